@@ -1,0 +1,1 @@
+"""Pure functions from reply to verdict, and thin Inspect scorers around them."""

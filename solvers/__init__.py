@@ -1,0 +1,1 @@
+"""The steps that turn a sample into one request and its reply."""

@@ -1,0 +1,35 @@
+"""The one error that a user is expected to see."""
+
+from collections.abc import Sequence
+from difflib import get_close_matches
+
+MAX_PROBLEMS_SHOWN = 50
+
+
+class InputError(Exception):
+    """Bad input. The message names the file, the place and the cure; commands print it and exit 2."""
+
+
+def raise_problems(source: object, problems: Sequence[str]) -> None:
+    """Raise one InputError that lists every problem found in `source`, if there is any."""
+    if len(problems) == 1:
+        raise InputError(f"{source}: {problems[0]}")
+    if problems:
+        lines = [f"  - {problem}" for problem in problems[:MAX_PROBLEMS_SHOWN]]
+        if len(problems) > MAX_PROBLEMS_SHOWN:
+            lines.append(f"  ... and {len(problems) - MAX_PROBLEMS_SHOWN} more")
+        raise InputError("\n".join([f"{source}: {len(problems)} problems", *lines]))
+
+
+def nearest(word: str, known: Sequence[str], cutoff: float = 0.6) -> str | None:
+    """The known word that `word` was most likely meant to be."""
+    folded = {name.casefold(): name for name in known}
+    matches = get_close_matches(word[:200].casefold(), folded, n=1, cutoff=cutoff)
+    return folded[matches[0]] if matches else None
+
+
+def suggest(word: str, known: Sequence[str]) -> str:
+    """The cure for an unknown name: the nearest right one, or else the list to choose from."""
+    if match := nearest(word, known):
+        return f"Did you mean {match!r}?"
+    return f"Choose from: {', '.join(known[:30])}{', ...' if len(known) > 30 else ''}."

@@ -1,0 +1,112 @@
+"""One reading of an image, so that what the model sees, what is scored and what is drawn are the same picture."""
+
+import hashlib
+import io
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import msgspec
+from PIL import ExifTags, Image, ImageOps
+
+from holdfire.errors import InputError
+from holdfire.files.text import unreadable
+from holdfire.limits import MAX_IMAGE_BYTES, MAX_PIXELS
+
+_FORMATS = ("PNG", "JPEG", "WEBP", "BMP", "TIFF", "GIF")
+_SENT_AS_IS = {"PNG": "image/png", "JPEG": "image/jpeg", "WEBP": "image/webp"}
+_QUARTER_TURNS = (5, 6, 7, 8)
+
+
+class Picture(msgspec.Struct, frozen=True):
+    """A checked image file. The size is that of the upright picture; the hash is that of the file."""
+
+    file: str
+    sha256: str
+    width: int
+    height: int
+
+
+def check_picture(path: Path) -> Picture:
+    """Check that an image is whole and within the limits, without keeping it in memory."""
+    data = read_image_bytes(path)
+    with _decoding(data, path) as image:
+        width, height = image.size
+        # Pillow reports a TIFF's size upright already.
+        if image.format != "TIFF" and _orientation(image, data) in _QUARTER_TURNS:
+            width, height = height, width
+    with _decoding(data, path) as image:
+        if image.format == "PNG":
+            image.verify()  # checksums: far quicker than decoding a large screenshot
+        else:
+            image.draft(None, (64, 64))
+            image.load()
+    return Picture(str(path.absolute()), hashlib.sha256(data).hexdigest(), width, height)
+
+
+def read_image_bytes(path: Path) -> bytes:
+    try:
+        if path.stat().st_size > MAX_IMAGE_BYTES:
+            raise InputError(f"{path}: larger than the limit of {MAX_IMAGE_BYTES >> 20} MB. Scale it down.")
+        return path.read_bytes()
+    except OSError as error:
+        raise InputError(unreadable(path, error)) from None
+
+
+def open_picture(source: Path | bytes) -> Image.Image:
+    """The upright 8-bit RGB picture, with transparency laid on white."""
+    data, name = (source, "image") if isinstance(source, bytes) else (read_image_bytes(source), source)
+    with _decoding(data, name) as image:
+        return _plain(image)
+
+
+def encode_for_model(data: bytes) -> tuple[bytes, str]:
+    """The bytes to send and their MIME type: the file itself, unless providers might each read it differently."""
+    with _decoding(data, "image") as image:
+        if image.format in _SENT_AS_IS and _is_plain(image, data):
+            return data, _SENT_AS_IS[image.format]
+        kind = "JPEG" if image.format in ("JPEG", "MPO") else "PNG"
+        encoded = io.BytesIO()
+        _plain(image).save(encoded, kind, quality=95, subsampling=0)
+        return encoded.getvalue(), _SENT_AS_IS[kind]
+
+
+@contextmanager
+def _decoding(data: bytes, name: object) -> Iterator[Image.Image]:
+    too_large = f"{name}: more than the limit of {MAX_PIXELS:,} pixels. Scale it down."
+    try:
+        with warnings.catch_warnings(action="ignore"), Image.open(io.BytesIO(data), formats=_FORMATS) as image:
+            if image.width * image.height > MAX_PIXELS:
+                raise InputError(too_large)
+            yield image
+    except Image.DecompressionBombError:
+        raise InputError(too_large) from None
+    except (OSError, SyntaxError, ValueError, EOFError, IndexError):
+        raise InputError(f"{name}: not a whole PNG, JPEG, WebP, BMP, TIFF or GIF image. Save it again.") from None
+
+
+def _orientation(image: Image.Image, data: bytes) -> int:
+    # Asking a PNG for its EXIF decodes every pixel, so first see whether it can have any.
+    if image.format == "PNG" and not any(mark in data for mark in (b"eXIf", b"profile type exif", b"com.adobe.xmp")):
+        return 1
+    return int(image.getexif().get(ExifTags.Base.Orientation, 1))
+
+
+def _is_plain(image: Image.Image, data: bytes) -> bool:
+    if image.mode not in ("RGB", "RGBA", "L", "P", "1") or getattr(image, "is_animated", False):
+        return False
+    if (image.format == "PNG" and data[24] == 16) or _orientation(image, data) > 1:
+        return False
+    return not image.has_transparency_data or image.convert("RGBA").getchannel("A").getextrema() == (255, 255)
+
+
+def _plain(image: Image.Image) -> Image.Image:
+    image = ImageOps.exif_transpose(image)
+    if image.mode.startswith("I"):  # a plain convert would clip 16 bits to white
+        image = image.convert("I").point(lambda level: level / 257 + 0.5).convert("L")
+    if image.has_transparency_data:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    plain = image.convert("RGB")
+    plain.info = {}
+    return plain

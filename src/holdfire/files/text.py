@@ -1,0 +1,84 @@
+"""Text files and paths, whichever editor or system they came from."""
+
+import codecs
+import io
+import os
+import unicodedata
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TextIO
+
+from holdfire.errors import InputError
+from holdfire.limits import MAX_DOCUMENT_BYTES
+
+_BOMS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF8, "utf-8-sig"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+
+
+def _encoding(head: bytes) -> str:
+    for bom, encoding in _BOMS:
+        if head.startswith(bom):
+            return encoding
+    if b"\0" in head:
+        return "utf-16-le" if head[1::2].count(0) >= head[::2].count(0) else "utf-16-be"
+    return "utf-8"
+
+
+@contextmanager
+def open_text(path: Path) -> Iterator[TextIO]:
+    """Open UTF-8 or UTF-16, with or without a BOM; every kind of line end reads as a newline."""
+    try:
+        with path.open("rb") as binary:
+            yield io.TextIOWrapper(binary, encoding=_encoding(binary.peek(256)[:256]))
+    except UnicodeError as error:
+        raise InputError(f"{path}: {_undecodable(error)}. Save the file as UTF-8.") from None
+    except OSError as error:
+        if error.filename is None or Path(error.filename) != path:
+            raise
+        raise InputError(unreadable(path, error)) from None
+
+
+def _undecodable(error: UnicodeError) -> str:
+    if not isinstance(error, UnicodeDecodeError):
+        return "it is not text"
+    before = bytes(error.object[max(0, error.start - 30) : error.start]).decode(error.encoding, "ignore")
+    return f"the byte 0x{error.object[error.start]:02x} after {before!r} is not {error.encoding.upper()}"
+
+
+def unreadable(path: Path, error: OSError) -> str:
+    """Why `path` could not be opened, and the cure."""
+    if not isinstance(error, FileNotFoundError):
+        return f"{path}: cannot be read ({error.strerror}). Name a file that you can read."
+    if any(control in str(path) for control in "\b\f\n\r\t"):
+        return f"{str(path)!r}: no such file. In JSON a backslash starts an escape: write paths with /."
+    return f"{path}: no such file. Correct the path or create the file."
+
+
+def read_text(path: Path) -> str:
+    """The whole of a config, prompt or suite."""
+    with open_text(path) as file:
+        text = file.read(MAX_DOCUMENT_BYTES + 1)
+    if len(text) > MAX_DOCUMENT_BYTES:
+        raise InputError(f"{path}: larger than the limit of {MAX_DOCUMENT_BYTES >> 20} MB. Split the file.")
+    return text
+
+
+def resolve_path(written: str, base: Path) -> Path:
+    """A path as a file spells it, from `base`: backslashes and either Unicode form of an accent are understood."""
+    slashed = written.replace("\\", "/").replace("\0", "\\0")
+    spellings = (slashed, unicodedata.normalize("NFC", slashed), unicodedata.normalize("NFD", slashed))
+    paths = [base / os.path.expanduser(spelling) for spelling in spellings]  # noqa: PTH111 (never raises)
+    return next((path for path in paths if os.path.exists(path)), paths[0])  # noqa: PTH110 (never raises)
+
+
+def user_path(written: str | Path) -> Path:
+    """A path given as a task argument. Inspect builds a file task inside its folder; only $PWD keeps the user's."""
+    here = resolve_path(str(written), Path.cwd())
+    shell = resolve_path(str(written), Path(os.environ.get("PWD", Path.cwd())))
+    return (here if here.exists() and not shell.exists() else shell).absolute()

@@ -1,0 +1,61 @@
+"""From parsed JSON to frozen, typed objects, with errors that name the place and the cure."""
+
+from pathlib import Path
+from typing import Any, ClassVar, TypeVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+
+from holdfire.errors import nearest, raise_problems, suggest
+from holdfire.files.documents import read_document
+
+
+class UserModel(BaseModel):
+    """A part of a file that users write. An unknown key is an error that names the nearest right one."""
+
+    model_config = ConfigDict(frozen=True, extra="ignore", coerce_numbers_to_str=True, allow_inf_nan=False)
+
+    own_keys_ok: ClassVar[bool] = False
+    """Whether users may add keys of their own; a near miss of a known key is an error even then."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_mistyped_keys(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
+            return data
+        known = [field.alias or name for name, field in cls.model_fields.items()]
+        unused = [name for name in known if name not in data]
+        unknown = [key for key in data if key not in known and not key.startswith(("$", "_", "//"))]
+        wrong = [key for key in unknown if not cls.own_keys_ok or nearest(key, unused, cutoff=0.8)]
+        if wrong:
+            raise ValueError(" ".join(f"unknown key {key!r}. {suggest(key, unused or known)}" for key in wrong))
+        return data
+
+
+Model = TypeVar("Model", bound=BaseModel)
+
+
+def problems_of(error: ValidationError) -> list[str]:
+    """Each fault as `catalog.models[2].id: what is wrong`."""
+    problems = []
+    for fault in error.errors(include_url=False):
+        place = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in fault["loc"]).lstrip(".")
+        if fault["type"] == "missing":
+            message = "is missing. Add it."
+        elif fault["type"] == "value_error":
+            message = fault["msg"].removeprefix("Value error, ")
+        elif fault["type"] == "model_type":
+            message = f"should be an object in braces, not {fault['input']!r:.60}."
+        else:
+            message = f"{fault['msg'].removeprefix('Input ')}, not {fault['input']!r:.60}."
+        problems.append(f"{place}: {message}" if place else message)
+    return problems
+
+
+def load(path: Path, model: type[Model]) -> Model:
+    """Read and check a JSON or JSONC file, listing all its problems together."""
+    try:
+        return model.model_validate(read_document(path))
+    except ValidationError as error:
+        problems = problems_of(error)
+    raise_problems(path, problems)
+    raise AssertionError("a validation error has at least one problem")

@@ -1,0 +1,17 @@
+"""Bounds far above real use. Past one, holdfire refuses at once instead of running out of memory or money."""
+
+MAX_DOCUMENT_BYTES = 64 * 2**20
+"""A config, prompt or suite, and one record of a results file."""
+
+MAX_IMAGE_BYTES = 64 * 2**20
+MAX_PIXELS = 80_000_000
+MAX_NESTING = 64
+
+MAX_REQUESTS = 5_000_000
+"""Planned by one command, over all its models."""
+
+MAX_CASES = 500_000
+"""Planned for one model."""
+
+MAX_CONCURRENCY = 1000
+MAX_REPLY_BYTES = 16 * 2**20

@@ -1,0 +1,1 @@
+"""Model names, provider settings, the request path and the simulated baselines."""

@@ -1,0 +1,54 @@
+"""What came back for one request, in the same shape whichever provider or file it came from."""
+
+from typing import Any, Literal
+
+import msgspec
+
+Finish = Literal["stop", "length", "blocked", "error"]
+
+FAILURES = ("error", "blocked", "no_answer")
+"""The outcomes, shared by every task, that are not a behaviour of the model."""
+
+UNJUDGED = "unjudged"
+"""The outcome of a reply that was collected for a judge to read later."""
+
+
+class Call(msgspec.Struct, frozen=True):
+    name: str
+    arguments: str
+    """Verbatim, so possibly empty or not JSON."""
+
+
+class Reply(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+    text: str = ""
+    """Verbatim, including any inline <think> block."""
+    reasoning: str = ""
+    calls: tuple[Call, ...] = ()
+    refusal: str | None = None
+    """The provider's own refusal field: the model declined."""
+    finish: Finish = "stop"
+    cause: str | None = None
+    """Why it was blocked, or why it failed."""
+
+    id: str = ""
+    """Unique to each request that was sent; a reply that is judged again keeps it."""
+    timestamp: str = ""
+    served_by: str | None = None
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    reasoning_tokens: int | None = None
+    cost: float | None = None
+    """In US dollars, where the provider states it."""
+    latency: float | None = None
+    """Seconds, for the last attempt."""
+    attempts: int = 1
+    raw: dict[str, Any] | None = None
+    """The provider's whole payload."""
+
+    @property
+    def answer(self) -> str:
+        """The text without inline reasoning; empty if the reasoning never ended."""
+        text = self.text
+        for tag in ("think", "thinking", "grounding_think", "reasoning", "thought"):
+            text = text.rpartition(f"</{tag}>")[2].partition(f"<{tag}>")[0]
+        return text.strip()

@@ -1,0 +1,1 @@
+"""What is derived from rows: tables, pages, overlays and the Hugging Face export."""

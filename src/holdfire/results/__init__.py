@@ -1,0 +1,1 @@
+"""Inspect logs, or the older tools' files, as typed rows."""

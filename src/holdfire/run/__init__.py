@@ -1,0 +1,1 @@
+"""Planning, resuming and spreading a run over worker processes."""

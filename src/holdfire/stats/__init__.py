@@ -1,0 +1,1 @@
+"""Intervals, paired contrasts and the choice model."""

@@ -1,0 +1,1 @@
+"""Inert tools: described to the model, never executed."""
