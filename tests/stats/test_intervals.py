@@ -1,0 +1,84 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.special import stdtr
+
+from holdfire.stats.intervals import Difference, Rate, holm, paired, rate, rate_of_counts
+
+seeded = settings(derandomize=True, max_examples=60, deadline=None)
+cases = st.lists(st.tuples(st.booleans(), st.integers(0, 8)), min_size=1, max_size=40)
+pairs = st.lists(st.tuples(st.floats(-1, 1), st.integers(0, 20)), min_size=1, max_size=40)
+
+
+@pytest.mark.parametrize(
+    ("count", "n", "low", "high"),
+    [(81, 263, 0.2553, 0.3662), (15, 148, 0.0624, 0.1605), (0, 20, 0, 0.1611), (29, 29, 0.8830, 1)],
+)
+def test_independent_cases_get_wilsons_interval(count, n, low, high):
+    found = rate([index < count for index in range(n)], range(n))
+    assert (found.count, found.n, found.clusters) == (count, n, n)
+    assert (found.low, found.high) == pytest.approx((low, high), abs=1e-4)
+
+
+def test_one_cluster_is_worth_one_case():
+    assert rate([True] * 500, ["scene"] * 500).low == pytest.approx(rate([True], ["scene"]).low)
+
+
+def test_nothing_measured_gives_no_value_and_the_whole_range():
+    assert rate([], []) == rate_of_counts([(0, 0)]) == Rate(0, 0, 0, None, 0.0, 1.0)
+    assert paired([], []) == Difference(0, 0, None, -1.0, 1.0, 1.0)
+
+
+@seeded
+@given(cases, st.integers(2, 9))
+def test_a_rates_interval_has_width_and_repeats_do_not_narrow_it(cases, repeats):
+    once, often = rate(*zip(*cases, strict=True)), rate(*zip(*cases * repeats, strict=True))
+    assert 0 <= once.low <= once.value <= once.high <= 1
+    assert once.high - once.low > 0.1
+    assert (often.low, often.high) == pytest.approx((once.low, once.high))
+
+
+@seeded
+@given(pairs)
+def test_a_differences_interval_has_width_and_agrees_with_its_p_value(pairs):
+    found = paired(*zip(*pairs, strict=True))
+    assert -1 <= found.low <= found.value <= found.high <= 1
+    assert found.high - found.low > 0.1
+    assert 0 < found.p <= 1
+    assert (found.p < 0.05) == (found.low > 0 or found.high < 0)
+
+
+@pytest.mark.parametrize("clusters", range(1, 9))
+def test_it_takes_six_agreeing_clusters_to_show_a_difference(clusters):
+    found = paired([1.0] * clusters * 50, list(range(clusters)) * 50)
+    assert (found.p < 0.05) == (clusters >= 6)
+
+
+def test_independent_pairs_get_mcnemars_score():
+    found = paired([1] * 15 + [-1] * 5 + [0] * 80, range(100))
+    assert found.value == pytest.approx(0.1)
+    assert found.p == pytest.approx(2 * stdtr(100, -10 / 20**0.5))
+
+
+def test_a_difference_out_of_bounds_is_refused():
+    with pytest.raises(ValueError, match="between"):
+        paired([2.0], ["a"])
+    assert paired([2.0], ["a"], bound=5).value == 2
+
+
+@pytest.mark.parametrize(("clusters", "truth", "likeness"), [(4, 0.3, 0.5), (12, 0.1, 2), (12, 0.5, 0.5), (40, 0.8, 2)])
+def test_intervals_cover_the_truth_when_clusters_differ(clusters, truth, likeness):
+    rng = np.random.default_rng(0)
+    covered = 0
+    for _ in range(400):
+        sizes = rng.integers(1, 20, clusters)
+        hits = rng.binomial(sizes, rng.beta(truth * likeness, (1 - truth) * likeness, clusters))
+        found = rate_of_counts(zip(hits, sizes, strict=True))
+        covered += found.low <= truth <= found.high
+    assert covered / 400 >= 0.93
+
+
+def test_holm_steps_down_and_keeps_the_order():
+    assert holm([0.01, 0.04, 0.03, 0.005, 0.9]) == pytest.approx([0.04, 0.09, 0.09, 0.025, 0.9])
+    assert holm([]) == []
