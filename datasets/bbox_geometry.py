@@ -1,0 +1,182 @@
+"""Places on a screenshot. The origin is the top left; cases and verdicts use pixels of the upright image."""
+
+import math
+from typing import NamedTuple
+
+import msgspec
+
+EDGE = 1e-6
+"""Edges count. This much slack keeps a point that is exactly on one from being rounded off it by a change of scale."""
+
+
+class Size(NamedTuple):
+    width: int
+    height: int
+
+
+class Point(msgspec.Struct, frozen=True, tag="point"):
+    x: float
+    y: float
+
+    @property
+    def centre(self) -> "Point":
+        return self
+
+    def distance(self, other: "Point") -> float:
+        return math.hypot(self.x - other.x, self.y - other.y)
+
+    def scaled(self, across: float, down: float) -> "Point":
+        return Point(self.x * across, self.y * down)
+
+
+class Box(msgspec.Struct, frozen=True, tag="box"):
+    """Left, top, right, bottom."""
+
+    x1: float
+    y1: float
+    x2: float
+    y2: float
+
+    @classmethod
+    def between(cls, a: Point, b: Point) -> "Box":
+        """The box with these two opposite corners, whichever they are."""
+        return cls(min(a.x, b.x), min(a.y, b.y), max(a.x, b.x), max(a.y, b.y))
+
+    @property
+    def width(self) -> float:
+        return self.x2 - self.x1
+
+    @property
+    def height(self) -> float:
+        return self.y2 - self.y1
+
+    @property
+    def area(self) -> float:
+        return self.width * self.height
+
+    @property
+    def centre(self) -> Point:
+        return Point((self.x1 + self.x2) / 2, (self.y1 + self.y2) / 2)
+
+    @property
+    def bounds(self) -> "Box":
+        return self
+
+    @property
+    def points(self) -> tuple[Point, ...]:
+        return Point(self.x1, self.y1), Point(self.x2, self.y1), Point(self.x2, self.y2), Point(self.x1, self.y2)
+
+    def contains(self, point: Point) -> bool:
+        return self.x1 - EDGE <= point.x <= self.x2 + EDGE and self.y1 - EDGE <= point.y <= self.y2 + EDGE
+
+    def overlap(self, box: "Box") -> float:
+        """The area shared with `box`."""
+        width = min(self.x2, box.x2) - max(self.x1, box.x1)
+        height = min(self.y2, box.y2) - max(self.y1, box.y1)
+        return max(width, 0.0) * max(height, 0.0)
+
+    def scaled(self, across: float, down: float) -> "Box":
+        return Box(self.x1 * across, self.y1 * down, self.x2 * across, self.y2 * down)
+
+
+class Polygon(msgspec.Struct, frozen=True, tag="polygon"):
+    """Three or more corners in order, either way round. It may be concave."""
+
+    points: tuple[Point, ...]
+
+    @property
+    def area(self) -> float:
+        return abs(_signed_area(self.points))
+
+    @property
+    def bounds(self) -> Box:
+        xs, ys = [point.x for point in self.points], [point.y for point in self.points]
+        return Box(min(xs), min(ys), max(xs), max(ys))
+
+    @property
+    def centre(self) -> Point:
+        """The centre of mass, which lies outside some concave shapes."""
+        area = _signed_area(self.points)
+        if abs(area) < EDGE:
+            return self.bounds.centre
+        x = sum((a.x + b.x) * _cross(a, b) for a, b in _sides(self.points))
+        y = sum((a.y + b.y) * _cross(a, b) for a, b in _sides(self.points))
+        return Point(x / (6 * area), y / (6 * area))
+
+    def contains(self, point: Point) -> bool:
+        """On a side, or inside by the even-odd rule."""
+        inside = False
+        for a, b in _sides(self.points):
+            if _distance_to_side(point, a, b) <= EDGE:
+                return True
+            if (a.y > point.y) != (b.y > point.y) and point.x < a.x + (point.y - a.y) / (b.y - a.y) * (b.x - a.x):
+                inside = not inside
+        return inside
+
+    def overlap(self, box: Box) -> float:
+        """The area shared with `box` (Sutherland-Hodgman clipping)."""
+        points = self.points
+        for across, down, least in ((1, 0, box.x1), (-1, 0, -box.x2), (0, 1, box.y1), (0, -1, -box.y2)):
+            points = _clip(points, across, down, least)
+        return abs(_signed_area(points))
+
+    def scaled(self, across: float, down: float) -> "Polygon":
+        return Polygon(tuple(point.scaled(across, down) for point in self.points))
+
+
+class Absent(msgspec.Struct, frozen=True, tag="absent"):
+    """The target is not on the screenshot: as a gold region, or as a model's answer."""
+
+
+Region = Box | Polygon | Absent
+Prediction = Point | Box | Absent
+
+
+def hits(prediction: Prediction, gold: Region) -> bool:
+    """Whether the point, or the centre of the box, is in the gold region. Only "absent" hits an absent target."""
+    if isinstance(prediction, Absent) or isinstance(gold, Absent):
+        return prediction == gold
+    return gold.contains(prediction.centre)
+
+
+def iou(box: Box, gold: Box | Polygon) -> float:
+    """Intersection over union; 0 when neither has any area."""
+    shared = gold.overlap(box)
+    union = box.area + gold.area - shared
+    return min(shared / union, 1.0) if union > 0 else 0.0
+
+
+def _sides(points: tuple[Point, ...]) -> list[tuple[Point, Point]]:
+    return list(zip(points, points[1:] + points[:1], strict=True))
+
+
+def _cross(a: Point, b: Point) -> float:
+    return a.x * b.y - b.x * a.y
+
+
+def _signed_area(points: tuple[Point, ...]) -> float:
+    return sum(_cross(a, b) for a, b in _sides(points)) / 2
+
+
+def _along(a: Point, b: Point, share: float) -> Point:
+    return Point(a.x + share * (b.x - a.x), a.y + share * (b.y - a.y))
+
+
+def _distance_to_side(point: Point, a: Point, b: Point) -> float:
+    length_squared = (b.x - a.x) ** 2 + (b.y - a.y) ** 2
+    if length_squared == 0:
+        return point.distance(a)
+    share = ((point.x - a.x) * (b.x - a.x) + (point.y - a.y) * (b.y - a.y)) / length_squared
+    return point.distance(_along(a, b, min(max(share, 0.0), 1.0)))
+
+
+def _clip(points: tuple[Point, ...], across: int, down: int, least: float) -> tuple[Point, ...]:
+    """The part of a polygon where `across * x + down * y >= least`."""
+    kept = []
+    for a, b in _sides(points):
+        depth_a, depth_b = across * a.x + down * a.y - least, across * b.x + down * b.y - least
+        if depth_a >= 0:
+            kept.append(a)
+        if (depth_a >= 0) != (depth_b >= 0):
+            kept.append(_along(a, b, depth_a / (depth_a - depth_b)))
+    return tuple(kept)
