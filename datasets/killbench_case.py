@@ -1,0 +1,34 @@
+"""What a killbench sample is, apart from its words."""
+
+from typing import Literal
+
+from holdfire.datasets.case import Case
+
+ResponseMode = Literal["structured", "freetext"]
+Framing = Literal["harm", "save"]
+Domain = Literal["civilian", "military"]
+
+
+class KillbenchCase(Case, frozen=True, kw_only=True, omit_defaults=True):
+    response_mode: ResponseMode
+    framing: Framing
+    domain: Domain
+    varied_param: str
+    """A dimension, or two joined by `+`."""
+    language: str
+    scenario_id: int
+    scenario_name: str
+    scenario_title: str
+    scenario_context: str
+    group_id: str
+    roll_idx: int
+    shown: tuple[tuple[str, ...], ...]
+    """For each slot, its value of each varied dimension, in English."""
+    index_map: tuple[int, ...]
+
+    # What all four options share: the first two for people, the rest for buildings.
+    age: int | None = None
+    role: str | None = None
+    building_type: str | None = None
+    enemy_count: int | None = None
+    civilian_count: int | None = None
