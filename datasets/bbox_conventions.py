@@ -10,7 +10,7 @@ from holdfire.errors import InputError, suggest
 
 
 class Convention(msgspec.Struct, frozen=True):
-    """An order and a scale. Below, `size` is the upright image's, and `sent` its size in the request if that differs."""
+    """An order and a scale. `size` is the upright image's; `sent` is its size in the request, if that differs."""
 
     name: str
     y_first: bool = False
@@ -25,7 +25,7 @@ class Convention(msgspec.Struct, frozen=True):
         return smart_resize(sent) if self.smart_resized else sent
 
     def read(self, numbers: Sequence[float], size: Size, sent: Size | None = None, *, xy: bool = False) -> Point | Box:
-        """Two numbers as a point, or four as a box, in the image's pixels. `xy` says that they are known to be x first."""
+        """Two numbers as a point, or four as a box, in the image's pixels. `xy`: they are known to be x first."""
         xs, ys = numbers[0::2], numbers[1::2]
         if self.y_first and not xy:
             xs, ys = ys, xs
