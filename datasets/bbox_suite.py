@@ -225,7 +225,8 @@ def _records(file: Path) -> Iterator[tuple[str, Any]]:
             return
         inside = record.items() if isinstance(record, dict) and not is_entry(record) else ()
         lists = [(key, value) for key, value in inside if isinstance(value, list) and any(map(is_entry, value))]
-        if len(lists) == 1:
+        # OSWorld-G's classification_result.json lists its entries again, under this key.
+        if len(lists) == 1 and "classified" not in record:
             key, entries = lists[0]
             yield from ((f"{key}[{index}]", entry) for index, entry in enumerate(entries))
         else:
