@@ -1,0 +1,82 @@
+// Hover or focus previews an element's details. A click, a tap or Enter pins them, to be scrolled and copied.
+//   [data-tip="text"]    plain text
+//   [data-detail="ID"]   the content of <template id="ID">
+"use strict";
+
+{
+  const MARGIN = 8;
+  const panel = document.getElementById("detail");
+  const sources = new Map();
+  let anchor = null;
+
+  holdfire.details = (selector, contentFor) => sources.set(selector, contentFor);
+  holdfire.details("[data-tip]", (element) => element.dataset.tip);
+  holdfire.details("[data-detail]", (element) => document.getElementById(element.dataset.detail)?.content.cloneNode(true));
+
+  const isPinned = () => panel.classList.contains("pinned");
+  const anchorOf = (event) => event.target.closest?.([...sources.keys()].join());
+
+  const place = () => {
+    const box = anchor.getBoundingClientRect();
+    const [above, below] = [box.top - 2 * MARGIN, innerHeight - box.bottom - 2 * MARGIN];
+    panel.style.left = "0";
+    panel.style.maxHeight = `${Math.max(above, below, 160)}px`;
+    const { width, height } = panel.getBoundingClientRect();
+    const left = Math.min(box.left + box.width / 2 - width / 2, document.documentElement.clientWidth - width - MARGIN);
+    const top = height <= below || below > above ? box.bottom + MARGIN : box.top - height - MARGIN;
+    panel.style.left = `${Math.max(MARGIN, left)}px`;
+    panel.style.top = `${Math.max(MARGIN, Math.min(top, innerHeight - height - MARGIN))}px`;
+  };
+
+  const hide = () => {
+    if (panel.contains(document.activeElement)) anchor?.focus({ preventScroll: true });
+    anchor?.removeAttribute("aria-describedby");
+    anchor = null;
+    panel.hidden = true;
+    panel.className = "";
+  };
+
+  const show = (element, pinned) => {
+    // The last source wins, so that a task's script can fill in its own [data-detail] elements.
+    const [, contentFor] = [...sources].findLast(([selector]) => element.matches(selector));
+    const content = contentFor(element);
+    hide();
+    if (!content) return;
+    anchor = element;
+    anchor.setAttribute("aria-describedby", panel.id);
+    panel.replaceChildren(content);
+    if (pinned) panel.prepend(holdfire.element("button", "Close", { type: "button", class: "close" }));
+    panel.classList.toggle("plain", typeof content === "string");
+    panel.classList.toggle("pinned", pinned);
+    panel.hidden = false;
+    panel.scrollTop = 0;
+    place();
+    if (pinned) panel.focus({ preventScroll: true });
+  };
+
+  const preview = (event) => {
+    if (isPinned() || event.pointerType === "touch") return;
+    const element = anchorOf(event);
+    if (!element) hide();
+    else if (element !== anchor) show(element, false);
+  };
+
+  document.addEventListener("pointermove", preview);
+  document.addEventListener("focusin", preview);
+  document.addEventListener("scroll", () => anchor && place(), { capture: true, passive: true });
+  document.addEventListener("holdfire:filter", hide);
+
+  document.addEventListener("click", (event) => {
+    if (panel.contains(event.target) && !event.target.matches(".close")) return;
+    const element = anchorOf(event);
+    if (element && !(isPinned() && element === anchor)) show(element, true);
+    else hide();
+  });
+
+  document.addEventListener("keydown", (event) => {
+    // Tab goes on from the element that was pinned, not from the end of the page where the panel lives.
+    if (event.key === "Escape" || (event.key === "Tab" && isPinned())) hide();
+    const element = event.key === "Enter" && anchorOf(event);
+    if (element && !element.matches("button, a")) show(element, true);
+  });
+}
