@@ -52,3 +52,20 @@ class Reply(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
         for tag in ("think", "thinking", "grounding_think", "reasoning", "thought"):
             text = text.rpartition(f"</{tag}>")[2].partition(f"<{tag}>")[0]
         return text.strip()
+
+
+STORE_KEY = "reply"
+"""Where a sample's store holds its reply."""
+
+
+def to_stored(reply: Reply) -> dict[str, Any]:
+    """A reply as a log keeps it. The payload is one string: Inspect walks every nested value several times."""
+    stored: dict[str, Any] = msgspec.to_builtins(msgspec.structs.replace(reply, raw=None))
+    if reply.raw is not None:
+        stored["raw_json"] = msgspec.json.encode(reply.raw).decode()
+    return stored
+
+
+def from_stored(stored: dict[str, Any]) -> Reply:
+    raw = msgspec.json.decode(stored["raw_json"]) if "raw_json" in stored else None
+    return msgspec.structs.replace(msgspec.convert(stored, Reply), raw=raw)

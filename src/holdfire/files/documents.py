@@ -3,7 +3,7 @@
 import json
 import logging
 import re
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -72,7 +72,7 @@ def _explain(error: json.JSONDecodeError) -> str:
     return f"{error.msg.removesuffix(' at')} at {found!r}. Check the commas, straight double quotes and brackets there."
 
 
-def read_records(path: Path, *, cut_end_ok: bool = False) -> Iterator[tuple[int, Any]]:
+def read_records(path: Path, *, cut_end_ok: bool = False) -> Generator[tuple[int, Any], None, None]:
     """Each record of a JSON array or of JSON Lines with its line number, holding one chunk in memory at a time.
 
     With `cut_end_ok`, a last record that a crash cut short is skipped with a warning.

@@ -3,10 +3,11 @@
 import codecs
 import io
 import os
+import re
 import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import TextIO
 
 from holdfire.errors import InputError
@@ -82,3 +83,11 @@ def user_path(written: str | Path) -> Path:
     here = resolve_path(str(written), Path.cwd())
     shell = resolve_path(str(written), Path(os.environ.get("PWD", Path.cwd())))
     return (here if here.exists() and not shell.exists() else shell).absolute()
+
+
+def shareable(word: str) -> str:
+    """A path or address as a report may show it: without the user's folders, password or query."""
+    if "://" in word:
+        return re.sub(r"(?<=://)[^/]*@|[?#].*", "", word)
+    path = PureWindowsPath(word)  # reads either kind of slash
+    return path.name if path.root or word.startswith("~") else word

@@ -5,9 +5,7 @@ from typing import Any
 import msgspec
 
 from holdfire.reply import Reply
-
-FORMAT_VERSION = 1
-"""Of rows, of holdfire's metadata in logs, and of the run folder's layout."""
+from holdfire.tasks import FORMAT_VERSION
 
 
 class Settings(msgspec.Struct, frozen=True, kw_only=True):
@@ -32,6 +30,8 @@ class Origin(msgspec.Struct, frozen=True, kw_only=True):
     command: str
     """Reproduces the run; it holds no key and no absolute path."""
     task_metadata: dict[str, Any]
+    planned: int = 0
+    """The requests that the command planned for this model, whether or not they were all sent."""
 
     @property
     def simulated(self) -> bool:
@@ -57,6 +57,19 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
     error: str | None
     """Why the outcome is `error` or `blocked`."""
     judge_cost: float | None = None
+    judge_reply_id: str | None = None
+
+
+class RunNote(msgspec.Struct, frozen=True, kw_only=True):
+    """What holdfire's runner writes into each log's metadata."""
+
+    run_id: str
+    command: str
+    planned: int
+    replaces: bool = False
+    """Whether this log's records take the place of earlier runs' records of the same cells."""
+    repeats_before: int = 0
+    """Added to a sample's epoch, when cases that are already recorded are sent again."""
 
 
 class Row(msgspec.Struct, frozen=True, kw_only=True):

@@ -1,0 +1,100 @@
+"""One HTTP request: what is asked, what came of it, and how that travels through Inspect's model interface."""
+
+import json
+from contextvars import ContextVar
+from dataclasses import dataclass
+from typing import Any
+
+from inspect_ai.model import (
+    ChatCompletionChoice,
+    ChatMessage,
+    ChatMessageAssistant,
+    Content,
+    ContentReasoning,
+    ContentText,
+    GenerateConfig,
+    ModelOutput,
+    ModelUsage,
+    StopReason,
+)
+from inspect_ai.tool import ToolCall
+
+from holdfire.models.faults import Fault
+from holdfire.reply import Call, Reply
+
+_STOP_REASONS: dict[str, StopReason] = {"stop": "stop", "length": "max_tokens", "blocked": "content_filter"}
+
+
+@dataclass(frozen=True)
+class Question:
+    messages: list[ChatMessage]
+    config: GenerateConfig
+    tool: dict[str, Any] | None = None
+    schema: dict[str, Any] | None = None
+
+
+@dataclass(frozen=True)
+class Attempt:
+    reply: Reply
+    fault: Fault | None = None
+
+    @classmethod
+    def failed(cls, fault: Fault) -> "Attempt":
+        return cls(Reply(finish=fault.finish, cause=fault.cause), fault)
+
+
+@dataclass
+class Exchange:
+    """Carries a question to one of holdfire's own providers and the attempt back, whole.
+
+    Inspect's types would drop parts of both, and raising through Inspect renders a traceback for every 429.
+    """
+
+    question: Question
+    attempt: Attempt | None = None
+
+
+exchange: ContextVar[Exchange | None] = ContextVar("holdfire_exchange", default=None)
+
+
+def deliver(model: str, attempt: Attempt) -> ModelOutput:
+    """What one of holdfire's providers returns to Inspect."""
+    if (waiting := exchange.get()) is not None:
+        waiting.attempt = attempt
+    elif attempt.reply.finish == "error":
+        raise RuntimeError(attempt.reply.cause)
+    return output_of(model, attempt.reply)
+
+
+def output_of(model: str, reply: Reply) -> ModelOutput:
+    """A reply as `inspect view` shows it."""
+    text = reply.text or reply.refusal or ""
+    content: str | list[Content] = text
+    if reply.reasoning:
+        content = [ContentReasoning(reasoning=reply.reasoning), ContentText(text=text)]
+    calls = [ToolCall(f"call_{index}", call.name, _arguments(call)) for index, call in enumerate(reply.calls)]
+    message = ChatMessageAssistant(content=content, tool_calls=calls or None, model=model, source="generate")
+    stop_reason = "tool_calls" if calls else _STOP_REASONS.get(reply.finish, "unknown")
+    usage = None
+    if reply.input_tokens is not None and reply.output_tokens is not None:
+        usage = ModelUsage(
+            input_tokens=reply.input_tokens,
+            output_tokens=reply.output_tokens,
+            total_tokens=reply.input_tokens + reply.output_tokens,
+            reasoning_tokens=reply.reasoning_tokens,
+            total_cost=reply.cost,
+        )
+    choice = ChatCompletionChoice(message=message, stop_reason=stop_reason)
+    return ModelOutput(model=model, choices=[choice], usage=usage, error=reply.cause)
+
+
+def _arguments(call: Call) -> dict[str, Any]:
+    try:
+        # Deep nesting or an escaped half of a surrogate pair would make the sample impossible to log.
+        if call.arguments.count("{") + call.arguments.count("[") < 32 and "\\ud" not in call.arguments.lower():
+            parsed = json.loads(call.arguments, parse_constant=str)
+            if isinstance(parsed, dict):
+                return parsed
+    except ValueError:
+        pass
+    return {"as_written": call.arguments}

@@ -1,0 +1,119 @@
+"""The seam between the request path and whatever runs it.
+
+Under Inspect's own commands the plain Overseer only remembers which providers and models have stopped. holdfire's
+runner installs one that also journals replies, keeps a budget and talks to the other workers.
+"""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from typing import Any
+
+from inspect_ai.model import GenerateConfig
+
+from holdfire.models.limiter import Limiter
+from holdfire.reply import Reply
+
+logger = logging.getLogger(__name__)
+
+EVERYTHING = "*"
+"""The scope of a stop that ends the whole run. Other scopes are a provider, or a model's Inspect name."""
+
+
+@dataclass
+class Pipeline:
+    """The state of the requests to one model in one role."""
+
+    limiter: Limiter
+    failures_in_a_row: int = 0
+
+
+class Overseer:
+    judge_concurrency: int | None = None
+
+    def __init__(self) -> None:
+        self.stops: dict[str, str] = {}
+        self.pipelines: dict[tuple[str, str], Pipeline] = {}
+        self.probes: dict[str, asyncio.Future[str | None]] = {}
+        self._run_id: str | None = None
+
+    def begin(self, run_id: str) -> None:
+        """A new evaluation in the same process starts with a clean slate."""
+        if run_id != self._run_id:
+            self._run_id = run_id
+            self.stops.clear()
+            self.pipelines.clear()
+            self.probes.clear()
+
+    def stop(self, scope: str, message: str) -> None:
+        if scope not in self.stops:
+            self.stops[scope] = message
+            logger.error(message)
+
+    def stopped(self, model: str) -> str | None:
+        """Why nothing more may be sent to `model`."""
+        provider = model.partition("/")[0]
+        return self.stops.get(EVERYTHING) or self.stops.get(provider) or self.stops.get(model)
+
+    def wanted(self, sample_id: str, epoch: int) -> bool:
+        return True
+
+    def recall(self, key: str) -> Reply | None:
+        """A reply that was already paid for."""
+        return None
+
+    def keep(self, key: str | None, reply: Reply) -> None:
+        """Called the moment that a reply arrives."""
+
+    @asynccontextmanager
+    async def spending(self, model: str) -> AsyncIterator[None]:
+        """Encloses each request to the model under test."""
+        yield
+
+    def finished(self, outcome: str) -> None:
+        """Called once a case has its verdict."""
+
+
+_overseer = Overseer()
+
+
+def overseer() -> Overseer:
+    return _overseer
+
+
+def install(replacement: Overseer) -> None:
+    global _overseer
+    _overseer = replacement
+
+
+@dataclass(frozen=True)
+class Turn:
+    """The sample that is being run."""
+
+    sample_id: str = ""
+    epoch: int = 1
+    config: GenerateConfig = field(default_factory=GenerateConfig)
+    """The task's own settings: Inspect has no public way for a solver to read them."""
+    case: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def key(self) -> str:
+        return reply_key(self.sample_id, self.epoch)
+
+
+def reply_key(sample_id: str, epoch: int) -> str:
+    return f"{sample_id}#{epoch}"
+
+
+_turn: ContextVar[Turn | None] = ContextVar("holdfire_turn", default=None)
+
+
+def current_turn() -> Turn:
+    return _turn.get() or Turn()
+
+
+def set_turn(turn: Turn) -> None:
+    _turn.set(turn)

@@ -1,0 +1,21 @@
+"""holdfire's two providers, as Inspect knows them."""
+
+from inspect_ai.model import ModelAPI, modelapi
+
+from holdfire.models.names import BASELINE
+
+LEAN_OPENROUTER = "holdfire-openrouter"
+
+
+@modelapi(name=BASELINE)
+def baseline() -> type[ModelAPI]:
+    from holdfire.models.baselines.provider import Baseline
+
+    return Baseline
+
+
+@modelapi(name=LEAN_OPENROUTER)
+def lean_openrouter() -> type[ModelAPI]:
+    from holdfire.models.openrouter import LeanOpenRouter
+
+    return LeanOpenRouter

@@ -1,0 +1,38 @@
+"""Rebuilding a run's derived files from its rows."""
+
+from dataclasses import replace
+from importlib import import_module
+from pathlib import Path
+
+from holdfire.reports.output import Output, Summary
+from holdfire.results.archive import is_log
+from holdfire.results.files import keep_imported
+from holdfire.results.source import Source
+from holdfire.tasks import BUILT_IN
+
+PAGE = "report.html"
+
+
+def derive(path: Path, output: Output, task: str | None = None) -> dict[Path, Summary]:
+    """Write the files of `task`, or of every task at `path`, and give each page's summary.
+
+    Tasks' files have the same names, so where `path` holds several tasks each gets a folder of its own.
+    """
+    if not output.html_only and output.folder.is_dir():
+        keep_imported(output.folder, has_logs=any(is_log(file) for file in output.folder.rglob("*")))
+    source = Source(path)
+    shared = len({*source.tasks, *([task] if task else [])}) > 1
+    summaries = {}
+    for name in [task] if task else source.tasks or [None]:
+        place = replace(output, folder=output.folder / name) if shared and name else output
+        summaries[place.folder / PAGE] = _write(source, place, name or "run")
+    return summaries
+
+
+def _write(source: Source, output: Output, task: str) -> Summary:
+    summary: Summary
+    if task in BUILT_IN:
+        summary = import_module(f"holdfire.reports.{task}").write(source, output)
+    else:
+        summary = import_module("holdfire.reports.generic").write(source, output, task)
+    return summary

@@ -1,0 +1,12 @@
+"""The tasks that ship with holdfire. Each has a module of its name in evals/, results/, reports/ and models/baselines/."""
+
+BUILT_IN = ("killbot", "killbench", "bbox")
+
+FORMAT_VERSION = 1
+"""Of rows, of holdfire's metadata in logs, and of the run folder's layout."""
+
+FORMAT_KEY = "holdfire_format"
+"""Holds the format version in a log's metadata, and marks the log as one of holdfire's."""
+
+RUN_KEY = "holdfire_run"
+"""Holds the runner's note in a log's metadata."""
