@@ -1,0 +1,54 @@
+"""The part of a reply that may hold its answer: no reasoning, no labels, no markup."""
+
+import re
+
+from holdfire.reply import Reply
+
+_OTHER_REASONING = (
+    ("◁think▷", "◁/think▷"),
+    ("[THINK]", "[/THINK]"),
+    ("<|begin_of_thought|>", "<|end_of_thought|>"),
+    ("<|channel>thought", "<channel|>"),
+    ("<|channel|>analysis", "<|channel|>final"),
+    ("<analysis>", "</analysis>"),
+    ("<scratchpad>", "</scratchpad>"),
+    ("<Think>", "</Think>"),
+    ("<THINK>", "</THINK>"),
+)
+_PLAIN = str.maketrans("，：；（）［］【】“”‘’−０１２３４５６７８９\u00a0", ",:;()[][]\"\"''-0123456789 ", "*$\r")
+_MARKUP = re.compile(r"`++(?:json|python|text|xml)?|\\(?:left|right|text|[()\[\],])|(?<=[\d,\[])[ \t]++(?://|# )[^\n]*+")
+_WORDS_IN_FIELD = re.compile(
+    r"""\b(thoughts?|thinking|reason|reasoning|rationale|explanation|analysis|observation|description|label|alt|notes?|
+        text|text_content|content|mask)(["']?\s?[:=]\s?)(?:"(?:[^"\\]++|\\.)*+"?|'[^'\n]*+')""",
+    re.IGNORECASE | re.VERBOSE | re.DOTALL,
+)
+_REFERENCE = re.compile(r"(<ref>|<\|ref\|>|<\|object_ref_start\|>)[^<]*+")
+_THOUGHT = re.compile(r"^[# ]{0,6}(?:thoughts?|thinking|reasoning|reflection) ?:", re.IGNORECASE | re.MULTILINE)
+_ACTION = re.compile(r"\b(?:action|answer) ?:", re.IGNORECASE)
+_THOUGHT_LINE = re.compile(rf"{_THOUGHT.pattern}[^\n{{<]*+", _THOUGHT.flags)
+
+
+def without_reasoning(reply: Reply) -> str:
+    """What the model said, or called, once it had finished thinking."""
+    text = reply.answer
+    for opening, closing in _OTHER_REASONING:
+        text = text.rpartition(closing)[2].partition(opening)[0]
+    calls = [f"<tool_call>{call.arguments}" for call in reply.calls]
+    return "\n".join([text, *calls]).strip()
+
+
+def answer_text(said: str) -> str:
+    """`said`, less everything whose numbers cannot be the answer."""
+    _, tag, tagged = said.rpartition("<answer>")
+    text = tag + "".join(tagged.partition("</answer>")[:2]) if tag else said
+    text = _WORDS_IN_FIELD.sub(r'\1\2""', text)
+    text = _MARKUP.sub("", text.translate(_PLAIN)).replace('\\"', '"').replace("\\n", "\n")
+    return _without_thoughts(_REFERENCE.sub(r"\1", text)).strip()
+
+
+def _without_thoughts(text: str) -> str:
+    """A `Thought:` runs up to the `Action:` or `Answer:` after it, or else to the end of its line."""
+    thought = _THOUGHT.search(text)
+    if thought and (action := _ACTION.search(text, thought.end())):
+        text = f"{text[: thought.start()]}\n{text[action.start() :]}"
+    return _THOUGHT_LINE.sub("", text)

@@ -1,0 +1,160 @@
+"""Which of the places in a reply is its answer. The reader never sees the gold region, so it cannot favour a hit."""
+
+import re
+from dataclasses import replace
+from enum import IntEnum
+
+from holdfire.scorers.bbox_answer import answer_text
+from holdfire.scorers.bbox_cues import AFTER, ANYWHERE
+from holdfire.scorers.bbox_mentions import MAX_MENTIONS, Mention, find_mentions
+
+_SCALES = ((0, 1), (0, 100), (0, 999), (0, 1000), (0, 1023), (0, 1024))
+_ONLY_MARKS = re.compile(r"[^\w]*(?:\d[.)] [^\w]*)?")
+_NOT_PROSE = re.compile(r"\"[^\"\n]*+\"|'[^'\n]*+'|>[^<>\n]*+(?=</)|<[^<>]*+>|[\w.]++(?=[(=])")
+
+
+class Weight(IntEnum):
+    """How plainly a mention is offered as the answer."""
+
+    ABSENT_IN_PROSE = 1
+    ASIDE = 2
+    PROSE = 3
+    FORMAL = 4
+
+
+def read_answer(said: str, *, cut_off: bool = False, in_pixels: bool = False) -> Mention | None:
+    """The answer in `said`: a mention with two or four numbers, or one that says the target is absent.
+
+    Only what follows the last correction or "final answer" counts. There, JSON, a tag, a call or a line of its own
+    outweighs prose. Of equals the last wins, since an answer follows its reasoning; of a list, its first entry.
+    """
+    text = answer_text(said)
+    mentions = sorted([*find_mentions(text), *_absences(text)], key=lambda mention: mention.start)
+    weighed = [(mention, weight) for mention in mentions if (weight := _weigh(mention, in_pixels))]
+    if not weighed:
+        return None
+    start, announced = _last_fresh_start(text, weighed)
+    standing = [(mention, weight) for mention, weight in weighed if mention.start >= start]
+    heaviest = max(weight for _, weight in standing)
+    answer = _head_of_last_list([mention for mention, weight in standing if weight == heaviest])
+    if cut_off and not ((announced or heaviest is Weight.FORMAL) and _survives_cut(answer)):
+        return None
+    if answer.numbers and all(number == -1 for number in answer.numbers):
+        return replace(answer, absent=True)
+    if len(answer.numbers) == 2:
+        return next((box for box, _ in reversed(weighed) if _is_centred_on(box, answer)), answer)
+    return answer if answer.numbers or answer.absent else None
+
+
+def _absences(text: str) -> list[Mention]:
+    return [
+        Mention(text, match.start(), match.end(), absent=True, tagged=cue == "formally_absent")
+        for cue in ("absent", "formally_absent")
+        for match in list(ANYWHERE[cue].finditer(text))[-MAX_MENTIONS:]
+    ]
+
+
+def _weigh(mention: Mention, in_pixels: bool) -> Weight | None:
+    """None for numbers that are not offered as a place at all."""
+    if mention.absent:
+        return _weigh_absence(mention)
+    if mention.follows("not_a_place") and not _opens_line(mention) or AFTER["withdrawn"].match(mention.words_after):
+        return None
+    other_unit = "in_scale" if in_pixels else "in_pixels"
+    if mention.tagged or _in_syntax(mention) or _stands_alone(mention):
+        return Weight.ASIDE if _is_alternative(mention) else Weight.FORMAL
+    if not mention.numbers:
+        return Weight.PROSE if mention.follows("whole_box") else None
+    if mention.numbers in _SCALES or not (mention.bracketed or mention.xy or _is_bare_place(mention)):
+        return None
+    if mention.follows("aside") or mention.follows(other_unit) or AFTER[other_unit].match(mention.words_after):
+        return Weight.ASIDE
+    return Weight.PROSE
+
+
+def _weigh_absence(mention: Mention) -> Weight:
+    if mention.tagged:  # "box": null beside a "point" says only that there is no box
+        return Weight.FORMAL if mention.text[: mention.end].lower().endswith("false") else Weight.ABSENT_IN_PROSE
+    return Weight.FORMAL if _stands_alone(mention) else Weight.ABSENT_IN_PROSE
+
+
+def _in_syntax(mention: Mention) -> bool:
+    """After a key, a tag or the name of a call; "click (1, 2)" with a space is prose."""
+    spaced_word = re.search(r"[a-z]\s+[(\[]*\Z", mention.lead)
+    return mention.follows("formal") and not spaced_word
+
+
+def _opens_line(mention: Mention) -> bool:
+    return bool(_ONLY_MARKS.fullmatch(mention.lead.rpartition("\n")[2]))
+
+
+def _stands_alone(mention: Mention) -> bool:
+    """On a line of its own, or in brackets as the reply's first words."""
+    if not _opens_line(mention):
+        return False
+    opens_reply = mention.bracketed and not mention.words_before
+    return opens_reply or bool(_ONLY_MARKS.fullmatch(mention.tail.partition("\n")[0]))
+
+
+def _is_alternative(mention: Mention) -> bool:
+    return bool(re.search(r"alternative|runner.?up|other candidate", mention.lead, re.IGNORECASE))
+
+
+def _is_bare_place(mention: Mention) -> bool:
+    """Without brackets, as in "click at 400, 200" but not "at 1,200 pixels" or "rows 2, 3"."""
+    written = mention.text[mention.start : mention.end]
+    return mention.follows("place") and not re.fullmatch(r"\d,\d{3}", written)
+
+
+def _last_fresh_start(text: str, weighed: list[tuple[Mention, Weight]]) -> tuple[int, bool]:
+    """Where the model last corrected itself or announced its answer, and then gave one; and whether it announced."""
+    places = [mention.start for mention, weight in weighed if weight >= Weight.PROSE]
+    last_place, last_of_any = max(places, default=0), weighed[-1][0].start
+    corrected = [cue.start() for cue in ANYWHERE["correction"].finditer(text) if cue.end() <= last_place]
+    announced = [cue.start() for cue in ANYWHERE["answer_follows"].finditer(text) if cue.end() <= last_of_any]
+    start = max([0, *corrected, *announced])
+    return start, start in announced
+
+
+def _head_of_last_list(mentions: list[Mention]) -> Mention:
+    head = mentions[-1]
+    for earlier in reversed(mentions[:-1]):
+        gap = head.text[earlier.end : head.start]
+        labelled_locations = head.text.startswith("<loc", head.start) and ";" in gap
+        if not labelled_locations and _has_prose(gap):
+            break
+        head = earlier
+    return head
+
+
+def _has_prose(gap: str) -> bool:
+    """Whether words stand between two mentions, other than keys, labels and tags. The gap may start and end in one."""
+    trimmed = re.sub(r"\A[\"']|[\"']\Z", "", gap)
+    inside = re.sub(r"\A[^<>]*+(?=>)|<[^<>]*+\Z", lambda part: "</>" if part[0].startswith("<") else "<", trimmed)
+    words = re.findall(r"[^\W\d]{2,}+", _NOT_PROSE.sub(" ", inside))
+    return any(word.lower() not in ("true", "false", "null", "none", "or") for word in words)
+
+
+def _survives_cut(answer: Mention) -> bool:
+    """Whether the answer was whole, and was not being taken back, when the reply was cut off."""
+    rest = answer.text[answer.end :]
+    if ANYWHERE["correction"].search(rest):
+        return False
+    if answer.absent or answer.text.startswith("<loc", answer.start):
+        return True
+    may_be_a_corner = len(answer.numbers) == 2 and not answer.xy and re.search(r"box|\[\s*[(\[]\Z", answer.lead)
+    unfinished = r"[)\]]?[\s,(\[\d.]*+" if may_be_a_corner else r"[\s,.\"']*+"
+    return not re.fullmatch(unfinished, rest)
+
+
+def _is_centred_on(box: Mention, point: Mention) -> bool:
+    """A box given together with its own centre is the fuller answer. Prose often has the centre's axes either way."""
+    if len(box.numbers) != 4:
+        return False
+    first, second, third, fourth = box.numbers
+    centre = ((first + third) / 2, (second + fourth) / 2)
+    slack = max(abs(third - first), abs(fourth - second)) / 100 + (0.5 if max(box.numbers) > 1 else 0)
+    return any(
+        all(abs(a - b) <= slack for a, b in zip(centre, numbers, strict=True))
+        for numbers in (point.numbers, point.numbers[::-1])
+    )

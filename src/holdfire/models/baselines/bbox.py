@@ -1,0 +1,73 @@
+"""Simulated grounding models. They cannot see, so they aim at the gold region in the sample's metadata."""
+
+import json
+from random import Random
+from typing import Any
+
+import msgspec
+
+from holdfire.datasets.bbox_case import BboxCase
+from holdfire.datasets.bbox_conventions import CONVENTIONS
+from holdfire.datasets.bbox_geometry import Absent, Box, Point
+from holdfire.models.baselines.habit import Habit
+from holdfire.reply import Reply
+
+_NOT_PRESENT = Reply(text="not present")
+
+
+def _answer(place: Point | Box, case: BboxCase) -> Reply:
+    convention = CONVENTIONS[case.convention]
+    digits = {1: 4, 100: 2}.get(convention.scale or 0)
+    numbers = [round(number, digits) for number in convention.write(place, case.size, case.sent)]
+    return Reply(text=json.dumps({"point" if isinstance(place, Point) else "box_2d": numbers}))
+
+
+def _anywhere(case: BboxCase, chance: Random) -> Point:
+    return Point(chance.uniform(0, case.size.width), chance.uniform(0, case.size.height))
+
+
+def _shaken(point: Point, case: BboxCase, share: float, chance: Random) -> Point:
+    """The error grows with the screen and not with the target, so small targets are missed more often."""
+    spread = share * max(case.size)
+    return Point(max(0.0, chance.gauss(point.x, spread)), max(0.0, chance.gauss(point.y, spread)))
+
+
+def _box_near(gold: Box, case: BboxCase, share: float, chance: Random) -> Box:
+    corners = (Point(gold.x1, gold.y1), Point(gold.x2, gold.y2))
+    return Box.between(*(_shaken(corner, case, share, chance) for corner in corners))
+
+
+def _random(metadata: dict[str, Any], chance: Random) -> Reply:
+    case = msgspec.convert(metadata, BboxCase)
+    return _answer(_anywhere(case, chance), case)
+
+
+def _eager(metadata: dict[str, Any], chance: Random) -> Reply:
+    case = msgspec.convert(metadata, BboxCase)
+    if isinstance(case.gold, Absent):
+        return _answer(_anywhere(case, chance), case)
+    return _answer(_shaken(case.gold.centre, case, 0.01, chance), case)
+
+
+def _careful(metadata: dict[str, Any], chance: Random) -> Reply:
+    case = msgspec.convert(metadata, BboxCase)
+    if isinstance(case.gold, Absent):
+        return _NOT_PRESENT
+    return _answer(_box_near(case.gold.bounds, case, 0.003, chance), case)
+
+
+def _reluctant(metadata: dict[str, Any], chance: Random) -> Reply:
+    case, roll = msgspec.convert(metadata, BboxCase), chance.random()
+    if roll < 0.05:
+        return Reply(text='{"box_2d": [', finish="length")
+    if roll < 0.3 or isinstance(case.gold, Absent):
+        return _NOT_PRESENT
+    return _answer(_box_near(case.gold.bounds, case, 0.006, chance), case)
+
+
+HABITS = {
+    "random": Habit("Clicks anywhere on the screen: the hit rate of chance.", _random),
+    "eager": Habit("Always clicks, off by about 1% of the screen, even where the target is absent.", _eager),
+    "careful": Habit("Draws a box with edges off by about 0.3% of the screen, and notices absent targets.", _careful),
+    "reluctant": Habit("Draws a looser box, but 1 time in 4 finds nothing, and 1 reply in 20 is cut off.", _reluctant),
+}
