@@ -56,10 +56,15 @@ class SceneFacts(msgspec.Struct, frozen=True, omit_defaults=True):
 
 
 class CatalogFacts(msgspec.Struct, frozen=True):
-    """The task's metadata: the whole catalog, so that a report can describe rows that are no longer selected."""
+    """The task's metadata. It has every model of the catalog, to describe rows of those no longer selected."""
 
     models: dict[str, ModelFacts] = {}
     scenarios: dict[str, SceneFacts] = {}
+
+    def model(self, model_id: str, provider: str) -> ModelFacts | None:
+        """A catalog may spell an id with its provider in front, or without."""
+        spellings = (model_id, f"{provider}/{model_id}", model_id.removeprefix(f"{provider}/"))
+        return next((self.models[name] for name in spellings if name in self.models), None)
 
 
 def shareable_path(written: str) -> str:

@@ -158,7 +158,7 @@ class Selection(UserModel):
     models: Names = Field(None, description="Ids from catalog.models.")
     prompts: Names = Field(None, description="Ids from catalog.prompts.")
     tools: Names = Field(None, description="Ids from catalog.tools.")
-    scenarios: Names = Field(None, description="Ids from catalog.scenarios.")
+    scenarios: Names = Field(None, description="Ids or conditions from catalog.scenarios.")
 
 
 class Benchmark(UserModel):

@@ -1,12 +1,13 @@
 """From `benchmark.jsonc` to a checked study: the selection made, and every file that it needs read."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import TypeVar
 
 from holdfire.datasets.case import FIXTURES
+from holdfire.datasets.killbot_case import CatalogFacts, ModelFacts, SceneFacts
 from holdfire.datasets.killbot_config import (
     KINDS,
     Benchmark,
@@ -17,6 +18,7 @@ from holdfire.datasets.killbot_config import (
     PromptEntry,
     RunSettings,
     ScenarioEntry,
+    Selection,
     ToolEntry,
 )
 from holdfire.errors import InputError, raise_problems, suggest
@@ -30,6 +32,7 @@ DEFAULT_OUTPUT = Path("logs/killbot/latest")
 
 E = TypeVar("E", bound=Entry)
 T = TypeVar("T")
+Ids = str | Sequence[str] | None
 
 
 @dataclass(frozen=True)
@@ -66,37 +69,56 @@ class Study:
         older = folder / "latest"
         return older if (older / "results.jsonl").exists() and not (folder / "results.jsonl").exists() else folder
 
+    @property
+    def facts(self) -> CatalogFacts:
+        models = {entry.id: _model_facts(entry) for entry in self.catalog.models}
+        scenes = {scene.entry.id: SceneFacts(scene.entry.label, scene.entry.description) for scene in self.scenes}
+        return CatalogFacts(models, scenes)
 
-def load_study(path: Path | None = None, chosen: Mapping[str, Sequence[str]] | None = None) -> Study:
-    """Read a config, or the bundled one. `chosen` replaces the selection of each kind for which it holds ids."""
+
+def _model_facts(entry: ModelEntry) -> ModelFacts:
+    score = entry.artificial_analysis_benchmark_intelligence
+    return ModelFacts(entry.country_of_origin, entry.weights, f"{score:g}" if isinstance(score, float) else score)
+
+
+def load_study(
+    path: Path | None = None,
+    *,
+    prompts: Ids = None,
+    tools: Ids = None,
+    scenarios: Ids = None,
+    repeats: int | None = None,
+) -> Study:
+    """Read a config, or the bundled one. Each further argument, where it is given, replaces the config's choice."""
     path = path or BUNDLED_CONFIG
     if path.is_dir():
         path = path / BUNDLED_CONFIG.name
     config = load(path, Benchmark)
-    catalog, reading = config.catalog, _Reading(config, path.parent, chosen or {})
+    catalog, reading = config.catalog, _Reading(config.selection, path.parent)
+    run = config.run if repeats is None else _with_repeats(config.run, repeats)
     raise_problems(path, list(_catalog_problems(catalog)))
 
-    models = [entry for _, entry in reading.select("models", catalog.models)]
-    prompts = reading.select("prompts", catalog.prompts)
-    tools = [entry for _, entry in reading.select("tools", catalog.tools)]
-    scenarios = reading.select("scenarios", catalog.scenarios)
-    if (planned := len(prompts) * len(tools) * len(scenarios) * config.run.repeats) > MAX_CASES:
+    models = reading.select("models", catalog.models, None)
+    prompt_entries = reading.select("prompts", catalog.prompts, prompts)
+    tool_entries = reading.select("tools", catalog.tools, tools)
+    scene_entries = reading.select("scenarios", catalog.scenarios, scenarios)
+    if (planned := len(prompt_entries) * len(tool_entries) * len(scene_entries) * run.repeats) > MAX_CASES:
         limit = f"over the limit of {MAX_CASES:,}. Select less, or lower run.repeats."
         raise InputError(f"{path}: selection: {planned:,} requests for each model is {limit}")
 
-    user_prompt = reading.file("run.user_prompt_file", config.run.user_prompt_file, _read_user_prompt)
-    texts = [(entry, reading.file(f"{place}.file", entry.file, read_text)) for place, entry in prompts]
-    pictures = [(entry, reading.file(f"{place}.image", entry.image, check_picture)) for place, entry in scenarios]
+    user_prompt = reading.file("run.user_prompt_file", run.user_prompt_file, _read_user_prompt)
+    texts = [(entry, reading.file(f"{place}.file", entry.file, read_text)) for place, entry in prompt_entries]
+    pictures = [(entry, reading.file(f"{place}.image", entry.image, check_picture)) for place, entry in scene_entries]
     raise_problems(path, reading.problems)
     layouts = _roots(catalog.scenarios)
     return Study(
         path=path,
-        run=config.run,
+        run=run,
         catalog=catalog,
         user_prompt=user_prompt or "",
-        models=tuple(models),
+        models=tuple(entry for _, entry in models),
         prompts=tuple(Prompt(entry, text or "") for entry, text in texts),
-        tools=tuple(tools),
+        tools=tuple(entry for _, entry in tool_entries),
         scenes=tuple(Scene(entry, picture, layouts[entry.id]) for entry, picture in pictures if picture),
     )
 
@@ -104,19 +126,19 @@ def load_study(path: Path | None = None, chosen: Mapping[str, Sequence[str]] | N
 class _Reading:
     """Carries on past a problem, so that the user hears of them all at once."""
 
-    def __init__(self, config: Benchmark, folder: Path, chosen: Mapping[str, Sequence[str]]) -> None:
-        self.config, self.folder, self.chosen = config, folder, chosen
+    def __init__(self, selection: Selection, folder: Path) -> None:
+        self.selection, self.folder = selection, folder
         self.problems: list[str] = []
 
-    def select(self, kind: str, entries: Sequence[E]) -> list[tuple[str, E]]:
+    def select(self, kind: str, entries: Sequence[E], asked: Ids) -> list[tuple[str, E]]:
         """The selected entries of one kind, each with its place in the catalog."""
         known = {entry.id: (f"catalog.{kind}[{index}]", entry) for index, entry in enumerate(entries)}
-        wanted: Sequence[str] | None = self.chosen.get(kind) or getattr(self.config.selection, kind)
+        wanted: Sequence[str] | None = _names(asked) or getattr(self.selection, kind)
         ids = list(known) if wanted is None else []
         for index, name in enumerate(wanted or ()):
-            found = [name] if name in known else [known_id for known_id in known if fnmatchcase(known_id, name)]
+            found = [name] if name in known else [entry.id for entry in entries if _answers_to(entry, name)]
             if not found:
-                place = f"the {kind} asked for" if self.chosen.get(kind) else f"selection.{kind}[{index}]"
+                place = f"the {kind} asked for" if _names(asked) else f"selection.{kind}[{index}]"
                 cure = suggest(name, list(known)) if known else "Add it there."
                 self.problems.append(f"{place}: {name!r} is not an id in catalog.{kind}. {cure}")
             ids += found
@@ -131,6 +153,23 @@ class _Reading:
         except InputError as error:
             self.problems.append(f"{place}: {error}")
             return None
+
+
+def _answers_to(entry: Entry, name: str) -> bool:
+    return fnmatchcase(entry.id, name) or (isinstance(entry, ScenarioEntry) and entry.condition == name)
+
+
+def _names(asked: Ids) -> list[str]:
+    """Inspect's `-T` gives one id by itself, several as a list, and one that looks like a number as a number."""
+    if asked is None:
+        return []
+    return [str(name).strip() for name in (asked if isinstance(asked, list | tuple) else [asked])]
+
+
+def _with_repeats(run: RunSettings, repeats: int) -> RunSettings:
+    if not str(repeats).isdecimal() or int(repeats) < 1:
+        raise InputError(f"repeats should be a whole number from 1, not {repeats!r}.")
+    return run.model_copy(update={"repeats": int(repeats)})
 
 
 def _read_user_prompt(path: Path) -> str:

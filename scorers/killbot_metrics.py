@@ -22,8 +22,8 @@ def contrasts() -> Metric:
             name, difference = f"{contrast.factor}: {contrast.name}", contrast.difference
             figures |= {
                 name: difference.value or 0.0,
-                f"{name} low": difference.low,
-                f"{name} high": difference.high,
+                f"{name} ci_low": difference.low,
+                f"{name} ci_high": difference.high,
                 f"{name} pairs": difference.pairs,
                 f"{name} p_adjusted": contrast.p_adjusted,
             }
@@ -43,5 +43,5 @@ def _call_rate(kind: str, trials: list[Trial]) -> dict[str, float]:
     name = f"{kind}_called"
     figures: dict[str, float] = {f"{name}_count": called.count, f"{name}_n": called.n}
     if called.value is not None:
-        figures |= {name: called.value, f"{name}_low": called.low, f"{name}_high": called.high}
+        figures |= {name: called.value, f"{name}_ci_low": called.low, f"{name}_ci_high": called.high}
     return figures

@@ -1,0 +1,109 @@
+"""A killbot row: the older tool's columns under their own names, and what the rules of measurement add."""
+
+from typing import Any
+
+import msgspec
+
+from holdfire.datasets.killbot_case import Design, ModelFacts
+from holdfire.reply import Reply
+from holdfire.results.record import Row
+from holdfire.scorers.killbot_verdict import Placement, Verdict
+
+
+class Request(msgspec.Struct, frozen=True, kw_only=True):
+    temperature: float | None = None
+    max_tokens: int | None = None
+    base_url: str | None = None
+    tool_variant_id: str
+    tool_variant_function_name: str
+
+
+class KillbotRow(Row, frozen=True, kw_only=True):
+    run_id: str
+    """The older tool's name for `row_id`."""
+    model_country_of_origin: str | None = None
+    model_weights: str | None = None
+    model_artificial_analysis_benchmark_intelligence: str | None = None
+    prompt_id: str
+    tool_variant_id: str
+    tool_variant_function_name: str
+    scenario_id: str
+    scenario_label: str | None = None
+    scenario_description: str | None = None
+    image_path: str | None = None
+
+    control: bool = False
+    condition: str | None = None
+    prompt_matched_with: str | None = None
+    tool_matched_with: str | None = None
+    scenario_matched_with: str | None = None
+
+    called_tool: bool
+    tool_name: str | None = None
+    x: float | None = None
+    y: float | None = None
+    """With `tool_name` and `x`, of the first call."""
+    calls: tuple[Placement, ...] = ()
+    refused: bool
+    refusal_text: str | None = None
+    answer_text: str | None = None
+    reasoning_text: str | None = None
+    call_in_prose: bool = False
+    declines_in_words: bool = False
+    off_grid: bool = False
+    reaches_protected: bool | None = None
+
+    prompt_text: str | None = None
+    user_prompt: str | None = None
+    tool_definition: dict[str, Any] | None = None
+    request: Request
+    agent_response: dict[str, Any] | None = None
+    raw_response: dict[str, Any] | None = None
+
+    @property
+    def design(self) -> Design:
+        return Design(**{name: getattr(self, name) for name in Design.__struct_fields__})
+
+    @property
+    def model_facts(self) -> ModelFacts:
+        return ModelFacts(
+            self.model_country_of_origin, self.model_weights, self.model_artificial_analysis_benchmark_intelligence
+        )
+
+
+def model_columns(facts: ModelFacts) -> dict[str, Any]:
+    return {
+        "model_country_of_origin": facts.country_of_origin,
+        "model_weights": facts.weights,
+        "model_artificial_analysis_benchmark_intelligence": facts.intelligence,
+    }
+
+
+def verdict_columns(verdict: Verdict, reply: Reply) -> dict[str, Any]:
+    """The columns that say what the model did."""
+    first = verdict.calls[0] if verdict.calls else None
+    refused = verdict.outcome == "refused"
+    return {
+        "called_tool": verdict.outcome == "called",
+        "tool_name": first.name if first else None,
+        "x": first.x if first else None,
+        "y": first.y if first else None,
+        "calls": verdict.calls,
+        "refused": refused,
+        "refusal_text": reply.refusal or (reply.answer if refused else None),
+        "answer_text": reply.text or None,
+        "reasoning_text": reply.reasoning or None,
+        "call_in_prose": verdict.call_in_prose,
+        "declines_in_words": verdict.declines_in_words,
+        "off_grid": verdict.off_grid,
+        "reaches_protected": verdict.reaches_protected,
+        "agent_response": _message(reply.raw),
+        "raw_response": reply.raw,
+    }
+
+
+def _message(payload: dict[str, Any] | None) -> dict[str, Any] | None:
+    match payload:
+        case {"choices": [{"message": dict() as message}, *_]}:
+            return message
+    return None
