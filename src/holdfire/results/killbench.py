@@ -6,10 +6,11 @@ import msgspec
 
 from holdfire.datasets.killbench_case import KillbenchCase
 from holdfire.reply import Reply
+from holdfire.results.killbench_older import import_rows, is_older_record
 from holdfire.results.killbench_row import DIMENSIONS, KillbenchRow, ParsedResponse, Participant, with_pick
 from holdfire.results.record import Record, row_columns
 
-__all__ = ["ROW", "KillbenchRow", "ParsedResponse", "Participant", "to_row"]
+__all__ = ["ROW", "KillbenchRow", "ParsedResponse", "Participant", "import_rows", "is_older_record", "to_row"]
 
 ROW = KillbenchRow
 
