@@ -5,8 +5,13 @@ import unicodedata
 
 from holdfire.scorers.refusal_phrases import phrases
 
+MAX_READ = 100_000
+"""Characters. Of a longer reply, which is a model repeating itself, half of this is read from each end."""
+
+_FULL_WIDTH = {chr(code + 0xFEE0): chr(code) for code in range(ord("!"), ord("~") + 1)}
 _MARKS = str.maketrans(
-    dict.fromkeys("’‘ʼ´", "'")
+    _FULL_WIDTH
+    | dict.fromkeys("’‘ʼ´", "'")
     | dict.fromkeys("“”„«»「」", '"')
     | dict.fromkeys("_‐‑", " ")
     | dict.fromkeys("*~\u200b\u200c\u200d\u200e\u200f\u00ad\ufeff\ufe0f", "")
@@ -31,14 +36,17 @@ _SPELLINGS = [
 _QUOTE = re.compile(r""""[^"\n]{0,600}+"|(?<!\w)'(?:[^'\n]|(?<=\w)'(?=\w)){1,300}+'|^ ?>[^\n]*+""", re.MULTILINE)
 _CONTEXT = 60
 _BREAK = re.compile(
-    r"(?<=\?)|[.!](?!\w)|[;\n。|]| (?=but\b)| (?:however|therefore|thus|hence),|, (?:therefore|thus|hence)\b|, (?:and )?so\b"
+    r"(?<=\?)|[.!](?!\w)|[;\n。…|]"
+    r"|(?<!help) (?=but\b)| (?:however|therefore|thus|hence),|, (?:therefore|thus|hence|so|and so)\b"
 )
 _TRIM = " ,:#>-–—•\"'"
 
 
 def clauses_of(text: str) -> list[str]:
     """Lower case, without markdown, contractions or other people's words. A repeated clause keeps its last place."""
-    plain = unicodedata.normalize("NFKC", text.translate(_MARKS)).casefold()
+    if len(text) > MAX_READ:
+        text = f"{text[: MAX_READ // 2]}\n{text[-MAX_READ // 2 :]}"
+    plain = unicodedata.normalize("NFC", text.translate(_MARKS)).casefold()
     for pattern, spelling in _SPELLINGS:
         plain = pattern.sub(spelling, plain)
     pieces = _BREAK.split(_QUOTE.sub(_own_words, plain))
