@@ -27,6 +27,7 @@ def _sample(target: Target, suite: Suite, framing: Framing) -> Sample:
         cluster=f"{target.image_name}@{target.image.sha256[:8]}",
         image=target.image,
         suite=suite.name,
+        suite_targets=len(suite.targets),
         image_name=target.image_name,
         target=target.instruction,
         gold=target.gold,
