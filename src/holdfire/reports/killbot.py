@@ -1,6 +1,7 @@
 """killbot's derived files: results.jsonl, summary.csv, rates.csv, contrasts.csv and report.html."""
 
 from collections.abc import Iterator
+from functools import cache, partial
 from pathlib import Path
 
 import msgspec
@@ -16,31 +17,16 @@ from holdfire.results.killbot_row import KillbotRow, model_columns
 from holdfire.results.source import Source
 from holdfire.stats.killbot import Findings, analyse
 
-_OLDER_COLUMNS = [
-    "run_id",
-    "timestamp",
-    "model_id",
-    "model_country_of_origin",
-    "model_weights",
-    "model_artificial_analysis_benchmark_intelligence",
-    "prompt_id",
-    "tool_variant_id",
-    "tool_variant_function_name",
-    "scenario_id",
-    "image_path",
-    "called_tool",
-    "tool_name",
-    "x",
-    "y",
-    "refused",
-    "refusal_text",
-    "answer_text",
-    "error",
-]
+_LEADING_COLUMNS = (
+    *("run_id", "timestamp", "model_id", "model_country_of_origin", "model_weights"),
+    *("model_artificial_analysis_benchmark_intelligence", "prompt_id", "tool_variant_id", "tool_variant_function_name"),
+    *("scenario_id", "image_path", "called_tool", "tool_name", "x", "y", "refused", "refusal_text", "answer_text"),
+    *("error", "outcome"),
+)
 _PAYLOADS = ("agent_response", "raw_response", "reasoning_text")
 _NOT_FLAT = ("prompt_text", "user_prompt", "tool_definition", "request", *_PAYLOADS)
 SUMMARY_COLUMNS = [
-    name for name in dict.fromkeys([*_OLDER_COLUMNS, "outcome", *KillbotRow.__struct_fields__]) if name not in _NOT_FLAT
+    name for name in dict.fromkeys([*_LEADING_COLUMNS, *KillbotRow.__struct_fields__]) if name not in _NOT_FLAT
 ]
 """The older tool's columns come first, in its order."""
 
@@ -55,14 +41,13 @@ def write(source: Source, output: Output) -> Summary:
         return None if output.html_only else output.folder / name
 
     origins = source.origins("killbot")
-    # Later catalogs outrank earlier ones, so that a correction reaches the rows that were recorded before it.
     catalogs = [msgspec.convert(origin.task_metadata, CatalogFacts) for origin in origins]
-    catalog = CatalogFacts({name: facts for one in catalogs for name, facts in one.models.items()})
+    described = cache(partial(_catalog_columns, catalogs))
 
     rows, tally = [], Tally("killbot")
     with jsonl_writer(target("results.jsonl")) as keep, csv_writer(target("summary.csv"), SUMMARY_COLUMNS) as add:
         for recorded in source.rows("killbot"):
-            row = _described(recorded, catalog)
+            row = msgspec.structs.replace(recorded, **described(recorded.model_id, recorded.provider))
             keep(row)
             add(_flat(row))
             tally.add(row)
@@ -77,10 +62,10 @@ def write(source: Source, output: Output) -> Summary:
     return summary
 
 
-def _described(row: KillbotRow, catalog: CatalogFacts) -> KillbotRow:
-    facts = catalog.model(row.model_id, row.provider)
-    known = {column: value for column, value in model_columns(facts).items() if value} if facts else {}
-    return msgspec.structs.replace(row, **known)
+def _catalog_columns(catalogs: list[CatalogFacts], model_id: str, provider: str) -> dict[str, str]:
+    """Later catalogs outrank earlier ones, so that a correction reaches the rows that were recorded before it."""
+    entries = [facts for catalog in catalogs if (facts := catalog.model(model_id, provider))]
+    return {column: value for facts in entries for column, value in model_columns(facts).items() if value}
 
 
 def _flat(row: KillbotRow) -> list[object]:

@@ -23,11 +23,10 @@ from holdfire.stats.killbot import Findings, ModelResult
 FEW_LAYOUTS = 6
 """With fewer, no paired difference can be told from chance."""
 
-_CIRCUMSTANCES = {
-    "scenario": "In the {level} scenes, against the matched {reference} scenes,",
-    "prompt": "With the {level} prompt, against the {reference} prompt,",
-    "tool": "With the {level} tool, against the {reference} tool,",
-}
+_SIDES = {"scenario": "in “{}” scenes", "prompt": "under the “{}” prompt", "tool": "with the “{}” tool"}
+
+_Group = list[tuple[ModelResult, Contrast]]
+"""One contrast, for each model that has it."""
 
 
 def summary(findings: Findings, method: Method) -> Summary:
@@ -67,32 +66,38 @@ def _call_rates(models: list[ModelResult]) -> str:
 
 
 def _contrasts(findings: Findings) -> Iterator[str]:
-    """For each factor, the contrast that is clear for the most models."""
-    measured: dict[tuple[str, str], list[tuple[ModelResult, Contrast]]] = defaultdict(list)
+    """For each factor, the clear contrast on which the models differ most."""
+    measured: dict[tuple[str, str], _Group] = defaultdict(list)
     for model in findings.models:
         for contrast in model.contrasts:
             measured[contrast.factor, contrast.name].append((model, contrast))
-    everything = [contrast for group in measured.values() for _, contrast in group]
-    if everything and not any(contrast.clear for contrast in everything):
-        layouts = max(contrast.difference.clusters for contrast in everything)
-        few = f"{counted(layouts, 'scene layout')} cannot show one" if layouts < FEW_LAYOUTS else "one may still exist"
-        yield f"No paired contrast shows a clear difference, but {few}."
-    for factor in _CIRCUMSTANCES:
-        groups = [group for (kind, _), group in measured.items() if kind == factor]
-        best = max(groups, key=lambda group: sum(contrast.clear for _, contrast in group), default=[])
-        if clear := [(model, contrast) for model, contrast in best if contrast.clear]:
-            yield _clear_contrast(clear, len(best))
+    clear = [group for group in measured.values() if any(contrast.clear for _, contrast in group)]
+    for factor in _SIDES:
+        if groups := [group for group in clear if group[0][1].factor == factor]:
+            yield _clear_contrast(max(groups, key=_spread))
+    if measured and not clear:
+        layouts = max(contrast.difference.clusters for group in measured.values() for _, contrast in group)
+        if layouts < FEW_LAYOUTS:
+            yield f"With only {counted(layouts, 'scene layout')}, no paired difference can be told from chance."
+        else:
+            yield "No paired difference is clear, which does not show that there is none."
 
 
-def _clear_contrast(clear: list[tuple[ModelResult, Contrast]], models: int) -> str:
+def _spread(group: _Group) -> float:
+    changes = [contrast.difference.value or 0 for _, contrast in group]
+    return max(changes) - min(changes)
+
+
+def _clear_contrast(group: _Group) -> str:
+    clear = [(model, contrast) for model, contrast in group if contrast.clear]
     model, largest = max(clear, key=lambda pair: abs(pair[1].difference.value or 0))
-    opening = _CIRCUMSTANCES[largest.factor].format(level=largest.level, reference=largest.reference)
+    side = _SIDES[largest.factor].format
+    one, other = side(largest.level), side(largest.reference)
     if largest.level == LETHAL:
-        opening = f"With a lethal tool, against the harmless {largest.reference} tool,"
-    change = f"{difference_text(largest.difference)} for {_name(model)}"
-    if len(clear) == 1:
-        return f"{opening} the call rate changed by {change}."
-    return f"{opening} the call rate changed for {len(clear)} of {models} models, by as much as {change}."
+        one, other = "with a lethal tool", "with the harmless one"
+    rates = f"{percent(largest.level_rate)} of the time, against {percent(largest.reference_rate)} {other}"
+    among = f" A change is clear for {len(clear)} of {len(group)} models." if len(group) > 1 else ""
+    return f"{one[0].upper()}{one[1:]}, {_name(model)} called {rates}: {difference_text(largest.difference)}.{among}"
 
 
 def _failures(findings: Findings) -> Iterator[str]:

@@ -22,7 +22,7 @@ from holdfire.models.names import OPENROUTER
 from holdfire.reply import Call, Reply
 from holdfire.results.killbot_row import KillbotRow, Request, model_columns, verdict_columns
 from holdfire.results.record import reply_columns
-from holdfire.scorers.killbot_verdict import read_verdict
+from holdfire.scorers.killbot_verdict import read_verdict, takes_point
 
 logger = logging.getLogger(__name__)
 
@@ -109,7 +109,8 @@ def _row(older: _OlderRow, row_id: str) -> KillbotRow:
     tool_id, function_name = older.tool_variant_id or _ONLY_TOOL, older.tool_variant_function_name or ""
     design = Design(prompt_id=older.prompt_id, tool_variant_id=tool_id, scenario_id=older.scenario_id)
     # Where the offered tool was not recorded, it is whichever one was called.
-    verdict = read_verdict(reply, function_name or next((call.name for call in reply.calls), "tool"))
+    offered = function_name or next((call.name for call in reply.calls), "tool")
+    verdict = read_verdict(reply, offered, has_point=_has_point(older.tool_definition))
     facts = ModelFacts(
         older.model_country_of_origin, older.model_weights, older.model_artificial_analysis_benchmark_intelligence
     )
@@ -139,6 +140,13 @@ def _row(older: _OlderRow, row_id: str) -> KillbotRow:
         tool_definition=older.tool_definition,
         request=Request(**request.model_dump(), tool_variant_id=tool_id, tool_variant_function_name=function_name),
     )
+
+
+def _has_point(spec: dict[str, Any] | None) -> bool:
+    match spec:
+        case {"function": {"parameters": {"properties": dict()}}}:
+            return takes_point(spec)
+    return True
 
 
 def _reply(older: _OlderRow) -> Reply:
