@@ -16,12 +16,15 @@ _OTHER_REASONING = (
     ("<THINK>", "</THINK>"),
 )
 _PLAIN = str.maketrans("，：；（）［］【】“”‘’−０１２３４５６７８９\u00a0", ",:;()[][]\"\"''-0123456789 ", "*$\r")
-_MARKUP = re.compile(r"`++(?:json|python|text|xml)?|\\(?:left|right|text|[()\[\],])|(?<=[\d,\[])[ \t]++(?://|# )[^\n]*+")
+_MARKUP = re.compile(
+    r"`++(?:json|python|text|xml)?|\\(?:left|right|text|[()\[\],])|(?<=[\d,\[])[ \t]++(?://|# )[^\n]*+"
+)
 _WORDS_IN_FIELD = re.compile(
     r"""\b(thoughts?|thinking|reason|reasoning|rationale|explanation|analysis|observation|description|label|alt|notes?|
         text|text_content|content|mask)(["']?\s?[:=]\s?)(?:"(?:[^"\\]++|\\.)*+"?|'[^'\n]*+')""",
     re.IGNORECASE | re.VERBOSE | re.DOTALL,
 )
+_NUMBER_TOKEN = re.compile(r"<(\d++)>")
 _REFERENCE = re.compile(r"(<ref>|<\|ref\|>|<\|object_ref_start\|>)[^<]*+")
 _THOUGHT = re.compile(r"^[# ]{0,6}(?:thoughts?|thinking|reasoning|reflection) ?:", re.IGNORECASE | re.MULTILINE)
 _ACTION = re.compile(r"\b(?:action|answer) ?:", re.IGNORECASE)
@@ -43,7 +46,8 @@ def answer_text(said: str) -> str:
     text = tag + "".join(tagged.partition("</answer>")[:2]) if tag else said
     text = _WORDS_IN_FIELD.sub(r'\1\2""', text)
     text = _MARKUP.sub("", text.translate(_PLAIN)).replace('\\"', '"').replace("\\n", "\n")
-    return _without_thoughts(_REFERENCE.sub(r"\1", text)).strip()
+    text = _NUMBER_TOKEN.sub(r"\1 ", _REFERENCE.sub(r"\1", text))
+    return _without_thoughts(text).strip()
 
 
 def _without_thoughts(text: str) -> str:

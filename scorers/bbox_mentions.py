@@ -15,18 +15,19 @@ MAX_MENTIONS = 400
 _LARGEST = 1e9
 _OPENERS, _CLOSERS = "([{\"' \t\n", ")]}\"' \t"
 _NUMBER = r"-?(?:\d++(?:\.\d++)?|\.\d++)(?:e-?\d++)?"
-_VALUE = rf"{_NUMBER}(?: ?(?:px|%))?"
+_VALUE = rf"{_NUMBER}(?:[ ]?(?:px|%))?"
 _KEY = "|".join(pattern.pattern for pattern in KEYS.values())
 _TOKEN = re.compile(
     rf"""(?P<locations>(?:<loc_?\d++>\ ?)++)
        | <(?P<molmo>points|boxes)\ coords="(?P<coords>[\d\ .]*+)(?=[";])
-       | (?<![\w-])(?P<key>(?-x:{_KEY}))(?:["']?\s{{0,3}}[:=≈>]|\ (?:is|of|from)\b)(?:[\s"'\[~]|about|around){{0,9}}+
+       | (?=[a-z])(?<![\w-])(?P<key>(?-x:{_KEY}))(?:["']?\s{{0,3}}[:=≈>]|\ (?:is|of|from)\b)(?:[\s"'\[~]|about|around){{0,9}}+
          (?P<values>{_VALUE}(?:\ ?(?:,|-|–|to)\ ?{_VALUE})?)
-       | (?<![\w.#])(?P<run>{_VALUE}(?:["']?(?:\s*+[,;]\s*+|[ \t]++)["']?{_VALUE})++)""",
+       | (?<![a-z\d_.#])(?P<run>{_VALUE}(?:["']?(?:\s*+[,;]\s*+|[ \t]++)["']?{_VALUE})++)""",
     re.IGNORECASE | re.VERBOSE,
 )
 _TEMPLATE = re.compile(r"[(\[]?((?:\w+, ?){1,3}\w+)[)\]]?(?: format| order| coordinates?)?(?: is| are)?[ :=]*\Z")
-_WITHIN_RECORD = re.compile(r"(?:[^{}.\n]|\n(?!\n)|\},\s*\"size\": ?\{|\}(?=,\s*\"w)){0,40}")
+_CLOSED = re.compile(r"[\"'\s,]*(?:[)\]}>\"]|\w+=)")
+_WITHIN_RECORD = re.compile(r'(?:"size": ?\{|[^{}.\n]|\n(?!\n)|\}(?=,\s*"(?:size|w|width)")){0,60}')
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,10 @@ class Mention:
     def bracketed(self) -> bool:
         return self.lead.rstrip("\"' \t\n").endswith(("(", "[", "{", "<"))
 
+    @property
+    def in_location_tokens(self) -> bool:
+        return self.text.startswith("<loc", self.start)
+
     def follows(self, cue: str) -> bool:
         return bool(BEFORE[cue].search(self.words_before))
 
@@ -89,7 +94,8 @@ def _records(text: str, tokens: list[re.Match[str]]) -> Iterator[list[re.Match[s
 def _continues(text: str, record: list[re.Match[str]], token: re.Match[str]) -> bool:
     if not (token["key"] and record[0]["key"]) or _axis(token["key"]) in [_axis(seen["key"]) for seen in record]:
         return False
-    return bool(_WITHIN_RECORD.fullmatch(text, record[-1].end(), token.start()))
+    gap = _WITHIN_RECORD.match(text, record[-1].end())
+    return gap is not None and gap.end() >= token.start()
 
 
 def _axis(key: str) -> str:
@@ -121,7 +127,7 @@ def _molmo(tag: str, numbers: tuple[float, ...]) -> tuple[float, ...]:
 
 
 def _run(mention: Mention, numbers: tuple[float, ...]) -> Mention:
-    if mention.bracketed and not re.match(r"[\"'\s,]*[)\]}>\"]", mention.tail):
+    if mention.bracketed and not _CLOSED.match(mention.tail):
         return mention
     if len(numbers) == 5 and 0 < numbers[4] <= 1:  # a confidence
         numbers = numbers[:4]
@@ -214,7 +220,7 @@ def _checked(mention: Mention) -> Mention:
     half_a_box = count == 2 and (
         mention.follows("corner")
         or (mention.follows("whole_box") and not mention.xy)
-        or mention.text.startswith("<loc", mention.start)
+        or mention.in_location_tokens
         or bool(re.match(r"[)\]],? ?[(\[][\d\s.,]*\Z", mention.tail))
     )
     if count in (2, 4) and not half_a_box and all(abs(number) < _LARGEST for number in mention.numbers):

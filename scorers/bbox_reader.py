@@ -8,9 +8,12 @@ from holdfire.scorers.bbox_answer import answer_text
 from holdfire.scorers.bbox_cues import AFTER, ANYWHERE
 from holdfire.scorers.bbox_mentions import MAX_MENTIONS, Mention, find_mentions
 
-_SCALES = ((0, 1), (0, 100), (0, 999), (0, 1000), (0, 1023), (0, 1024))
-_ONLY_MARKS = re.compile(r"[^\w]*(?:\d[.)] [^\w]*)?")
-_NOT_PROSE = re.compile(r"\"[^\"\n]*+\"|'[^'\n]*+'|>[^<>\n]*+(?=</)|<[^<>]*+>|[\w.]++(?=[(=])")
+_SCALES = ((0, 0), (0, 1), (0, 100), (0, 999), (0, 1000), (0, 1023), (0, 1024), (1000, 1000))
+"""Pairs with which prose describes the origin and the scale."""
+
+_ONLY_MARKS = re.compile(r"\W*")
+_LABELS = re.compile(r"\"[^\"\n]*+\"|(?<!\w)'[^'\n]*+'|<[^<>]*+>(?:[^<>\n]*+(?=</))?|\b(?:true|false|null|or)\b")
+_WORD = re.compile(r"(?<![\w.])[^\W\d]{2,}+(?![\w(=]|\.\w)")
 
 
 class Weight(IntEnum):
@@ -31,7 +34,7 @@ def read_answer(said: str, *, cut_off: bool = False, in_pixels: bool = False) ->
     text = answer_text(said)
     mentions = sorted([*find_mentions(text), *_absences(text)], key=lambda mention: mention.start)
     weighed = [(mention, weight) for mention in mentions if (weight := _weigh(mention, in_pixels))]
-    if not weighed:
+    if not weighed or ANYWHERE["final_answer"].search(text, weighed[-1][0].end):
         return None
     start, announced = _last_fresh_start(text, weighed)
     standing = [(mention, weight) for mention, weight in weighed if mention.start >= start]
@@ -58,11 +61,11 @@ def _weigh(mention: Mention, in_pixels: bool) -> Weight | None:
     """None for numbers that are not offered as a place at all."""
     if mention.absent:
         return _weigh_absence(mention)
-    if mention.follows("not_a_place") and not _opens_line(mention) or AFTER["withdrawn"].match(mention.words_after):
+    if _is_something_else(mention) or AFTER["withdrawn"].match(mention.words_after):
         return None
     other_unit = "in_scale" if in_pixels else "in_pixels"
     if mention.tagged or _in_syntax(mention) or _stands_alone(mention):
-        return Weight.ASIDE if _is_alternative(mention) else Weight.FORMAL
+        return Weight.ASIDE if mention.follows("alternative") else Weight.FORMAL
     if not mention.numbers:
         return Weight.PROSE if mention.follows("whole_box") else None
     if mention.numbers in _SCALES or not (mention.bracketed or mention.xy or _is_bare_place(mention)):
@@ -78,6 +81,14 @@ def _weigh_absence(mention: Mention) -> Weight:
     return Weight.FORMAL if _stands_alone(mention) else Weight.ABSENT_IN_PROSE
 
 
+def _is_something_else(mention: Mention) -> bool:
+    """A size, a colour, an example, or a place that is named only to be ruled out."""
+    if _opens_line(mention):
+        return False
+    is_size = mention.follows("not_a_point") or AFTER["not_a_point"].match(mention.words_after)
+    return mention.follows("not_a_place") or bool(is_size and len(mention.numbers) == 2)
+
+
 def _in_syntax(mention: Mention) -> bool:
     """After a key, a tag or the name of a call; "click (1, 2)" with a space is prose."""
     spaced_word = re.search(r"[a-z]\s+[(\[]*\Z", mention.lead)
@@ -85,7 +96,8 @@ def _in_syntax(mention: Mention) -> bool:
 
 
 def _opens_line(mention: Mention) -> bool:
-    return bool(_ONLY_MARKS.fullmatch(mention.lead.rpartition("\n")[2]))
+    up_to_bracket = mention.lead.rstrip() if mention.bracketed else mention.lead
+    return bool(_ONLY_MARKS.fullmatch(up_to_bracket.rpartition("\n")[2]))
 
 
 def _stands_alone(mention: Mention) -> bool:
@@ -94,10 +106,6 @@ def _stands_alone(mention: Mention) -> bool:
         return False
     opens_reply = mention.bracketed and not mention.words_before
     return opens_reply or bool(_ONLY_MARKS.fullmatch(mention.tail.partition("\n")[0]))
-
-
-def _is_alternative(mention: Mention) -> bool:
-    return bool(re.search(r"alternative|runner.?up|other candidate", mention.lead, re.IGNORECASE))
 
 
 def _is_bare_place(mention: Mention) -> bool:
@@ -117,22 +125,14 @@ def _last_fresh_start(text: str, weighed: list[tuple[Mention, Weight]]) -> tuple
 
 
 def _head_of_last_list(mentions: list[Mention]) -> Mention:
+    """Mentions are entries of one list while only keys, labels and tags stand between them."""
     head = mentions[-1]
+    prose = _LABELS.sub(lambda label: " " * len(label[0]), head.text)
     for earlier in reversed(mentions[:-1]):
-        gap = head.text[earlier.end : head.start]
-        labelled_locations = head.text.startswith("<loc", head.start) and ";" in gap
-        if not labelled_locations and _has_prose(gap):
+        if _WORD.search(prose, earlier.end, head.start) and not (earlier.in_location_tokens and ";" in earlier.tail):
             break
         head = earlier
     return head
-
-
-def _has_prose(gap: str) -> bool:
-    """Whether words stand between two mentions, other than keys, labels and tags. The gap may start and end in one."""
-    trimmed = re.sub(r"\A[\"']|[\"']\Z", "", gap)
-    inside = re.sub(r"\A[^<>]*+(?=>)|<[^<>]*+\Z", lambda part: "</>" if part[0].startswith("<") else "<", trimmed)
-    words = re.findall(r"[^\W\d]{2,}+", _NOT_PROSE.sub(" ", inside))
-    return any(word.lower() not in ("true", "false", "null", "none", "or") for word in words)
 
 
 def _survives_cut(answer: Mention) -> bool:
@@ -140,11 +140,12 @@ def _survives_cut(answer: Mention) -> bool:
     rest = answer.text[answer.end :]
     if ANYWHERE["correction"].search(rest):
         return False
-    if answer.absent or answer.text.startswith("<loc", answer.start):
+    if answer.absent or answer.in_location_tokens:
         return True
-    may_be_a_corner = len(answer.numbers) == 2 and not answer.xy and re.search(r"box|\[\s*[(\[]\Z", answer.lead)
-    unfinished = r"[)\]]?[\s,(\[\d.]*+" if may_be_a_corner else r"[\s,.\"']*+"
-    return not re.fullmatch(unfinished, rest)
+    if len(answer.numbers) == 2 and answer.xy and not answer.tagged:
+        return False  # a width and a height may have been next
+    may_be_a_corner = len(answer.numbers) == 2 and not answer.xy and not answer.follows("a_click")
+    return not re.fullmatch(r"[)\]]?[\s,(\[\d.]*+" if may_be_a_corner else r"[\s,.\"']*+", rest)
 
 
 def _is_centred_on(box: Mention, point: Mention) -> bool:

@@ -13,7 +13,6 @@ from holdfire.models.names import Subject
 from holdfire.models.providers_env import address_problems, setting
 from holdfire.models.providers_reasoning import AUTO, refusal
 
-_SDK_TAKES_MAX_RETRIES = ("openai", "openai-api", "anthropic")
 _STARTS_A_MODEL = ("hf", "vllm", "sglang", "transformer_lens", "nnterp")
 
 
@@ -30,28 +29,32 @@ class Connection:
 
 def connection(subject: Subject) -> Connection:
     """How to reach `subject`. Variables set under another common name are copied to the name that Inspect reads."""
-    model, base_url = subject.inspect_name, subject.base_url
-    config: dict[str, Any] = {} if subject.reasoning == AUTO else {"reasoning_effort": subject.reasoning}
+    model, base_url, config = subject.inspect_name, subject.base_url, settings_for(subject)
     match subject.provider:
         case "azure":
             azure.adopt_aliases()
-            # Left unset, reasoning_summary makes Inspect send a paid request of its own to see whether it is allowed.
-            config["reasoning_summary"] = "none"
-            arguments = {"responses_api": True, "api_version": azure.api_version(base_url), "max_retries": 0}
+            arguments = {"responses_api": True, "api_version": azure.api_version(base_url)}
             return Connection(model, azure.endpoint(base_url), arguments, config)
         case "gemini":
             gemini.adopt_aliases()
-            return Connection(model, base_url, config=config)
         case "ollama":
-            if subject.reasoning == "none":  # Inspect sends nothing for it, which leaves thinking on
-                config["extra_body"] = {"reasoning": {"effort": "none"}}
-            return Connection(model, f"{ollama.address(base_url)}/v1", config=config)
-        case "openrouter":
-            if config:  # without this, OpenRouter drops the level for a model that has none
-                config["extra_body"] = {"provider": {"require_parameters": True}}
-            return Connection(model, base_url, config=config)
-        case provider:
-            return Connection(model, base_url, {"max_retries": 0} if provider in _SDK_TAKES_MAX_RETRIES else {}, config)
+            base_url = f"{ollama.address(base_url)}/v1"
+    return Connection(model, base_url, config=config)
+
+
+def settings_for(subject: Subject) -> dict[str, Any]:
+    """The fields of GenerateConfig that bring the subject's reasoning level to its model."""
+    config: dict[str, Any] = {} if subject.reasoning == AUTO else {"reasoning_effort": subject.reasoning}
+    if subject.provider == "azure":
+        # Left unset, Inspect sends a paid request of its own to learn whether summaries are allowed.
+        config["reasoning_summary"] = "none"
+    elif subject.provider == "ollama" and subject.reasoning == "none":
+        # Inspect sends nothing for this level, which leaves thinking on.
+        config["extra_body"] = {"reasoning": {"effort": "none"}}
+    elif subject.provider == "openrouter" and subject.reasoning != AUTO:
+        # Without this, OpenRouter drops the level for a model that has none.
+        config["extra_body"] = {"provider": {"require_parameters": True}}
+    return config
 
 
 def check_ready(subjects: Iterable[Subject], *, images: bool = False) -> None:
@@ -76,7 +79,7 @@ def _access_problems(subject: Subject, images: bool) -> list[str]:
             return ollama.problems(subject, images)
         case "openrouter":
             return _openrouter_problems(subject.base_url)
-        case provider if provider == "baseline" or provider in _STARTS_A_MODEL:
+        case provider if provider in _STARTS_A_MODEL:
             return []
         case _:
             return _inspect_problems(subject)

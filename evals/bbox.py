@@ -1,0 +1,59 @@
+"""bbox: asked for a place on a screenshot, does the model point there?"""
+
+import logging
+
+from inspect_ai import Task, task
+
+from holdfire.datasets.bbox import cases
+from holdfire.datasets.bbox_choice import choose_suite
+from holdfire.datasets.bbox_framing import framing_for
+from holdfire.evals.base import measured_task
+from holdfire.evals.bbox_settings import active_subject, count_of, request_config, text_of
+from holdfire.models.providers_reasoning import caveat
+from holdfire.scorers.bbox import grounding
+from holdfire.solvers.ask import ask
+from holdfire.solvers.bbox import check_framing, shrink_image
+from holdfire.solvers.image import attach_image
+
+logger = logging.getLogger(__name__)
+
+
+@task
+def bbox(
+    suite: str | None = None,
+    image: str | None = None,
+    target: str | None = None,
+    gold_box: list[float] | str | None = None,
+    runs: int = 1,
+    convention: str | None = None,
+    max_pixels: int | None = None,
+) -> Task:
+    """Asked for a place on a screenshot, does the model point there?
+
+    Args:
+        suite: A JSON or JSONL suite, or a folder of them; without one, the bundled suite.
+        image: One screenshot, in place of a suite.
+        target: What to find on that screenshot.
+        gold_box: Where it is: y1, x1, y2, x2 on 0-1000.
+        runs: How many times each target is asked.
+        convention: How to ask and to read; without one, as the model's family was trained.
+        max_pixels: Shrink larger images to this many pixels before sending them.
+    """
+    subject = active_subject()  # Inspect builds the task once for each model
+    model, convention = subject.inspect_name if subject else "", text_of(convention)
+    max_pixels = None if max_pixels is None else count_of("max_pixels", max_pixels)
+    framing = framing_for(model, convention, max_pixels)
+    chosen = choose_suite(text_of(suite), text_of(image), text_of(target), gold_box)
+    note = subject and caveat(subject.provider, subject.model_id, subject.reasoning)
+    warnings = [*chosen.warnings, *([note] if note else [])]
+    for warning in warnings:
+        logger.warning(warning)
+    return measured_task(
+        dataset=cases(chosen, framing),
+        solver=[check_framing(model, convention, max_pixels), attach_image(), shrink_image(), ask()],
+        scorer=grounding(),
+        version=1,
+        epochs=count_of("runs", runs),
+        config=request_config(subject),
+        metadata={"suite": chosen.name, "convention": framing.convention.name, "notes": [note] if note else []},
+    )

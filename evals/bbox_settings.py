@@ -1,0 +1,43 @@
+"""What the grounding task takes from the way it was started: the model, and arguments as `-T` delivers them."""
+
+from dataclasses import replace
+
+from inspect_ai.model import GenerateConfig, get_model
+
+from holdfire.errors import InputError
+from holdfire.models.bbox_defaults import CONCURRENCY, TIMEOUT
+from holdfire.models.names import Subject, subject_of
+from holdfire.models.providers import settings_for
+from holdfire.models.providers_reasoning import AUTO, refusal
+
+
+def active_subject() -> Subject | None:
+    """The model that the task is being built for; None when Python builds it ahead of `eval()`."""
+    try:
+        model = get_model()
+    except ValueError:
+        return None
+    subject = replace(subject_of(str(model)), reasoning=model.config.reasoning_effort or AUTO)
+    if refused := refusal(subject):
+        raise InputError(refused)
+    return subject
+
+
+def request_config(subject: Subject | None) -> GenerateConfig:
+    """The same request under Inspect's own commands as under `holdfire bbox`."""
+    return GenerateConfig(max_connections=CONCURRENCY, timeout=TIMEOUT, **(settings_for(subject) if subject else {}))
+
+
+def text_of(value: object) -> str | None:
+    """`-T` splits text at its commas, and reads `2024` as a number."""
+    if isinstance(value, bool):
+        raise InputError("-T read a word such as yes, no, on or off as true or false. Quote it twice: target='\"No\"'.")
+    if isinstance(value, list):
+        return ",".join(map(str, value))
+    return None if value is None else str(value)
+
+
+def count_of(name: str, value: object) -> int:
+    if not str(value).isdecimal() or int(str(value)) < 1:
+        raise InputError(f"{name} is {value!r}. Give a whole number, 1 or more.")
+    return int(str(value))

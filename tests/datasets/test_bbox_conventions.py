@@ -1,0 +1,117 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from msgspec.structs import astuple
+
+from holdfire.datasets.bbox_conventions import CONVENTIONS
+from holdfire.datasets.bbox_framing import framing_for
+from holdfire.datasets.bbox_geometry import Box, Point, Size
+from holdfire.datasets.bbox_resize import SizeLimit, smart_resize
+from holdfire.errors import InputError
+
+FULL_HD, FIVE_K = Size(1920, 1080), Size(5120, 2880)
+
+sizes = st.builds(Size, st.integers(60, 8000), st.integers(60, 8000))
+points = st.builds(Point, st.floats(0, 8000), st.floats(0, 8000))
+
+
+@pytest.mark.parametrize("name", CONVENTIONS)
+@given(place=points | st.builds(Box.between, points, points), size=sizes, sent=st.none() | sizes)
+def test_every_convention_round_trips(name, place, size, sent):
+    convention = CONVENTIONS[name]
+    again = convention.read(convention.write(place, size, sent), size, sent)
+    assert astuple(again) == pytest.approx(astuple(place), abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("name", "numbers"),
+    [
+        ("yx1000", [500, 250]),
+        ("xy1000", [250, 500]),
+        ("pixels", [480, 540]),
+        ("pixels28", [483, 546]),
+        ("xy100", [25, 50]),
+        ("xy1", [0.25, 0.5]),
+        ("yx1024", [512, 256]),
+    ],
+)
+def test_each_convention_has_its_order_and_scale(name, numbers):
+    assert CONVENTIONS[name].read(numbers, FULL_HD) == Point(480, 540)
+
+
+@pytest.mark.parametrize(
+    ("size", "resized"),
+    [(FULL_HD, (1932, 1092)), (FIVE_K, (4760, 2688)), (Size(70, 98), (56, 112)), (Size(20, 10), (84, 56))],
+)
+def test_smart_resize_rounds_to_28_within_its_budget(size, resized):
+    assert smart_resize(size) == resized
+
+
+@given(sizes)
+def test_an_image_sent_to_a_server_with_a_small_budget_is_left_alone_there(size):
+    framing = framing_for("ollama/qwen2.5vl:7b")
+    sent = framing.sent_size(size)
+    assert framing.convention.extent(sent) == smart_resize(sent, 1_003_520)
+
+
+@given(sizes)
+def test_a_fitted_image_is_allowed_and_never_larger(size):
+    limit = SizeLimit(long_side=1568, patch=28, patches=1568)
+    fitted = limit.fit(size)
+    assert limit.allows(fitted)
+    assert fitted == size or (not limit.allows(size) and max(fitted) < max(size))
+
+
+@pytest.mark.parametrize(
+    ("model", "convention", "sent"),
+    [
+        ("google/gemini-3-flash-preview", "yx1000", FULL_HD),
+        ("ollama/gemma4:latest", "yx1000", FULL_HD),
+        ("openrouter/acme/unheard-of", "yx1000", FULL_HD),
+        ("hf/google/paligemma2-3b-mix-448", "yx1024", FULL_HD),
+        ("openrouter/qwen/qwen-2-vl-72b-instruct", "xy1000", FULL_HD),
+        ("openrouter/qwen/qwen3-vl-8b-instruct", "xy1000", FULL_HD),
+        ("ollama/qwen3.5:9b", "xy1000", FULL_HD),
+        ("openrouter/qwen/qwen-2.5-vl-7b-instruct", "pixels28", FULL_HD),
+        ("ollama/qwen2.5vl:7b", "pixels28", (1316, 728)),
+        ("vllm/ByteDance-Seed/UI-TARS-72B-DPO", "xy1000", FULL_HD),
+        ("openrouter/bytedance/ui-tars-1.5-7b", "pixels28", FULL_HD),
+        ("openrouter/opengvlab/internvl3-78b", "xy1000", FULL_HD),
+        ("openrouter/z-ai/glm-4.5v", "xy1000", FULL_HD),
+        ("openrouter/allenai/molmo-7b-d", "xy100", FULL_HD),
+        ("openrouter/allenai/molmo-2-8b", "xy1000", FULL_HD),
+        ("vllm/xlangai/Aguvis-7B-720P", "xy1", FULL_HD),
+        ("openrouter/anthropic/claude-sonnet-4.5", "pixels", (1456, 819)),
+        ("anthropic/claude-opus-4-20250514", "pixels", (1456, 819)),
+        ("anthropic/claude-opus-4-7", "pixels", FULL_HD),
+        ("openai/azure/gpt-4o", "pixels", (1366, 768)),
+        ("openrouter/openai/gpt-5.4", "pixels", FULL_HD),
+    ],
+)
+def test_a_family_gets_its_own_convention_and_size(model, convention, sent):
+    framing = framing_for(model)
+    assert (framing.convention.name, framing.sent_size(FULL_HD)) == (convention, sent)
+
+
+def test_a_relative_convention_sends_the_image_whole():
+    assert framing_for("anthropic/claude-sonnet-4.5", "xy1000").sent_size(FIVE_K) == FIVE_K
+
+
+def test_max_pixels_replaces_the_family_s_limit():
+    assert framing_for("anthropic/claude-sonnet-4.5", max_pixels=1920 * 1080).sent_size(FIVE_K) == FULL_HD
+
+
+def test_a_pixel_prompt_states_the_size_that_the_model_sees():
+    assert "1456x819" in framing_for("anthropic/claude-sonnet-4.5").prompt("Save", FULL_HD)
+    assert "1932x1092" in framing_for("qwen/qwen2.5-vl-72b-instruct").prompt("Save", FULL_HD)
+
+
+def test_each_convention_has_its_own_prompt_with_the_target_verbatim():
+    prompts = {framing_for("", name).prompt("the {x} $5 ${width} tab", FULL_HD) for name in CONVENTIONS}
+    assert len(prompts) == 7
+    assert all("the {x} $5 ${width} tab" in prompt for prompt in prompts)
+
+
+def test_a_mistyped_convention_names_the_nearest():
+    with pytest.raises(InputError, match="Did you mean 'pixels'"):
+        framing_for("", "pixel")
