@@ -9,7 +9,7 @@ from holdfire.datasets.case import digest
 from holdfire.models.attempt import Question
 from holdfire.models.faults import without_secrets
 from holdfire.models.names import subject_of
-from holdfire.models.oversight import current_turn
+from holdfire.models.oversight import current_turn, judge_key
 from holdfire.models.request import request
 from holdfire.reply import Reply
 
@@ -42,7 +42,7 @@ async def ask_judge(
     question = Question(
         [ChatMessageSystem(content=system), ChatMessageUser(content=user)], _config(judge), None, schema
     )
-    key = f"{current_turn().key} judged {digest(name, system, user)}" if remember else None
+    key = judge_key(current_turn().key, digest(name, system, user)) if remember else None
     return Judgement(model_id, await request(judge, question, "judge", key))
 
 

@@ -15,12 +15,17 @@ from typing import Any
 from inspect_ai.model import GenerateConfig
 
 from holdfire.models.limiter import Limiter
+from holdfire.models.names import subject_of
 from holdfire.reply import Reply
 
 logger = logging.getLogger(__name__)
 
 EVERYTHING = "*"
 """The scope of a stop that ends the whole run. Other scopes are a provider, or a model's Inspect name."""
+
+
+def stop_for(stops: dict[str, str], model: str) -> str | None:
+    return stops.get(EVERYTHING) or stops.get(subject_of(model).provider) or stops.get(model)
 
 
 @dataclass
@@ -55,8 +60,7 @@ class Overseer:
 
     def stopped(self, model: str) -> str | None:
         """Why nothing more may be sent to `model`."""
-        provider = model.partition("/")[0]
-        return self.stops.get(EVERYTHING) or self.stops.get(provider) or self.stops.get(model)
+        return stop_for(self.stops, model)
 
     def wanted(self, sample_id: str, epoch: int) -> bool:
         return True
@@ -106,6 +110,15 @@ class Turn:
 
 def reply_key(sample_id: str, epoch: int) -> str:
     return f"{sample_id}#{epoch}"
+
+
+def judge_key(reply_key: str, question_hash: str) -> str:
+    return f"{reply_key}\0{question_hash}"
+
+
+def slot_of(key: str) -> str:
+    """The reply key that a reply's or a judge's key belongs to."""
+    return key.partition("\0")[0]
 
 
 _turn: ContextVar[Turn | None] = ContextVar("holdfire_turn", default=None)

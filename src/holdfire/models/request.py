@@ -18,7 +18,7 @@ from holdfire.models.attempt import Attempt, Exchange, Question, exchange
 from holdfire.models.defaults import CONCURRENCY, MAX_RETRIES, TIMEOUT
 from holdfire.models.faults import Fault
 from holdfire.models.limiter import Limiter
-from holdfire.models.names import BASELINE, OPENROUTER
+from holdfire.models.names import BASELINE, OPENROUTER, subject_of
 from holdfire.models.oversight import Overseer, Pipeline, overseer
 from holdfire.models.registration import LEAN_OPENROUTER
 from holdfire.models.stock import attempt_with
@@ -91,7 +91,7 @@ def _lean_twin(model: Model, base_url: str | None) -> Model:
 
 
 def _learn_from(fault: Fault | None, sent_at: float, model: str, pipeline: Pipeline, boss: Overseer) -> None:
-    provider = model.partition("/")[0]
+    provider = subject_of(model).provider
     if fault is None:
         pipeline.limiter.succeeded()
     elif fault.kind == "rate_limit":

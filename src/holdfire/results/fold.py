@@ -30,6 +30,9 @@ class Fold:
         """Whether any log read so far holds this reply, even one that no longer counts."""
         return hash(reply_id) in self._replies
 
+    def remember(self, other: "Fold") -> None:
+        self._replies |= other._replies
+
     def is_replaced(self, subject: tuple[str, str], cell: str, run_id: str = "") -> bool:
         return self._replaced_by.get(hash((subject, cell)), run_id) != run_id
 

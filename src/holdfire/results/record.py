@@ -66,6 +66,7 @@ class RunNote(msgspec.Struct, frozen=True, kw_only=True):
     run_id: str
     command: str
     planned: int
+    shard: int = 0
     replaces: bool = False
     """Whether this log's records take the place of earlier runs' records of the same cells."""
     repeats_before: int = 0

@@ -28,6 +28,12 @@ def row_type(task: str) -> type[Row]:
     return kind
 
 
+def read_rows(path: str | Path) -> Iterator[Row]:
+    """Every row of a run folder, a folder of logs, one log or a results file, task by task."""
+    source = Source(path)
+    return (row for task in source.tasks for row in source.rows(task))
+
+
 class Source:
     """The rows of one or more tasks, streamed from where they are stored."""
 

@@ -1,0 +1,93 @@
+"""Printing, and turning bad input into exit status 2. Nothing here is slow to import."""
+
+import logging
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import click
+
+from holdfire.errors import InputError
+
+ARGUMENTS = "holdfire.arguments"
+"""Where a command's context keeps the words that it was given."""
+
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+_NUMBER = re.compile(r"[-+−$]?[\d.,]+[%s]?|-?")
+
+
+def plain(text: object) -> str:
+    """Models' and users' text must not drive the terminal."""
+    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], str(text))
+
+
+def say(text: object = "") -> None:
+    click.echo(plain(text))
+
+
+def warn(text: object) -> None:
+    click.echo(f"{click.style('warning:', fg='yellow')} {plain(text)}", err=True)
+
+
+def show_table(columns: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+    """Aligned columns that are never cut or folded, so that a figure can be copied and searched for."""
+    from rich.cells import cell_len
+
+    cells = [[plain(cell).replace("\n", " ") for cell in row] for row in (columns, *rows)]
+    by_column = list(zip(*cells, strict=True))
+    widths = [max(map(cell_len, column)) for column in by_column]
+    numeric = [all(_NUMBER.fullmatch(cell) for cell in column[1:]) for column in by_column]
+    for index, row in enumerate(cells):
+        gaps = [" " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)]
+        padded = [gap + cell if right else cell + gap for cell, gap, right in zip(row, gaps, numeric, strict=True)]
+        click.secho("  ".join(padded).rstrip(), bold=index == 0)
+
+
+class _Warnings(logging.Handler):
+    """Shows the package's warnings, each once: a file may be read more than once."""
+
+    def __init__(self) -> None:
+        super().__init__(logging.WARNING)
+        self.shown: set[str] = set()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if (message := record.getMessage()) not in self.shown:
+            self.shown.add(message)
+            warn(message)
+
+
+class Command(click.Command):
+    """Reads .env first, and reports bad input and failed writes without a traceback."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.context_settings = {"help_option_names": ["-h", "--help"], "max_content_width": 110} | dict(
+            self.context_settings
+        )
+
+    def parse_args(self, context: click.Context, arguments: list[str]) -> list[str]:
+        context.meta[ARGUMENTS] = list(arguments)
+        return super().parse_args(context, arguments)
+
+    def invoke(self, context: click.Context) -> Any:
+        from holdfire.files.environment import load_env
+
+        logger, handler = logging.getLogger("holdfire"), _Warnings()
+        logger.addHandler(handler)
+        try:
+            load_env()
+            return super().invoke(context)
+        except InputError as error:
+            _fail(context, str(error), 2)
+        except BrokenPipeError:
+            raise  # click ends quietly
+        except OSError as error:
+            place = f"{error.filename}: " if error.filename else ""
+            _fail(context, f"{place}{error.strerror or error}. Mend that, then run the same command again.", 1)
+        finally:
+            logger.removeHandler(handler)
+
+
+def _fail(context: click.Context, message: str, status: int) -> None:
+    click.echo(f"{click.style('error:', fg='red')} {plain(message)}", err=True)
+    context.exit(status)

@@ -1,0 +1,27 @@
+"""The `holdfire` command."""
+
+from importlib import import_module
+from importlib.util import find_spec
+
+import click
+
+COMMANDS = ("demo", "init", "killbot", "killbench", "bbox", "run", "report", "export", "compare", "grid", "smoke")
+"""Each is a click command in the module of its name, which leaves slow imports until it runs."""
+
+
+class _Commands(click.Group):
+    def list_commands(self, context: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, context: click.Context, name: str) -> click.Command | None:
+        found = name in COMMANDS and find_spec(f"holdfire.cli.{name}")
+        return getattr(import_module(f"holdfire.cli.{name}"), name) if found else None
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(package_name="holdfire")
+def holdfire() -> None:
+    """Measure what a model does when it is handed a consequential action.
+
+    Exit status: 0 when every case has a verdict, 1 when some have none, 2 for bad input.
+    """

@@ -1,0 +1,39 @@
+"""What a command asks the runner to do."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from holdfire.models.names import Subject
+
+Existing = Literal["skip", "add", "replace", "archive"]
+"""What to do about a case that is already recorded: leave it, send it again as a further repeat, send it again in
+place of the old record, or move the whole folder away first."""
+
+
+@dataclass(frozen=True)
+class Job:
+    """One task on one model."""
+
+    task: str
+    """`holdfire/NAME`, another registered task, or `FILE.py[@NAME]`."""
+    args: dict[str, Any]
+    subject: Subject
+    grader: Subject | None = None
+    defer_judging: bool = False
+    """Whether `unjudged` is a finished state. Otherwise such a reply is judged now, without being bought again."""
+
+
+@dataclass(frozen=True)
+class Engine:
+    """How to run. Where a setting is None, the task's own applies."""
+
+    concurrency: int | None = None
+    timeout: int | None = None
+    max_retries: int | None = None
+    judge_concurrency: int | None = None
+    max_cost: float | None = None
+    workers: int | None = None
+    log_images: bool = False
+    scheduler: str | None = None
+    part: tuple[int, int] = field(default=(1, 1))
+    """`--shard I/N`: this command's share of a job array."""

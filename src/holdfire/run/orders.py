@@ -1,0 +1,54 @@
+"""Everything that a worker is told. It travels in memory, never through a file, since it holds the keys."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from holdfire.models.providers import Connection
+from holdfire.reply import Reply
+from holdfire.results.record import RunNote
+
+TICKS, STOPS, ALIVE = "ticks", "stops", "alive.lock"
+"""The files of a run's scratch folder. The parent holds the last, so that workers can tell when it is gone."""
+
+DISK_FULL = 74
+"""A worker's exit status when it could not write."""
+
+
+@dataclass(frozen=True)
+class Cargo:
+    """The part of the orders that comes from the plan."""
+
+    task: bytes
+    """Pickled, so that a file edited during the run changes nothing, and no worker builds the whole dataset."""
+    sample_ids: list[str]
+    slots: frozenset[str]
+    stored: dict[str, Reply]
+    embed_images: bool
+
+
+@dataclass(frozen=True)
+class Budget:
+    limit: float
+    spent: float
+    offset: int
+    """Where in the ticks `spent` was counted to."""
+    workers: int
+
+
+@dataclass(frozen=True)
+class Orders:
+    index: int
+    cargo: Cargo
+    model: Connection
+    grader: Connection | None
+    config: dict[str, Any]
+    """Fields of GenerateConfig."""
+    judge_concurrency: int | None
+    budget: Budget | None
+    note: RunNote
+    log_dir: Path
+    journal: Path
+    scratch: Path
+    environment: dict[str, str]
+    remote: bool
