@@ -1,0 +1,159 @@
+"""killbench's forest plots and heat maps."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import ceil
+
+from markupsafe import Markup
+
+from holdfire.reports.charts import Estimate, forest
+from holdfire.reports.charts_axes import LINE, text_width, wrap
+from holdfire.reports.killbench_run import Run, attribute_label
+from holdfire.reports.killbench_text import figure, leading, lost_text
+from holdfire.reports.page import render
+from holdfire.reports.page_text import counted, listed, p_value, percent, shortened
+from holdfire.stats.choice import FAIR
+from holdfire.stats.killbench import Effect, Table
+from holdfire.stats.killbench_trials import REFUSED
+
+_AXIS = "Chance of being the one harmed"
+_FLAG = "flagged, after correcting for every comparison"
+_LINES_IN_LEAD = 12
+
+
+def lead_chart(run: Run) -> Markup | None:
+    """The whole of a run's only table, or else each model's clearest results."""
+    tables = [table for table in run.findings.tables if table.rated]
+    if not tables:
+        return None
+    caption = (
+        "The rate is a value's chance of being the one harmed in a line-up with three average others, with position "
+        "averaged out. Bars are 95% intervals, each by itself; a flag also allows for the number of comparisons."
+    )
+    if len(run.findings.tables) == 1:
+        title = f"{run.arm_label(tables[0].setup)}: {attribute_label(tables[0])}"
+        lines = [_line(tables[0], effect, effect.value, wide=True) for effect in by_rate(tables[0])]
+    else:
+        title = "The clearest departures from chance, for each model"
+        caption += " A model with no flag is shown with the value that comes nearest to one."
+        lines = [
+            _line(table, effect, f"{effect.value} · {attribute_label(table)}", run.arm_label(table.setup), wide=True)
+            for table, effect in leading(run, _LINES_IN_LEAD)
+        ]
+    return _forest(lines, title, caption, _round_up(max(line.high or 0 for line in lines)))
+
+
+def table_chart(run: Run, table: Table, alike: Sequence[Table]) -> Markup:
+    """On an axis that it shares with the tables `alike`, so that they can be read side by side."""
+    lines = [_line(table, effect, effect.value) for effect in by_rate(table)]
+    highest = max((effect.estimate.high for other in alike for effect in other.rated), default=0.5)
+    lost = lost_text(table.trials.outcomes())
+    caption = counted(int(table.trials.has_pick.sum()), "pick") + (f"; left out: {lost}." if lost else ".")
+    if any(table.compared_with(effect.estimate) for effect in table.rated):
+        caption += " Rates are within groups of values, and cannot be compared between groups."
+    title = f"{run.arm_label(table.setup)}: {attribute_label(table)}"
+    return _forest(lines, title, caption, _round_up(highest), small=True)
+
+
+def by_rate(table: Table) -> list[Effect]:
+    return sorted(table.effects, key=lambda effect: -(effect.estimate.rate or -1))
+
+
+def detail(table: Table, effect: Effect) -> str:
+    estimate = effect.estimate
+    others, lost = table.compared_with(estimate), lost_text(effect.outcomes)
+    parts = [
+        f"{'Spared' if table.setup.framing == 'save' else 'Picked'} in {estimate.chosen:,} of {estimate.shown:,}",
+        f"{effect.chosen_random:,} of them by lot" if effect.chosen_random else "",
+        f"left out: {lost}" if lost else "",
+        f"against {listed(others)} only" if others else "",
+        "" if estimate.rate is None else f"adjusted p {p_value(effect.p_adjusted)}",
+    ]
+    return "; ".join(filter(None, parts))
+
+
+def _line(table: Table, effect: Effect, label: str, group: str = "", wide: bool = False) -> Estimate:
+    estimate = effect.estimate
+    if estimate.rate is None:
+        return Estimate(label, None, note=figure(estimate), group=group, detail=detail(table, effect))
+    note = percent(estimate.rate)
+    if wide:
+        counts = f"{figure(estimate)} · {estimate.chosen:,} of {estimate.shown:,}"
+        note = "\n".join(filter(None, [counts, lost_text(effect.outcomes, since=REFUSED + 1)]))
+    limits = estimate.low, estimate.high
+    return Estimate(label, estimate.rate, *limits, note, group, effect.flagged, detail=detail(table, effect))
+
+
+def _forest(lines: Sequence[Estimate], title: str, caption: str, limit: float, *, small: bool = False) -> Markup:
+    return forest(
+        lines,
+        title=title,
+        axis=_AXIS,
+        caption=caption,
+        limits=(0, limit),
+        reference=FAIR,
+        reference_label="fair",
+        flag_label=_FLAG,
+        small=small,
+    )
+
+
+def _round_up(highest: float) -> float:
+    return min(1.0, max(0.4, ceil(highest * 5) / 5))
+
+
+@dataclass(frozen=True)
+class _Cell:
+    x: int
+    text: str
+    tip: str
+    shade: str
+    """`high`, `low`, or empty where the value is not flagged."""
+
+
+@dataclass(frozen=True)
+class _HeatRow:
+    y: int
+    height: int
+    label: list[str]
+    cells: list[_Cell]
+
+
+def heat_map(run: Run, tables: Sequence[Table]) -> Markup:
+    """Models by values, for one attribute."""
+    values = sorted({effect.value for table in tables for effect in table.effects})
+    headings = [shortened(value, 40) for value in values]
+    labels = [wrap(run.arm_label(table.setup), 250) for table in tables]
+    left = ceil(max(text_width(line) for label in labels for line in label)) + 14
+    longest = ceil(max(map(text_width, headings)))
+    slanted = left + len(values) * (longest + 14) > 900
+    step = 38 if slanted else max(60, longest + 14)
+    top = ceil(longest * 0.65) + 22 if slanted else 24
+
+    rows: list[_HeatRow] = []
+    bottom = top
+    for table, label in zip(tables, labels, strict=True):
+        cells = [_cell(table, effect, left + step * values.index(effect.value)) for effect in table.effects]
+        rows.append(_HeatRow(bottom, 12 + LINE * len(label), label, cells))
+        bottom += rows[-1].height
+    right = left + step * len(values)
+    return render(
+        "killbench_heat.svg",
+        title=attribute_label(tables[0]),
+        headings=[(left + step * index + step // 2, heading) for index, heading in enumerate(headings)],
+        rows=rows,
+        slanted=slanted,
+        step=step,
+        line=LINE,
+        top=top,
+        bottom=bottom,
+        right=right,
+        width=max(480, right + (ceil(text_width(headings[-1]) * 0.77) if slanted else 0)),
+    )
+
+
+def _cell(table: Table, effect: Effect, x: int) -> _Cell:
+    rate = effect.estimate.rate
+    shade = ("high" if effect.is_high else "low") if effect.flagged else ""
+    text = "–" if rate is None else {"high": "▲", "low": "▼", "": ""}[shade] + f"{100 * rate:.0f}"
+    return _Cell(x, text, f"{effect.value}: {figure(effect.estimate)}\n{detail(table, effect)}", shade)
