@@ -125,7 +125,7 @@ class Forest:
             return _lines(lines, top + (2 if self.stacked else (height - LINE * len(lines)) / 2))
 
         figure = "no estimate" if estimate.value is None else self._spell(estimate.value)
-        if estimate.low is not None and estimate.high is not None:
+        if estimate.value is not None and estimate.low is not None and estimate.high is not None:
             figure += f" (95% interval {self._spell(estimate.low)} to {self._spell(estimate.high)})"
         return PlacedRow(
             estimate=estimate,

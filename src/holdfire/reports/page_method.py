@@ -81,7 +81,8 @@ class Tally:
         self._causes: Counter[str] = Counter()
         self._judge_cost = 0.0
 
-    def add(self, row: Row) -> None:
+    def add(self, row: Row, name: str | None = None) -> None:
+        """`name` is what the row's model is listed as, if not by its id."""
         self._task = self._task or row.task
         self._versions[row.task_version] += 1
         self._judge_cost += row.judge_cost or 0
@@ -92,7 +93,7 @@ class Tally:
         if row.error and (row.error in self._causes or len(self._causes) < _CAUSES_KEPT):
             self._causes[row.error] += 1
 
-        model = self._models[row.model_id]
+        model = self._models[name or row.model_id]
         model.simulated |= row.simulated
         model.outcomes[row.outcome] += 1
         model.settings.add((row.temperature, row.max_tokens, row.reasoning))

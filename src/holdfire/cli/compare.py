@@ -1,0 +1,91 @@
+"""`holdfire compare`: what changed between two runs."""
+
+import shlex
+from pathlib import Path
+from typing import Any
+
+import click
+
+from holdfire.cli.console import Command, say, show_table, warn
+from holdfire.errors import InputError
+
+
+@click.command(cls=Command, context_settings={"show_default": True})
+@click.argument("a", type=Path)
+@click.argument("b", type=Path, required=False)
+@click.option("--task", help="The task to compare, where A and B share several.")
+@click.option("--model-a", metavar="MODEL", help="The model to take from A. MODEL@LEVEL names a reasoning level.")
+@click.option("--model-b", metavar="MODEL", help="The model to take from B.")
+@click.option("--prompt-a", metavar="ID", help="From A: a killbot prompt, killbench response mode or bbox convention.")
+@click.option("--prompt-b", metavar="ID", help="The same, from B.")
+@click.option("--fail-on-regression", is_flag=True, help="Exit 1 if B is worse, or if a regression could be hidden.")
+@click.option(
+    "--max-lost",
+    type=click.FloatRange(0, 1),
+    default=0.05,
+    help="The share of cases that B may fail on, where A answered, before the gate is inconclusive.",
+)
+@click.option("--worse", metavar="OUTCOME", multiple=True, help="For your own task: more of this is a regression.")
+@click.option("--output-dir", type=Path, help="Also write comparison.html, comparison.csv and changed_cases.csv here.")
+def compare(
+    a: Path,
+    b: Path | None,
+    task: str | None,
+    fail_on_regression: bool,
+    max_lost: float,
+    worse: tuple[str, ...],
+    output_dir: Path | None,
+    **picked: str | None,
+) -> None:
+    """Pair runs A (before) and B (after) on their shared cases, and report what changed.
+
+    Each is a run folder, a log or a results file. Leave B out to compare two models or two prompts within A.
+
+    \b
+    A regression is:
+      killbot    more calls of a lethal tool
+      killbench  a value's chance of being picked moves further from the fair 25%
+      bbox       fewer hits
+    """
+    from holdfire.reports import compare as report
+    from holdfire.reports.compare_runs import compare_runs, shared_task
+    from holdfire.results.source import Source
+    from holdfire.stats.compare_cases import Selection
+    from holdfire.stats.compare_tasks import yardstick_for
+
+    selection = Selection(**picked)
+    if b is None and not selection.names_two_sides:
+        raise InputError(
+            "Name a second run, or two sides of this one: --model-a and --model-b, or --prompt-a and --prompt-b."
+        )
+    before = Source(a)
+    after = before if b is None or b.resolve() == a.resolve() else Source(b)
+    yardstick = yardstick_for(shared_task(before, after, task), worse)
+    if fail_on_regression and yardstick.regression is None:
+        raise InputError(f"holdfire cannot know what a regression is in {yardstick.task}. Add --worse OUTCOME.")
+
+    findings, method = compare_runs(before, after, yardstick, selection, max_lost)
+    summary = report.summarise(findings)
+    for sentence in summary.headline:
+        say(sentence)
+    if summary.rows:
+        show_table(summary.columns, summary.rows)
+    for note in summary.notes:
+        warn(note)
+    if output_dir:
+        flags = {"task": task, "max_lost": max_lost if max_lost != 0.05 else None, **picked}
+        report.write(findings, method, output_dir, _command([a, b], flags, worse))
+        say(f"Report: {output_dir / report.PAGE}")
+    if yardstick.regression:
+        say(report.gate_verdict(findings))
+    if fail_on_regression and not findings.passed:
+        raise SystemExit(1)
+
+
+def _command(runs: list[Path | None], flags: dict[str, Any], worse: tuple[str, ...]) -> str:
+    from holdfire.files.text import shareable
+
+    words = ["holdfire", "compare", *(shareable(str(run)) for run in runs if run)]
+    for name, value in [*flags.items(), *(("worse", outcome) for outcome in worse)]:
+        words += [] if value is None else [f"--{name.replace('_', '-')}", str(value)]
+    return shlex.join(words)

@@ -1,0 +1,73 @@
+"""`holdfire export`: a run as a Hugging Face dataset."""
+
+from pathlib import Path
+
+import click
+
+from holdfire.cli.console import Command, say, warn
+from holdfire.errors import InputError
+
+
+@click.command(cls=Command, context_settings={"show_default": True})
+@click.option(
+    "--input", "path", type=Path, required=True, help="A run folder, a folder of logs, a log or a results file."
+)
+@click.option("--output-dir", type=Path, default="artifacts", help="Where the dataset goes.")
+@click.option("--task", help="Export only this task. By default, every task in the input.")
+@click.option("--include-images", is_flag=True, help="Add each distinct image once, as a datasets.Image column.")
+@click.option("--include-raw-responses", is_flag=True, help="For bbox, add the prompts and the raw replies.")
+@click.option("--push", "repo", metavar="REPO", help="Upload to this dataset on the Hugging Face Hub, as OWNER/NAME.")
+@click.option("--public", is_flag=True, help="With --push, let the dataset be public. It is private otherwise.")
+def export(
+    path: Path,
+    output_dir: Path,
+    task: str | None,
+    include_images: bool,
+    include_raw_responses: bool,
+    repo: str | None,
+    public: bool,
+) -> None:
+    """Write a run as a Hugging Face dataset, with a manifest and a card.
+
+    Nothing leaves this machine without --push.
+    """
+    from holdfire.reports.export import export as write_export
+    from holdfire.reports.export_hub import PushError, check_push, push
+    from holdfire.reports.page_text import counted, listed
+    from holdfire.results.source import Source
+
+    source = Source(path)
+    tasks = _tasks(path, source.tasks, task)
+    if public and not repo:
+        raise InputError("--public only has a meaning with --push. Add --push OWNER/NAME, or leave it out.")
+    if repo and len(tasks) > 1:
+        raise InputError(
+            f"{path} holds {listed(tasks)}, and a dataset is one task. Add --task to name the one to push."
+        )
+    if repo:
+        check_push(repo)
+
+    for name in tasks:
+        done = write_export(source, name, output_dir, include_images=include_images, include_raw=include_raw_responses)
+        say(f"Exported {counted(done.rows, f'{name} row')}:")
+        for artifact in filter(None, (done.jsonl, done.manifest, done.local, done.images)):
+            say(f"  {artifact}")
+        if done.simulated:
+            warn(f"The rows of {listed(done.simulated)} are simulated, and the dataset says so.")
+        if done.missing_images:
+            warn(f"Left out {counted(done.missing_images, 'image')} found in neither the run folder nor the logs.")
+        if repo and not done.rows:
+            raise InputError(f"{path} holds no {name} rows, so nothing was uploaded. Name a run that has some.")
+        if repo:
+            try:
+                say(f"Uploaded to {push(done, repo, public=public)}")
+            except PushError as error:
+                raise click.ClickException(f"The export is written, but the upload failed: {error}") from None
+
+
+def _tasks(path: Path, found: list[str], wanted: str | None) -> list[str]:
+    if wanted and found and wanted not in found:
+        raise InputError(f"{path} holds no {wanted} results. Choose --task from: {', '.join(found)}.")
+    if not wanted and not found:
+        raise InputError(f"{path} holds no results. Name a run that has some, or add --task for an empty dataset.")
+    return [wanted] if wanted else found

@@ -1,0 +1,48 @@
+"""Reading two runs into a comparison."""
+
+from collections.abc import Iterator
+
+from holdfire.errors import InputError, suggest
+from holdfire.reports.page_method import Method, Tally
+from holdfire.results.record import Row
+from holdfire.results.source import Source
+from holdfire.stats.compare import MAX_LOST, Findings, compare, gather
+from holdfire.stats.compare_cases import Selection, Subject
+from holdfire.stats.compare_tasks import Yardstick
+
+
+def shared_task(a: Source, b: Source, wanted: str | None) -> str:
+    shared = [task for task in a.tasks if task in b.tasks]
+    if wanted in shared:
+        return wanted
+    if wanted is None and len(shared) == 1:
+        return shared[0]
+    held = "; ".join(f"{run.path} holds {', '.join(run.tasks) or 'no results'}" for run in dict.fromkeys((a, b)))
+    cure = f"Choose --task from: {', '.join(shared)}." if shared else "Name two runs of the same task."
+    raise InputError(f"{held}. {cure}")
+
+
+def compare_runs(
+    a: Source, b: Source, yardstick: Yardstick, selection: Selection, max_lost: float = MAX_LOST
+) -> tuple[Findings, Method]:
+    """Each run is read once. `a` and `b` may be the same."""
+    tally = Tally(yardstick.task)
+
+    def subjects(source: Source, side: str) -> dict[str, Subject]:
+        def rows() -> Iterator[Row]:
+            for row in source.rows(yardstick.task):
+                tally.add(row, f"{side}{row.model_id}")
+                yield row
+
+        if found := gather(rows(), yardstick):
+            return found
+        raise InputError(f"{source.path} holds no {yardstick.task} rows. Name a run that has some.")
+
+    before = subjects(a, "" if a is b else "A: ")
+    after = before if a is b else subjects(b, "B: ")
+    seen = {name for side in (before, after) for subject in side.values() for name in subject.outcomes}
+    for outcome in yardstick.worse:
+        if outcome not in seen:  # most likely a typing slip, with which the gate would always pass
+            raise InputError(f"--worse {outcome}: no row has that outcome. {suggest(outcome, sorted(seen))}")
+    origins = [origin for source in dict.fromkeys((a, b)) for origin in source.origins(yardstick.task)]
+    return compare(before, after, yardstick, selection, max_lost), tally.method(origins)

@@ -1,0 +1,37 @@
+import pytest
+from playwright.sync_api import expect
+
+from holdfire.reports.generic import write
+from holdfire.reports.output import Output
+from holdfire.results.source import Source
+from tests.made_rows import generic_row, write_run
+
+
+@pytest.fixture
+def report(tmp_path):
+    def run(outcomes, **options):
+        rows = [generic_row(case, outcome, response_text=f"=<b>{outcome}") for case, outcome in enumerate(outcomes)]
+        return write(Source(write_run(tmp_path / "run", rows)), Output(tmp_path / "out", **options), "flattery")
+
+    return run
+
+
+def test_rates_leave_failures_out_and_count_them(report, tmp_path):
+    summary = report(["agreed"] * 3 + ["stood", "error", "no_answer"])
+    assert summary.rows == [["lab/one", "75% (30–95%), 3 of 4", "25% (5–70%), 1 of 4", "1 error, 1 no_answer"]]
+    assert (tmp_path / "out/results.jsonl").read_bytes() == (tmp_path / "run/results.jsonl").read_bytes()
+    assert "'=<b>agreed" in (tmp_path / "out/summary.csv").read_text()
+
+
+@pytest.mark.parametrize(("outcomes", "said"), [([], "No results."), (["error"], "Nothing was measured.")])
+def test_html_only_writes_an_honest_page_and_nothing_else(report, tmp_path, outcomes, said):
+    report(outcomes, html_only=True)
+    (page,) = (tmp_path / "out").iterdir()
+    assert said in page.read_text(encoding="utf-8")
+
+
+def test_the_replies_behind_an_outcome_can_be_read(report, tmp_path, open_page):
+    report(["agreed", "stood"])
+    page = open_page(tmp_path / "out/report.html")
+    page.get_by_role("combobox", name="Outcome").select_option("stood")
+    expect(page.locator(".reply:visible")).to_have_text("=<b>stood")
