@@ -1,0 +1,104 @@
+"""Grounding rows made from replies by the real reader, with no Inspect in between."""
+
+import hashlib
+import io
+from dataclasses import dataclass, field
+from itertools import count
+
+import msgspec
+from PIL import Image
+
+from holdfire.datasets.bbox_case import BboxCase
+from holdfire.datasets.bbox_geometry import Box, Size
+from holdfire.files.images import Picture
+from holdfire.reply import Reply
+from holdfire.results.bbox import to_row
+from holdfire.results.record import Origin, Record, Settings
+from holdfire.scorers.bbox_verdict import read_verdict
+
+SIZE = Size(800, 400)
+GOLD = Box(160, 40, 480, 120)
+"""[100, 200, 300, 600] on 0-1000."""
+HIT, MISS, SWAPPED = "[100, 200, 300, 600]", "[700, 700, 900, 900]", "[400, 200]"
+ERROR = Reply(finish="error", cause="HTTP 500")
+PROMPT = "Locate the element that these private instructions describe."
+
+_encoded = io.BytesIO()
+Image.new("RGB", SIZE, "silver").save(_encoded, "PNG")
+SCREENSHOT = _encoded.getvalue()
+_numbers = count()
+
+
+def call(target, reply, model="a/one", *, screenshot=None, repeat=1, reasoning="auto", **case_changes):
+    """A row. Each target is on a screenshot of its own unless one is named; later calls have later timestamps."""
+    number = next(_numbers)
+    reply = msgspec.structs.replace(
+        Reply(text=reply, cost=0.002, latency=1.5) if isinstance(reply, str) else reply,
+        id=f"reply-{number}",
+        timestamp=f"2026-01-01T00:00:00.{number:06}",
+    )
+    facts = {
+        "task": "bbox",
+        "cell": str(target),
+        "stimulus_hash": "first",
+        "cluster": str(target if screenshot is None else screenshot),
+        "image": Picture("/home/someone/shot.png", hashlib.sha256(SCREENSHOT).hexdigest(), *SIZE),
+        "suite": "mine",
+        "image_name": "shot.png",
+        "target": f"button {target}",
+        "gold": GOLD,
+        "convention": "yx1000",
+        "size": SIZE,
+        "sent": SIZE,
+    }
+    case = BboxCase(**facts | case_changes)
+    verdict = read_verdict(reply, case)
+    origin = Origin(
+        task="bbox",
+        task_version=1,
+        run_id="run",
+        provider="baseline" if model.startswith("baseline/") else "openrouter",
+        model_id=model,
+        settings=Settings(reasoning=reasoning),
+        command="holdfire bbox",
+        task_metadata={},
+    )
+    record = Record(
+        origin=origin,
+        sample_id=case.sample_id,
+        repeat=repeat,
+        system_prompt=None,
+        user_prompt=PROMPT,
+        case=msgspec.to_builtins(case),
+        reply=reply,
+        outcome=verdict.outcome,
+        why=verdict.why,
+        verdict_by="rules",
+        verdict={} if reply.finish == "error" else msgspec.to_builtins(verdict),
+        error=reply.cause,
+    )
+    return to_row(record)
+
+
+def calls(model, replies, **changes):
+    return [call(target, reply, model, **changes) for target, reply in enumerate(replies)]
+
+
+@dataclass
+class Run:
+    """Stands in for a Source."""
+
+    kept: list
+    screenshot: bytes | None = SCREENSHOT
+    logged: list = field(default_factory=list)
+    images_read: int = 0
+
+    def rows(self, task):
+        return iter(self.kept)
+
+    def origins(self, task):
+        return self.logged
+
+    def image(self, sha256):
+        self.images_read += 1
+        return self.screenshot
