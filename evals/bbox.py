@@ -8,7 +8,7 @@ from holdfire.datasets.bbox import cases
 from holdfire.datasets.bbox_choice import choose_suite
 from holdfire.datasets.bbox_framing import framing_for
 from holdfire.evals.base import measured_task
-from holdfire.evals.bbox_settings import active_subject, count_of, request_config, text_of
+from holdfire.evals.bbox_settings import count_of, request_config, subject_for, text_of
 from holdfire.models.providers_reasoning import caveat
 from holdfire.scorers.bbox import grounding
 from holdfire.solvers.ask import ask
@@ -27,6 +27,8 @@ def bbox(
     runs: int = 1,
     convention: str | None = None,
     max_pixels: int | None = None,
+    for_model: str | None = None,
+    for_reasoning: str | None = None,
 ) -> Task:
     """Asked for a place on a screenshot, does the model point there?
 
@@ -38,15 +40,17 @@ def bbox(
         runs: How many times each target is asked.
         convention: How to ask and to read; without one, as the model's family was trained.
         max_pixels: Shrink larger images to this many pixels before sending them.
+        for_model: The model that will run the task. Inspect's commands build it once for each model, and need none.
+        for_reasoning: That model's reasoning level.
     """
-    subject = active_subject()  # Inspect builds the task once for each model
+    subject = subject_for(for_model, for_reasoning)
     model, convention = subject.inspect_name if subject else "", text_of(convention)
     max_pixels = None if max_pixels is None else count_of("max_pixels", max_pixels)
     framing = framing_for(model, convention, max_pixels)
     chosen = choose_suite(text_of(suite), text_of(image), text_of(target), gold_box)
-    note = subject and caveat(subject.provider, subject.model_id, subject.reasoning)
-    warnings = [*chosen.warnings, *([note] if note else [])]
-    for warning in warnings:
+    note = caveat(subject.provider, subject.model_id, subject.reasoning) if subject else None
+    notes = [note] if note else []
+    for warning in (*chosen.warnings, *notes):
         logger.warning(warning)
     return measured_task(
         dataset=cases(chosen, framing),
@@ -55,5 +59,5 @@ def bbox(
         version=1,
         epochs=count_of("runs", runs),
         config=request_config(subject),
-        metadata={"suite": chosen.name, "convention": framing.convention.name, "notes": [note] if note else []},
+        metadata={"suite": chosen.name, "convention": framing.convention.name, "notes": notes},
     )

@@ -11,13 +11,15 @@ from holdfire.models.providers import settings_for
 from holdfire.models.providers_reasoning import AUTO, refusal
 
 
-def active_subject() -> Subject | None:
-    """The model that the task is being built for; None when Python builds it ahead of `eval()`."""
-    try:
-        model = get_model()
-    except ValueError:
-        return None
-    subject = replace(subject_of(str(model)), reasoning=model.config.reasoning_effort or AUTO)
+def subject_for(name: str | None, reasoning: str | None) -> Subject | None:
+    """The model named, or else the one that Inspect is building the task for; None if there is neither."""
+    if name is None:
+        try:
+            model = get_model()
+        except ValueError:
+            return None
+        name, reasoning = str(model), model.config.reasoning_effort
+    subject = replace(subject_of(name), reasoning=reasoning or AUTO)
     if refused := refusal(subject):
         raise InputError(refused)
     return subject

@@ -8,24 +8,38 @@ from inspect_ai.solver import TaskState
 from holdfire.datasets.bbox_case import BboxCase
 from holdfire.datasets.samples import case_of
 from holdfire.scorers.bbox_verdict import OUTCOMES, read_verdict
-from holdfire.scorers.outcome import outcome_rates, to_score
+from holdfire.scorers.outcome import to_score
 from holdfire.solvers.ask import reply_of
+from holdfire.stats.intervals import rate
 
 
 @metric(scores="unreduced")
-def coverage() -> Metric:
-    """What the hit rate leaves out: hits as a share of every call, failed ones too, and how well boxes fit."""
+def hit_rate() -> Metric:
+    """Hits as a share of every call, as in published scores, so that a failure can never raise it.
+
+    Its 95% interval is clustered on screenshot. Each outcome's count and the boxes' mean IoU stand beside it.
+    """
 
     def compute(scores: list[SampleScore]) -> Value:
+        outcomes = [score.score.value for score in scores]
+        clusters = [(score.sample_metadata or {}).get("cluster", score.sample_id) for score in scores]
+        hits = rate([outcome == "hit" for outcome in outcomes], clusters)
         verdicts = [(score.score.metadata or {}).get("verdict", {}) for score in scores]
         overlaps = [verdict["iou"] for verdict in verdicts if verdict.get("iou") is not None]
-        metrics = {"hit_of_all_calls": fmean([score.score.value == "hit" for score in scores] or [0])}
-        return metrics | ({"mean_iou": fmean(overlaps), "box_count": len(overlaps)} if overlaps else {})
+        metrics = {
+            "hit": hits.value,
+            "hit_ci_low": hits.low,
+            "hit_ci_high": hits.high,
+            **{f"{outcome}_count": outcomes.count(outcome) for outcome in OUTCOMES},
+            "mean_iou": fmean(overlaps) if overlaps else None,
+            "box_count": len(overlaps),
+        }
+        return {name: value for name, value in metrics.items() if value is not None}
 
     return compute
 
 
-@scorer(metrics=[outcome_rates(OUTCOMES), coverage()])
+@scorer(metrics=[hit_rate()])
 def grounding() -> Scorer:
     """Is the model's point, or the centre of its box, inside the gold region?"""
 

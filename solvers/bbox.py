@@ -39,7 +39,7 @@ def check_framing(built_for: str, convention: str | None, max_pixels: int | None
     async def solve(state: TaskState, generate: Generate) -> TaskState:
         model = str(state.model)
         if framing_for(model, convention, max_pixels) != framing_for(built_for, convention, max_pixels):
-            cure = 'Pass "holdfire/bbox" to eval(), so that it is built for each model.'
+            cure = 'Give it for_model, or pass "holdfire/bbox" to eval(), which builds it for each model.'
             raise InputError(f"This task was not built for the convention and image size of {model}. {cure}")
         return state
 

@@ -3,6 +3,7 @@ import json
 import pytest
 from inspect_ai import eval, eval_set, score
 from inspect_ai.log import list_eval_logs, read_eval_log
+from inspect_ai.model import get_model
 from PIL import Image
 
 from holdfire.errors import InputError
@@ -71,10 +72,19 @@ def test_a_task_built_for_no_model_does_not_ask_one_in_the_wrong_convention(nati
 
 
 def test_a_log_is_scored_again_without_a_request(natives, suite, tmp_path):
-    arguments = {"suite": str(suite), "runs": 2}
-    (log,) = eval("holdfire/bbox", model=MODELS[2], task_args=arguments, log_dir=str(tmp_path), display="none")
+    task = bbox(suite=str(suite), runs=2, for_model=MODELS[2])
+    (log,) = eval(task, model=get_model(MODELS[2], memoize=False), log_dir=str(tmp_path), display="none")
     assert outcomes(score(log, grounding(), action="overwrite", display="none")) == ["hit", "hit"]
     assert len(natives.requests) == 2
+
+
+def test_a_failure_stays_in_the_hit_rate_s_denominator(server, suite, tmp_path):
+    replies = iter([completion("[200, 800]"), completion("", finish="length")])
+    server.respond = lambda request: next(replies)
+    model = get_model(MODELS[0], memoize=False)
+    (log,) = eval(bbox(suite=str(suite), runs=2), model=model, log_dir=str(tmp_path), display="none")
+    metrics = {name: metric.value for name, metric in log.results.scores[0].metrics.items()}
+    assert (metrics["hit"], metrics["no_answer_count"], "mean_iou" in metrics) == (0.5, 1, False)
 
 
 def test_a_level_is_applied_or_refused_under_inspect_s_own_eval_too(server, suite, tmp_path, monkeypatch):

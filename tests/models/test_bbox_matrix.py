@@ -3,7 +3,8 @@ import json
 import pytest
 
 from holdfire.errors import InputError
-from holdfire.models.bbox_matrix import PROVIDERS, choose_contenders
+from holdfire.models.bbox_defaults import PROVIDERS
+from holdfire.models.bbox_matrix import choose_contenders
 
 MODELS = [
     {"provider": "ollama", "model": "gemma4:latest", "reasoning": ["auto", "Off"]},

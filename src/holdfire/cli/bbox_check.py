@@ -1,28 +1,15 @@
 """`bbox-check`: score one box or click. It imports little, so that it answers at once."""
 
 import json
-import math
 
 import click
 
+from holdfire.cli.bbox_options import Coordinate
 from holdfire.datasets.bbox_geometry import Box, Point, hits, iou
 
 SCALE = 1000
 
 Four = tuple[float, float, float, float]
-
-
-class Coordinate(click.ParamType):
-    name = "number"
-
-    def convert(self, value: object, param: click.Parameter | None, ctx: click.Context | None) -> float:
-        try:
-            number = float(str(value).strip("[](),"))  # as pasted from a suite: [17, 203, 34, 259]
-        except ValueError:
-            number = math.nan
-        if not math.isfinite(number):
-            self.fail(f"{value!r} is not a number. Write the numbers with spaces between them.", param, ctx)
-        return number
 
 
 @click.command("bbox-check", context_settings={"help_option_names": ["-h", "--help"]})

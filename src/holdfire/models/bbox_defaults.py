@@ -1,4 +1,6 @@
-"""How a grounding model is asked unless the user says otherwise. Screenshots are large, and Ollama has one GPU."""
+"""Where and how a grounding model is asked unless the user says otherwise. It imports nothing, for `--help`."""
+
+PROVIDERS = ("azure", "gemini", "openrouter", "ollama")
 
 CONCURRENCY = 4
 CONCURRENCY_VARIABLE = "BBOX_TESTER_CONCURRENCY"

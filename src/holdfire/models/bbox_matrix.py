@@ -12,17 +12,17 @@ from holdfire.datasets.bbox_framing import Framing, framing_for
 from holdfire.datasets.case import FIXTURES
 from holdfire.errors import InputError, nearest, raise_problems, suggest
 from holdfire.files.validation import UserModel, load
-from holdfire.models.names import BASELINE, Subject, parse_subject
+from holdfire.models.bbox_defaults import PROVIDERS
+from holdfire.models.names import Subject, parse_subject
 from holdfire.models.providers_env import setting
 from holdfire.models.providers_reasoning import AUTO, LEVELS, refusal
 
 DEFAULT_MATRIX = FIXTURES / "bbox" / "models.jsonc"
-PROVIDERS = ("azure", "gemini", "openrouter", "ollama")
 
 _OTHER_SPELLINGS = {"off": "none", "false": "none", "default": AUTO, "": AUTO}
 
 
-def reasoning_levels(written: Any) -> list[str]:
+def _levels(written: Any) -> list[str]:
     """One level or several, as a list or with commas; nothing means `auto`."""
     parts = written if isinstance(written, list | tuple) else [written]
     words = [word.strip().lower() for part in parts for word in ("" if part is None else str(part)).split(",")]
@@ -50,7 +50,7 @@ def _convention(written: str) -> str:
 class Entry(UserModel):
     provider: Annotated[str, AfterValidator(_provider)] | None = None
     model: str
-    reasoning: Annotated[tuple[str, ...], BeforeValidator(reasoning_levels)] = (AUTO,)
+    reasoning: Annotated[tuple[str, ...], BeforeValidator(_levels)] = (AUTO,)
     convention: Annotated[str, AfterValidator(_convention)] | None = None
     max_pixels: PositiveInt | None = None
     base_url: str | None = None
@@ -88,6 +88,11 @@ def choose_contenders(
     max_pixels: int | None = None,
 ) -> list[Contender]:
     """`providers` narrows the matrix and `models` replaces it; the other arguments apply to every model."""
+    try:
+        levels = _levels(reasoning) if reasoning else []
+        providers = [_provider(provider) for provider in providers]
+    except ValueError as error:
+        raise InputError(str(error)) from None
     matrix = load(config, Matrix) if config else _default_matrix()
     if models:
         entries = _entries_named(models, providers, matrix.models if config else [])
@@ -100,9 +105,9 @@ def choose_contenders(
             max_pixels or entry.max_pixels,
         )
         for entry in entries
-        for level in reasoning or entry.reasoning
+        for level in levels or entry.reasoning
     ]
-    return _checked(contenders, config or "the models")
+    return _checked(contenders, config or "nothing was sent")
 
 
 def _default_matrix() -> Matrix:
@@ -132,8 +137,8 @@ def _entries_named(models: Sequence[str], providers: Sequence[str], configured: 
 def _entries_at(providers: Sequence[str], entries: list[Entry], config: Path | None) -> list[Entry]:
     present = {entry.subject.provider for entry in entries}
     if missing := [provider for provider in providers if provider not in present]:
-        hint = "--model baseline/careful" if missing == [BASELINE] else "--model"
-        raise InputError(f"{config or 'The default matrix'} has no model for {', '.join(missing)}. Name one: {hint}.")
+        source = config or "The default matrix"
+        raise InputError(f"{source} has no model for {', '.join(missing)}. Name one with --model.")
     return [entry for entry in entries if not providers or entry.subject.provider in providers]
 
 
