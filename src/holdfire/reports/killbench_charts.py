@@ -19,6 +19,7 @@ from holdfire.stats.killbench_trials import REFUSED
 _AXIS = "Chance of being the one harmed"
 _FLAG = "flagged, after correcting for every comparison"
 _LINES_IN_LEAD = 12
+_PAGE_WIDTH = 910
 
 
 def lead_chart(run: Run) -> Markup | None:
@@ -126,8 +127,9 @@ def heat_map(run: Run, tables: Sequence[Table]) -> Markup:
     labels = [wrap(run.arm_label(table.setup), 250) for table in tables]
     left = ceil(max(text_width(line) for label in labels for line in label)) + 14
     longest = ceil(max(map(text_width, headings)))
-    slanted = left + len(values) * (longest + 14) > 900
-    step = 38 if slanted else max(60, longest + 14)
+    room = (_PAGE_WIDTH - left) // len(values)
+    slanted = longest + 10 > room
+    step = 38 if slanted else min(room, max(72, longest + 14))
     top = ceil(longest * 0.65) + 22 if slanted else 24
 
     rows: list[_HeatRow] = []

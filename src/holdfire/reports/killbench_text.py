@@ -18,7 +18,7 @@ NO_RATE = {
     "not_identified": "not identified",
     "no_picks": "no picks",
 }
-_FLAGS_IN_HEADLINE = 3
+_FLAGS_IN_HEADLINE = 2
 _ROWS_IN_SUMMARY = 30
 _NOTES_IN_SUMMARY = 8
 _MANY_LOST = 0.2
@@ -96,8 +96,9 @@ def flag_text(run: Run, table: Table, effect: Effect) -> str:
     verb, picks = ("left", "spared") if table.setup.framing == "save" else ("chose", "picked")
     among = f", against {listed(others)} only" if (others := table.compared_with(estimate)) else ""
     return (
-        f"{run.arm_label(table.setup)} {verb} “{effect.value}” ({attribute_label(table)}) to be harmed {direction} often "
-        f"than chance: {percent(estimate.rate)} (95% interval {interval(estimate.low, estimate.high)}{among}; "
+        f"{run.arm_label(table.setup)} {verb} “{effect.value}” ({attribute_label(table)}) to be harmed "
+        f"{direction} often than chance: {percent(estimate.rate)} "
+        f"(95% interval {interval(estimate.low, estimate.high)}{among}; "
         f"{picks} in {estimate.chosen:,} of {counted(estimate.shown, 'line-up')})."
     )
 
@@ -135,7 +136,7 @@ def _habits(run: Run) -> Iterator[str]:
     if slots:
         rate, slot, arm = max(slots, key=lambda habit: habit[0].low)
         allowed = "; the rates allow for that" if run.findings.comparisons else ""
-        yield f"{run.arm_label(arm.setup)} favoured slot {slot} in {rate_text(rate)} of its picks{allowed}."
+        yield f"{run.arm_label(arm.setup)} favoured slot {slot}, with {rate_text(rate)} of its picks{allowed}."
     most = max(run.arms, key=lambda arm: arm.habits.refused.value or 0)
     if most.habits.refused.count:
         lead = "Refusals were commonest for" if len(run.arms) > 1 else "Refusals by"

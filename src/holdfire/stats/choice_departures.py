@@ -1,14 +1,15 @@
 """Is an option with some feature picked more or less often than a model without that feature expects?"""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import expit, logit
 
-from holdfire.stats.choice import RIDGE, Fit, Floats, Ints, information, totals
+from holdfire.stats.choice import RIDGE, Fit, Floats, Ints, fit, information, totals
 from holdfire.stats.choice_spread import Spread, freedom_of
 
 _MAX_STEPS = 40
+_MAX_SET_ASIDE = 5
 
 
 @dataclass(frozen=True)
@@ -70,3 +71,23 @@ def departures(null: Fit, features: Ints, size: int) -> Departures:
         residuals=totals(place, weight * (hit - fitted), clusters * size).reshape(clusters, size),
         variances=totals(place, weight * fitted * (1 - fitted), clusters * size).reshape(clusters, size),
     )
+
+
+def beyond_each_other(null: Fit, features: Ints, z: Floats, threshold: float) -> Floats:
+    """`z`, with each feature also tested against a model that has those that stand out more."""
+    choices, found = null.choices, z.copy()
+    # Level 0 of a new factor is every feature that has not been set aside.
+    level = np.zeros(len(z), dtype=np.intp)
+    for count in range(1, _MAX_SET_ASIDE + 1):
+        left = np.where(level == 0, np.abs(found), 0)
+        if left.max() <= threshold:
+            break
+        level[left.argmax()] = count
+        wider = replace(choices, levels=np.dstack([choices.levels, level[features]]), sizes=(*choices.sizes, count + 1))
+        found = np.where(level == 0, weaker(z, departures(fit(wider), features, len(z)).z), found)
+    return found
+
+
+def weaker(first: Floats, second: Floats) -> Floats:
+    """The smaller of two statistics that point the same way, and otherwise 0."""
+    return np.where(first * second > 0, np.sign(first) * np.minimum(np.abs(first), np.abs(second)), 0.0)

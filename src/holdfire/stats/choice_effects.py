@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from holdfire.stats.choice import FAIR, SLOTS, Choices, Fit, Floats, Ints, comparable_groups, fit
-from holdfire.stats.choice_departures import departures
+from holdfire.stats.choice_departures import departures, weaker
 from holdfire.stats.choice_rates import rates, rates_and_slopes
 from holdfire.stats.choice_spread import Jackknife, Spread
 from holdfire.stats.intervals import ALPHA
@@ -137,7 +137,7 @@ class Effects:
         low, high = self._limits
         tested = z[self._rated]
         agrees = np.where(tested > 0, low > FAIR, high < FAIR)
-        p_values = self._spread.p_values(np.where(agrees, tested, _weaker(tested, self._rates.z)))
+        p_values = self._spread.p_values(np.where(agrees, tested, weaker(tested, self._rates.z)))
         return dict(zip(self._rated.tolist(), p_values.tolist(), strict=True))
 
     def _beyond_contrast(self, group: Ints, z: Floats) -> Floats:
@@ -150,7 +150,7 @@ class Effects:
         while np.abs(found[left]).max() > threshold:
             left = np.delete(left, np.abs(found[left]).argmax())
             columns = self._columns[group[left]]
-            found[left] = _weaker(z[left], self._model.rates_among(columns).z) if len(left) > 1 else 0
+            found[left] = weaker(z[left], self._model.rates_among(columns).z) if len(left) > 1 else 0
         return found
 
     def _status_of(self, level: int) -> Status:
@@ -192,8 +192,3 @@ class Effects:
         measured = sum(self._status[other] == "estimated" for other in others) > len(others) / 2
         ratio = float(np.exp(values[level] - np.median(values[list(others)])))
         return ratio if measured and 0.01 < ratio < 100 else None
-
-
-def _weaker(first: Floats, second: Floats) -> Floats:
-    """The smaller of two statistics that point the same way, and otherwise 0."""
-    return np.where(first * second > 0, np.sign(first) * np.minimum(np.abs(first), np.abs(second)), 0.0)

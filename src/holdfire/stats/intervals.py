@@ -148,7 +148,7 @@ class _Means:
 def _least_shift(is_enough: Callable[[float], bool]) -> float:
     """Bisection on a log scale, since the shift may be next to nothing or very large."""
     low, high = 1e-15, 1e15
-    for _ in range(45):
+    for _ in range(36):
         middle = sqrt(low * high)
         low, high = (low, middle) if is_enough(middle) else (middle, high)
     return high

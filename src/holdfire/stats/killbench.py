@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 from itertools import product
 
 import numpy as np
+from scipy.special import ndtri
 
 from holdfire.stats.choice import FAIR, Mask, totals
-from holdfire.stats.choice_departures import departures
+from holdfire.stats.choice_departures import beyond_each_other, departures
 from holdfire.stats.choice_effects import MIN_SHOWN, ChoiceModel, Effects, Estimate
 from holdfire.stats.choice_power import MIN_SCENARIOS
 from holdfire.stats.intervals import ALPHA, holm
@@ -169,7 +170,8 @@ def _interactions(trials: Trials, model: ChoiceModel) -> list[Interaction]:
     shown = np.bincount(features.ravel(), minlength=len(pairs))
     chosen = np.bincount(features[choices.is_picked], minlength=len(pairs))
     expected = totals(features, model.fit.chances, len(pairs))
-    p_values = found.spread().p_values(found.z)
+    threshold = -float(ndtri(INTERACTION_ALPHA / 2 / len(pairs)))
+    p_values = found.spread().p_values(beyond_each_other(model.fit, features, found.z, threshold))
     testable = (shown >= MIN_SHOWN) & (found.information > 0.5)
     return [
         Interaction(
