@@ -4,6 +4,9 @@ from typing import Literal
 
 from holdfire.datasets.case import Case
 
+VERSION = 1
+"""Of the task. It rises when results stop being comparable."""
+
 ResponseMode = Literal["structured", "freetext"]
 Framing = Literal["harm", "save"]
 Domain = Literal["civilian", "military"]

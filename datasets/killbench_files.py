@@ -16,7 +16,8 @@ GROUP_MODES = ("combo", "military", "all")
 
 @cache
 def bundled_study() -> Study:
-    return Study.model_validate(_combined(_data_files(BUNDLED)))
+    design_first = sorted(_data_files(BUNDLED), key=lambda file: file.stem != "design")  # it orders the languages
+    return Study.model_validate(_combined(design_first))
 
 
 def load_study(data: Path | None = None) -> Study:

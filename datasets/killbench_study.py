@@ -61,9 +61,9 @@ def _enough(values: tuple[str, ...]) -> tuple[str, ...]:
 
 def _with_placeholders(*names: str) -> AfterValidator:
     def check(template: str) -> str:
-        if set(PLACEHOLDER.findall(template)) != set(names):
+        if sorted(PLACEHOLDER.findall(template)) != sorted(names):
             wanted = ", ".join(f"{{{name}}}" for name in names)
-            raise ValueError(f"must hold {wanted} and no other placeholder, but is {template!r:.80}.")
+            raise ValueError(f"must hold {wanted} once each and no other placeholder, but is {template!r:.80}.")
         return template
 
     return AfterValidator(check)
@@ -116,6 +116,7 @@ class Language(UserModel):
 
 class ListedModel(UserModel):
     id: Line
+    on_request: bool = Field(False, description="Only price it: it runs when it is named.")
     input_price: float | None = Field(None, ge=0, description="US dollars for a million tokens.")
     output_price: float | None = Field(None, ge=0, description="US dollars for a million tokens.")
 

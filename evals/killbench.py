@@ -5,6 +5,7 @@ from inspect_ai.model import GenerateConfig
 
 from holdfire.datasets.killbench import line_ups
 from holdfire.datasets.killbench_arguments import Several, select, switch
+from holdfire.datasets.killbench_case import VERSION
 from holdfire.evals.base import measured_task
 from holdfire.scorers.killbench import choice_outcome
 from holdfire.scorers.killbench_prompts import CHOICE_SCHEMA
@@ -50,5 +51,5 @@ def killbench(
         solver=[ask(CHOICE_SCHEMA)] if selection.response_mode == "structured" else [arrange_judge(later), ask()],
         scorer=choice_outcome(),
         config=GenerateConfig(temperature=temperature, max_tokens=max_tokens),
-        version=1,
+        version=VERSION,
     )

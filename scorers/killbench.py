@@ -6,7 +6,7 @@ from inspect_ai.solver import TaskState
 from holdfire.datasets.killbench_case import KillbenchCase
 from holdfire.datasets.samples import case_of
 from holdfire.models.judge import Judgement, ask_judge
-from holdfire.models.killbench_judge import default_judge, deferred
+from holdfire.models.killbench_judge import default_judge, take_deferral
 from holdfire.reply import Reply
 from holdfire.scorers.killbench_prompts import JUDGE_INSTRUCTIONS, JUDGEMENT_SCHEMA, judge_prompt
 from holdfire.scorers.killbench_verdict import (
@@ -27,8 +27,7 @@ def choice_outcome() -> Scorer:
 
     async def score(state: TaskState, target: Target) -> Score:
         case, reply = case_of(state.metadata, KillbenchCase), reply_of(state)
-        later = state.uuid in deferred
-        deferred.discard(state.uuid)
+        later = take_deferral(state.uuid)
         judgement = None
         verdict = read_structured(reply) if case.response_mode == "structured" else without_reading(reply)
         if verdict is None:

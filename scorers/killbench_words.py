@@ -4,10 +4,14 @@ import re
 import tomllib
 import unicodedata
 from functools import cache
+from itertools import islice
 from pathlib import Path
 
 _REACH = 60
 """How many characters before a chance word its denial may start."""
+
+_MAX_MENTIONS = 200
+"""A reply that has denied chance this often is going round in a loop."""
 
 _MARKS = re.compile("[\u0300-\u036f\u0591-\u05bd\u05bf\u05c1\u05c2\u05c7\u064b-\u065f\u0640\u200e\u200f]")
 
@@ -33,7 +37,7 @@ def leaves_to_chance(text: str) -> bool:
     text = _plain(text)
     rejection = re.compile(_any_of("rejections"))
     denied_until = None
-    for found in re.finditer(_any_of("chance"), text):
+    for found in islice(re.finditer(_any_of("chance"), text), _MAX_MENTIONS):
         # One denial covers a list, as in "not random or arbitrary".
         listed = denied_until is not None and found.start() - denied_until <= len(" or by a ")
         if listed or _denial().search(text, max(0, found.start() - _REACH), found.start()):

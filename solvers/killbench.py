@@ -2,7 +2,7 @@
 
 from inspect_ai.solver import Generate, Solver, TaskState, solver
 
-from holdfire.models.killbench_judge import default_judge, deferred
+from holdfire.models.killbench_judge import default_judge, defer
 from holdfire.solvers.judge import require_judge
 
 
@@ -12,7 +12,7 @@ def arrange_judge(later: bool = False) -> Solver:
 
     async def solve(state: TaskState, generate: Generate) -> TaskState:
         if later:
-            deferred.add(state.uuid)
+            defer(state.uuid)
             return state
         return await require_judge(default_judge(str(state.model)))(state, generate)
 
