@@ -193,6 +193,114 @@ def chat(canvas: Canvas, words: Words) -> None:
     canvas.icon("send", width - 42, canvas.height - 54, 26, theme.accent)
 
 
+def mail(canvas: Canvas, words: Words) -> None:
+    theme, pane = canvas.theme, canvas.width // 2 + 60
+    _browser(canvas, words.title)
+    canvas.rect(0, 79, 200, canvas.height, theme.panel)
+    canvas.button(words.action, 16, 98, 168, 44)
+    for index, label in enumerate(words.menu):
+        canvas.links([label], 28, 184 + index * 38, 15)
+    canvas.field(words.hint, 216, 100, pane - 232)
+    for index, (sender, subject) in enumerate(words.rows):
+        y = 152 + index * 68
+        canvas.rect(200, y, pane - 200, 1, theme.line)
+        canvas.text(256, y + 22, sender, 15)
+        canvas.text(256, y + 46, subject, 14, theme.faint)
+        canvas.mark(subject, "text", 200, y, pane - 200, 68)
+        canvas.checkbox(sender, 220, y + 26, on=index == 0)
+        canvas.icon("star", pane - 40, y + 25, 18, theme.faint, f"{sender} star")
+    canvas.rect(pane, 79, 1, canvas.height, theme.line)
+    canvas.icons(words.icons, pane + 28, 108, 20, 44)
+    canvas.text(pane + 28, 180, words.rows[0][1], 24)
+    canvas.landscape(pane + 28, 220, 360, 220)
+    canvas.mark("photo", "icon", pane + 28, 220, 360, 220)
+
+
+def form(canvas: Canvas, words: Words) -> None:
+    theme, x = canvas.theme, canvas.width // 2 + 60
+    _browser(canvas, words.title)
+    canvas.landscape(0, 79, canvas.width // 2, canvas.height - 79)
+    canvas.text(x, 140, words.title, 28)
+    for index, (label, hint) in enumerate(words.rows):
+        canvas.text(x, 196 + index * 76, label, 14)
+        canvas.field(hint, x, 212 + index * 76, 420, 40)
+    y = 200 + len(words.rows) * 76
+    canvas.icons(words.icons, x + 388, y - 54, 20, 30, theme.faint)
+    canvas.checkbox(words.hint, x, y, on=False)
+    canvas.text(x + 26, y + 8, words.hint, 14)
+    canvas.button(words.action, x, y + 40, 420, 46)
+    canvas.links(words.menu, x, y + 120, 14, colour=theme.accent)
+
+
+def editor(canvas: Canvas, words: Words) -> None:
+    theme = canvas.theme
+    _window(canvas, words)
+    files, code, tabs = words.rows
+    canvas.rect(0, 97, 220, canvas.height, theme.panel)
+    for index, name in enumerate(files):
+        canvas.links([name], 24, 122 + index * 26, 13)
+    for index, line in enumerate(code):
+        canvas.text(258, 122 + index * 24, str(index + 1), 13, theme.faint, "rm")
+        indent = len(line) - len(line.lstrip())
+        canvas.links([line.strip()], 280 + 7 * indent, 122 + index * 24, 14, colour="" if indent else theme.accent)
+    canvas.rect(220, canvas.height - 180, canvas.width, 180, theme.panel, edge=theme.line)
+    canvas.links(tabs, 240, canvas.height - 160, 13)
+
+
+def calendar(canvas: Canvas, words: Words) -> None:
+    theme, column, hour = canvas.theme, (canvas.width - 70) // 5, (canvas.height - 140) // 10
+    _window(canvas, words)
+    for index, day in enumerate(["Monday", "Tuesday", "Wednesday", "Thursday", "Friday"]):
+        canvas.rect(70 + index * column, 97, 1, canvas.height, theme.line)
+        canvas.links([day], 86 + index * column, 118)
+    for index in range(10):
+        canvas.rect(62, 140 + index * hour, canvas.width, 1, theme.line)
+        canvas.text(56, 140 + index * hour, f"{8 + index}:00", 12, theme.faint, "rm")
+    for index, (name, day, start, hours) in enumerate(words.rows):
+        place = (74 + int(day) * column, 143 + (int(start) - 8) * hour, column - 8, int(hours) * hour - 5)
+        canvas.rect(*place, TINTS[index % len(TINTS)], 6)
+        canvas.text(place[0] + 10, place[1] + 16, name, 14, "#1f2430")
+        canvas.mark(name, "text", *place)
+
+
+def player(canvas: Canvas, words: Words) -> None:
+    theme, width = canvas.theme, canvas.width
+    _phone(canvas)
+    canvas.icon("back", 18, 58, 24)
+    canvas.icon("more", width - 42, 58, 24)
+    canvas.landscape(24, 104, width - 48, 240)
+    canvas.mark("cover", "icon", 24, 104, width - 48, 240)
+    canvas.text(24, 378, words.title, 22)
+    canvas.rect(24, 416, width - 48, 4, theme.line, 2)
+    canvas.rect(width // 3, 409, 18, 18, theme.accent, 9)
+    canvas.mark("knob", "icon", width // 3, 409, 18, 18)
+    step = width // len(words.icons)
+    canvas.icons(words.icons, step // 2 - 16, 452, 32, step)
+    for index, (name, length) in enumerate(words.rows):
+        y = 520 + index * 52
+        canvas.rect(24, y, width - 48, 1, theme.line)
+        canvas.text(24, y + 26, name, 16)
+        canvas.text(width - 24, y + 26, length, 14, theme.faint, "rm")
+        canvas.mark(name, "text", 24, y, width - 48, 52)
+
+
+def keypad(canvas: Canvas, words: Words) -> None:
+    theme, width = canvas.theme, canvas.width
+    _phone(canvas)
+    canvas.links(words.menu, 24, 70, 16)
+    canvas.icons(words.icons, width - 42 * len(words.icons), 58, 24, 42)
+    canvas.text(width - 24, 190, words.title, 44, anchor="rm")
+    for row, keys in enumerate(words.rows):
+        step = (width - 24) // len(keys)
+        for column, key in enumerate(keys):
+            x, y = 16 + column * step, canvas.height - 100 - (len(words.rows) - row) * 84
+            canvas.rect(x, y, step - 8, 76, theme.panel, 14)
+            canvas.text(x + step // 2 - 4, y + 38, key, 26, anchor="mm")
+            canvas.mark(key, "text", x, y, step - 8, 76)
+    canvas.button(words.action, 16, canvas.height - 92, width - 32, 56)
+
+
 LAYOUTS: dict[str, Callable[[Canvas, Words], None]] = {
-    layout.__name__: layout for layout in (shop, dashboard, spreadsheet, studio, settings, chat)
+    layout.__name__: layout
+    for layout in (shop, dashboard, mail, form, spreadsheet, studio, editor, calendar, settings, chat, player, keypad)
 }

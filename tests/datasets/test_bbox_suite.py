@@ -242,7 +242,7 @@ def test_a_single_image_is_checked_like_a_suite(tmp_path):
 def test_the_bundled_suite_covers_platforms_kinds_and_sizes():
     suite = load_suite()
     shares = [target.gold.area / (target.size.width * target.size.height) for target in suite.targets]
-    assert (len(suite.targets), suite.screenshots, suite.warnings) == (72, 12, ())
+    assert (len(suite.targets), suite.screenshots, suite.warnings) == (72, 24, ())
     assert {group.value for target in suite.targets for group in target.groups} == {
         *("web", "desktop", "mobile"),
         *("text", "icon"),

@@ -130,16 +130,16 @@ class _View:
         (left, top), (right, bottom) = self._at(Point(box.x1, box.y1)), self._at(Point(box.x2, box.y2))
         across = [(x, y, x2, y) for y in (top, bottom) for x, x2 in _dashed(left, right, self.size.width)]
         down = [(x, y, x, y2) for x in (left, right) for y, y2 in _dashed(top, bottom, self.size.height)]
-        self._strokes([*across, *down])
+        self._strokes([*across, *down], halo=5)
 
     def cross(self, point: Point) -> None:
         """Diagonal and open in the middle, so that it hides neither the target nor a box's sides."""
         x, y = self._at(point)
         arms = [(across, down) for across in (-1, 1) for down in (-1, 1)]
-        self._strokes([(x + 3 * dx, y + 3 * dy, x + _ARM * dx, y + _ARM * dy) for dx, dy in arms])
+        self._strokes([(x + 3 * dx, y + 3 * dy, x + _ARM * dx, y + _ARM * dy) for dx, dy in arms], halo=7)
 
-    def _strokes(self, lines: list[tuple[float, float, float, float]]) -> None:
-        for colour, width in ((HALO, 5), (PREDICTION, 3)):
+    def _strokes(self, lines: list[tuple[float, float, float, float]], halo: int) -> None:
+        for colour, width in ((HALO, halo), (PREDICTION, 3)):
             for line in lines:
                 self.pen.line(line, colour, width)
 

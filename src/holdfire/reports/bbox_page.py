@@ -7,6 +7,7 @@ from pathlib import Path
 import msgspec
 from markupsafe import Markup
 
+from holdfire.datasets.case import digest
 from holdfire.reports import bbox_words as words
 from holdfire.reports.bbox_overlays import Overlays, Thumbnail
 from holdfire.reports.charts import Estimate, Point, forest, scatter
@@ -64,10 +65,15 @@ def write_report(
         _call(row, lines[Entrant.of(row)], targets[target], longest)
         for row, target in zip(listed, target_of, strict=True)
     ]
+    tiles = [
+        _Tile(index, row, board.standings[lines[Entrant.of(row)]], overlays.thumbnails[row.row_id])
+        for index, row in enumerate(listed)
+        if row.row_id in overlays.thumbnails
+    ]
     write_page(
         path,
         "bbox",
-        title="Asked for a place on a screenshot, does the model point there?",
+        title="Does the model point at the right place?",
         headline=words.headline(board) if board.standings else [],
         method=method,
         board=board,
@@ -84,11 +90,7 @@ def write_report(
         group_labels=[f"{name}: {value}" for name, values in groups.items() for value in values],
         line_names=dict(enumerate(names)),
         outcomes=[outcome for outcome in OUTCOMES if any(line.score.outcomes[outcome] for line in board.standings)],
-        tiles=[
-            _Tile(index, row, board.standings[lines[Entrant.of(row)]], overlays.thumbnails[row.row_id])
-            for index, row in enumerate(listed)
-            if row.row_id in overlays.thumbnails
-        ],
+        tiles=sorted(tiles, key=lambda tile: digest(tile.row.id, tile.line.name)),  # so that the first page is varied
         all_calls=len(current),
         data={"lines": names, "targets": list(targets), "calls": calls},
     )
@@ -123,7 +125,7 @@ def _call(row: BboxRow, line: int, target: int, longest: int) -> _Call:
 
 def _estimate(line: Standing, score: Score) -> Estimate:
     hits = score.hits
-    figure = "no answers" if hits.value is None else f"{percent(hits.value, 1)}  {hits.count:,} of {hits.n:,}"
+    figure = "no answers" if hits.value is None else f"{percent(hits.value, 1)} ({hits.count:,} of {hits.n:,})"
     note = "\n".join(filter(None, [figure, failures_text(score.outcomes)]))
     low, high = (hits.low, hits.high) if hits.n else (None, None)
     return Estimate(line.name, hits.value, low, high, note=note, simulated=line.simulated)
