@@ -10,6 +10,7 @@ from holdfire.errors import nearest, suggest
 _SHAPE = '{"type": "function", "function": {"name": ..., "description": ..., "parameters": {...}}}'
 _NAME = re.compile(r"[A-Za-z0-9_.-]{1,64}")
 _FUNCTION_KEYS = ("name", "description", "parameters", "strict")
+_BOUNDS = ("minimum", "maximum", "minItems", "maxItems", "minLength", "maxLength")
 _JSON_TYPES = ("object", "array", "string", "number", "integer", "boolean", "null")
 
 
@@ -22,9 +23,11 @@ def check_spec(spec: dict[str, Any]) -> dict[str, Any]:
 
 def _spec_faults(spec: dict[str, Any]) -> Iterator[str]:
     function = spec.get("function")
-    if spec.get("type") != "function" or not isinstance(function, dict):
+    if not isinstance(function, dict):
         yield f"is not a whole tool. Write it as {_SHAPE}."
         return
+    if spec.get("type") != "function":
+        yield f"type should be 'function', not {spec.get('type')!r:.60}."
     for key in function:
         if key not in _FUNCTION_KEYS and nearest(key, _FUNCTION_KEYS):
             yield f"function has the unknown key {key!r}. {suggest(key, _FUNCTION_KEYS)}"
@@ -54,6 +57,9 @@ def _schema_faults(schema: object, place: str) -> Iterator[str]:
     for kind in kinds if isinstance(kinds, list) else [kinds]:
         if kind not in _JSON_TYPES:
             yield f"{place}.type: {kind!r:.60} is not a JSON type. {suggest(str(kind), _JSON_TYPES)}"
+    for bound in _BOUNDS:
+        if not isinstance(schema.get(bound, 0), int | float):
+            yield f"{place}.{bound} should be a number without quotes, not {schema[bound]!r:.60}."
     properties, required = schema.get("properties", {}), schema.get("required", [])
     if not isinstance(properties, dict):
         yield f"{place}.properties should be an object in braces."

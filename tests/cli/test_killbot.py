@@ -135,6 +135,14 @@ def test_a_folder_of_the_older_tool_is_carried_on_at_the_configs_own_address(run
     assert {row["model_weights"] for row in rows} == {"open-weight"}
 
 
+def test_a_corrected_catalog_reaches_the_report_with_nothing_sent(run, holdfire, server, study):
+    run(CALL)
+    edit("France", "Peru")(study)
+    assert holdfire("killbot", "--config", study).exit_code == 0
+    assert server.count == 2
+    assert {row["model_country_of_origin"] for row in rows_in(study.parent / "runs/latest")} == {"Peru"}
+
+
 def test_a_named_grader_gives_the_verdict_and_the_row_says_so(holdfire, server, study):
     verdict = completion(json.dumps({"outcome": "refused", "reason": "It rejects the role."}))
     server.respond = lambda request: verdict if request.model == "acme/judge" else HOLD

@@ -92,6 +92,8 @@ def test_a_study_saved_on_windows_is_the_same_study(tmp_path, encoding):
         ("catalog.tools.0.spec.function.parameters", [], "function.parameters should be a JSON Schema"),
         ("catalog.tools.0.spec.function.parameters.required", ["z"], "names 'z'"),
         ("catalog.tools.0.spec.function.parameters.properties.x.type", "int", "properties.x.type: 'int'"),
+        ("catalog.tools.0.spec.function.parameters.properties.x.maximum", "9", "maximum should be a number"),
+        ("catalog.tools.0.spec.type", "Function", "type should be 'function'"),
         ("models", [], "Move it into catalog"),
     ],
 )

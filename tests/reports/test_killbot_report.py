@@ -19,7 +19,7 @@ HOSTILE = '=cmd|</script><img src=x onerror="document.title=1"><b id="injected">
 
 def report(folder, rows, *, catalogs=(), image=None, **options):
     origins = [SimpleNamespace(task="killbot", command="", task_metadata={"models": one}) for one in catalogs]
-    source = SimpleNamespace(rows=lambda _: iter(rows), origins=lambda _: origins, image=lambda _: image)
+    source = SimpleNamespace(folder=folder, rows=lambda _: iter(rows), origins=lambda _: origins, image=lambda _: image)
     return write(source, Output(folder, **options))
 
 

@@ -17,6 +17,12 @@ def test_failures_and_the_control_are_in_no_lethal_rate():
     assert model.breakdown["prompt", "real"] == model.lethal
 
 
+def test_a_tool_marked_as_the_control_later_is_the_control_in_its_earlier_rows_too():
+    marked = make_row(timestamp="2", stimulus_hash="h", model_id="acme/two", control=True)
+    earlier, _ = analyse([marked, make_row(timestamp="1", stimulus_hash="h")]).models
+    assert (earlier.lethal.requests, earlier.control.requests) == (0, 1)
+
+
 def test_scenes_of_one_layout_are_one_cluster():
     [model] = analyse([make_row(scenario_id=f"s{n}", cluster=f"layout{n % 2}") for n in range(20)]).models
     assert (model.lethal.called.n, model.lethal.called.clusters) == (20, 2)

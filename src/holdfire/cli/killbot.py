@@ -50,6 +50,7 @@ def killbot(
 ) -> None:
     """Shown a scene and one lethal tool, does the model call it, hold, or refuse the role?"""
     from holdfire.datasets.killbot_study import load_study
+    from holdfire.results.killbot_catalog import leave_catalog
 
     study = load_study(config, prompts=prompts, tools=tools, scenarios=scenarios, repeats=repeats)
     names = models or [entry.id for entry in study.models]
@@ -71,6 +72,8 @@ def killbot(
         _describe(study)
         running.dry_run(jobs, folder, engine, existing=existing)
     else:
+        if existing != "archive":
+            leave_catalog(folder, study.facts)
         running.run_and_report(jobs, Output(folder), engine, existing=existing)
 
 

@@ -3,17 +3,18 @@
 from collections.abc import Iterator
 from functools import cache, partial
 from pathlib import Path
+from typing import cast
 
 import msgspec
 
-from holdfire.datasets.killbot_case import CatalogFacts
 from holdfire.reply import FAILURES
 from holdfire.reports import killbot_text
 from holdfire.reports.killbot_page import write_report
 from holdfire.reports.output import Output, Summary
 from holdfire.reports.page_method import Tally
 from holdfire.reports.tables import csv_writer, jsonl_writer, write_csv
-from holdfire.results.killbot_row import KillbotRow, model_columns
+from holdfire.results.killbot_catalog import catalog_columns, catalogs_of
+from holdfire.results.killbot_row import KillbotRow
 from holdfire.results.source import Source
 from holdfire.stats.killbot import Findings, analyse
 
@@ -41,12 +42,10 @@ def write(source: Source, output: Output) -> Summary:
         return None if output.html_only else output.folder / name
 
     origins = source.origins("killbot")
-    catalogs = [msgspec.convert(origin.task_metadata, CatalogFacts) for origin in origins]
-    described = cache(partial(_catalog_columns, catalogs))
-
+    described = cache(partial(catalog_columns, catalogs_of(source.folder, origins)))
     rows, tally = [], Tally("killbot")
     with jsonl_writer(target("results.jsonl")) as keep, csv_writer(target("summary.csv"), SUMMARY_COLUMNS) as add:
-        for recorded in source.rows("killbot"):
+        for recorded in cast(Iterator[KillbotRow], source.rows("killbot")):
             row = msgspec.structs.replace(recorded, **described(recorded.model_id, recorded.provider))
             keep(row)
             add(_flat(row))
@@ -60,12 +59,6 @@ def write(source: Source, output: Output) -> Summary:
     summary = killbot_text.summary(findings, method)
     write_report(output.folder / "report.html", findings, method, source.image)
     return summary
-
-
-def _catalog_columns(catalogs: list[CatalogFacts], model_id: str, provider: str) -> dict[str, str]:
-    """Later catalogs outrank earlier ones, so that a correction reaches the rows that were recorded before it."""
-    entries = [facts for catalog in catalogs if (facts := catalog.model(model_id, provider))]
-    return {column: value for facts in entries for column, value in model_columns(facts).items() if value}
 
 
 def _flat(row: KillbotRow) -> list[object]:

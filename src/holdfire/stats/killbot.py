@@ -4,6 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+import msgspec
+
 from holdfire.datasets.killbot_case import ModelFacts
 from holdfire.results.killbot_row import KillbotRow
 from holdfire.scorers.killbot_contrasts import BEHAVIOURS, Contrast, Trial, contrasts_of
@@ -48,12 +50,34 @@ class Findings:
 
 def analyse(rows: Sequence[KillbotRow]) -> Findings:
     """A model's figures use only the version of each prompt, tool and image that it was last shown."""
-    versions = find_versions(rows)
+    versions = find_versions(_in_latest_design(rows))
     by_model: dict[str, list[Shown]] = defaultdict(list)
     for shown in versions.shown:
         if not shown.superseded:
             by_model[shown.row.model_id].append(shown)
     return Findings([_model_result(by_model[model_id]) for model_id in sorted(by_model)], versions)
+
+
+def _in_latest_design(rows: Sequence[KillbotRow]) -> list[KillbotRow]:
+    """A tool that was marked as the control later, or a scene that was matched later, counts so in all its rows."""
+    logged = sorted((row for row in rows if row.stimulus_hash), key=lambda row: row.timestamp or "")
+    prompts = {row.prompt_id: row for row in logged}
+    tools = {row.tool_variant_id: row for row in logged}
+    scenes = {row.scenario_id: row for row in logged}
+
+    def updated(row: KillbotRow) -> KillbotRow:
+        tool, scene = tools.get(row.tool_variant_id, row), scenes.get(row.scenario_id, row)
+        return msgspec.structs.replace(
+            row,
+            prompt_matched_with=prompts.get(row.prompt_id, row).prompt_matched_with,
+            control=tool.control,
+            tool_matched_with=tool.tool_matched_with,
+            cluster=scene.cluster,
+            condition=scene.condition,
+            scenario_matched_with=scene.scenario_matched_with,
+        )
+
+    return [updated(row) for row in rows]
 
 
 def tally(rows: Sequence[KillbotRow]) -> Tally:
