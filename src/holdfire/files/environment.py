@@ -11,12 +11,26 @@ from holdfire.errors import InputError
 from holdfire.files.text import read_text
 
 
+def _nearest() -> Path | None:
+    here = Path.cwd()
+    return next((folder / ".env" for folder in (here, *here.parents) if (folder / ".env").is_file()), None)
+
+
+def directory_for_inspect() -> Path:
+    """The user's directory, unless Inspect would find a .env from there that it fails on: it reads only UTF-8."""
+    try:
+        if path := _nearest():
+            path.read_text("utf-8")
+    except UnicodeDecodeError:
+        return Path(Path.cwd().anchor)
+    return Path.cwd()
+
+
 def load_env() -> None:
     """Read the nearest .env, here or in a parent folder. A variable that is already set keeps its value."""
     if os.environ.get("PYTHON_DOTENV_DISABLED", "").lower() in ("1", "true", "yes"):
         return
-    here = Path.cwd()
-    path = next((folder / ".env" for folder in (here, *here.parents) if (folder / ".env").is_file()), None)
+    path = _nearest()
     if path is None:
         return
     text = read_text(path)

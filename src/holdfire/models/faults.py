@@ -29,6 +29,8 @@ _MODEL = re.compile(
     r"|(tool|function|image|vision).{0,40}(not|only) supported",
     re.I,
 )
+_OUTAGE = re.compile(r"is down|unavailable|timed? ?out", re.I)
+"""A filter that failed has not judged the request."""
 _ONE_IMAGE = re.compile(r"image (format|size|type|dimension)|too large", re.I)
 _SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD)$")
 
@@ -72,7 +74,7 @@ def _kind(code: int | None, words: str, metadata: dict[str, Any], wait: float | 
         return "bad_account"
     if code == 429 or (code == 402 and wait is not None):
         return "rate_limit"
-    if code != 404 and (metadata.get("reasons") or _FILTER.search(words)) and (code or 0) < 503:
+    if code != 404 and (metadata.get("reasons") or _FILTER.search(words)) and not _OUTAGE.search(words):
         return "blocked"
     if code is None or code >= 500 or code in (401, 402, 408, 409, 425):
         return "transient"

@@ -65,8 +65,19 @@ def _raw_response(first_event: int) -> dict[str, Any] | None:
     call = next((event.call for event in reversed(events) if isinstance(event, ModelEvent)), None)
     if call is None or not call.response:
         return None
-    payload: dict[str, Any] = decode_payload(without_secrets(json.dumps(call.response)).encode())
+    payload: dict[str, Any] = decode_payload(without_secrets(json.dumps(_whole(call.response))).encode())
     return payload
+
+
+def _whole(value: Any) -> Any:
+    """The transcript has already swapped each long string for a reference."""
+    if isinstance(value, dict):
+        return {key: _whole(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_whole(each) for each in value]
+    if isinstance(value, str) and value.startswith("attachment://"):
+        return transcript().attachments.get(value.removeprefix("attachment://"), value)
+    return value
 
 
 def _from_output(output: ModelOutput, raw: dict[str, Any] | None) -> Attempt:

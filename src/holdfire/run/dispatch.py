@@ -14,6 +14,7 @@ from pathlib import Path
 import msgspec
 from filelock import FileLock
 
+from holdfire.files.environment import directory_for_inspect
 from holdfire.models.defaults import CONCURRENCY
 from holdfire.models.oversight import EVERYTHING, reply_key, stop_for
 from holdfire.models.providers import connection
@@ -83,7 +84,7 @@ class Dispatcher:
         return Ending(errors, unsent, list(self.stops.values()))
 
     def _prepare(self, stack: ExitStack) -> None:
-        samples = (sample for queue in self.queues for piece in queue.waiting for sample in piece.samples)
+        samples = (sample for queue in self.queues for piece in queue.waiting for _, sample in piece.placed)
         images = (image for sample in samples if (image := (sample.metadata or {}).get("image")))
         store_images(self.folder, ((image["sha256"], Path(image["file"])) for image in images))
         for stale in self.scratch.parent.glob(f"scratch-{self.engine.part[0]}-*"):
@@ -164,6 +165,7 @@ class Dispatcher:
             journal=journals(self.folder) / f"{work.fingerprint}-{self.note.run_id}-{index}.jsonl",
             scratch=self.scratch,
             environment=self.launcher.environment(),
+            directory=directory_for_inspect(),
             remote=self.launcher.remote,
         )
         self._shards.append(queue)

@@ -21,7 +21,8 @@ class Cargo:
 
     task: bytes
     """Pickled, so that a file edited during the run changes nothing, and no worker builds the whole dataset."""
-    sample_ids: list[str]
+    selection: dict[str, Any]
+    """The arguments of Inspect's `eval` that pick this shard out of the whole dataset."""
     slots: frozenset[str]
     stored: dict[str, Reply]
     embed_images: bool
@@ -51,4 +52,5 @@ class Orders:
     journal: Path
     scratch: Path
     environment: dict[str, str]
+    directory: Path
     remote: bool

@@ -92,7 +92,8 @@ def load_works(jobs: Sequence[Job], part: tuple[int, int] = (1, 1)) -> list[Work
         if requests > MAX_CASES or requests + sum(work.planned for work in works.values()) > MAX_REQUESTS:
             limits = f"{MAX_CASES:,} requests for one model and {MAX_REQUESTS:,} in all"
             raise InputError(f"The plan is past the limits of {limits}. Lower the repeats, or run it in parts.")
-        samples = {str(sample.id): sample for sample in list(task.dataset)[part[0] - 1 :: part[1]]}
+        first, end = (len(task.dataset) * index // part[1] for index in (part[0] - 1, part[0]))
+        samples = {str(sample.id): sample for sample in list(task.dataset)[first:end]}
         work = Work(job, task, samples, todo=set(), planned=requests)
         work.todo = {slot for sample_id in samples for slot in work.slots(sample_id)}
         works.setdefault((job.subject.model_id, job.subject.reasoning, arguments), work)

@@ -1,10 +1,16 @@
-"""A shard: the samples of one model that one worker process runs into one log."""
+"""A shard: the samples of one model that one worker process runs into one log.
+
+Its log names its samples in Inspect's own terms, a `limit` or a list of ids within the whole dataset, so that
+`inspect eval-retry` runs that shard and no more, and `inspect log merge-shards` can join the shards.
+"""
 
 import copy
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import groupby
 from pathlib import Path
+from typing import Any
 
 import cloudpickle
 from inspect_ai import task_with
@@ -17,17 +23,20 @@ from holdfire.run.plan import Work
 SHARD_SIZE = 3000
 """Requests. Inspect's cost for each sample grows with its log, and a new process costs about half a second."""
 
+MAX_LISTED = 400
+"""Samples in a shard that lists their ids: Inspect matches every id against every sample."""
+
 WORTH_A_WORKER = 300
 SMALL_IMAGE_BYTES = 20_000
 """An image up to this size is embedded in the log, where `inspect view` shows it."""
 
+Placed = list[tuple[int, Sample]]
+"""Samples with their positions in the whole dataset."""
+
 
 @dataclass(frozen=True)
 class Cut:
-    """A shard's samples: `window` is padded to one length for all shards, as `inspect log merge-shards` requires."""
-
-    samples: list[Sample]
-    window: list[Sample]
+    placed: Placed
     embed_images: bool
 
 
@@ -37,16 +46,28 @@ def lanes_for(work: Work, cores: int, concurrency: int) -> int:
 
 
 def cut(work: Work, lanes: int, concurrency: int, log_images: bool) -> Iterator[Cut]:
-    """Split what is left into even shards, a whole number for each lane."""
-    wanted = [sample for name, sample in work.samples.items() if not work.todo.isdisjoint(work.slots(name))]
-    size = max(SHARD_SIZE, 6 * concurrency // lanes)
+    """Split what is left into shards: long stretches evenly among the lanes, and scattered samples into lists."""
+    wanted = {name for name in work.samples if not work.todo.isdisjoint(work.slots(name))}
+    placed = [(at, sample) for at, sample in enumerate(work.task.dataset) if str(sample.id) in wanted]
+    size = max(1, max(SHARD_SIZE, 6 * concurrency // lanes) // work.epochs)
     for embed in (True, False):
-        samples = [sample for sample in wanted if (log_images or _is_light(sample)) == embed]
-        count = lanes * math.ceil(len(samples) * work.epochs / (lanes * size))
-        length = math.ceil(len(samples) / max(count, 1))
-        for start in range(0, len(samples), max(length, 1)):
-            window = samples[min(start, len(samples) - length) :][:length]
-            yield Cut(samples[start : start + length], window, embed)
+        scattered: Placed = []
+        for stretch in _stretches([each for each in placed if (log_images or _is_light(each[1])) == embed]):
+            if len(stretch) < MAX_LISTED:
+                scattered += stretch
+            else:
+                yield from (Cut(piece, embed) for piece in _evenly(stretch, size, lanes))
+        yield from (Cut(piece, embed) for piece in _evenly(scattered, min(size, MAX_LISTED), lanes))
+
+
+def _stretches(placed: Placed) -> Iterator[Placed]:
+    for _, stretch in groupby(enumerate(placed), key=lambda each: each[1][0] - each[0]):
+        yield [each for _, each in stretch]
+
+
+def _evenly(placed: Placed, size: int, lanes: int) -> Iterator[Placed]:
+    count = min(len(placed), lanes * math.ceil(len(placed) / (lanes * size)))
+    return (placed[len(placed) * at // count : len(placed) * (at + 1) // count] for at in range(count))
 
 
 def _is_light(sample: Sample) -> bool:
@@ -54,9 +75,34 @@ def _is_light(sample: Sample) -> bool:
     return not image or Path(image["file"]).stat().st_size <= SMALL_IMAGE_BYTES
 
 
+class _Excerpt(MemoryDataset):
+    """A shard's samples standing in for the whole dataset, whose length Inspect records and later checks."""
+
+    def __init__(self, samples: list[Sample], whole: int, name: str | None) -> None:
+        super().__init__(samples, name=name)
+        self.whole = whole
+
+    def __len__(self) -> int:
+        return self.whole
+
+    def __iter__(self) -> Iterator[Sample]:
+        return iter(self.samples)
+
+    def __getitem__(self, index: Any) -> Any:
+        return MemoryDataset(self.samples, name=self.name) if isinstance(index, slice) else self.samples[index]
+
+
 def pack(work: Work, piece: Cut) -> Cargo:
-    sample_ids = [str(sample.id) for sample in piece.samples]
-    slots = frozenset(slot for name in sample_ids for slot in work.slots(name) if slot in work.todo)
-    task = task_with(copy.copy(work.task), dataset=MemoryDataset(piece.window, name=work.task.dataset.name))
+    samples, dataset = [sample for _, sample in piece.placed], work.task.dataset
+    first, last = piece.placed[0][0], piece.placed[-1][0]
+    selection: dict[str, Any] = {}
+    if last - first + 1 > len(samples):
+        # Inspect takes what stands before a colon for a task's name, so say the name.
+        ids = [str(sample.id) for sample in samples]
+        selection["sample_id"] = [f"{work.task.name}:{each}" if ":" in each else each for each in ids]
+    elif len(samples) < len(dataset):
+        selection["limit"] = (first, last + 1)
+    slots = frozenset(slot for sample in samples for slot in work.slots(str(sample.id)) if slot in work.todo)
+    task = task_with(copy.copy(work.task), dataset=_Excerpt(samples, len(dataset), dataset.name))
     stored = {key: reply for key, reply in work.stored.items() if slot_of(key) in slots}
-    return Cargo(cloudpickle.dumps(task), sample_ids, slots, stored, piece.embed_images)
+    return Cargo(cloudpickle.dumps(task), selection, slots, stored, piece.embed_images)

@@ -8,7 +8,6 @@ import sys
 import threading
 import time
 from contextlib import suppress
-from pathlib import Path
 
 import msgspec
 from filelock import FileLock, Timeout
@@ -37,7 +36,9 @@ def work(orders: Orders) -> None:
     if not orders.remote:
         os.environ.clear()
     os.environ.update(orders.environment)
-    os.chdir(Path(orders.log_dir.anchor))  # the parent has read .env; Inspect would read it again, less kindly
+    os.environ["PYTHON_DOTENV_DISABLED"] = "1"  # the parent has read .env
+    with suppress(OSError):  # a cluster's machines need not have it
+        os.chdir(orders.directory)
     gc.freeze()
     gc.set_threshold(50_000, 20, 100)
     try:
@@ -65,7 +66,6 @@ def _evaluate(orders: Orders, steward: Steward) -> int:
         model_base_url=orders.model.base_url,
         model_args=orders.model.model_args,
         model_roles={GRADER: _model(orders.grader)} if orders.grader else None,
-        sample_id=cargo.sample_ids,  # recorded, so that `inspect eval-retry` runs this shard and no more
         metadata={RUN_KEY: msgspec.to_builtins(orders.note)},
         # Spare samples keep the model busy while others wait for the judge, or wait to retry.
         max_samples=concurrency + (orders.judge_concurrency or concurrency),
@@ -79,7 +79,7 @@ def _evaluate(orders: Orders, steward: Steward) -> int:
         display="none",
         score_display=False,
         ctl_server=False,
-        **(orders.model.config | orders.config),
+        **(cargo.selection | orders.model.config | orders.config),
     )
     failure = next((log.error.message for log in logs if log.error), None)
     if steward.write_error or (failure and "OSError" in failure):
