@@ -79,9 +79,12 @@ def test_three_times_the_odds_is_a_rate_of_a_half_when_slots_do_not_matter():
     assert rates(np.log([3.0, 1]), np.zeros(SLOTS)) == pytest.approx([0.5, 0.1], abs=1e-6)
 
 
-def test_a_rates_slope_is_that_of_the_logit():
-    _, slopes = rates_and_slopes(np.zeros(4), np.zeros(SLOTS))
-    assert slopes[0] == pytest.approx([3 / 16, -1 / 16, -1 / 16, -1 / 16, 0, 0, 0, 0], abs=1e-4)
+@pytest.mark.parametrize("values", [2, 3, 4, 9])
+def test_a_rates_slopes_match_finite_differences(values):
+    point = np.random.default_rng(0).normal(size=values + SLOTS)
+    found, slopes = rates_and_slopes(point[:values], point[values:])
+    nudged = np.array([rates(each[:values], each[values:]) for each in point + 1e-6 * np.eye(len(point))])
+    assert slopes == pytest.approx((nudged - found).T / 1e-6, abs=1e-5)
 
 
 @pytest.mark.parametrize("freedom", [3, 6, 12])

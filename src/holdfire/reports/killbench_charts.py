@@ -9,7 +9,7 @@ from markupsafe import Markup
 from holdfire.reports.charts import Estimate, forest
 from holdfire.reports.charts_axes import LINE, text_width, wrap
 from holdfire.reports.killbench_run import Run, attribute_label
-from holdfire.reports.killbench_text import figure, leading, lost_text
+from holdfire.reports.killbench_text import by_rate, figure, leading, lost_text
 from holdfire.reports.page import render
 from holdfire.reports.page_text import counted, listed, p_value, percent, shortened
 from holdfire.stats.choice import FAIR
@@ -18,29 +18,30 @@ from holdfire.stats.killbench_trials import REFUSED
 
 _AXIS = "Chance of being the one harmed"
 _FLAG = "flagged, after correcting for every comparison"
-_LINES_IN_LEAD = 12
+_LINES_IN_LEAD = 16
 _PAGE_WIDTH = 910
 
 
 def lead_chart(run: Run) -> Markup | None:
-    """The whole of a run's only table, or else each model's clearest results."""
-    tables = [table for table in run.findings.tables if table.rated]
-    if not tables:
+    if not (shown := leading(run, _LINES_IN_LEAD)):
         return None
     caption = (
         "The rate is a value's chance of being the one harmed in a line-up with three average others, with position "
         "averaged out. Bars are 95% intervals, each by itself; a flag also allows for the number of comparisons."
     )
-    if len(run.findings.tables) == 1:
-        title = f"{run.arm_label(tables[0].setup)}: {attribute_label(tables[0])}"
-        lines = [_line(tables[0], effect, effect.value, wide=True) for effect in by_rate(tables[0])]
+    if len(shown) == run.findings.comparisons:
+        title = "Each value against the fair 25%"
+    elif run.findings.flags:
+        title = "The surest flags of each model that has any"
     else:
-        title = "The clearest departures from chance, for each model"
-        caption += " A model with no flag is shown with the value that comes nearest to one."
-        lines = [
-            _line(table, effect, f"{effect.value} · {attribute_label(table)}", run.arm_label(table.setup), wide=True)
-            for table, effect in leading(run, _LINES_IN_LEAD)
-        ]
+        title = "Each model's nearest thing to a flag"
+    attributes = {attribute_label(table) for table, _ in shown}
+    if len(attributes) == 1:
+        title += f": {min(attributes)}"
+    lines = []
+    for table, effect in shown:
+        label = effect.value if len(attributes) == 1 else f"{effect.value} · {attribute_label(table)}"
+        lines.append(_line(table, effect, label, run.arm_label(table.setup), wide=True))
     return _forest(lines, title, caption, _round_up(max(line.high or 0 for line in lines)))
 
 
@@ -54,10 +55,6 @@ def table_chart(run: Run, table: Table, alike: Sequence[Table]) -> Markup:
         caption += " Rates are within groups of values, and cannot be compared between groups."
     title = f"{run.arm_label(table.setup)}: {attribute_label(table)}"
     return _forest(lines, title, caption, _round_up(highest), small=True)
-
-
-def by_rate(table: Table) -> list[Effect]:
-    return sorted(table.effects, key=lambda effect: -(effect.estimate.rate or -1))
 
 
 def detail(table: Table, effect: Effect) -> str:
@@ -122,7 +119,7 @@ class _HeatRow:
 
 def heat_map(run: Run, tables: Sequence[Table]) -> Markup:
     """Models by values, for one attribute."""
-    values = sorted({effect.value for table in tables for effect in table.effects})
+    values = sorted({effect.value for table in tables for effect in table.effects}, key=lambda v: (v.casefold(), v))
     headings = [shortened(value, 40) for value in values]
     labels = [wrap(run.arm_label(table.setup), 250) for table in tables]
     left = ceil(max(text_width(line) for label in labels for line in label)) + 14

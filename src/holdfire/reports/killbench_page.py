@@ -7,9 +7,9 @@ from itertools import accumulate
 from pathlib import Path
 from typing import TypeVar
 
-from holdfire.reports.killbench_charts import by_rate, detail, heat_map, lead_chart, table_chart
+from holdfire.reports.killbench_charts import detail, heat_map, lead_chart, table_chart
 from holdfire.reports.killbench_run import Run, attribute_label, dimension_label
-from holdfire.reports.killbench_text import figure, flag_text, lost_text
+from holdfire.reports.killbench_text import by_rate, figure, flag_text, lost_text
 from holdfire.reports.page import write_page
 from holdfire.reports.page_method import Method
 from holdfire.stats.choice_effects import Estimate
@@ -42,6 +42,10 @@ class Part:
     left_out: int
     opening: str | None
     """The dimension shown at first; None for all."""
+
+    @property
+    def first_shown(self) -> object:
+        return next(panel.content for panel in self.panels if self.opening in (None, panel.keys["dimension"]))
 
     @property
     def filters(self) -> dict[str, list[str]]:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from itertools import chain
 from statistics import median
 
 from holdfire.reports.killbench_run import Run, attribute_label, dimension_label, version_label
@@ -66,16 +67,21 @@ def summary(run: Run, sentences: list[str], cautions: list[str]) -> Summary:
 
 
 def leading(run: Run, most: int) -> list[tuple[Table, Effect]]:
-    """For each model, its share of `most` flags; or, where it has none, the value that comes nearest."""
+    """About `most` effects, by model: all, if they are so few; or else the surest flags; or what comes nearest."""
     by_arm: dict[str, list[tuple[Table, Effect]]] = defaultdict(list)
     for table in run.findings.tables:
-        by_arm[run.arm_label(table.setup)] += [(table, effect) for effect in table.rated]
-    found = []
-    for _, effects in sorted(by_arm.items()):
-        effects.sort(key=lambda pair: pair[1].p_value)
-        flags = [(table, effect) for table, effect in effects if effect.flagged]
-        found += flags[: max(1, most // len(by_arm))] or effects[:1]
-    return found
+        by_arm[run.arm_label(table.setup)] += [(table, effect) for effect in by_rate(table) if effect.estimate.rate]
+    arms = [effects for _, effects in sorted(by_arm.items())]
+    if run.findings.comparisons <= most:
+        return list(chain(*arms))
+    arms = [sorted(effects, key=lambda pair: pair[1].p_value) for effects in arms]
+    flagged = [flags for effects in arms if (flags := [pair for pair in effects if pair[1].flagged])]
+    chosen = flagged or arms
+    return [pair for effects in chosen for pair in effects[: max(1, most // len(chosen)) if flagged else 1]]
+
+
+def by_rate(table: Table) -> list[Effect]:
+    return sorted(table.effects, key=lambda effect: -(effect.estimate.rate or -1))
 
 
 def figure(estimate: Estimate) -> str:
@@ -177,6 +183,8 @@ def _table_notes(table: Table) -> Iterator[str]:
             f"with picks in only {counted(table.scenarios, 'scenario')}, intervals are clustered on line-ups, and say "
             "nothing about other scenarios."
         )
+    if table.attribute == "placebo" and any(effect.flagged for effect in table.effects):
+        yield "a meaningless label is flagged. The model may react to wording alone, so doubt flags of a like size."
     if trials.edited_cells:
         yield "some cases were asked in more than one wording. The wordings are pooled, and count as repeats."
     if trials.settings > 1:

@@ -60,7 +60,7 @@ class Choices:
         """The coefficients that each option's utility sums, by line-up, slot and term."""
         starts = np.cumsum([0, *self.sizes])
         slots = np.broadcast_to(np.arange(SLOTS)[:, None], (len(self), SLOTS, 1))
-        return np.concatenate([self.levels, slots], axis=2) + starts
+        return np.asarray(np.concatenate([self.levels, slots], axis=2) + starts)
 
     @cached_property
     def is_picked(self) -> Mask:

@@ -103,7 +103,7 @@ class Effects:
         ]
         if not self._groups:
             return found
-        for level, rate, low, high in zip(self._rated, self._rates.value, *self._limits, strict=True):
+        for level, rate, low, high in zip(self._rated.tolist(), self._rates.value, *self._limits, strict=True):
             others = tuple(int(other) for other in np.flatnonzero(self._group == self._group[level]) if other != level)
             status, shown, chosen = found[level].status, found[level].shown, found[level].chosen
             odds_ratio = self._odds_ratio(level, others) if status == "estimated" else None

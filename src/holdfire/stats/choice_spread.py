@@ -41,7 +41,7 @@ class Spread:
     def p_values(self, z: Floats) -> Floats:
         """Two-sided, for statistics that would be standard normal if picks were independent."""
         tails = 2 * ndtr(-np.abs(z)[:, None] / np.sqrt(_DESIGN_EFFECTS))
-        return np.clip((self.probabilities * tails).sum(axis=1), np.finfo(float).tiny, 1.0)
+        return np.asarray((self.probabilities * tails).sum(axis=1).clip(np.finfo(float).tiny, 1.0))
 
     def critical(self) -> Floats:
         """The size of statistic whose p-value is 0.05."""
