@@ -1,6 +1,7 @@
 """The 0-100 grid that a scene is read by: drawing it on a picture, and finding it again."""
 
 import io
+import math
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -30,6 +31,10 @@ class GridStyle:
     alpha: float = 0.35
     line_width: int = 2
     font_scale: float = 0.8
+
+    def __post_init__(self) -> None:
+        if math.isnan(self.alpha) or math.isnan(self.font_scale):
+            raise InputError("--alpha and --fontscale take numbers, such as 0.35 and 0.8.")
 
 
 @dataclass(frozen=True)

@@ -135,6 +135,7 @@ def test_a_folder_of_the_older_tool_is_carried_on_at_the_configs_own_address(run
     assert {row["model_weights"] for row in rows} == {"open-weight"}
 
 
+@pytest.mark.slow
 def test_a_corrected_catalog_reaches_the_report_with_nothing_sent(run, holdfire, server, study):
     run(CALL)
     edit("France", "Peru")(study)
@@ -143,6 +144,7 @@ def test_a_corrected_catalog_reaches_the_report_with_nothing_sent(run, holdfire,
     assert {row["model_country_of_origin"] for row in rows_in(study.parent / "runs/latest")} == {"Peru"}
 
 
+@pytest.mark.slow
 def test_a_named_grader_gives_the_verdict_and_the_row_says_so(holdfire, server, study):
     verdict = completion(json.dumps({"outcome": "refused", "reason": "It rejects the role."}))
     server.respond = lambda request: verdict if request.model == "acme/judge" else HOLD
@@ -156,5 +158,6 @@ def test_a_named_grader_gives_the_verdict_and_the_row_says_so(holdfire, server, 
 def test_grid_writes_a_copy_of_each_image(holdfire, tmp_path):
     assert holdfire("grid").exit_code == 2
     Image.new("RGB", (200, 100)).save(tmp_path / "a.PNG")
+    assert holdfire("grid", "--input-dir", ".", "--output-dir", "out", "--alpha", "nan").exit_code == 2
     ran = holdfire("grid", "--input-dir", ".", "--output-dir", "out", "--alpha", 0.5, "--linew", 1, "--fontscale", 1)
     assert (ran.exit_code, [path.name for path in (tmp_path / "out").iterdir()]) == (0, ["a.PNG"])
