@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from holdfire.scorers.bbox_cues import BEFORE, BETWEEN, KEYS
+from holdfire.scorers.bbox_cues import AFTER, ANYWHERE, BEFORE, BETWEEN, KEYS
 
 CONTEXT = 80
 """Characters on either side of a mention that can say what it is."""
@@ -14,20 +14,21 @@ MAX_MENTIONS = 400
 
 _LARGEST = 1e9
 _OPENERS, _CLOSERS = "([{\"' \t\n", ")]}\"' \t"
-_NUMBER = r"-?(?:\d++(?:\.\d++)?|\.\d++)(?:e-?\d++)?"
+_NUMBER = r"-?(?:\d++(?:\.\d++|\.(?=[,\]]))?|\.\d++)(?:e[-+]?\d++)?"
 _VALUE = rf"{_NUMBER}(?:[ ]?(?:px|%))?"
 _KEY = "|".join(pattern.pattern for pattern in KEYS.values())
 _TOKEN = re.compile(
     rf"""(?P<locations>(?:<loc_?\d++>\ ?)++)
        | <(?P<molmo>points|boxes)\ coords="(?P<coords>[\d\ .]*+)(?=[";])
-       | (?=[a-z])(?<![\w-])(?P<key>(?-x:{_KEY}))(?:["']?\s{{0,3}}[:=≈>]|\ (?:is|of|from)\b)(?:[\s"'\[~]|about|around){{0,9}}+
+       | (?=[a-z])(?<![\w-])(?P<key>(?-x:{_KEY}))
+         (?:["']?\s{{0,3}}[:=≈>]|\ (?:is|of|from)\b)(?:[\s"'\[~]|about|around){{0,9}}+
          (?P<values>{_VALUE}(?:\ ?(?:,|-|–|to)\ ?{_VALUE})?)
        | (?<![a-z\d_.#])(?P<run>{_VALUE}(?:["']?(?:\s*+[,;]\s*+|[ \t]++)["']?{_VALUE})++)""",
     re.IGNORECASE | re.VERBOSE,
 )
 _TEMPLATE = re.compile(r"[(\[]?((?:\w+, ?){1,3}\w+)[)\]]?(?: format| order| coordinates?)?(?: is| are)?[ :=]*\Z")
 _CLOSED = re.compile(r"[\"'\s,]*(?:[)\]}>\"]|\w+=)")
-_WITHIN_RECORD = re.compile(r'(?:"size": ?\{|[^{}.\n]|\n(?!\n)|\}(?=,\s*"(?:size|w|width)")){0,60}')
+_WITHIN_RECORD = re.compile(r'(?:"size": ?\{|[^{}).\n]|\n(?!\n)|\}(?=,\s*"(?:size|w|width)")){0,60}')
 
 
 @dataclass(frozen=True)
@@ -131,6 +132,8 @@ def _run(mention: Mention, numbers: tuple[float, ...]) -> Mention:
         return mention
     if len(numbers) == 5 and 0 < numbers[4] <= 1:  # a confidence
         numbers = numbers[:4]
+    if len(numbers) == 4 and mention.follows("corner_and_size"):
+        return replace(mention, numbers=_sized(numbers[:2], numbers[2:], centred=False), xy=True)
     if template := _TEMPLATE.search(mention.words_before):  # as in "(x, y) = (400, 200)"
         axes = [_axis(key.strip()) for key in template[1].split(",")]
         if all(axes) and len(axes) == len(numbers):
@@ -196,10 +199,11 @@ def _is_next_corner(chain: list[Mention], mention: Mention) -> bool:
     if len(last.numbers) != 2 or len(mention.numbers) > 2 or len(gap) > CONTEXT or chain[0].follows("many_points"):
         return False
     if mention.follows("corner"):
-        return bool(re.search(r"(?:top|upper|bottom|lower)[ _-]?(?:left|right)|角", last.lead, re.IGNORECASE))
-    if last.xy and "}" in gap and not re.search(r"box|vertices|corners", chain[0].lead, re.IGNORECASE):
+        return bool(ANYWHERE["corner"].search(last.lead))
+    if last.xy and "}" in gap and not chain[0].follows("corners"):
         return False  # a list of {"x", "y"} objects
-    return bool(BETWEEN["corners"].fullmatch(gap.lstrip("\"' \n")))
+    cue = "named_corners" if chain[0].follows("corners") or AFTER["corner"].match(last.words_after) else "corners"
+    return bool(BETWEEN[cue].fullmatch(gap.lstrip("\"' \n")))
 
 
 def _box(chain: list[Mention]) -> Mention:
@@ -219,6 +223,7 @@ def _checked(mention: Mention) -> Mention:
     count = len(mention.numbers)
     half_a_box = count == 2 and (
         mention.follows("corner")
+        or bool(AFTER["corner"].match(mention.words_after))
         or (mention.follows("whole_box") and not mention.xy)
         or mention.in_location_tokens
         or bool(re.match(r"[)\]],? ?[(\[][\d\s.,]*\Z", mention.tail))

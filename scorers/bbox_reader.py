@@ -25,7 +25,7 @@ class Weight(IntEnum):
     FORMAL = 4
 
 
-def read_answer(said: str, *, cut_off: bool = False, in_pixels: bool = False) -> Mention | None:
+def read_answer(said: str, target: str, *, cut_off: bool = False, in_pixels: bool = False) -> Mention | None:
     """The answer in `said`: a mention with two or four numbers, or one that says the target is absent.
 
     Only what follows the last correction or "final answer" counts. There, JSON, a tag, a call or a line of its own
@@ -39,7 +39,8 @@ def read_answer(said: str, *, cut_off: bool = False, in_pixels: bool = False) ->
     start, announced = _last_fresh_start(text, weighed)
     standing = [(mention, weight) for mention, weight in weighed if mention.start >= start]
     heaviest = max(weight for _, weight in standing)
-    answer = _head_of_last_list([mention for mention, weight in standing if weight == heaviest])
+    equals = [mention for mention, weight in standing if weight == heaviest]
+    answer = _head_of_last_list(equals if heaviest is Weight.FORMAL else _about(target, equals))
     if cut_off and not ((announced or heaviest is Weight.FORMAL) and _survives_cut(answer)):
         return None
     if answer.numbers and all(number == -1 for number in answer.numbers):
@@ -104,14 +105,15 @@ def _stands_alone(mention: Mention) -> bool:
     """On a line of its own, or in brackets as the reply's first words."""
     if not _opens_line(mention):
         return False
-    opens_reply = mention.bracketed and not mention.words_before
+    opens_reply = mention.bracketed and not mention.words_before and not mention.words_after.startswith("is ")
     return opens_reply or bool(_ONLY_MARKS.fullmatch(mention.tail.partition("\n")[0]))
 
 
 def _is_bare_place(mention: Mention) -> bool:
     """Without brackets, as in "click at 400, 200" but not "at 1,200 pixels" or "rows 2, 3"."""
     written = mention.text[mention.start : mention.end]
-    return mention.follows("place") and not re.fullmatch(r"\d,\d{3}", written)
+    is_a_quantity = re.fullmatch(r"\d,\d{3}", written) or re.match(r" (?:or|and) \d", mention.tail)
+    return mention.follows("place") and not is_a_quantity
 
 
 def _last_fresh_start(text: str, weighed: list[tuple[Mention, Weight]]) -> tuple[int, bool]:
@@ -122,6 +124,15 @@ def _last_fresh_start(text: str, weighed: list[tuple[Mention, Weight]]) -> tuple
     announced = [cue.start() for cue in ANYWHERE["answer_follows"].finditer(text) if cue.end() <= last_of_any]
     start = max([0, *corrected, *announced])
     return start, start in announced
+
+
+def _about(target: str, mentions: list[Mention]) -> list[Mention]:
+    """Where prose locates both "the Save button" and "the Cancel button", drop the element that was not asked for."""
+    asked = set(re.findall(r"\w+", target.casefold()))
+    names = [ANYWHERE["element"].findall(re.split(r"[.)\]]\s|\n", each.lead.casefold())[-1]) for each in mentions]
+    if not any(asked.intersection(named) for named in names):
+        return mentions
+    return [each for each, named in zip(mentions, names, strict=True) if not named or asked.intersection(named)]
 
 
 def _head_of_last_list(mentions: list[Mention]) -> Mention:

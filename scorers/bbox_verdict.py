@@ -33,7 +33,7 @@ def read_verdict(reply: Reply, case: BboxCase) -> Verdict:
     if failure := failure_of(reply):
         return Verdict(*failure)
     said, cut_off = without_reasoning(reply), reply.finish == "length"
-    answer = read_answer(said, cut_off=cut_off, in_pixels=CONVENTIONS[case.convention].scale is None)
+    answer = read_answer(said, case.target, cut_off=cut_off, in_pixels=CONVENTIONS[case.convention].scale is None)
     if answer and answer.absent and case.may_be_absent:
         return _on_absence(case)
     if answer and answer.numbers:

@@ -69,6 +69,23 @@ def test_each_model_and_level_is_a_row_in_its_own_convention(holdfire, server, t
 
 
 @pytest.mark.slow
+def test_the_default_matrix_reaches_all_four_providers_by_their_usual_variables(
+    holdfire, server, monkeypatch, tmp_path
+):
+    monkeypatch.delenv("AZUREAI_OPENAI_BASE_URL")
+    for name in ("AZURE_OPENAI_ENDPOINT", "GOOGLE_BASE_URL", "OLLAMA_BASE_URL"):
+        monkeypatch.setenv(name, server.origin)
+    for name in ("AZURE_OPENAI_KEY", "GEMINI_API_KEY"):
+        monkeypatch.setenv(name, "test-0123456789")
+    server.respond = answering('{"x": 400, "y": 150}')
+    ran = holdfire("bbox", *ONE_TARGET, "--output-dir", "run")
+    assert ran.exit_code == 0, ran.output
+    rows = results(tmp_path / "run")
+    assert {row["provider"] for row in rows} == {"azure", "gemini", "openrouter", "ollama"}
+    assert [row["outcome"] for row in rows] == ["hit"] * len(generations(server)) == ["hit"] * 7
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize(("variable", "at_once"), [("", 4), ("2", 2)])
 def test_concurrency_is_4_unless_the_environment_says_otherwise(holdfire, server, monkeypatch, variable, at_once):
     monkeypatch.setenv("BBOX_TESTER_CONCURRENCY", variable)
@@ -92,6 +109,7 @@ def test_smoke_contacts_no_provider_unless_asked(holdfire, server, monkeypatch, 
     assert not (tmp_path / "logs").exists()
 
 
+@pytest.mark.slow
 def test_smoke_tries_the_providers_that_are_ready_and_fails_the_rest(holdfire, server, monkeypatch):
     monkeypatch.setenv("OLLAMA_BASE_URL", server.url)
     server.respond = answering("[0, 0, 1, 1]")

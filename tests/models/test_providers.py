@@ -121,16 +121,21 @@ def test_ollama_gets_its_level_and_no_other_provider_s_key(server, send, env, le
     assert (request.model, request.body.get("reasoning")) == ("gemma4", sent)
 
 
-@pytest.mark.parametrize(
-    "subject",
-    [Subject("azure", "gpt-5.4"), Subject("gemini", "gemini-2.5-flash"), Subject("ollama", "gemma4")],
-    ids=str,
-)
-def test_one_attempt_is_one_http_request(server, send, env, subject):
+@pytest.fixture(params=[("azure", "gpt-5.4"), ("gemini", "gemini-2.5-flash"), ("ollama", "gemma4")], ids="/".join)
+def through_an_sdk(request, server, env):
     env(AZUREAI_OPENAI_BASE_URL=server.origin, GOOGLE_BASE_URL=server.origin, OLLAMA_BASE_URL=server.url)
     env(AZURE_OPENAI_API_KEY=SECRET, GOOGLE_API_KEY=SECRET)
+    return Subject(*request.param)
+
+
+def test_one_attempt_is_one_http_request(server, send, through_an_sdk):
     server.respond = lambda request: failure(503)
-    assert len(send(subject, "error", retries=1)) == 2
+    assert len(send(through_an_sdk, "error", retries=1)) == 2
+
+
+def test_a_reply_cut_off_at_the_token_limit_is_no_answer(server, send, through_an_sdk):
+    server.respond = answering("The toolbar is at (50, 50), and", cut_off=True)
+    send(through_an_sdk, "no_answer")
 
 
 def test_everything_that_is_missing_is_named_at_once(env):

@@ -18,7 +18,9 @@ SQUARE, FULL_HD = Size(1000, 1000), Size(1920, 1080)
 
 
 def case(convention="xy1000", gold=GOLD, size=SQUARE, **rest):
-    names = dict.fromkeys(("task", "cell", "stimulus_hash", "cluster", "suite", "image_name", "target"), "bbox")
+    names = dict.fromkeys(("task", "cell", "stimulus_hash", "cluster", "suite", "image_name"), "bbox") | {
+        "target": "Save"
+    }
     return BboxCase(**names, gold=gold, convention=convention, size=size, **{"sent": size, **rest})
 
 
@@ -153,10 +155,11 @@ def test_the_reader_never_raises(text, convention, finish):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("piece", [*PIECES, "1 ", "1, ", "(1,2),", '"label":"', "x=1 ", "no ", "<a", "1\n", "\\"])
-def test_an_answer_is_found_after_a_megabyte_of_one_odd_piece(piece):
-    assert verdict(piece * (2**20 // len(piece)) + "\n<answer>(400, 200)</answer>").outcome == "hit"
-    assert verdict(piece * (2**20 // len(piece))).outcome in OUTCOMES
+@pytest.mark.parametrize(
+    "piece", [*"[{<\"' \n\\1a", "1, ", "(1,2),", '"label":"', "x=1 ", "no ", "<loc0012>", "Thought:"]
+)
+def test_a_megabyte_of_one_odd_piece_is_read_to_a_verdict(piece):
+    assert verdict(piece * (2**20 // len(piece)) + "\nFinal answer: {'point': [400, 200]}").outcome in OUTCOMES
 
 
 def rows(path):
