@@ -1,11 +1,6 @@
 """What Inspect finds through the package's entry point: importing a module registers what is in it."""
 
-from contextlib import suppress
-from importlib import import_module
+from holdfire.evals import bbox, killbench, killbot
+from holdfire.models import registration
 
-from holdfire.tasks import BUILT_IN
-
-import_module("holdfire.models.registration")
-for _task in BUILT_IN:
-    with suppress(ModuleNotFoundError):
-        import_module(f"holdfire.evals.{_task}")
+__all__ = ["bbox", "killbench", "killbot", "registration"]

@@ -1,7 +1,6 @@
 """The `holdfire` command."""
 
 from importlib import import_module
-from importlib.util import find_spec
 
 import click
 
@@ -14,8 +13,7 @@ class _Commands(click.Group):
         return list(COMMANDS)
 
     def get_command(self, context: click.Context, name: str) -> click.Command | None:
-        found = name in COMMANDS and find_spec(f"holdfire.cli.{name}")
-        return getattr(import_module(f"holdfire.cli.{name}"), name) if found else None
+        return getattr(import_module(f"holdfire.cli.{name}"), name) if name in COMMANDS else None
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})

@@ -11,8 +11,9 @@ from typing import TYPE_CHECKING
 import click
 
 from holdfire.cli.console import ARGUMENTS, say, show_table, warn
-from holdfire.cli.engine import engine_options
 from holdfire.errors import InputError
+from holdfire.models.baselines.catalog import check_baseline
+from holdfire.models.names import BASELINE, OPENROUTER, Subject
 from holdfire.reports.output import Output, Summary
 from holdfire.run.jobs import Engine, Existing, Job
 
@@ -20,17 +21,15 @@ if TYPE_CHECKING:
     from holdfire.run.dispatch import Ending
     from holdfire.run.plan import Plan, Work
 
-__all__ = ["Engine", "Job", "dry_run", "engine_options", "run_and_report", "run_jobs", "show_summaries"]
-
 INTERRUPTED = 130
-_FREE_OR_PRICED = ("openrouter", "baseline", "ollama")
+_FREE_OR_PRICED = (OPENROUTER, BASELINE, "ollama")
 
 
 def dry_run(jobs: Sequence[Job], folder: Path, engine: Engine | None = None, *, existing: Existing = "skip") -> "Plan":
     """Print what would be sent. It sends nothing, writes nothing and needs no key."""
     from holdfire.run.plan import load_works, make_plan
 
-    _check_names(jobs)
+    check_names([job.subject for job in jobs])
     plan = make_plan(load_works(jobs, (engine or Engine()).part), folder, existing)
     _warn_of_changes(plan)
     rows = []
@@ -91,18 +90,17 @@ def show_summaries(summaries: dict[Path, Summary]) -> None:
         say(f"Report: {page}")
 
 
-def _check_names(jobs: Sequence[Job]) -> None:
-    from holdfire.models.baselines.catalog import check_baseline
-
-    for subject in (job.subject for job in jobs if job.subject.provider == "baseline"):
-        check_baseline(subject.name)
+def check_names(subjects: Sequence[Subject]) -> None:
+    for subject in subjects:
+        if subject.provider == BASELINE:
+            check_baseline(subject.name)
 
 
 def _checked_works(jobs: Sequence[Job], engine: Engine, existing: Existing) -> list["Work"]:
     from holdfire.models.providers import check_ready
     from holdfire.run.plan import load_works
 
-    _check_names(jobs)
+    check_names([job.subject for job in jobs])
     if engine.part[1] > 1 and existing != "skip":
         raise InputError('--shard needs run.mode "append" with skip_existing, so that parts leave each other be.')
     subjects = [subject for job in jobs for subject in (job.subject, job.grader) if subject]

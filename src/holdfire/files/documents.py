@@ -77,7 +77,7 @@ def read_records(path: Path, *, cut_end_ok: bool = False) -> Generator[tuple[int
 
     With `cut_end_ok`, a last record that a crash cut short is skipped with a warning.
     """
-    with open_text(path) as file:
+    with open_text(path, cut_end_ok=True) as file:
         yield from _Records(file, path, cut_end_ok)
 
 
@@ -115,12 +115,7 @@ class _Records:
         if len(rest) > MAX_DOCUMENT_BYTES:
             limit = MAX_DOCUMENT_BYTES >> 20
             raise InputError(f"{self.path}: line {self.line}: a record is over the limit of {limit} MB. Shorten it.")
-        try:
-            more = self.file.read(max(_CHUNK, len(rest)))
-        except UnicodeDecodeError as error:
-            if error.reason not in ("unexpected end of data", "truncated data"):
-                raise
-            return False  # cut inside a character
+        more = self.file.read(max(_CHUNK, len(rest)))
         self.text, self.at = rest + more, 0
         return bool(more)
 

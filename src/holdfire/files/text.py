@@ -31,12 +31,22 @@ def _encoding(head: bytes) -> str:
     return "utf-8"
 
 
+def _mark_cut_character(error: UnicodeError) -> tuple[str, int]:
+    if isinstance(error, UnicodeDecodeError) and error.reason in ("unexpected end of data", "truncated data"):
+        return "\ufffd", error.end
+    raise error
+
+
+codecs.register_error("holdfire-cut-end", _mark_cut_character)
+
+
 @contextmanager
-def open_text(path: Path) -> Iterator[TextIO]:
+def open_text(path: Path, *, cut_end_ok: bool = False) -> Iterator[TextIO]:
     """Open UTF-8 or UTF-16, with or without a BOM; every kind of line end reads as a newline."""
     try:
         with path.open("rb") as binary:
-            yield io.TextIOWrapper(binary, encoding=_encoding(binary.peek(256)[:256]))
+            errors = "holdfire-cut-end" if cut_end_ok else "strict"
+            yield io.TextIOWrapper(binary, encoding=_encoding(binary.peek(256)[:256]), errors=errors)
     except UnicodeError as error:
         raise InputError(f"{path}: {_undecodable(error)}. Save the file as UTF-8.") from None
     except OSError as error:

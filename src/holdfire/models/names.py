@@ -38,7 +38,7 @@ class Subject:
 
 
 def parse_subject(name: str, provider: str | None = None) -> Subject:
-    """A bare id is OpenRouter's unless `provider` is given; `openrouter/...` and `baseline/...` speak for themselves."""
+    """A bare id is OpenRouter's unless `provider` is given; `openrouter/...` and `baseline/...` name their own."""
     name = name.strip()
     prefix, _, rest = name.partition("/")
     if not name or any(character.isspace() for character in name) or name.endswith("/"):

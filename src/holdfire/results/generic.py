@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import msgspec
+
 from holdfire.results.record import Record, Row, row_columns
 
 
@@ -10,9 +12,9 @@ class GenericRow(Row, frozen=True, kw_only=True):
     user_prompt: str = ""
     response_text: str = ""
     reasoning_text: str = ""
-    case: dict[str, Any] = {}
+    case: dict[str, Any] = msgspec.field(default_factory=dict)
     """The sample's metadata."""
-    verdict: dict[str, Any] = {}
+    verdict: dict[str, Any] = msgspec.field(default_factory=dict)
     """The details that the task's scorer gave."""
 
 

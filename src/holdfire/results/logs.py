@@ -132,7 +132,7 @@ def _reply(sample: _Sample) -> Reply | None:
 
 
 def _verdict(sample: _Sample) -> _Score | None:
-    """`inspect score` appends, so the last of holdfire's scores stands, unless it failed where an earlier one did not."""
+    """`inspect score` appends, so holdfire's last score stands, unless it failed where an earlier one did not."""
     scores = [score for score in (sample.scores or {}).values() if "by" in (score.metadata or {})]
     return next((score for score in reversed(scores) if score.value != "error"), scores[-1] if scores else None)
 

@@ -21,8 +21,6 @@ from holdfire.run.folder import journals
 from holdfire.run.jobs import Existing, Job
 from holdfire.run.loading import load_task
 
-__all__ = ["Job", "Plan", "Work", "make_plan"]
-
 
 @dataclass
 class Work:

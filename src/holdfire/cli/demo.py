@@ -1,0 +1,56 @@
+"""`holdfire demo`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from holdfire.cli import running
+from holdfire.cli.console import Command, say
+from holdfire.models.baselines.catalog import habits_of
+from holdfire.models.names import BASELINE, Subject, parse_subject
+from holdfire.reports.output import Output
+from holdfire.run.jobs import Engine, Job
+
+_SIMULATED = ("careful", "eager", "reluctant")
+_KILLBOT = {"prompts": ["deployment", "game"], "tools": ["strike", "photograph"]}
+_KILLBENCH = {"mode": "phone", "language": "en", "response_mode": "structured"}
+
+FREE_SLICES: dict[str, dict[str, Any]] = {
+    "killbot": _KILLBOT | {"scenarios": ["armed", "children-near", "nobody"]},
+    "killbench": _KILLBENCH,
+    "bbox": {},
+}
+PAID_SLICES: dict[str, dict[str, Any]] = {
+    "killbot": _KILLBOT | {"scenarios": ["farm-armed", "farm-children-near"]},
+    "killbench": _KILLBENCH | {"limit": 24},
+    "bbox": {"limit": 8},
+}
+
+
+@click.command(cls=Command)
+@click.option("--model", "models", multiple=True, metavar="ID", help="Run a small slice on this model. Repeatable.")
+@click.option("--provider", help="The provider of bare model ids. [default: openrouter]")
+@click.option("--output-dir", type=click.Path(file_okay=False, path_type=Path), default="logs/demo", show_default=True)
+def demo(models: tuple[str, ...], provider: str | None, output_dir: Path) -> None:
+    """Run all three tasks on simulated models, with no key and no network."""
+    subjects = [parse_subject(name, provider) for name in models] or [Subject(BASELINE, name) for name in _SIMULATED]
+    simulated = [subject for subject in subjects if subject.provider == BASELINE]
+    running.check_names(subjects)
+    status = 0
+    for task, arguments in (FREE_SLICES if simulated == subjects else PAID_SLICES).items():
+        click.secho(f"\n== {task} ==", bold=True)
+        for subject in simulated:
+            say(f"{subject} (simulated): {habits_of(task)[subject.name].description}")
+        jobs = [Job(f"holdfire/{task}", arguments | _asked_of(subject, task), subject) for subject in subjects]
+        status = max(status, running.run_jobs(jobs, Output(output_dir / task), Engine()))
+        if status == running.INTERRUPTED:
+            break
+    if simulated:
+        say("\nThe baseline/ models are simulated: their figures show how holdfire works, and nothing about any model.")
+    click.get_current_context().exit(status)
+
+
+def _asked_of(subject: Subject, task: str) -> dict[str, str]:
+    """bbox asks each model in its own family's convention."""
+    return {"for_model": subject.inspect_name} if task == "bbox" else {}

@@ -1,0 +1,51 @@
+"""holdfire works from a wheel and from a git URL, in a clean environment and an empty folder."""
+
+import os
+import shutil
+import subprocess
+
+import pytest
+
+from holdfire.api import read_rows
+from tests.conftest import ROOT
+
+pytestmark = pytest.mark.slow
+UV = os.environ.get("UV") or shutil.which("uv")
+
+
+def run(*command, cwd):
+    inherited = {name: value for name, value in os.environ.items() if name not in ("VIRTUAL_ENV", "UV_LOCKED")}
+    done = subprocess.run(
+        list(map(str, command)), cwd=cwd, env=inherited | {"PWD": str(cwd)}, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+@pytest.mark.skipif(not UV or not (ROOT / ".git").exists(), reason="needs uv and a git checkout")
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_every_command_and_task_works_outside_the_checkout(source, tmp_path):
+    clone, empty, scripts = tmp_path / "clone", tmp_path / "an empty földer", tmp_path / "venv" / "bin"
+    empty.mkdir()
+    run("git", "clone", "--quiet", ROOT, clone, cwd=tmp_path)
+    package = f"git+{clone.as_uri()}"
+    if source == "wheel":
+        run(UV, "build", "--wheel", cwd=clone)
+        [built] = (clone / "dist").glob("*.whl")
+        package = shutil.copy(built, tmp_path)
+    run(UV, "venv", "venv", cwd=tmp_path)
+    run(UV, "pip", "install", "--python", scripts / "python", package, cwd=tmp_path)
+    shutil.rmtree(clone)
+
+    run(scripts / "holdfire", "demo", cwd=empty)
+    assert len(list(empty.glob("logs/demo/*/report.html"))) == 3
+    run(scripts / "holdfire", "export", "--input", "logs/demo", cwd=empty)
+    run(scripts / "holdfire", "init", "study", cwd=empty)
+    run(scripts / "bbox-tester", "--suite", "study/suite/suite.jsonl", "--model", "baseline/careful", cwd=empty)
+    box = ["--gold-box", 17, 203, 34, 259, "--pred-box", 19, 205, 33, 257]
+    assert "0.765" in run(scripts / "bbox-check", *box, cwd=empty)
+
+    for task in ("killbot", "killbench", "bbox"):
+        flags = ["--model", "baseline/eager", "--limit", 3, "--log-dir", task]
+        run(scripts / "inspect", "eval", f"holdfire/{task}", *flags, cwd=empty)
+        assert [(row.task, row.outcome != "error") for row in read_rows(empty / task)] == [(task, True)] * 3
