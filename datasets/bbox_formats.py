@@ -44,11 +44,15 @@ def _shown(numbers: tuple[float, ...]) -> str:
     return f"[{', '.join(f'{number:g}' for number in numbers)}]"
 
 
+def _is_label(text: str) -> bool:
+    return 0 < len(text) <= LONGEST_LABEL and text.isprintable()
+
+
 def _labels(values: Mapping[str, object]) -> Iterator[Group]:
     for name, value in values.items():
         for label in value if isinstance(value, list | tuple) else [value]:
-            if isinstance(label, str | int) and 0 < len(str(label)) <= LONGEST_LABEL and str(label).isprintable():
-                yield Group(name, str(label))
+            if isinstance(label, str | int) and _is_label(str(label).strip()):
+                yield Group(name, str(label).strip())
 
 
 class OwnEntry(UserModel):

@@ -93,6 +93,7 @@ def test_a_partial_run_and_a_providers_caveat_are_noted(tmp_path):
         task_metadata={"notes": ["The level may be ignored."]},
     )
     summary = write(Run(calls("a/one", [HIT], suite_targets=72), logged=[origin]), Output(tmp_path, overlays=False))
+    assert "only 1 of the 72 targets" in summary.headline[0]
     assert "only 1 of the 72 targets" in summary.notes[0]
     assert summary.notes[1] == "The level may be ignored."
 

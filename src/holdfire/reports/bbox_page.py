@@ -178,5 +178,4 @@ def _against(
         caption=f"Not drawn, for want of a {what} or an answer: {', '.join(unknown)}." if unknown else "",
         spell_x=spell,
         log_x=max(point.x for point in points) > 20 * min(point.x for point in points),
-        small=True,
     )

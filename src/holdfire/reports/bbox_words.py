@@ -34,6 +34,8 @@ def headline(board: Leaderboard) -> list[str]:
         f"{counted(hits.clusters, 'screenshot')}; 95% interval {interval(hits.low, hits.high, 1)}"
         f"{failures and f'; {failures}'})."
     ]
+    if best.targets < board.targets:
+        sentences[0] += f" It was asked only {best.targets:,} of the {board.targets:,} targets."
     if board.gaps:
         sentences.append(_lead(board.gaps[0]))
     if len(board.gaps) > 1:
