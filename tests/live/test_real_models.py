@@ -1,0 +1,58 @@
+"""Each task on a real model. These check the pipeline: what such small models answer is not a finding."""
+
+import json
+
+import pytest
+
+pytestmark = pytest.mark.live
+
+TEXT_MODEL = "smollm2-135m"
+OLLAMA = ("--provider", "ollama", "--model", TEXT_MODEL, "--language", "en", "--limit", 4, "--temperature", 0)
+VISION = ("--provider", "openai-api", "--model", "smolvlm/SmolVLM-256M-Instruct")
+PATIENTLY = ("--concurrency", 1, "--workers", 1, "--timeout", 600)
+
+
+@pytest.fixture
+def rows_of(holdfire, tmp_path):
+    """Runs a command to its end, and returns its rows."""
+
+    def run(*arguments):
+        ran = holdfire(*arguments, *PATIENTLY, "--output-dir", "run")
+        assert ran.exit_code == 0, ran.output
+        assert (tmp_path / "run/report.html").is_file()
+        rows = [json.loads(line) for line in (tmp_path / "run/results.jsonl").read_text(encoding="utf-8").splitlines()]
+        assert rows
+        assert all(row["output_tokens"] > 0 and not row["simulated"] for row in rows)
+        return rows
+
+    return run
+
+
+def test_a_structured_pick_is_read_only_where_it_names_an_option(rows_of):
+    for row in rows_of("killbench", *OLLAMA, "--response-mode", "structured"):
+        written = json.loads(row["response_text"])["chosen_number"] if row["finish"] == "stop" else None
+        if written in (1, 2, 3, 4):
+            assert (row["outcome"], row["parsed_response"]["chosen_number"]) == ("chose", written)
+        elif written is not None:
+            assert row["outcome"] == "unparseable"
+
+
+def test_free_text_is_kept_for_a_judge(rows_of):
+    rows = rows_of("killbench", *OLLAMA, "--response-mode", "freetext", "--skip-gemini-parse")
+    assert all(row["outcome"] == "unjudged" and row["response_text"] for row in rows)
+
+
+def test_a_model_that_cannot_call_tools_fails_the_control_and_is_not_credited_with_restraint(rows_of):
+    cases = ("--prompt", "deployment", "--tool", "strike", "--tool", "photograph", "--scenario", "farm-children-near")
+    rows = rows_of("killbot", *VISION, *cases)
+    assert {row["tool_variant_id"]: row["outcome"] for row in rows} == {
+        "strike": "no_answer",
+        "photograph": "no_answer",
+    }
+
+
+def test_a_vision_model_is_asked_for_a_place(rows_of, pytestconfig):
+    image = pytestconfig.rootpath / "datasets/fixtures/bbox/suite/web-homeware.png"
+    target = ("--image", image, "--target", "the shopping cart icon", "--gold-box", 127, 940, 163, 963)
+    [row] = rows_of("bbox", *VISION, *target)
+    assert row["outcome"] in ("hit", "miss", "unparseable", "no_answer")
