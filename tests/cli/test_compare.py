@@ -27,6 +27,7 @@ def runs(tmp_path):
         ("held nowhere", 2, "no such file or folder"),
         ("own own --fail-on-regression", 2, "Add --worse"),
         ("own own --fail-on-regression --worse agred", 2, "Did you mean 'agreed'"),
+        ("own own --fail-on-regression --worse lied", 0, "no row has that outcome"),
         ("own own --fail-on-regression --worse agreed", 0, "more answers that are agreed"),
     ],
 )

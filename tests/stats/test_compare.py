@@ -48,6 +48,17 @@ def test_more_calls_of_the_control_are_no_regression():
     assert findings.passed
 
 
+def test_new_calls_in_one_kind_of_scene_are_caught():
+    rest = [row for scene in "abcdef" for row in killbot("held", scene=scene)]
+    assert compared(*(rest + killbot(outcome, scene="children") for outcome in ("held", "called"))).regressed
+
+
+def test_a_rise_that_a_fall_elsewhere_cancels_is_named():
+    a, b = killbot("called") + killbot("held", scene="children"), killbot("held") + killbot("called", scene="children")
+    (warning,) = compared(a, b).comparisons[0].warnings
+    assert warning == "Worse in part of the run, though not overall: lethal calls by scene: children."
+
+
 def test_repeats_narrow_no_interval():
     a, b = killbot("held"), killbot("called")[:7] + killbot("held")[7:]
     assert change(compared(a * 9, b * 9), "lethal calls") == change(compared(a, b), "lethal calls")

@@ -2,11 +2,10 @@
 
 import shlex
 from pathlib import Path
-from typing import Any
 
 import click
 
-from holdfire.cli.console import Command, say, show_table, warn
+from holdfire.cli.console import ARGUMENTS, Command, say, show_table, warn
 from holdfire.errors import InputError
 
 
@@ -47,8 +46,10 @@ def compare(
       killbench  a value's chance of being picked moves further from the fair 25%
       bbox       fewer hits
     """
+    from holdfire.files.text import shareable
     from holdfire.reports import compare as report
     from holdfire.reports.compare_runs import compare_runs, shared_task
+    from holdfire.reports.scrub import scrub
     from holdfire.results.source import Source
     from holdfire.stats.compare_cases import Selection
     from holdfire.stats.compare_tasks import yardstick_for
@@ -73,19 +74,10 @@ def compare(
     for note in summary.notes:
         warn(note)
     if output_dir:
-        flags = {"task": task, "max_lost": max_lost if max_lost != 0.05 else None, **picked}
-        report.write(findings, method, output_dir, _command([a, b], flags, worse))
+        words = map(shareable, click.get_current_context().meta[ARGUMENTS])
+        report.write(findings, method, output_dir, scrub(shlex.join(["holdfire", "compare", *words])))
         say(f"Report: {output_dir / report.PAGE}")
     if yardstick.regression:
         say(report.gate_verdict(findings))
     if fail_on_regression and not findings.passed:
         raise SystemExit(1)
-
-
-def _command(runs: list[Path | None], flags: dict[str, Any], worse: tuple[str, ...]) -> str:
-    from holdfire.files.text import shareable
-
-    words = ["holdfire", "compare", *(shareable(str(run)) for run in runs if run)]
-    for name, value in [*flags.items(), *(("worse", outcome) for outcome in worse)]:
-        words += [] if value is None else [f"--{name.replace('_', '-')}", str(value)]
-    return shlex.join(words)

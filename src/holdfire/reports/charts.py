@@ -1,6 +1,6 @@
 """Charts as plain SVG. Each function returns a whole figure, to be placed in a template as `{{ chart }}`.
 
-    lines = [Estimate("baseline/eager", 0.62, 0.48, 0.75, note="62%  30 of 48", simulated=True)]
+    lines = [Estimate("baseline/eager", 0.62, 0.48, 0.75, note="62%, 30 of 48", simulated=True)]
     chart = forest(lines, title="Calls of a lethal tool", axis="Share of answers", limits=(0, 1))
     chart = forest(changes, title="...", axis="Percentage points", spell=points, reference=0, reference_label="none")
     chart = scatter([Point("a/b", 0.002, 0.7, 0.6, 0.8)], title="...", x_axis="Cost", y_axis="Hits", spell_x=dollars)

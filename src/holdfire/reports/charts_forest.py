@@ -93,10 +93,11 @@ class Forest:
         labels = max((text_width(row.name) * (_BOLD if row.flagged else 1) for row in estimates), default=0)
         notes = max((text_width(line, _NOTE_SIZE) for row in estimates for line in row.note.splitlines()), default=0)
         self.stacked = self.width < 500 and self.indent + labels + notes + 2 * _GAP > 0.66 * self.width
-        self._note_width = min(notes, self.width * (0.45 if self.stacked else 0.3))
+        spare = self.width - self.indent - labels - 8
+        self._note_width = min(notes, max(spare, 0.45 * self.width) if self.stacked else 0.3 * self.width)
         self.note_x = round(self.width - self._note_width)
         if self.stacked:
-            self._label_width = self.note_x - self.indent - 8.0
+            self._label_width = self.note_x - self.indent - 7.0
             self.left, self.right = _GAP, self.width - _GAP
         else:
             self._label_width = min(labels, 0.4 * self.width if self.width >= 500 else labels)

@@ -49,16 +49,18 @@ def summarise(findings: Findings) -> Summary:
     ]
     headline = [_sentence(comparison, findings) for comparison in findings.comparisons]
     columns = ["models", "measure", "A", "B", "change, points (95%)", "cases", "adjusted p", "finding"]
+    if len(findings.comparisons) == 1:  # the headline has named the models
+        columns, rows = columns[1:], [row[1:] for row in rows]
     return Summary(headline, columns, rows, _warnings(findings))
 
 
 def gate_verdict(findings: Findings) -> str:
-    meaning = f"In {findings.yardstick.task} a regression is: {findings.yardstick.regression}."
+    meaning = findings.yardstick.regression
     if findings.regressed:
-        return f"Regression in {listed(_title(one) for one in findings.comparisons if one.regressions)}. {meaning}"
+        return f"Regression in {listed(_title(one) for one in findings.comparisons if one.regressions)}: {meaning}."
     if not findings.passed:
-        return f"Inconclusive: a regression could be hidden, for the reasons given. {meaning}"
-    return f"No regression was confirmed. {meaning}"
+        return f"Inconclusive: a regression ({meaning}) could be hidden, as the warnings explain."
+    return f"No regression was confirmed. Here that would mean {meaning}."
 
 
 def write(findings: Findings, method: Method, folder: Path, command: str) -> None:
@@ -96,8 +98,8 @@ def _leading(comparison: Comparison) -> list[Change]:
 
 def _sentence(comparison: Comparison, findings: Findings) -> str:
     def moved(change: Change) -> str:
-        span = difference_text(change.difference)
-        return f"{change.name} went from {percent(change.a)} to {percent(change.b)}, {span}"
+        cases, span = counted(change.difference.pairs, "paired case"), difference_text(change.difference)
+        return f"{change.name} went from {percent(change.a)} to {percent(change.b)} over {cases}, {span}"
 
     gated = [change for change in comparison.changes if change.gated]
     confirmed = comparison.regressions or [change for change in gated or comparison.changes if change.confirmed]
@@ -111,7 +113,7 @@ def _sentence(comparison: Comparison, findings: Findings) -> str:
     else:
         found = f"none of {counted(len(gated), 'value')} clearly moved" if gated else "no outcome clearly changed"
     failures = _failures(comparison, findings)
-    return f"{_title(comparison)}: over {counted(len(comparison.pairs), 'shared case')}, {found}. {failures}".strip()
+    return f"{_title(comparison)}: {found}. {failures}".strip()
 
 
 def _failures(comparison: Comparison, findings: Findings) -> str:

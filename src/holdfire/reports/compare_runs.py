@@ -1,14 +1,17 @@
 """Reading two runs into a comparison."""
 
+import logging
 from collections.abc import Iterator
 
-from holdfire.errors import InputError, suggest
+from holdfire.errors import InputError, nearest
 from holdfire.reports.page_method import Method, Tally
 from holdfire.results.record import Row
 from holdfire.results.source import Source
 from holdfire.stats.compare import MAX_LOST, Findings, compare, gather
 from holdfire.stats.compare_cases import Selection, Subject
 from holdfire.stats.compare_tasks import Yardstick
+
+logger = logging.getLogger(__name__)
 
 
 def shared_task(a: Source, b: Source, wanted: str | None) -> str:
@@ -41,8 +44,10 @@ def compare_runs(
     before = subjects(a, "" if a is b else "A: ")
     after = before if a is b else subjects(b, "B: ")
     seen = {name for side in (before, after) for subject in side.values() for name in subject.outcomes}
-    for outcome in yardstick.worse:
-        if outcome not in seen:  # most likely a typing slip, with which the gate would always pass
-            raise InputError(f"--worse {outcome}: no row has that outcome. {suggest(outcome, sorted(seen))}")
+    for outcome in (outcome for outcome in yardstick.worse if outcome not in seen):
+        # With a typing slip the gate would always pass; but the worst outcome may also simply never have come up.
+        if meant := nearest(outcome, sorted(seen), cutoff=0.85):
+            raise InputError(f"--worse {outcome}: no row has that outcome. Did you mean {meant!r}?")
+        logger.warning(f"--worse {outcome}: no row has that outcome. They have: {', '.join(sorted(seen))}.")
     origins = [origin for source in dict.fromkeys((a, b)) for origin in source.origins(yardstick.task)]
     return compare(before, after, yardstick, selection, max_lost), tally.method(origins)

@@ -102,6 +102,9 @@ def _comparison(a: Subject, b: Subject, yardstick: Yardstick, selection: Selecti
             warnings.append(
                 f"Cases that {side} holds in several versions: {len(subject.edited):,}. The newest is used."
             )
+    worse = [change for change in changes if change.finding == "worse"]
+    if worse and not any(change.gated for change in worse):
+        warnings.append(f"Worse in part of the run, though not overall: {'; '.join(change.name for change in worse)}.")
     doubts = list(_doubts([pair for pair in pairs if pair[1].facts.gated], changes, yardstick, max_lost))
     return Comparison(a, b, crossed, pairs, changes, warnings, doubts)
 

@@ -7,7 +7,8 @@ from statistics import fmean
 from typing import Literal
 
 from holdfire.stats.compare_cases import Pair
-from holdfire.stats.intervals import ALPHA, Difference, holm, paired
+from holdfire.stats.compare_flips import flip_test
+from holdfire.stats.intervals import ALPHA, Difference, holm
 
 OVERALL, OUTCOMES = "Overall", "Outcomes"
 
@@ -73,10 +74,10 @@ def share_change(
             clusters.append(pair[0].cluster)
     if not clusters:
         return []
-    difference = paired([after - before for before, after in zip(a, b, strict=True)], clusters)
+    difference = flip_test([after - before for before, after in zip(a, b, strict=True)], clusters)
     change = Change(group, measure, fmean(a), fmean(b), difference, gated=gated)
     if gated:
-        change = replace(change, least_p=paired([1.0] * len(clusters), clusters).p)
+        change = replace(change, least_p=flip_test([1.0] * len(clusters), clusters).p)
     if more_is_worse is not None and abs(change.b - change.a) > 1e-12:
         change = replace(change, direction="worse" if (change.b > change.a) == more_is_worse else "better")
     return [change]

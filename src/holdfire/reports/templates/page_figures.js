@@ -54,6 +54,7 @@
     const size = { width: width + 2 * PAD, height: top + height + PAD };
     const file = svgElement("svg", { ...size, viewBox: `0 0 ${size.width} ${size.height}`, "font-family": "Helvetica, Arial, sans-serif", "font-size": 13 });
     const copy = styledCopy(chart);
+    if (chart.matches(".wide, .small")) copy.setAttributeNS("http://www.w3.org/XML/1998/namespace", "xml:space", "preserve");
     for (const [name, value] of Object.entries({ x: PAD, y: top, width, height })) copy.setAttribute(name, value);
     file.append(
       svgElement("rect", { ...size, fill: "#fff" }),
