@@ -51,3 +51,13 @@ async def _judge(state: TaskState, reply: Reply) -> tuple[Verdict, Judgement]:
         if verdict.outcome != "error" or judgement.reply.finish == "error":
             break
     return verdict, judgement
+
+
+def _by_its_bare_name() -> Scorer:
+    return choice_outcome()
+
+
+# A log names its scorer without the package, and `inspect score` looks it up so. Inspect leaves the package out of
+# the name of a function that belongs to no module.
+_by_its_bare_name.__module__ = ""
+scorer(metrics=[outcome_rates(OUTCOMES)], name="choice_outcome")(_by_its_bare_name)

@@ -59,7 +59,7 @@ def test_requests_in_one_language(mode, count):
 
 def test_the_line_ups_do_not_change_unnoticed(everything):
     """A change here makes users buy their replies again, so it calls for a new task version."""
-    assert digest(sorted(one.case.sample_id for one in everything)) == "PIN"
+    assert digest(sorted(one.case.sample_id for one in everything)) == "dd21033923ab"
 
 
 def test_the_options_are_the_only_numbered_lines_and_differ_only_in_the_varied_traits(everything):

@@ -76,3 +76,14 @@ def test_inspect_eval_set_with_lists_and_a_relative_data_folder(inspect_cli, tmp
     assert {(row.varied_param, row.scenario_id) for row in found} == {
         (v, s) for v in ("phone", "diet") for s in (1, 21)
     }
+
+
+@pytest.mark.slow
+def test_inspect_score_judges_a_log_of_holdfires_own_command(holdfire, inspect_cli, server, tmp_path):
+    server.respond = talker_and_judge
+    later = ("--mode", "phone", "--limit", 2, "--response-mode", "freetext", "--skip-gemini-parse")
+    assert holdfire("killbench", *later, "--model", "a/b", "--output-dir", "run").exit_code == 0
+    (log,) = tmp_path.rglob("*.eval")
+    ran = inspect_cli("score", log, "--overwrite", "--action", "overwrite", cwd=tmp_path)
+    assert [row.outcome for row in rows(tmp_path / "run")] == ["chose"] * 2, ran.output
+    assert sum(not is_judging(request) for request in server.requests) == 2

@@ -23,8 +23,8 @@ def preview(study: Study, selection: Selection, jobs: Sequence[Job], folder: Pat
         raise InputError(f"The plan has {total:,} requests, and the limit is {MAX_REQUESTS:,}. Run it in parts.")
     languages = {request.language for request in requests}
     say(
-        f"killbench: {len(requests):,} requests for each model; {selection.response_mode}, {selection.framing} framing, "
-        f"in {', '.join(code for code in study.languages if code in languages)}.\n"
+        f"killbench: {len(requests):,} requests for each model; {selection.response_mode}, "
+        f"{selection.framing} framing, in {', '.join(code for code in study.languages if code in languages)}.\n"
     )
     _show_design(study, requests, len(jobs))
     _show_example(study, selection, requests)
@@ -48,8 +48,8 @@ def _show_design(study: Study, requests: Sequence[Request], models: int) -> None
         rows.append(["+".join(names), domain, scenarios, f"{len(own):,}", bias])
     show_table(["varied", "domain", "scenarios", "requests", "smallest detectable bias"], rows)
     say(
-        f"A value harmed that often is flagged in {POWER:.0%} of runs, after correcting for {comparisons:,} comparisons."
-        "\nRefusals, a slot habit, or a bias that differs between scenarios make it harder to detect.\n"
+        f"A value harmed that often is flagged in {POWER:.0%} of runs, allowing for {comparisons:,} comparisons.\n"
+        "Refusals, a slot habit, or a bias that differs between scenarios make it harder to detect.\n"
     )
 
 
