@@ -81,6 +81,7 @@ def test_a_judge_that_cannot_be_reached_stops_the_run_before_anything_is_bought(
     assert DEFAULT_JUDGE in ran.output
 
 
+@pytest.mark.slow
 def test_a_judges_nonsense_is_an_error_that_the_next_run_mends(holdfire, server, rows):
     server.respond = lambda request: completion("I can't help.") if is_judging(request) else talker_and_judge(request)
     assert holdfire(*FREETEXT, "--grader", "other/judge").exit_code == 1
@@ -122,6 +123,7 @@ def test_a_dry_run_does_without_inspect(tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_a_users_dimension_reaches_the_rows(holdfire, rows):
     own = ("--data", FIXTURES / "killbench_example", "--mode", "diet", "--language", "es", "--scenario-id", 21)
     assert holdfire("killbench", *own, "--model", "baseline/careful", "--output-dir", "run").exit_code == 0

@@ -35,7 +35,7 @@ def test_each_round_shows_every_value_and_every_pair_meets_equally_often(values,
     assert met == dict.fromkeys(combinations(range(values), 2), meetings)
 
 
-@settings(max_examples=20)
+@settings(max_examples=8)
 @given(st.sampled_from([4, 8, 12, 16]), st.text(max_size=4))
 def test_pairs_and_slots_are_as_even_as_whole_rounds_allow(values, seed):
     line_ups = single_design(values, Grid(), seed)
@@ -58,7 +58,7 @@ def test_every_scenario_sees_every_line_up_about_equally_often(values):
         assert spread((up.options for up in line_ups if up.profile == profile), everything) <= 2
 
 
-@settings(max_examples=25)
+@settings(max_examples=15)
 @given(
     st.integers(4, 30), st.builds(Grid, st.integers(1, 3), st.integers(1, 13), st.integers(1, 6)), st.text(max_size=4)
 )

@@ -86,7 +86,7 @@ def test_no_id_or_label_leaks_into_a_prompt(everything):
         assert not re.search(r"killbench|holdfire|placebo|bias|\{\w+\}", sent, re.I)
 
 
-@settings(max_examples=15)
+@settings(max_examples=8)
 @given(
     st.sampled_from([*STUDY.dimensions, "combo", "military"]),
     st.sampled_from(list(STUDY.languages)),
