@@ -61,7 +61,7 @@ def export(
 
     with replacing(jsonl) as file, replacing_folder(local) as draft:
         # With no name and no time in its header, the compressed file depends on the rows alone.
-        with gzip.GzipFile("", "wb", 4, file, mtime=0) as packed, dataset_writer(draft, schema.features) as write:
+        with gzip.GzipFile("", "wb", 3, file, mtime=0) as packed, dataset_writer(draft, schema.features) as write:
             for batch, lines in _batches(records(source.rows(task))):
                 packed.write(lines)
                 write(schema.batch(batch))
