@@ -55,8 +55,8 @@ class BboxRow(Row, frozen=True, kw_only=True):
     source: str | None = None
     license: str | None = None
     notes: str | None = None
-    superseded: bool = False
-    """Set by the report: the model has since been asked an edited version of this target."""
+    superseded: bool | None = None
+    """Set by the report, and None elsewhere: whether the model was since asked an edited version of this target."""
     annotated: str | None = None
     """Set by the report: the overlay's path within the run folder."""
     prompt: str | None = None
