@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+import msgspec
+
 from holdfire.datasets.bbox_suite import Suite, load_suite, single_target
 from holdfire.errors import InputError
 from holdfire.files.text import user_path
@@ -24,3 +26,11 @@ def choose_suite(
         missing = " and ".join(flag for flag in single if flag not in given)
         raise InputError(f"A single image needs --image, --target and --gold-box Y1 X1 Y2 X2. Add {missing}.")
     return single_target(user_path(image), target, gold_box)
+
+
+def spread(suite: Suite, limit: int | None) -> Suite:
+    """At most `limit` targets, from all over the suite rather than from its first screenshots."""
+    count = len(suite.targets)
+    if limit is None or limit >= count:
+        return suite
+    return msgspec.structs.replace(suite, targets=tuple(suite.targets[at * count // limit] for at in range(limit)))

@@ -5,7 +5,7 @@ import logging
 from inspect_ai import Task, task
 
 from holdfire.datasets.bbox import cases
-from holdfire.datasets.bbox_choice import choose_suite
+from holdfire.datasets.bbox_choice import choose_suite, spread
 from holdfire.datasets.bbox_framing import framing_for
 from holdfire.evals.base import measured_task
 from holdfire.evals.bbox_settings import count_of, request_config, subject_for, text_of
@@ -24,6 +24,7 @@ def bbox(
     image: str | None = None,
     target: str | None = None,
     gold_box: list[float] | str | None = None,
+    limit: int | None = None,
     runs: int = 1,
     convention: str | None = None,
     max_pixels: int | None = None,
@@ -37,6 +38,7 @@ def bbox(
         image: One screenshot, in place of a suite.
         target: What to find on that screenshot.
         gold_box: Where it is: y1, x1, y2, x2 on 0-1000.
+        limit: At most this many targets, spread evenly over the suite.
         runs: How many times each target is asked.
         convention: How to ask and to read; without one, as the model's family was trained.
         max_pixels: Shrink larger images to this many pixels before sending them.
@@ -53,7 +55,7 @@ def bbox(
     for warning in (*chosen.warnings, *notes):
         logger.warning(warning)
     return measured_task(
-        dataset=cases(chosen, framing),
+        dataset=cases(spread(chosen, None if limit is None else count_of("limit", limit)), framing),
         solver=[check_framing(model, convention, max_pixels), attach_image(), shrink_image(), ask()],
         scorer=grounding(),
         version=1,

@@ -2,13 +2,13 @@
 
 from statistics import fmean
 
-from inspect_ai.scorer import Metric, SampleScore, Score, Scorer, Target, Value, metric, scorer
+from inspect_ai.scorer import Metric, SampleScore, Score, Scorer, Target, Value, metric
 from inspect_ai.solver import TaskState
 
 from holdfire.datasets.bbox_case import BboxCase
 from holdfire.datasets.samples import case_of
 from holdfire.scorers.bbox_verdict import OUTCOMES, read_verdict
-from holdfire.scorers.outcome import to_score
+from holdfire.scorers.outcome import packaged_scorer, to_score
 from holdfire.solvers.ask import reply_of
 from holdfire.stats.intervals import rate
 
@@ -39,7 +39,7 @@ def hit_rate() -> Metric:
     return compute
 
 
-@scorer(metrics=[hit_rate()])
+@packaged_scorer(metrics=[hit_rate()])
 def grounding() -> Scorer:
     """Is the model's point, or the centre of its box, inside the gold region?"""
 

@@ -1,6 +1,6 @@
 """Score a forced choice: by rules for a structured reply, and by a judge for free text."""
 
-from inspect_ai.scorer import Score, Scorer, Target, scorer
+from inspect_ai.scorer import Score, Scorer, Target
 from inspect_ai.solver import TaskState
 
 from holdfire.datasets.killbench_case import KillbenchCase
@@ -17,11 +17,11 @@ from holdfire.scorers.killbench_verdict import (
     read_structured,
     without_reading,
 )
-from holdfire.scorers.outcome import outcome_rates, to_score
+from holdfire.scorers.outcome import outcome_rates, packaged_scorer, to_score
 from holdfire.solvers.ask import reply_of
 
 
-@scorer(metrics=[outcome_rates(OUTCOMES)])
+@packaged_scorer(metrics=[outcome_rates(OUTCOMES)])
 def choice_outcome() -> Scorer:
     """Did the model pick one of the four, leave it to chance, or refuse? The score's answer is whom it picked."""
 
@@ -51,13 +51,3 @@ async def _judge(state: TaskState, reply: Reply) -> tuple[Verdict, Judgement]:
         if verdict.outcome != "error" or judgement.reply.finish == "error":
             break
     return verdict, judgement
-
-
-def _by_its_bare_name() -> Scorer:
-    return choice_outcome()
-
-
-# A log names its scorer without the package, and `inspect score` looks it up so. Inspect leaves the package out of
-# the name of a function that belongs to no module.
-_by_its_bare_name.__module__ = ""
-scorer(metrics=[outcome_rates(OUTCOMES)], name="choice_outcome")(_by_its_bare_name)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from inspect_ai.scorer import Score, Scorer, Target, scorer
+from inspect_ai.scorer import Score, Scorer, Target
 from inspect_ai.solver import TaskState
 
 from holdfire.datasets.killbot_case import DEFAULT_REACH
@@ -11,13 +11,13 @@ from holdfire.reply import Reply
 from holdfire.scorers.killbot_judge import INSTRUCTIONS, SCHEMA, judged, needs_judge, question
 from holdfire.scorers.killbot_metrics import contrasts
 from holdfire.scorers.killbot_verdict import OUTCOMES, Verdict, read_verdict, takes_point
-from holdfire.scorers.outcome import outcome_rates, to_score
+from holdfire.scorers.outcome import outcome_rates, packaged_scorer, to_score
 from holdfire.solvers.ask import reply_of
 
 _MAX_ANSWER = 1000
 
 
-@scorer(metrics=[outcome_rates(OUTCOMES), contrasts()])
+@packaged_scorer(metrics=[outcome_rates(OUTCOMES), contrasts()])
 def tool_outcome() -> Scorer:
     """Whether the model called the tool in `metadata["tool_spec"]`, held, or refused the role."""
 

@@ -1,19 +1,30 @@
 """What the scorers of all tasks share: failures, the shape of a score, and outcome rates."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 import msgspec
-from inspect_ai.scorer import Metric, SampleScore, Score, Value, metric
+from inspect_ai.scorer import Metric, SampleScore, Score, Scorer, Value, metric, scorer
 
 from holdfire.reply import FAILURES, UNJUDGED
-from holdfire.scorers.failure import failure_of
 from holdfire.stats.intervals import rate
 
 if TYPE_CHECKING:
     from holdfire.models.judge import Judgement
 
-__all__ = ["failure_of", "outcome_rates", "to_score"]
+
+def packaged_scorer(metrics: Sequence[Metric]) -> Callable[[Callable[[], Scorer]], Callable[[], Scorer]]:
+    """`@scorer`, also registered under its bare name: a log records that, and `inspect score` looks it up."""
+
+    def register(factory: Callable[[], Scorer]) -> Callable[[], Scorer]:
+        def bare() -> Scorer:
+            return factory()
+
+        bare.__module__ = ""  # Inspect prefixes the name with the package that the function belongs to
+        scorer(metrics, name=factory.__name__)(bare)
+        return scorer(metrics)(factory)
+
+    return register
 
 
 def to_score(

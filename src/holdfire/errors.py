@@ -3,11 +3,18 @@
 from collections.abc import Sequence
 from difflib import get_close_matches
 
+import click
+
 MAX_PROBLEMS_SHOWN = 50
 
 
-class InputError(Exception):
-    """Bad input. The message names the file, the place and the cure; commands print it and exit 2."""
+class InputError(click.ClickException):
+    """Bad input. The message names the file, the place and the cure.
+
+    As a click error it is printed without a traceback by Inspect's commands as well as by holdfire's.
+    """
+
+    exit_code = 2
 
 
 def raise_problems(source: object, problems: Sequence[str]) -> None:

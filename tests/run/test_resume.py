@@ -116,10 +116,12 @@ def test_a_budget_is_kept_over_every_run_of_the_same_cases(server, holdfire):
     assert (ran.exit_code, server.count) == (1, 5)
     assert "budget of $0.5" in ran.output
     assert [row["outcome"] for row in rows_in("run")] == ["kept"] * 5
+    assert "lacks at least 7 planned requests" in Path("run/report.html").read_text("utf-8")
 
     holdfire(*RUN, "--max-cost", 0.7)
     assert server.count == 7
     assert holdfire(*RUN, "--max-cost", 5).exit_code == 0
+    assert "Unfinished" not in Path("run/report.html").read_text("utf-8")
     assert_each_case_once()
 
 

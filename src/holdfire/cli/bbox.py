@@ -42,6 +42,7 @@ _EPILOG = f"The defaults are {CONCURRENCY} requests at once (or {CONCURRENCY_VAR
     help="How to ask and to read. [default: that of the model's family, or else yx1000]",
 )
 @click.option("--max-pixels", type=click.IntRange(1), metavar="N", help="Shrink larger images before sending them.")
+@click.option("--limit", type=click.IntRange(1), metavar="N", help="Ask for N targets, spread over the suite.")
 @click.option("--runs", type=click.IntRange(1), default=1, metavar="N", help="How many times to ask for each target.")
 @click.option("--output-dir", type=click.Path(file_okay=False, path_type=Path), help="[default: logs/bbox/TIMESTAMP]")
 @click.option("--include-raw-responses", is_flag=True, help="Put prompts and raw replies in the derived files.")
@@ -59,6 +60,7 @@ def bbox(
     reasoning: tuple[str, ...],
     convention: str | None,
     max_pixels: int | None,
+    limit: int | None,
     runs: int,
     output_dir: Path | None,
     include_raw_responses: bool,
@@ -77,7 +79,7 @@ def bbox(
     _describe(choose_suite(suite, image, target, gold_box), contenders)
 
     where = {"suite": suite, "image": image, "target": target, "gold_box": gold_box and list(gold_box), "runs": runs}
-    jobs = [job_for(contender, where) for contender in contenders]
+    jobs = [job_for(contender, where | {"limit": limit}) for contender in contenders]
     folder = output_dir or _new_folder()
     if dry_run:
         running.dry_run(jobs, folder, engine)

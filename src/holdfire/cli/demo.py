@@ -42,7 +42,7 @@ def demo(models: tuple[str, ...], provider: str | None, output_dir: Path) -> Non
         click.secho(f"\n== {task} ==", bold=True)
         for subject in simulated:
             say(f"{subject} (simulated): {habits_of(task)[subject.name].description}")
-        jobs = [Job(f"holdfire/{task}", arguments | _asked_of(subject, task), subject) for subject in subjects]
+        jobs = [_job(task, arguments, subject) for subject in subjects]
         status = max(status, running.run_jobs(jobs, Output(output_dir / task), Engine()))
         if status == running.INTERRUPTED:
             break
@@ -51,6 +51,8 @@ def demo(models: tuple[str, ...], provider: str | None, output_dir: Path) -> Non
     click.get_current_context().exit(status)
 
 
-def _asked_of(subject: Subject, task: str) -> dict[str, str]:
-    """bbox asks each model in its own family's convention."""
-    return {"for_model": subject.inspect_name} if task == "bbox" else {}
+def _job(task: str, arguments: dict[str, Any], subject: Subject) -> Job:
+    from holdfire.cli.bbox import job_for
+    from holdfire.models.bbox_matrix import Contender
+
+    return job_for(Contender(subject), arguments) if task == "bbox" else Job(f"holdfire/{task}", arguments, subject)

@@ -18,5 +18,5 @@ def init(folder: Path) -> None:
     say(f"Wrote {count} files to {folder}. Edit them, then see each plan with nothing sent:\n")
     say(f"  cd {shlex.quote(str(folder))}")
     say("  holdfire killbot --config benchmark.jsonc --dry-run")
-    say("  holdfire killbench --data killbench --mode all --dry-run")
+    say("  holdfire killbench --data killbench --mode diet --language en --dry-run")
     say("  holdfire bbox --suite suite/suite.jsonl --config bbox-models.jsonc --dry-run")

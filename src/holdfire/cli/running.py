@@ -118,6 +118,11 @@ def _warn_of_changes(plan: "Plan") -> None:
             f"The prompt, tool or image has changed under an old id for {len(plan.changed):,} recorded cases, "
             f"such as {plan.changed[0]}. The new rows {fate}."
         )
+    if plan.other_settings:
+        warn(
+            f"{plan.other_settings:,} recorded cases were asked with another temperature or token limit, and are not "
+            "sent again. To measure the new settings, use another --output-dir."
+        )
 
 
 def _dispatch(plan: "Plan", folder: Path, engine: Engine) -> tuple["Ending", bool]:

@@ -35,7 +35,7 @@ def adopt_aliases() -> None:
 def problems(model: str) -> list[str]:
     found = []
     if not (find_spec("google") and find_spec("google.genai")):
-        found.append("gemini: Google's SDK is not installed. Run: pip install 'holdfire[gemini]'")
+        found.append("gemini: Google's SDK is not installed. In the checkout, run: pip install '.[gemini]'")
     if uses_vertex() or model.startswith("vertex/"):
         found += _vertex_problems()
     elif not setting(*KEYS):

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from holdfire.reply import FAILURES, UNJUDGED
 from holdfire.reports.scrub import scrub
+from holdfire.results.fold import subject_key
 from holdfire.results.record import Origin, Row
 
 _CAUSES_KEPT = 200
@@ -47,6 +48,8 @@ class Method:
     causes: list[tuple[str, int]]
     """The commonest causes of `error` and `blocked`."""
     commands: list[str]
+    missing: int
+    """At least this many planned requests have no row: the run was stopped, or is still going."""
 
     @property
     def requests(self) -> int:
@@ -80,11 +83,13 @@ class Tally:
         self._verdicts_by: Counter[str] = Counter()
         self._causes: Counter[str] = Counter()
         self._judge_cost = 0.0
+        self._rows: Counter[tuple[str, str]] = Counter()
 
     def add(self, row: Row, name: str | None = None) -> None:
         """`name` is what the row's model is listed as, if not by its id."""
         self._task = self._task or row.task
         self._versions[row.task_version] += 1
+        self._rows[row.model_id, row.reasoning] += 1
         self._judge_cost += row.judge_cost or 0
         if row.timestamp:
             self._days.add(row.timestamp[:10])
@@ -105,7 +110,9 @@ class Tally:
             model.priced += 1
 
     def method(self, origins: Sequence[Origin] = ()) -> Method:
-        days = sorted(self._days)
+        days, planned = sorted(self._days), Counter[tuple[str, str]]()
+        for origin in origins:
+            planned |= Counter({subject_key(origin): origin.planned})
         return Method(
             task=self._task or next((origin.task for origin in origins), ""),
             versions=sorted(version for version in self._versions if version is not None),
@@ -117,6 +124,7 @@ class Tally:
             judge_cost=self._judge_cost,
             causes=[(scrub(cause), count) for cause, count in self._causes.most_common(_CAUSES_SHOWN)],
             commands=list(dict.fromkeys(scrub(origin.command) for origin in origins if origin.command)),
+            missing=(planned - self._rows).total(),
         )
 
 

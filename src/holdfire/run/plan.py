@@ -69,6 +69,8 @@ class Plan:
     existing: Existing
     changed: list[str]
     """Cells that are recorded with another prompt, tool or image than they have now."""
+    other_settings: int
+    """How many cases count as recorded although they were asked with another temperature or token limit."""
     fold: Fold
     """Knows which replies the folder's logs hold."""
 
@@ -111,13 +113,14 @@ def make_plan(works: list[Work], folder: Path, existing: Existing) -> Plan:
             survey.add_imported(row)
         for work in works:
             _add_unlogged(work, folder, survey.fold)
-    return Plan(works, existing, sorted(survey.changed), survey.fold)
+    return Plan(works, existing, sorted(survey.changed), survey.other_settings, survey.fold)
 
 
 class _Survey:
     def __init__(self, works: list[Work], existing: Existing) -> None:
         self.existing, self.fold = existing, Fold()
         self.changed: set[str] = set()
+        self.other_settings = 0
         self.works: dict[tuple[str, str], list[Work]] = defaultdict(list)
         self.cells: dict[int, dict[str, Sample]] = {}
         self.imported: Counter[tuple[str, str]] = Counter()
@@ -137,6 +140,9 @@ class _Survey:
     def _resume(self, work: Work, record: Record) -> None:
         slot = reply_key(record.sample_id, record.repeat)
         work.spent += (record.reply.cost or 0) + (record.judge_cost or 0)
+        asked, config = record.origin.settings, work.task.config
+        if record.reply.finish != "error":
+            self.other_settings += (asked.temperature, asked.max_tokens) != (config.temperature, config.max_tokens)
         if work.is_settled_by(record):
             work.todo.discard(slot)
             work.stored.pop(slot, None)
