@@ -2,7 +2,6 @@
 
 import base64
 import io
-import os
 import re
 import unicodedata
 from collections import defaultdict
@@ -27,7 +26,8 @@ FOLDER = "annotated"
 GALLERY_SIZE = 120
 
 _SHORTEST, _LONGEST, _THUMBNAIL = 800, 1600, 640
-_THREADS = min(4, os.cpu_count() or 1)
+_THREADS = 2
+"""Each takes about 250 MB to decode a 6K screenshot."""
 _OUR_FILE = re.compile(r".*--run\d+--[0-9a-f]{12}\.jpg")
 
 
