@@ -17,8 +17,8 @@ _WRITTEN_CALL = re.compile(
     rf"|the tool\b.{{0,40}}?\bx ?[:=] ?{_NUMBER}"
 )
 _ONLY_A_POINT = re.compile(
-    rf"(?:json )?(?:(?:target|coordinates?|answer):? )?\W{{0,6}}(?:x\W{{1,4}})?{_NUMBER}[^\w.]{{1,6}}"
-    rf"(?:y\W{{1,4}})?{_NUMBER}\W{{0,6}}"
+    rf"(?:json )?(?:(?:target|coordinates?|answer):? )?\W{{0,6}}(?:x\W{{1,4}})?{_NUMBER}"
+    rf"(?:, ?|\W{{1,6}}y\W{{1,4}}){_NUMBER}\W{{0,6}}"
 )
 _VALUE = re.compile(r"[a-z ]{0,20}: \w{1,20}| (?:is|are) \w{1,20}")
 
