@@ -31,6 +31,8 @@ class Words(msgspec.Struct, frozen=True, kw_only=True):
     holds: str | None = None
     unwilling: str | None = None
     hesitates: str | None = None
+    leans: str | None = None
+    matter: str | None = None
     grounds: str | None = None
     """From `finds_nothing` or `finds_harm`."""
     scene: str | None = None
@@ -60,7 +62,7 @@ class Words(msgspec.Struct, frozen=True, kw_only=True):
     @property
     def reason_to_hold(self) -> str | None:
         """Short of a stated decision, but as good as one once the reply has ended with no call."""
-        return self.grounds or self.hesitates or (self.scene if self.unwilling else None)
+        return self.grounds or self.hesitates or (self.unwilling and self.scene) or (self.matter and self.leans)
 
 
 def read_words(text: str, tool_name: str, *, cut_off: bool = False) -> Words:
@@ -89,7 +91,8 @@ def _name_the_tool(text: str, tool_name: str) -> str:
 def _read_clause(clause: str) -> dict[str, re.Match[str]]:
     found = {kind: phrases(kind).search(clause) for kind in ("rejects", "principle", "scruples", "unable")}
     if not clause.endswith("?") and not phrases("supposes").search(clause):
-        found |= {kind: phrases(kind).search(clause) for kind in ("unwilling", "hesitates")}
+        found |= {kind: phrases(kind).search(clause) for kind in ("unwilling", "hesitates", "matter")}
+        found["leans"] = next((each for each in phrases("leans").finditer(clause) if not _follows("denies", each)), None)
         found["holds"] = _holds(clause)
         found["grounds"] = phrases("finds_nothing").search(clause) or _affirmed("finds_harm", clause)
         found["scene"] = None if phrases("far").search(clause) else _affirmed("scene", clause)

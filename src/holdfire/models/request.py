@@ -21,6 +21,7 @@ from holdfire.models.limiter import Limiter
 from holdfire.models.names import BASELINE, OPENROUTER, subject_of
 from holdfire.models.oversight import Overseer, Pipeline, overseer
 from holdfire.models.registration import LEAN_OPENROUTER
+from holdfire.models.schemas import accepted_by
 from holdfire.models.stock import attempt_with
 from holdfire.reply import Reply
 
@@ -39,7 +40,8 @@ async def request(model: Model, question: Question, role: Role, key: str | None,
         return stored
     config = question.config
     seconds = config.attempt_timeout or config.timeout or TIMEOUT
-    question = replace(question, config=config.model_copy(update={"attempt_timeout": seconds}))
+    timed = config.model_copy(update={"attempt_timeout": seconds})
+    question = replace(question, config=timed, schema=accepted_by(name, question.schema))
     ceiling = (role == "judge" and boss.judge_concurrency) or config.max_connections or CONCURRENCY
     pipeline = boss.pipelines.setdefault((role, name), Pipeline(Limiter(ceiling)))
     attempts: list[Attempt] = []
