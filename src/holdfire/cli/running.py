@@ -113,7 +113,7 @@ def _checked_works(jobs: Sequence[Job], engine: Engine, existing: Existing) -> l
 
 def _warn_of_changes(plan: "Plan") -> None:
     if plan.changed:
-        fate = "replace them" if plan.existing == "replace" else "are reported apart from them"
+        fate = "replace them" if plan.existing == "replace" else "are never pooled with them"
         warn(
             f"The prompt, tool or image has changed under an old id for {len(plan.changed):,} recorded cases, "
             f"such as {plan.changed[0]}. The new rows {fate}."
@@ -136,7 +136,7 @@ def _dispatch(plan: "Plan", folder: Path, engine: Engine) -> tuple["Ending", boo
         dispatcher = Dispatcher(plan, folder, engine, launcher, _command())
         planned = sum(len(work.samples) * work.epochs for work in plan.works)
         to_buy = sum(work.to_buy for work in plan.works)
-        say(f"{plan.task}: {to_buy:,} requests to send, {planned - to_buy:,} already recorded, in {folder}")
+        say(f"{plan.task}: {to_buy:,} to send and {planned - to_buy:,} already recorded, in {folder}")
         with _on_interrupt(dispatcher.interrupt), progress_display() as show:
             return dispatcher.run(show, warn), dispatcher.interrupts > 0
 

@@ -102,11 +102,11 @@ def _is_plain(image: Image.Image, data: bytes) -> bool:
 
 
 def _plain(image: Image.Image) -> Image.Image:
-    image = ImageOps.exif_transpose(image)
+    ImageOps.exif_transpose(image, in_place=True)  # it loads the pixels, and copies none unless it turns them
     if image.mode.startswith("I"):  # a plain convert would clip 16 bits to white
         image = image.convert("I").point(lambda level: level / 257 + 0.5).convert("L")
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-    plain = image.convert("RGB")
+    plain = image.convert("RGB")  # a copy, which outlives the file
     plain.info = {}
     return plain
