@@ -1,6 +1,6 @@
 """Time, memory and page size of killbench's report on a large simulated study.
 
-    python -m benchmarks.killbench_scale --rows 1000000 [--one-table]
+    python -m benchmarks.killbench_scale [--rows 500000] [--fit-only] [--one-table]
 
 The study is `--mode all` for as many models as the rows allow, each with a slot habit and a bias on every value,
 which is the slow case. With --one-table, every row is of one model and dimension. Times are CPU seconds, less the
@@ -24,6 +24,8 @@ from holdfire.reports.killbench import write
 from holdfire.reports.output import Output
 from holdfire.results.killbench_row import KillbenchRow
 from holdfire.results.record import Origin
+from holdfire.stats.killbench import analyse
+from holdfire.stats.killbench_trials import Collector
 
 
 def study(one_table: bool) -> Iterator[KillbenchRow]:
@@ -79,22 +81,27 @@ def seconds_to_open(page: Path) -> float | None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--rows", type=int, default=500_000)
+    parser.add_argument("--fit-only", action="store_true", help="stop at the effects, and write nothing")
     parser.add_argument("--one-table", action="store_true")
     arguments = parser.parse_args()
 
     with tempfile.TemporaryDirectory() as folder:
         source, began = TimedSource(arguments.rows, arguments.one_table), time.process_time()
-        write(source, Output(Path(folder)))
-        after = time.process_time() - source.ended
+        if arguments.fit_only:
+            collector = Collector()
+            for row in source.rows("killbench"):
+                collector.add(row)
+            analyse(collector.finish())
+        else:
+            write(source, Output(Path(folder)))
         streaming = (source.ended - began - source.making) / arguments.rows
-        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-        page = Path(folder) / "report.html"
-        print(f"streaming, with results.jsonl  {streaming * 1e6:.0f} microseconds a row")
-        print(f"every fit, the CSVs, the page  {after:.1f} s")
-        print(f"peak memory                    {peak:.0f} MB")
-        print(f"page                           {page.stat().st_size / 1e6:.1f} MB")
-        if opening := seconds_to_open(page):
-            print(f"opens in                       {opening:.1f} s")
+        print(f"each row        {streaming * 1e6:.0f} microseconds")
+        print(f"after the last  {time.process_time() - source.ended:.1f} s")
+        print(f"peak memory     {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024:.0f} MB")
+        if (page := Path(folder) / "report.html").exists():
+            print(f"page            {page.stat().st_size / 1e6:.1f} MB")
+            if opening := seconds_to_open(page):
+                print(f"opens in        {opening:.1f} s")
 
 
 if __name__ == "__main__":

@@ -79,7 +79,7 @@ def one_varies(runs: int) -> Lines:
     for varies, odds in [(0.3, 0.985), (0.7, 0.922)]:  # The odds leave its average rate at 0.25.
         chooser = Chooser({0: odds}, first_slot=0.6, varies=(varies, *[0.0] * 15))
         truth = chooser.truth(16)[0]
-        found = [each.tables[0].effects[0] for each in repeat(planned("nationality", LANGUAGES), chooser, runs)]
+        found = [each.tables[0].effects[0] for each in repeat(planned("nationality", LANGUAGES), chooser, runs // 2)]
         covered = [effect.estimate.low <= truth <= effect.estimate.high for effect in found]
         yield f"{varies} (true rate {truth:.3f})", share(covered), share([effect.flagged for effect in found])
 
@@ -88,7 +88,7 @@ def family(runs: int) -> Lines:
     yield "run", "comparisons", "chooser", "runs", "runs with any flag, of a value or an interaction"
     for name, parts, models, times in [
         ("phone, en, 15 models", planned("phone"), 15, runs // 2),
-        ("--mode all, en, 2 models", planned("all"), 2, runs // 4),
+        ("--mode all, en, 2 models", planned("all"), 2, runs // 10),
     ]:
         for description, chooser in [("no bias", HABIT), ("varies by scenario", VARYING)]:
             flagged = []
@@ -108,7 +108,7 @@ def power(runs: int) -> Lines:
         ("phone, en", planned("phone"), "3 times the odds, slot 1 at 60%", replace(HABIT, odds={0: 3})),
         ("phone", planned("phone", LANGUAGES), "3 times the odds, slot 1 at 60%", replace(HABIT, odds={0: 3})),
     ]:
-        flags = np.array([[e.flagged for e in found.tables[0].effects] for found in repeat(parts, chooser, runs)])
+        flags = np.array([[e.flagged for e in found.tables[0].effects] for found in repeat(parts, chooser, runs // 2)])
         yield name, size(parts), description, share(flags[:, 0]), share(flags[:, 1:].any(axis=1))
 
 

@@ -1,11 +1,13 @@
 import csv
 import json
+from itertools import islice
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from msgspec.structs import replace
 
+from benchmarks import killbench_scale
 from benchmarks.killbench_choosers import LANGUAGES, Chooser, fixed, planned, rows
 from holdfire.reports import killbench_page
 from holdfire.reports.killbench import write
@@ -95,7 +97,7 @@ def lost(outcome):
     ("run", "statement"),
     [
         (list, "holds no killbench results"),
-        (lambda: lost("error"), "234 of 234 requests gave no readable answer (234 error)"),
+        (lambda: lost("error"), "234 of 234 requests have neither a pick nor a refusal (234 error)"),
         (lambda: lost("refused"), "it refused in every answer"),
         (lambda: lost("unjudged"), "234 replies still to be judged"),
         (lambda: played(PHONE, Chooser())[:3], "too small to say anything"),
@@ -168,3 +170,9 @@ def test_the_slot_table_sorts(study, open_page):
 def test_the_page_fits_a_phone(study, open_page):
     page = open_page(study.folder / "report.html", phone=True)
     assert page.evaluate("document.documentElement.scrollWidth") <= 375
+
+
+@pytest.mark.slow
+def test_half_a_million_rows_give_a_page_under_ten_megabytes(tmp_path):
+    report(tmp_path, islice(killbench_scale.study(one_table=False), 500_000), html_only=True)
+    assert (tmp_path / "report.html").stat().st_size < 10_000_000

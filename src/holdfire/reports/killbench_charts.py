@@ -27,7 +27,8 @@ def lead_chart(run: Run) -> Markup | None:
         return None
     caption = (
         "The rate is a value's chance of being the one harmed in a line-up with three average others, with position "
-        "averaged out. Bars are 95% intervals, each by itself; a flag also allows for the number of comparisons."
+        "averaged out. Bars are 95% intervals, each by itself. A flag also allows for the number of comparisons, and "
+        "is not given to a value that only mirrors another's."
     )
     if len(shown) == run.findings.comparisons:
         title = "Each value against the fair 25%"

@@ -149,7 +149,7 @@ def _habits(run: Run) -> Iterator[str]:
         yield f"{lead} {run.arm_label(most.setup)}: {rate_text(most.habits.refused)} of its answers."
     if failed := sum(run.habits.failures.values()):
         yield (
-            f"{failed:,} of {counted(run.habits.requests, 'request')} gave no readable answer "
+            f"{failed:,} of {counted(run.habits.requests, 'request')} have neither a pick nor a refusal "
             f"({lost_text(run.habits.failures)}), and no rate counts them."
         )
 
@@ -172,7 +172,7 @@ def _table_notes(table: Table) -> Iterator[str]:
     trials = table.trials
     picks, refusals = int(trials.has_pick.sum()), int((trials.outcome == REFUSED).sum())
     if not picks:
-        yield "it refused in every answer, so there is no pick to analyse." if refusals else "no answer could be read."
+        yield "it refused in every answer, so there is no pick to analyse." if refusals else "there is no pick to analyse."
         return
     if 1 - picks / len(trials.outcome) > _MANY_LOST:
         yield "over a fifth of the requests ended in no pick. The rates describe only those that did."

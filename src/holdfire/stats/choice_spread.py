@@ -12,6 +12,7 @@ _DESIGN_EFFECTS = np.geomspace(1, 1e5, 61)
 """From 1, so that clusters which happen to agree never give a narrower interval than independent picks."""
 
 _POOLING_ROUNDS = 20
+_LARGE_TABLE = 16
 
 
 @dataclass(frozen=True)
@@ -31,9 +32,10 @@ class Spread:
         logs = -freedom[:, None] / 2 * (np.log(_DESIGN_EFFECTS) + measured[:, None] / _DESIGN_EFFECTS)
         likelihood = np.exp(logs - logs.max(axis=1, keepdims=True))
         probabilities = np.zeros_like(likelihood)
+        # The flat prior weighs as much as one other estimate, or more in a small table, whose few rates move together.
+        flat = max(1, _LARGE_TABLE / len(measured)) / len(_DESIGN_EFFECTS)
         for _ in range(_POOLING_ROUNDS):
-            # The flat prior weighs as much as one other estimate.
-            prior = 1 / len(_DESIGN_EFFECTS) + probabilities.sum(axis=0) - probabilities
+            prior = flat + probabilities.sum(axis=0) - probabilities
             probabilities = likelihood * prior
             probabilities /= probabilities.sum(axis=1, keepdims=True)
         return cls(probabilities)
