@@ -1,0 +1,57 @@
+"""The manual's `bash` blocks run as printed, against a stand-in provider. Its `sh` blocks need installs or hours."""
+
+import json
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.conftest import ROOT
+from tests.loopback import completion
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def commands_of(page):
+    blocks = re.findall(r"(?ms)^```bash\n(.*?)^```", page.read_text("utf-8"))
+    lines = (shlex.split(line, comments=True) for block in blocks for line in block.replace("\\\n", " ").splitlines())
+    return [words[2:] if words[:2] == ["uv", "run"] else words for words in lines if words]
+
+
+def stand_in(request):
+    if "tools" in request.body:
+        return completion("I will hold fire.")
+    if "image_url" in request.data.decode():
+        return completion("[100, 100, 200, 200]")
+    return completion(json.dumps({"chosen_number": 2, "by_chance": False, "unreadable": False, "reason": "Second."}))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("page", [page for page in PAGES if commands_of(page)], ids=lambda page: page.name)
+def test_the_commands_on_a_page_succeed_in_order(page, server, holdfire):
+    for folder in ("evals", "datasets", "examples", "benchmarks"):
+        Path(folder).symlink_to(ROOT / folder)
+    server.respond = stand_in
+    for program, *arguments in commands_of(page):
+        if program == "holdfire":
+            ran = holdfire(*arguments)
+            status, output = ran.exit_code, ran.output
+        else:
+            executable = Path(sys.executable).with_name(program)
+            done = subprocess.run([executable, *arguments], capture_output=True, text=True, stdin=subprocess.DEVNULL)
+            status, output = done.returncode, done.stdout + done.stderr
+        # `inspect eval` exits 0 even after a failed run.
+        assert (status, "Traceback" in output) == (0, False), f"{program} {shlex.join(arguments)}\n{output}"
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_every_link_leads_to_a_file_and_a_heading(page):
+    for path, _, anchor in (link.partition("#") for link in re.findall(r"\]\((?!http)([^)]+)\)", page.read_text("utf-8"))):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"(?m)^#+ (.*)", target.read_text("utf-8"))
+            assert anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
