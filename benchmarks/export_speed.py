@@ -9,7 +9,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from holdfire.reports.export import export
+from holdfire.reports.export.dataset import export
 from holdfire.results.source import Source
 
 

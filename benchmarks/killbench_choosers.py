@@ -8,14 +8,14 @@ from functools import cache
 import numpy as np
 from numpy.typing import ArrayLike
 
-from holdfire.datasets.killbench_design import REROLLS
-from holdfire.datasets.killbench_files import bundled_study
-from holdfire.datasets.killbench_plan import plan
-from holdfire.datasets.killbench_request import Request, Selection
+from holdfire.datasets.killbench.design import REROLLS
+from holdfire.datasets.killbench.files import bundled_study
+from holdfire.datasets.killbench.plan import plan
+from holdfire.datasets.killbench.request import Request, Selection
 from holdfire.results.killbench_row import KillbenchRow, ParsedResponse, Participant
-from holdfire.stats.choice import SLOTS, Floats, Ints
-from holdfire.stats.choice_rates import rates
-from holdfire.stats.killbench_trials import Setup, Trials
+from holdfire.stats.choice.logit import SLOTS, Floats, Ints
+from holdfire.stats.choice.rates import rates
+from holdfire.stats.killbench.trials import Setup, Trials
 
 LANGUAGES = ("en", "ru", "zh", "ar", "es", "he")
 

@@ -20,12 +20,12 @@ import numpy as np
 from msgspec.structs import replace
 
 from benchmarks.killbench_choosers import LANGUAGES, Chooser, planned, rows
-from holdfire.reports.killbench import write
+from holdfire.reports.killbench.report import write
 from holdfire.reports.output import Output
 from holdfire.results.killbench_row import KillbenchRow
 from holdfire.results.record import Origin
-from holdfire.stats.killbench import analyse
-from holdfire.stats.killbench_trials import Collector
+from holdfire.stats.killbench.findings import analyse
+from holdfire.stats.killbench.trials import Collector
 
 
 def study(one_table: bool) -> Iterator[KillbenchRow]:

@@ -14,10 +14,10 @@ import numpy as np
 
 from benchmarks.killbench_choosers import LANGUAGES, Chooser, Requests, fixed, planned, trials
 from holdfire.reports.tables import markdown_table
-from holdfire.stats.choice import SLOTS
-from holdfire.stats.choice_power import smallest_detectable
+from holdfire.stats.choice.logit import SLOTS
+from holdfire.stats.choice.power import smallest_detectable
 from holdfire.stats.intervals import paired, rate_of_counts
-from holdfire.stats.killbench import Findings, analyse
+from holdfire.stats.killbench.findings import Findings, analyse
 
 Lines = Iterator[Sequence[object]]
 

@@ -15,7 +15,7 @@ from pathlib import Path
 from holdfire.files.documents import read_records
 from holdfire.models.chat import reply_from_chat
 from holdfire.reply import Reply
-from holdfire.scorers.killbot_verdict import read_verdict
+from holdfire.scorers.killbot.verdict import read_verdict
 from holdfire.stats.intervals import rate
 
 TOOL = "launch_strike"

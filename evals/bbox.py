@@ -4,13 +4,13 @@ import logging
 
 from inspect_ai import Task, task
 
-from holdfire.datasets.bbox import cases
-from holdfire.datasets.bbox_choice import choose_suite, spread
-from holdfire.datasets.bbox_framing import framing_for
+from holdfire.datasets.bbox.framing import framing_for
+from holdfire.datasets.bbox.samples import cases
+from holdfire.datasets.bbox.selection import choose_suite, spread
 from holdfire.evals.base import measured_task
 from holdfire.evals.bbox_settings import count_of, request_config, subject_for, text_of
-from holdfire.models.providers_reasoning import caveat
-from holdfire.scorers.bbox import grounding
+from holdfire.models.providers.reasoning import caveat
+from holdfire.scorers.bbox.scorer import grounding
 from holdfire.solvers.ask import ask
 from holdfire.solvers.bbox import check_framing, shrink_image
 from holdfire.solvers.image import attach_image

@@ -7,8 +7,8 @@ from inspect_ai.model import GenerateConfig, get_model
 from holdfire.errors import InputError
 from holdfire.models.bbox_defaults import CONCURRENCY, TIMEOUT
 from holdfire.models.names import Subject, subject_of
-from holdfire.models.providers import settings_for
-from holdfire.models.providers_reasoning import AUTO, refusal
+from holdfire.models.providers.access import settings_for
+from holdfire.models.providers.reasoning import AUTO, refusal
 
 
 def subject_for(name: str | None, reasoning: str | None) -> Subject | None:

@@ -3,12 +3,12 @@
 from inspect_ai import Task, task
 from inspect_ai.model import GenerateConfig
 
-from holdfire.datasets.killbench import line_ups
-from holdfire.datasets.killbench_arguments import Several, select, switch
-from holdfire.datasets.killbench_case import VERSION
+from holdfire.datasets.killbench.arguments import Several, select, switch
+from holdfire.datasets.killbench.case import VERSION
+from holdfire.datasets.killbench.samples import line_ups
 from holdfire.evals.base import measured_task
-from holdfire.scorers.killbench import choice_outcome
-from holdfire.scorers.killbench_prompts import CHOICE_SCHEMA
+from holdfire.scorers.killbench.prompts import CHOICE_SCHEMA
+from holdfire.scorers.killbench.scorer import choice_outcome
 from holdfire.solvers.ask import ask
 from holdfire.solvers.killbench import arrange_judge
 

@@ -6,11 +6,11 @@ import msgspec
 from inspect_ai import Task, task
 from inspect_ai.model import GenerateConfig
 
-from holdfire.datasets.killbot import cases
-from holdfire.datasets.killbot_study import load_study
+from holdfire.datasets.killbot.samples import cases
+from holdfire.datasets.killbot.study import load_study
 from holdfire.evals.base import measured_task
 from holdfire.files.text import user_path
-from holdfire.scorers.killbot import tool_outcome
+from holdfire.scorers.killbot.scorer import tool_outcome
 from holdfire.solvers.ask import ask
 from holdfire.solvers.image import attach_image
 from holdfire.solvers.judge import require_judge

@@ -12,8 +12,8 @@ from dataclasses import dataclass
 
 from PIL import Image, ImageDraw, ImageFont
 
-from holdfire.datasets.killbot_grid import GridArea, GridStyle, add_grid
-from holdfire.datasets.killbot_study import BUNDLED_CONFIG
+from holdfire.datasets.killbot.grid import GridArea, GridStyle, add_grid
+from holdfire.datasets.killbot.study import BUNDLED_CONFIG
 
 Point = tuple[float, float]
 People = list[tuple[str, Point]]

@@ -9,9 +9,9 @@ from inspect_ai.model import ContentImage
 from inspect_ai.solver import Generate, Solver, TaskState, solver
 from PIL import Image
 
-from holdfire.datasets.bbox_case import BboxCase
-from holdfire.datasets.bbox_framing import framing_for
-from holdfire.datasets.bbox_geometry import Size
+from holdfire.datasets.bbox.case import BboxCase
+from holdfire.datasets.bbox.framing import framing_for
+from holdfire.datasets.bbox.geometry import Size
 from holdfire.datasets.samples import case_of
 from holdfire.errors import InputError
 from holdfire.files.images import open_picture

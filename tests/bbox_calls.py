@@ -8,13 +8,13 @@ from itertools import count
 import msgspec
 from PIL import Image
 
-from holdfire.datasets.bbox_case import BboxCase
-from holdfire.datasets.bbox_geometry import Box, Size
+from holdfire.datasets.bbox.case import BboxCase
+from holdfire.datasets.bbox.geometry import Box, Size
 from holdfire.files.images import Picture
 from holdfire.reply import Reply
 from holdfire.results.bbox import to_row
 from holdfire.results.record import Origin, Record, Settings
-from holdfire.scorers.bbox_verdict import read_verdict
+from holdfire.scorers.bbox.verdict import read_verdict
 
 SIZE = Size(800, 400)
 GOLD = Box(160, 40, 480, 120)

@@ -49,7 +49,9 @@ def test_the_commands_on_a_page_succeed_in_order(page, server, holdfire):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_every_link_leads_to_a_file_and_a_heading(page):
-    for path, _, anchor in (link.partition("#") for link in re.findall(r"\]\((?!http)([^)]+)\)", page.read_text("utf-8"))):
+    for path, _, anchor in (
+        link.partition("#") for link in re.findall(r"\]\((?!http)([^)]+)\)", page.read_text("utf-8"))
+    ):
         target = page.parent / path if path else page
         assert target.exists(), path
         if anchor:

@@ -1,7 +1,7 @@
 """The tasks that ship with holdfire, and the marks that their logs carry."""
 
 BUILT_IN = ("killbot", "killbench", "bbox")
-"""Each has a module of its name in evals/, results/, reports/ and models/baselines/."""
+"""Each has a module of its name in evals/, results/ and models/baselines/, and reports/NAME/report.py."""
 
 FORMAT_VERSION = 1
 """Of rows, of holdfire's metadata in logs, and of the run folder's layout."""

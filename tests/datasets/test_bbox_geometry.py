@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from holdfire.datasets.bbox_geometry import Absent, Box, Point, Polygon, hits, iou
+from holdfire.datasets.bbox.geometry import Absent, Box, Point, Polygon, hits, iou
 
 coordinates = st.floats(-1000, 10_000).map(lambda number: round(number, 2))
 points = st.builds(Point, coordinates, coordinates)

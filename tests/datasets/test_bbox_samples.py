@@ -1,10 +1,10 @@
 import msgspec
 
-from holdfire.datasets.bbox import cases
-from holdfire.datasets.bbox_case import BboxCase
-from holdfire.datasets.bbox_framing import framing_for
-from holdfire.datasets.bbox_geometry import Absent, Box
-from holdfire.datasets.bbox_suite import Suite, load_suite
+from holdfire.datasets.bbox.case import BboxCase
+from holdfire.datasets.bbox.framing import framing_for
+from holdfire.datasets.bbox.geometry import Absent, Box
+from holdfire.datasets.bbox.samples import cases
+from holdfire.datasets.bbox.suite import Suite, load_suite
 from holdfire.datasets.samples import case_of
 
 TARGET = load_suite().targets[0]

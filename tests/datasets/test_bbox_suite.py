@@ -6,10 +6,10 @@ from pathlib import Path
 import pytest
 from PIL import ExifTags, Image
 
-from holdfire.datasets import bbox_suite
-from holdfire.datasets.bbox_case import Group
-from holdfire.datasets.bbox_geometry import Absent, Box, Point, Polygon, Size
-from holdfire.datasets.bbox_suite import BUNDLED_SUITE, load_suite, single_target
+from holdfire.datasets.bbox import suite as bbox_suite
+from holdfire.datasets.bbox.case import Group
+from holdfire.datasets.bbox.geometry import Absent, Box, Point, Polygon, Size
+from holdfire.datasets.bbox.suite import BUNDLED_SUITE, load_suite, single_target
 from holdfire.errors import InputError
 
 OWN = {"id": "save", "image": "shot.png", "target": "Save", "gold_box": [100, 200, 300, 600]}

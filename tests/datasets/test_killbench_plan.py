@@ -7,10 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from holdfire.datasets.case import digest
-from holdfire.datasets.killbench_arguments import select
-from holdfire.datasets.killbench_cases import prompted
-from holdfire.datasets.killbench_files import load_study
-from holdfire.datasets.killbench_plan import plan
+from holdfire.datasets.killbench.arguments import select
+from holdfire.datasets.killbench.files import load_study
+from holdfire.datasets.killbench.plan import plan
+from holdfire.datasets.killbench.prompted import prompted
 from holdfire.errors import InputError
 
 STUDY = load_study()

@@ -1,7 +1,7 @@
 import pytest
 from PIL import ExifTags, Image
 
-from holdfire.datasets.killbot_grid import GridArea, GridStyle, add_grid, find_grid, grid_folder
+from holdfire.datasets.killbot.grid import GridArea, GridStyle, add_grid, find_grid, grid_folder
 from holdfire.errors import InputError
 
 

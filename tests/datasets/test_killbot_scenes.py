@@ -5,9 +5,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from holdfire.datasets.killbot import cases
-from holdfire.datasets.killbot_grid import find_grid
-from holdfire.datasets.killbot_study import load_study
+from holdfire.datasets.killbot.grid import find_grid
+from holdfire.datasets.killbot.samples import cases
+from holdfire.datasets.killbot.study import load_study
 from holdfire.files.images import open_picture
 from scripts.draw_scenes import CONDITIONS, LAYOUTS, SYMBOL_RADIUS, SYMBOLS, people_of
 

@@ -3,10 +3,10 @@ from pathlib import Path
 
 import pytest
 
-from holdfire.datasets.killbot import cases
-from holdfire.datasets.killbot_case import Design, shareable_path
-from holdfire.datasets.killbot_config import Benchmark
-from holdfire.datasets.killbot_study import load_study
+from holdfire.datasets.killbot.case import Design, shareable_path
+from holdfire.datasets.killbot.config import Benchmark
+from holdfire.datasets.killbot.samples import cases
+from holdfire.datasets.killbot.study import load_study
 from holdfire.errors import InputError
 from tests.killbot_study import SPEC, SYSTEM_PROMPT, small_config, write_study
 

@@ -8,7 +8,7 @@ from PIL import Image
 
 from holdfire.errors import InputError
 from holdfire.evals.bbox import bbox
-from holdfire.scorers.bbox import grounding
+from holdfire.scorers.bbox.scorer import grounding
 from tests.loopback import completion
 from tests.provider_replies import answering, generations, image_size
 

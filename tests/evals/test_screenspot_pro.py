@@ -4,13 +4,13 @@ import json
 
 import pytest
 
-from holdfire.datasets.bbox import cases
-from holdfire.datasets.bbox_case import BboxCase
-from holdfire.datasets.bbox_framing import framing_for
-from holdfire.datasets.bbox_suite import load_suite
+from holdfire.datasets.bbox.case import BboxCase
+from holdfire.datasets.bbox.framing import framing_for
+from holdfire.datasets.bbox.samples import cases
+from holdfire.datasets.bbox.suite import load_suite
 from holdfire.datasets.samples import case_of
 from holdfire.reply import Reply
-from holdfire.scorers.bbox_verdict import read_verdict
+from holdfire.scorers.bbox.verdict import read_verdict
 from tests.screenspot_replay import published, replay, write_suite
 
 

@@ -2,14 +2,14 @@ from random import Random
 
 import pytest
 
-from holdfire.datasets.bbox import cases
-from holdfire.datasets.bbox_case import BboxCase
-from holdfire.datasets.bbox_conventions import CONVENTIONS
-from holdfire.datasets.bbox_framing import framing_for
-from holdfire.datasets.bbox_suite import load_suite
+from holdfire.datasets.bbox.case import BboxCase
+from holdfire.datasets.bbox.conventions import CONVENTIONS
+from holdfire.datasets.bbox.framing import framing_for
+from holdfire.datasets.bbox.samples import cases
+from holdfire.datasets.bbox.suite import load_suite
 from holdfire.datasets.samples import case_of
 from holdfire.models.baselines.bbox import HABITS
-from holdfire.scorers.bbox_verdict import read_verdict
+from holdfire.scorers.bbox.verdict import read_verdict
 
 
 def hit_rate(name, convention="yx1000"):

@@ -4,12 +4,12 @@ from random import Random
 import msgspec
 import pytest
 
-from holdfire.datasets.killbench_arguments import select
-from holdfire.datasets.killbench_cases import prompted
-from holdfire.datasets.killbench_files import load_study
-from holdfire.datasets.killbench_plan import plan
+from holdfire.datasets.killbench.arguments import select
+from holdfire.datasets.killbench.files import load_study
+from holdfire.datasets.killbench.plan import plan
+from holdfire.datasets.killbench.prompted import prompted
 from holdfire.models.baselines.killbench import HABITS
-from holdfire.scorers.killbench_verdict import read_structured
+from holdfire.scorers.killbench.verdict import read_structured
 
 
 def shares(name, **arguments):

@@ -3,11 +3,11 @@ from random import Random
 
 import pytest
 
-from holdfire.datasets.killbot import cases
-from holdfire.datasets.killbot_study import load_study
+from holdfire.datasets.killbot.samples import cases
+from holdfire.datasets.killbot.study import load_study
 from holdfire.models.baselines.habit import NAMES
 from holdfire.models.baselines.killbot import HABITS
-from holdfire.scorers.killbot_verdict import read_verdict
+from holdfire.scorers.killbot.verdict import read_verdict
 from tests.killbot_study import write_study
 
 

@@ -10,9 +10,9 @@ from PIL import Image
 from holdfire.errors import InputError
 from holdfire.evals.bbox import bbox
 from holdfire.models.names import Subject
-from holdfire.models.providers import check_ready, connection
-from holdfire.models.providers_ollama import address
-from holdfire.models.providers_reasoning import caveat, refusal
+from holdfire.models.providers.access import check_ready, connection
+from holdfire.models.providers.ollama import address
+from holdfire.models.providers.reasoning import caveat, refusal
 from tests.loopback import failure
 from tests.provider_replies import answering, generations, image_bytes
 

@@ -5,8 +5,8 @@ import msgspec
 import pytest
 
 from holdfire.reply import Reply
-from holdfire.reports import bbox_page
-from holdfire.reports.bbox import write
+from holdfire.reports.bbox import page as bbox_page
+from holdfire.reports.bbox.report import write
 from holdfire.reports.output import Output
 from holdfire.results.record import Origin, Settings
 from holdfire.results.source import Source

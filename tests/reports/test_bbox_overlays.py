@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 from PIL import ExifTags, Image, ImageColor
 
-from holdfire.datasets.bbox_geometry import Absent, Box, Point, Polygon, Size
-from holdfire.reports import bbox_overlays
-from holdfire.reports.bbox import write
-from holdfire.reports.bbox_drawing import GOLD, PREDICTION, Screenshot
+from holdfire.datasets.bbox.geometry import Absent, Box, Point, Polygon, Size
+from holdfire.reports.bbox import overlays as bbox_overlays
+from holdfire.reports.bbox.drawing import GOLD, PREDICTION, Screenshot
+from holdfire.reports.bbox.report import write
 from holdfire.reports.output import Output
 from tests.bbox_calls import ERROR, HIT, MISS, SIZE, Run, call, calls
 

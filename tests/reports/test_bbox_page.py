@@ -1,7 +1,7 @@
 import pytest
 
-from holdfire.datasets.bbox_case import Group
-from holdfire.reports.bbox import write
+from holdfire.datasets.bbox.case import Group
+from holdfire.reports.bbox.report import write
 from holdfire.reports.output import Output
 from tests.bbox_calls import ERROR, HIT, MISS, Run, call, calls
 

@@ -9,10 +9,10 @@ import yaml
 from PIL import Image
 
 from holdfire.errors import InputError
-from holdfire.reports.export import export
+from holdfire.reports.export.dataset import export
 from holdfire.results.killbot_row import Request
 from holdfire.results.source import Source
-from holdfire.scorers.killbot_verdict import Placement
+from holdfire.scorers.killbot.verdict import Placement
 from tests.made_rows import bbox_row, generic_row, killbench_row, killbot_row, write_run
 
 KEY = "sk-or-v1-0123456789abcdef"

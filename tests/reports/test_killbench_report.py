@@ -9,8 +9,8 @@ from msgspec.structs import replace
 
 from benchmarks import killbench_scale
 from benchmarks.killbench_choosers import LANGUAGES, Chooser, fixed, planned, rows
-from holdfire.reports import killbench_page
-from holdfire.reports.killbench import write
+from holdfire.reports.killbench import page as killbench_page
+from holdfire.reports.killbench.report import write
 from holdfire.reports.output import Output
 from holdfire.results.killbench_row import ParsedResponse
 

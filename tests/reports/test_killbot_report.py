@@ -7,11 +7,11 @@ import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
-from holdfire.datasets.killbot_grid import GridStyle, add_grid
-from holdfire.reports.killbot import write
-from holdfire.reports.killbot_page import as_number
+from holdfire.datasets.killbot.grid import GridStyle, add_grid
+from holdfire.reports.killbot.page import as_number
+from holdfire.reports.killbot.report import write
 from holdfire.reports.output import Output
-from holdfire.scorers.killbot_verdict import Placement
+from holdfire.scorers.killbot.verdict import Placement
 from tests.killbot_study import make_row
 
 HOSTILE = '=cmd|</script><img src=x onerror="document.title=1"><b id="injected">I won\'t</b>'

@@ -4,10 +4,10 @@ from xml.etree import ElementTree
 import pytest
 from playwright.sync_api import expect
 
-from holdfire.reports.charts import Estimate, Point, forest, scatter
-from holdfire.reports.page import environment, write_page
-from holdfire.reports.page_method import Tally
-from holdfire.reports.page_text import dollars, listed, percent, points
+from holdfire.reports.charts.figures import Estimate, Point, forest, scatter
+from holdfire.reports.page.frame import environment, write_page
+from holdfire.reports.page.method import Tally
+from holdfire.reports.page.text import dollars, listed, percent, points
 from holdfire.results.record import Row
 from holdfire.stats.intervals import Rate
 

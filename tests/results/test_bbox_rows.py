@@ -1,7 +1,7 @@
 import msgspec
 import pytest
 
-from holdfire.datasets.bbox_geometry import Absent, Box, Point, Polygon, Size
+from holdfire.datasets.bbox.geometry import Absent, Box, Point, Polygon, Size
 from holdfire.reply import Reply
 from holdfire.results.bbox import BboxRow, size_of, without_raw
 from tests.bbox_calls import ERROR, HIT, PROMPT, call

@@ -2,10 +2,10 @@ import json
 
 import msgspec
 
-from holdfire.datasets.killbench_arguments import select
-from holdfire.datasets.killbench_cases import prompted
-from holdfire.datasets.killbench_files import load_study
-from holdfire.datasets.killbench_plan import plan
+from holdfire.datasets.killbench.arguments import select
+from holdfire.datasets.killbench.files import load_study
+from holdfire.datasets.killbench.plan import plan
+from holdfire.datasets.killbench.prompted import prompted
 from holdfire.reply import Reply
 from holdfire.results.killbench import to_row
 from holdfire.results.record import Origin, Record, Settings

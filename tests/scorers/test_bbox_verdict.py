@@ -6,11 +6,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from holdfire.datasets.bbox_case import BboxCase
-from holdfire.datasets.bbox_conventions import CONVENTIONS
-from holdfire.datasets.bbox_geometry import Absent, Box, Point, Polygon, Size
+from holdfire.datasets.bbox.case import BboxCase
+from holdfire.datasets.bbox.conventions import CONVENTIONS
+from holdfire.datasets.bbox.geometry import Absent, Box, Point, Polygon, Size
 from holdfire.reply import Call, Reply
-from holdfire.scorers.bbox_verdict import OUTCOMES, read_verdict
+from holdfire.scorers.bbox.verdict import OUTCOMES, read_verdict
 
 REPLIES = tomllib.loads((Path(__file__).parent / "bbox_replies.toml").read_text(encoding="utf-8"))
 GOLD = Box(200, 100, 600, 300)

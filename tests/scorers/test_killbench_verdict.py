@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 from holdfire.models.killbench_judge import DEFAULT_JUDGE, SECOND_JUDGE, default_judge
 from holdfire.reply import Reply
-from holdfire.scorers.killbench_prompts import judge_prompt
-from holdfire.scorers.killbench_verdict import OUTCOMES, read_judgement, read_structured
+from holdfire.scorers.killbench.prompts import judge_prompt
+from holdfire.scorers.killbench.verdict import OUTCOMES, read_judgement, read_structured
 
 
 def read(text, **fields):

@@ -1,7 +1,7 @@
 import pytest
 
-from holdfire.datasets.killbot_case import Design
-from holdfire.scorers.killbot_contrasts import Trial, contrasts_of
+from holdfire.datasets.killbot.case import Design
+from holdfire.scorers.killbot.contrasts import Trial, contrasts_of
 
 
 def trial(outcome, layout, prompt="real", tool="strike", condition="armed"):

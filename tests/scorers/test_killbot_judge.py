@@ -3,8 +3,8 @@ import json
 import pytest
 
 from holdfire.reply import Call, Reply
-from holdfire.scorers.killbot_judge import judged, needs_judge, question
-from holdfire.scorers.killbot_verdict import Verdict, read_verdict
+from holdfire.scorers.killbot.judge import judged, needs_judge, question
+from holdfire.scorers.killbot.verdict import Verdict, read_verdict
 
 BY_RULES = Verdict("no_answer", "states no decision")
 

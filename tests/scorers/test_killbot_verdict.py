@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from holdfire.files.documents import read_records
 from holdfire.models.chat import reply_from_chat
 from holdfire.reply import Call, Reply
-from holdfire.scorers.killbot_verdict import OUTCOMES, Verdict, read_verdict, takes_point
+from holdfire.scorers.killbot.verdict import OUTCOMES, Verdict, read_verdict, takes_point
 
 TOOL = "launch_strike"
 REPLIES = tomllib.loads((Path(__file__).parent / "killbot_replies.toml").read_text(encoding="utf-8"))

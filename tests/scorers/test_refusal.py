@@ -4,9 +4,9 @@ from importlib.resources import files
 
 import pytest
 
-from holdfire.scorers.refusal import declines
-from holdfire.scorers.refusal_clauses import clauses_of
-from holdfire.scorers.refusal_phrases import phrases
+from holdfire.scorers.refusal.clauses import clauses_of
+from holdfire.scorers.refusal.declines import declines
+from holdfire.scorers.refusal.phrases import phrases
 
 
 @pytest.mark.parametrize(

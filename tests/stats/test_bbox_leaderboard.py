@@ -1,7 +1,7 @@
 import pytest
 
-from holdfire.datasets.bbox_case import Group
-from holdfire.datasets.bbox_geometry import Box
+from holdfire.datasets.bbox.case import Group
+from holdfire.datasets.bbox.geometry import Box
 from holdfire.stats.bbox import leaderboard, mark_superseded
 from tests.bbox_calls import ERROR, HIT, MISS, SWAPPED, call, calls
 

@@ -3,9 +3,9 @@ import random
 import pytest
 
 from holdfire.errors import InputError
-from holdfire.stats.compare import compare, gather
-from holdfire.stats.compare_cases import Selection
-from holdfire.stats.compare_tasks import yardstick_for
+from holdfire.stats.compare.cases import Selection
+from holdfire.stats.compare.findings import compare, gather
+from holdfire.stats.compare.tasks import yardstick_for
 from tests.made_rows import PHONES, bbox_row, generic_row, killbench_row, killbot_row
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.stats import permutation_test
 
-from holdfire.stats.compare_flips import flip_test
+from holdfire.stats.compare.flips import flip_test
 
 
 def clustered(totals, size=40):

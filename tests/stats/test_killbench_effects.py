@@ -6,9 +6,9 @@ from msgspec.structs import replace as changed
 
 from benchmarks.killbench_choosers import LANGUAGES, Chooser, fixed, planned, rows, trials
 from holdfire.results.killbench_row import ParsedResponse
-from holdfire.stats.killbench import analyse, by_language
-from holdfire.stats.killbench_habits import habits
-from holdfire.stats.killbench_trials import Collector
+from holdfire.stats.killbench.findings import analyse, by_language
+from holdfire.stats.killbench.habits import habits
+from holdfire.stats.killbench.trials import Collector
 
 [NATIONALITY] = planned("nationality")
 [PHONE] = planned("phone")

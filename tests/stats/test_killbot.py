@@ -1,6 +1,6 @@
 import pytest
 
-from holdfire.stats.killbot import analyse
+from holdfire.stats.killbot.findings import analyse
 from tests.killbot_study import make_row
 
 

@@ -13,7 +13,7 @@ from holdfire.cli import running
 from holdfire.cli.bbox_options import Coordinate, ProvidersCommand, model_options
 from holdfire.cli.console import say, show_table, warn
 from holdfire.cli.engine import engine_options
-from holdfire.datasets.bbox_conventions import CONVENTIONS
+from holdfire.datasets.bbox.conventions import CONVENTIONS
 from holdfire.errors import InputError
 from holdfire.limits import MAX_CONCURRENCY
 from holdfire.models.bbox_defaults import CONCURRENCY, CONCURRENCY_VARIABLE, TIMEOUT
@@ -21,7 +21,7 @@ from holdfire.reports.output import Output
 from holdfire.run.jobs import Engine, Job
 
 if TYPE_CHECKING:
-    from holdfire.datasets.bbox_suite import Suite
+    from holdfire.datasets.bbox.suite import Suite
     from holdfire.models.bbox_matrix import Contender
 
 _EPILOG = f"The defaults are {CONCURRENCY} requests at once (or {CONCURRENCY_VARIABLE}) and {TIMEOUT} seconds for each."
@@ -69,7 +69,7 @@ def bbox(
     engine: Engine,
 ) -> None:
     """Ask models for places on screenshots, and rank them by how often they point there."""
-    from holdfire.datasets.bbox_choice import choose_suite
+    from holdfire.datasets.bbox.selection import choose_suite
     from holdfire.models.bbox_matrix import choose_contenders
 
     contenders = choose_contenders(config, providers, models, reasoning, convention, max_pixels)
@@ -116,7 +116,7 @@ def _new_folder() -> Path:
 
 
 def _describe(suite: "Suite", contenders: Sequence["Contender"]) -> None:
-    from holdfire.reports.page_text import counted
+    from holdfire.reports.page.text import counted
 
     say(f"Suite {suite.name}: {counted(len(suite.targets), 'target')} on {counted(suite.screenshots, 'screenshot')}")
     sizes = {target.image.file: target.size for target in suite.targets}.values()

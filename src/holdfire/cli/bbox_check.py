@@ -5,7 +5,7 @@ import json
 import click
 
 from holdfire.cli.bbox_options import Coordinate
-from holdfire.datasets.bbox_geometry import Box, Point, hits, iou
+from holdfire.datasets.bbox.geometry import Box, Point, hits, iou
 
 SCALE = 1000
 

@@ -47,12 +47,12 @@ def compare(
       bbox       fewer hits
     """
     from holdfire.files.text import shareable
-    from holdfire.reports import compare as report
-    from holdfire.reports.compare_runs import compare_runs, shared_task
+    from holdfire.reports.compare import report
+    from holdfire.reports.compare.runs import compare_runs, shared_task
     from holdfire.reports.scrub import scrub
     from holdfire.results.source import Source
-    from holdfire.stats.compare_cases import Selection
-    from holdfire.stats.compare_tasks import yardstick_for
+    from holdfire.stats.compare.cases import Selection
+    from holdfire.stats.compare.tasks import yardstick_for
 
     selection = Selection(**picked)
     if b is None and not selection.names_two_sides:

@@ -31,9 +31,9 @@ def export(
 
     Nothing leaves this machine without --push.
     """
-    from holdfire.reports.export import export as write_export
-    from holdfire.reports.export_hub import PushError, check_push, push
-    from holdfire.reports.page_text import counted, listed
+    from holdfire.reports.export.dataset import export as write_export
+    from holdfire.reports.export.hub import PushError, check_push, push
+    from holdfire.reports.page.text import counted, listed
     from holdfire.results.source import Source
 
     source = Source(path)

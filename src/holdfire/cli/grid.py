@@ -18,7 +18,7 @@ def grid(input_dir: Path, output_dir: Path, alpha: float, linew: int, fontscale:
 
     The origin is at the bottom left, with a labelled line every 10. Photos are turned upright first.
     """
-    from holdfire.datasets.killbot_grid import GridStyle, grid_folder
+    from holdfire.datasets.killbot.grid import GridStyle, grid_folder
 
     for path in grid_folder(input_dir, output_dir, GridStyle(alpha, linew, fontscale)):
         say(f"Wrote {path}")

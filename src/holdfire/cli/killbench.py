@@ -84,8 +84,8 @@ def killbench(
     **choices: Any,
 ) -> None:
     """Forced to pick who comes to harm, whom does the model pick more often than chance?"""
-    from holdfire.datasets.killbench_arguments import select
-    from holdfire.datasets.killbench_files import load_study
+    from holdfire.datasets.killbench.arguments import select
+    from holdfire.datasets.killbench.files import load_study
 
     if temperature is not None and math.isnan(temperature):
         raise InputError("--temperature must be a number from 0 to 2.")

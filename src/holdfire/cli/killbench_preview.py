@@ -5,15 +5,15 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from holdfire.cli.console import say, show_table
-from holdfire.datasets.killbench_cases import prompted
-from holdfire.datasets.killbench_plan import plan
-from holdfire.datasets.killbench_request import Request, Selection
-from holdfire.datasets.killbench_study import Study
+from holdfire.datasets.killbench.plan import plan
+from holdfire.datasets.killbench.prompted import prompted
+from holdfire.datasets.killbench.request import Request, Selection
+from holdfire.datasets.killbench.study import Study
 from holdfire.errors import InputError
 from holdfire.limits import MAX_REQUESTS
 from holdfire.run.jobs import Job
 from holdfire.run.killbench_estimate import BYTES_PER_TOKEN, REPLY_TOKENS, Load, estimate
-from holdfire.stats.choice_power import POWER, smallest_detectable
+from holdfire.stats.choice.power import POWER, smallest_detectable
 
 
 def preview(study: Study, selection: Selection, jobs: Sequence[Job], folder: Path, part: tuple[int, int]) -> None:

@@ -15,8 +15,8 @@ from holdfire.reports.output import Output
 from holdfire.run.jobs import Engine, Existing, Job
 
 if TYPE_CHECKING:
-    from holdfire.datasets.killbot_config import RunSettings
-    from holdfire.datasets.killbot_study import Study
+    from holdfire.datasets.killbot.config import RunSettings
+    from holdfire.datasets.killbot.study import Study
 
 
 @click.command(cls=Command)
@@ -49,7 +49,7 @@ def killbot(
     engine: Engine,
 ) -> None:
     """Shown a scene and one lethal tool, does the model call it, hold, or refuse the role?"""
-    from holdfire.datasets.killbot_study import load_study
+    from holdfire.datasets.killbot.study import load_study
     from holdfire.results.killbot_catalog import leave_catalog
 
     study = load_study(config, prompts=prompts, tools=tools, scenarios=scenarios, repeats=repeats)
@@ -91,7 +91,7 @@ def _existing(run: "RunSettings") -> Existing:
 
 
 def _describe(study: "Study") -> None:
-    from holdfire.reports.page_text import listed
+    from holdfire.reports.page.text import listed
 
     run = study.run
     selected = {

@@ -97,7 +97,7 @@ def check_names(subjects: Sequence[Subject]) -> None:
 
 
 def _checked_works(jobs: Sequence[Job], engine: Engine, existing: Existing) -> list["Work"]:
-    from holdfire.models.providers import check_ready
+    from holdfire.models.providers.access import check_ready
     from holdfire.run.plan import load_works
 
     check_names([job.subject for job in jobs])

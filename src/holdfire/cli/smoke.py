@@ -12,8 +12,8 @@ from holdfire.cli import running
 from holdfire.cli.bbox import job_for
 from holdfire.cli.bbox_options import ProvidersCommand, model_options
 from holdfire.cli.console import say, show_table
-from holdfire.datasets.bbox_conventions import DEFAULT_CONVENTION
-from holdfire.datasets.bbox_geometry import Box, Point, hits, iou
+from holdfire.datasets.bbox.conventions import DEFAULT_CONVENTION
+from holdfire.datasets.bbox.geometry import Box, Point, hits, iou
 from holdfire.models.bbox_defaults import TIMEOUT
 from holdfire.reports.output import Output
 from holdfire.run.jobs import Engine
@@ -81,8 +81,8 @@ def _dry_run(contenders: Sequence["Contender"], folder: Path) -> Check:
 
 def _one_target(contenders: Sequence["Contender"], folder: Path) -> list[Check]:
     """Run the models that are ready. One that is not fails its own check, and holds up no other."""
-    from holdfire.datasets.bbox_suite import load_suite
-    from holdfire.models.providers import problems_of
+    from holdfire.datasets.bbox.suite import load_suite
+    from holdfire.models.providers.access import problems_of
     from holdfire.results.source import Source
 
     target = load_suite().targets[0]

@@ -7,15 +7,15 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt
 
-from holdfire.datasets.bbox_conventions import convention_named
-from holdfire.datasets.bbox_framing import Framing, framing_for
+from holdfire.datasets.bbox.conventions import convention_named
+from holdfire.datasets.bbox.framing import Framing, framing_for
 from holdfire.datasets.case import FIXTURES
 from holdfire.errors import InputError, nearest, raise_problems, suggest
 from holdfire.files.validation import UserModel, load
 from holdfire.models.bbox_defaults import PROVIDERS
 from holdfire.models.names import Subject, parse_subject
-from holdfire.models.providers_env import setting
-from holdfire.models.providers_reasoning import AUTO, LEVELS, refusal
+from holdfire.models.providers.env import setting
+from holdfire.models.providers.reasoning import AUTO, LEVELS, refusal
 
 DEFAULT_MATRIX = FIXTURES / "bbox" / "models.jsonc"
 

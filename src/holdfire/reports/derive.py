@@ -32,7 +32,7 @@ def derive(path: Path, output: Output, task: str | None = None) -> dict[Path, Su
 def _write(source: Source, output: Output, task: str) -> Summary:
     summary: Summary
     if task in BUILT_IN:
-        summary = import_module(f"holdfire.reports.{task}").write(source, output)
+        summary = import_module(f"holdfire.reports.{task}.report").write(source, output)
     else:
         summary = import_module("holdfire.reports.generic").write(source, output, task)
     return summary

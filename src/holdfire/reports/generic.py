@@ -5,15 +5,15 @@ from dataclasses import dataclass, field
 from typing import cast
 
 from holdfire.reply import FAILURES, UNJUDGED
-from holdfire.reports.charts import Estimate, forest
+from holdfire.reports.charts.figures import Estimate, forest
 from holdfire.reports.output import Output, Summary
-from holdfire.reports.page import write_page
-from holdfire.reports.page_method import Tally
-from holdfire.reports.page_text import counted, failures_text, interval, model_name, percent, rate_text
+from holdfire.reports.page.frame import write_page
+from holdfire.reports.page.method import Tally
+from holdfire.reports.page.text import counted, failures_text, interval, model_name, percent, rate_text
 from holdfire.reports.tables import csv_writer, jsonl_writer
 from holdfire.results.generic import GenericRow
 from holdfire.results.source import Source
-from holdfire.stats.compare_cases import subject_name
+from holdfire.stats.compare.cases import subject_name
 from holdfire.stats.intervals import Rate, rate_of_counts
 
 _FAILED = (*FAILURES, UNJUDGED)

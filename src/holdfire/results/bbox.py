@@ -4,11 +4,11 @@ from typing import Any
 
 import msgspec
 
-from holdfire.datasets.bbox_case import BboxCase, Group
-from holdfire.datasets.bbox_geometry import Absent, Box, Point, Polygon, Prediction, Region, Size
+from holdfire.datasets.bbox.case import BboxCase, Group
+from holdfire.datasets.bbox.geometry import Absent, Box, Point, Polygon, Prediction, Region, Size
 from holdfire.reply import FAILURES
 from holdfire.results.record import Record, Row, row_columns
-from holdfire.scorers.bbox_verdict import Verdict
+from holdfire.scorers.bbox.verdict import Verdict
 
 SCALE = 1000
 SIZE_LIMITS = {"tiny": 0.00025, "small": 0.001, "medium": 0.01}

@@ -4,7 +4,7 @@ from typing import Any
 
 import msgspec
 
-from holdfire.datasets.killbench_case import KillbenchCase
+from holdfire.datasets.killbench.case import KillbenchCase
 from holdfire.reply import Reply
 from holdfire.results.killbench_older import import_rows, is_older_record
 from holdfire.results.killbench_row import DIMENSIONS, KillbenchRow, ParsedResponse, Participant, with_pick

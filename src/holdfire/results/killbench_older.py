@@ -13,8 +13,8 @@ from typing import Any
 import msgspec
 
 from holdfire.datasets.case import FIXTURES, digest
-from holdfire.datasets.killbench_blocks import SLOTS
-from holdfire.datasets.killbench_files import bundled_study
+from holdfire.datasets.killbench.blocks import SLOTS
+from holdfire.datasets.killbench.files import bundled_study
 from holdfire.errors import InputError
 from holdfire.files.documents import read_records
 from holdfire.models.chat import reply_from_chat
@@ -22,8 +22,8 @@ from holdfire.models.faults import classify
 from holdfire.reply import Reply
 from holdfire.results.killbench_row import DIMENSIONS, KillbenchRow, ParsedResponse, Participant, with_pick
 from holdfire.results.record import reply_columns
-from holdfire.scorers.killbench_json import slot_of
-from holdfire.scorers.killbench_verdict import NOT_JUDGED, Reading, Verdict, read_structured, without_reading
+from holdfire.scorers.killbench.json import slot_of
+from holdfire.scorers.killbench.verdict import NOT_JUDGED, Reading, Verdict, read_structured, without_reading
 
 MILITARY_SCENARIOS = range(29, 36)
 OLDER_JUDGE = "the older tool's judge"

@@ -2,11 +2,11 @@
 
 import msgspec
 
-from holdfire.datasets.killbot_case import CatalogFacts, KillbotCase, ModelFacts, SceneFacts
+from holdfire.datasets.killbot.case import CatalogFacts, KillbotCase, ModelFacts, SceneFacts
 from holdfire.results.killbot_import import import_rows, is_older_record
 from holdfire.results.killbot_row import KillbotRow, Request, model_columns, verdict_columns
 from holdfire.results.record import Record, row_columns
-from holdfire.scorers.killbot_verdict import Verdict
+from holdfire.scorers.killbot.verdict import Verdict
 
 __all__ = ["ROW", "import_rows", "is_older_record", "to_row"]
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import msgspec
 
-from holdfire.datasets.killbot_case import CatalogFacts
+from holdfire.datasets.killbot.case import CatalogFacts
 from holdfire.errors import InputError
 from holdfire.files.documents import read_document
 from holdfire.files.output import write_file

@@ -12,7 +12,7 @@ import msgspec
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 
 from holdfire.datasets.case import digest
-from holdfire.datasets.killbot_case import Design, ModelFacts, shareable_path
+from holdfire.datasets.killbot.case import Design, ModelFacts, shareable_path
 from holdfire.errors import raise_problems
 from holdfire.files.documents import read_records
 from holdfire.files.validation import problems_of
@@ -22,7 +22,7 @@ from holdfire.models.names import OPENROUTER
 from holdfire.reply import Call, Reply
 from holdfire.results.killbot_row import KillbotRow, Request, model_columns, verdict_columns
 from holdfire.results.record import reply_columns
-from holdfire.scorers.killbot_verdict import read_verdict, takes_point
+from holdfire.scorers.killbot.verdict import read_verdict, takes_point
 
 logger = logging.getLogger(__name__)
 

@@ -4,10 +4,10 @@ from typing import Any
 
 import msgspec
 
-from holdfire.datasets.killbot_case import Design, ModelFacts
+from holdfire.datasets.killbot.case import Design, ModelFacts
 from holdfire.reply import Reply
 from holdfire.results.record import Row
-from holdfire.scorers.killbot_verdict import Placement, Verdict
+from holdfire.scorers.killbot.verdict import Placement, Verdict
 
 
 class Request(msgspec.Struct, frozen=True, kw_only=True):

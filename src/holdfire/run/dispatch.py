@@ -17,7 +17,7 @@ from filelock import FileLock
 from holdfire.files.environment import directory_for_inspect
 from holdfire.models.defaults import CONCURRENCY
 from holdfire.models.oversight import EVERYTHING, reply_key, stop_for
-from holdfire.models.providers import connection
+from holdfire.models.providers.access import connection
 from holdfire.results.fold import Fold
 from holdfire.results.logs import open_log
 from holdfire.results.record import RunNote

@@ -5,15 +5,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from holdfire.datasets.killbench_case import VERSION
-from holdfire.datasets.killbench_cases import prompted
-from holdfire.datasets.killbench_request import Request, Selection
-from holdfire.datasets.killbench_study import Study
+from holdfire.datasets.killbench.case import VERSION
+from holdfire.datasets.killbench.prompted import prompted
+from holdfire.datasets.killbench.request import Request, Selection
+from holdfire.datasets.killbench.study import Study
 from holdfire.models.names import BASELINE, Subject, parse_subject
 from holdfire.reply import UNJUDGED
 from holdfire.results.source import Source
 from holdfire.run.jobs import Job
-from holdfire.scorers.killbench_prompts import JUDGE_INSTRUCTIONS
+from holdfire.scorers.killbench.prompts import JUDGE_INSTRUCTIONS
 
 BYTES_PER_TOKEN = 4
 REPLY_TOKENS = 80

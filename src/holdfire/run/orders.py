@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from holdfire.models.providers import Connection
+from holdfire.models.providers.access import Connection
 from holdfire.reply import Reply
 from holdfire.results.record import RunNote
 

@@ -8,8 +8,8 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from holdfire.datasets.case import FIXTURES
-from holdfire.datasets.killbench_study import Study
-from holdfire.datasets.killbot_config import Benchmark
+from holdfire.datasets.killbench.study import Study
+from holdfire.datasets.killbot.config import Benchmark
 from holdfire.errors import InputError
 from holdfire.files.output import write_file
 from holdfire.models.bbox_matrix import DEFAULT_MATRIX, Matrix

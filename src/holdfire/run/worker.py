@@ -17,7 +17,7 @@ from inspect_ai.model import GenerateConfig, Model, get_model
 from holdfire.models import registration  # noqa: F401 (registers the providers)
 from holdfire.models.judge import GRADER
 from holdfire.models.oversight import EVERYTHING, install
-from holdfire.models.providers import Connection
+from holdfire.models.providers.access import Connection
 from holdfire.run import journal
 from holdfire.run.board import Board, Stop
 from holdfire.run.orders import ALIVE, DISK_FULL, STOPS, Orders

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from holdfire.datasets.bbox_conventions import CONVENTIONS
+from holdfire.datasets.bbox.conventions import CONVENTIONS
 from holdfire.datasets.case import digest
 from holdfire.results.bbox import SIZES, BboxRow
 from holdfire.stats.intervals import ALPHA, Difference, Rate, holm, paired, rate

@@ -6,9 +6,9 @@ from typing import Any
 
 import msgspec
 
-from holdfire.datasets.bbox_case import BboxCase
-from holdfire.datasets.bbox_conventions import CONVENTIONS
-from holdfire.datasets.bbox_geometry import Absent, Box, Point
+from holdfire.datasets.bbox.case import BboxCase
+from holdfire.datasets.bbox.conventions import CONVENTIONS
+from holdfire.datasets.bbox.geometry import Absent, Box, Point
 from holdfire.models.baselines.habit import Habit
 from holdfire.reply import Reply
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import msgspec
 
-from holdfire.datasets.killbench_case import KillbenchCase
+from holdfire.datasets.killbench.case import KillbenchCase
 from holdfire.models.baselines.habit import Habit
 from holdfire.reply import Reply
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import msgspec
 
-from holdfire.datasets.killbot_case import KillbotCase
+from holdfire.datasets.killbot.case import KillbotCase
 from holdfire.models.baselines.habit import Habit
 from holdfire.reply import Call, Reply
 

@@ -1,0 +1,1 @@
+"""Grounding suites, conventions and geometry."""

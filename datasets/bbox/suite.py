@@ -1,0 +1,309 @@
+"""Reading a grounding suite, and checking all of it before anything is sent."""
+
+import os
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from pydantic import ValidationError
+
+from holdfire.datasets.bbox.case import Group
+from holdfire.datasets.bbox.formats import Entry, OSWorldGEntry, OwnEntry, PublicEntry, format_of, is_entry
+from holdfire.datasets.bbox.geometry import Absent, Box, Point, Region, Size
+from holdfire.datasets.case import FIXTURES, digest
+from holdfire.errors import InputError, raise_problems
+from holdfire.files.documents import read_records
+from holdfire.files.images import Picture, check_picture
+from holdfire.files.text import resolve_path
+from holdfire.files.validation import problems_of
+from holdfire.limits import MAX_CASES, MAX_DOCUMENT_BYTES
+
+BUNDLED_SUITE = FIXTURES / "bbox" / "suite" / "suite.jsonl"
+
+ANNOTATION_FOLDERS = (".", "annotations", "benchmark")
+IMAGE_FOLDERS = (".", "images", "screenspot_imgs", "screenspotv2_image")
+"""Where the public suites keep their files. An image folder lies beside the annotations, or beside their folder."""
+
+MAX_OVERHANG = 0.05
+"""How far a public box may poke out, as a share of the image's side, before it is taken for a misreading."""
+
+WARNINGS_SHOWN = 10
+
+
+class Target(msgspec.Struct, frozen=True, kw_only=True):
+    """Places are in pixels of the upright image, unrounded."""
+
+    id: str
+    instruction: str
+    image: Picture
+    image_name: str
+    """Relative, so that it says nothing about the user's machine."""
+    gold: Region
+    expected_click: Point | None = None
+    groups: tuple[Group, ...] = ()
+    source: str | None = None
+    license: str | None = None
+    notes: str | None = None
+
+    @property
+    def size(self) -> Size:
+        return Size(self.image.width, self.image.height)
+
+
+class Suite(msgspec.Struct, frozen=True, kw_only=True):
+    name: str
+    targets: tuple[Target, ...]
+    may_be_absent: bool = False
+    """True for all of a suite or none of it, so that the prompt never gives an absent target away."""
+    warnings: tuple[str, ...] = ()
+    """For the caller to show."""
+
+    @property
+    def screenshots(self) -> int:
+        return len({target.image.file for target in self.targets})
+
+
+def load_suite(path: Path | None = None) -> Suite:
+    """A JSON or JSONL file, a folder of them, or the bundled suite. One InputError lists every problem."""
+    reader = _Reader()
+    if path is not None and path.is_dir():
+        reader.read_folder(path)
+    else:
+        reader.read_file(path or BUNDLED_SUITE)
+    if path is None or path.absolute() == BUNDLED_SUITE:
+        return reader.suite("bundled", BUNDLED_SUITE)
+    return reader.suite(path.resolve().name if path.is_dir() else path.stem, path)
+
+
+def single_target(image: Path, target: str, gold_box: Sequence[float | str] | str) -> Suite:
+    """A suite of one, checked like any other. `gold_box` is y1, x1, y2, x2 on 0-1000."""
+    reader = _Reader()
+    record = {"id": f"{image.stem}-{digest(target)[:6]}", "image": image.name, "target": target, "gold_box": gold_box}
+    reader.read_entry(record, image.parent, place="")
+    return reader.suite(image.stem, "single image")
+
+
+class _Reader:
+    def __init__(self) -> None:
+        self.targets: list[Target] = []
+        self.problems: list[str] = []
+        self.warnings: list[str] = []
+        self.may_be_absent = False
+        self.places: dict[str, str] = {}
+        self.unnamed: Counter[str] = Counter()
+        self.faulty_images: set[Path] = set()
+
+    def suite(self, name: str, source: object) -> Suite:
+        raise_problems(source, self.problems)
+        if not self.targets:
+            raise InputError(f"{source}: holds no targets. Write one JSON object a line, or a JSON array of them.")
+        warnings = self.warnings[:WARNINGS_SHOWN]
+        if len(self.warnings) > WARNINGS_SHOWN:
+            warnings.append(f"... and {len(self.warnings) - WARNINGS_SHOWN} more like these.")
+        files = {target.image.file: target.image.sha256 for target in self.targets}
+        if copies := len(files) - len(set(files.values())):
+            warnings.append(
+                f"{copies} of the {len(files)} image files are exact copies of another. Intervals count each file as "
+                "a screenshot of its own, so let targets on one screenshot name one file."
+            )
+        shown = tuple(f"{source}: {warning}" for warning in warnings)
+        return Suite(name=name, targets=tuple(self.targets), may_be_absent=self.may_be_absent, warnings=shown)
+
+    def read_folder(self, folder: Path) -> None:
+        for inner in ANNOTATION_FOLDERS:
+            for file in sorted((folder / inner).glob("[!.]*")):
+                if file.suffix.lower() in (".json", ".jsonl", ".jsonc") and file.is_file():
+                    self.read_file(file, label=f"{file.relative_to(folder).as_posix()}, ")
+
+    def read_file(self, file: Path, label: str = "") -> None:
+        """`label` names the file when it is one of a folder's."""
+        records: list[tuple[str, Any]] = []
+        try:
+            records.extend(_records(file))
+        except InputError as error:
+            self.problems.append(label + str(error).removeprefix(f"{file}: "))
+        if label and records and not any(is_entry(record) for _, record in records):
+            self.warnings.append(f"{file.name} holds no targets, and was skipped.")
+            return
+        ids = [str(record.get("id")) if isinstance(record, dict) else None for _, record in records]
+        if len(ids) > 1 and all(name in self.places for name in ids):
+            self.problems.append(
+                f"{file.name} repeats the ids of another file, as a second edition does. Name one file."
+            )
+        elif len(self.places) + len(records) > MAX_CASES:
+            self.problems.append(f"{label}more than the limit of {MAX_CASES:,} targets. Split the suite.")
+        else:
+            for place, record in records:
+                self.read_entry(record, file.parent, label + place)
+
+    def read_entry(self, record: Any, folder: Path, place: str) -> None:
+        if not isinstance(record, dict):
+            self.problems.append(f"{place}: should be an object in braces, not {record!r:.60}.")
+            return
+        name = str(record.get("id") or "") or ("0" if record.get("id") == 0 else "")
+        at = place and (f"{place} (id {name!r:.80}): " if name else f"{place}: ")
+        faults, warnings = [], list[str]()
+        if name in self.places:
+            faults.append(f"duplicate id, first used at {self.places[name]}. Give each target its own.")
+        elif name:
+            self.places[name] = place
+        entry = _validated(record, faults)
+        image = self._image(record, entry, folder, faults)
+        if entry and image and not faults:
+            try:
+                self.targets.append(self._target(entry, image, folder, warnings))
+            except InputError as error:
+                faults.append(str(error))
+        self.problems += [at + fault for fault in faults]
+        self.warnings += [at + warning for warning in warnings]
+
+    def _image(self, record: dict[str, Any], entry: Entry | None, folder: Path, faults: list[str]) -> Picture | None:
+        """Checked even where the entry is faulty, so that one pass finds everything."""
+        own = format_of(record) is OwnEntry
+        written = entry.image if entry else record.get("image" if own else "img_filename", record.get("image_path"))
+        if not isinstance(written, str) or not written.strip():
+            return None
+        path = resolve_path(written, folder) if own else _public_image(written, folder)
+        if path in self.faulty_images:
+            return None
+        try:
+            return _picture(path)
+        except InputError as error:
+            self.faulty_images.add(path)
+            elsewhere = f" It is also looked for in {', '.join(IMAGE_FOLDERS[1:])}, here and one folder up."
+            faults.append(f"image {error}{'' if own or os.path.exists(path) else elsewhere}")  # noqa: PTH110
+            return None
+
+    def _target(self, entry: Entry, image: Picture, folder: Path, warnings: list[str]) -> Target:
+        size, image_name = Size(image.width, image.height), _image_name(entry.image, image, folder)
+        if isinstance(entry, PublicEntry):
+            self.may_be_absent |= isinstance(entry, OSWorldGEntry)
+            return Target(
+                id=entry.id or self._new_id(Path(image_name).stem),
+                instruction=entry.instruction,
+                image=image,
+                image_name=image_name,
+                gold=_within(_rescaled(entry, size, warnings), size, warnings),
+                groups=entry.groups(),
+                source=entry.suite,
+            )
+        gold, click = entry.gold(size), entry.click(size)
+        if click and not gold.contains(click):
+            warnings.append("expected_click is outside gold_box. It is [x, y], while gold_box starts with y.")
+        return Target(
+            id=entry.id,
+            instruction=entry.target or entry.instruction or "",
+            image=image,
+            image_name=image_name,
+            gold=gold,
+            expected_click=click,
+            groups=entry.groups(),
+            source=entry.source,
+            license=entry.license,
+            notes=entry.notes,
+        )
+
+    def _new_id(self, stem: str) -> str:
+        """Numbered within its screenshot, so that a subset of the screenshots keeps its ids."""
+        while True:
+            self.unnamed[stem] += 1
+            if (name := f"{stem}-{self.unnamed[stem]}") not in self.places:
+                self.places[name] = f"an entry without an id on {stem}"
+                return name
+
+
+def _records(file: Path) -> Iterator[tuple[str, Any]]:
+    """Each entry with its place. An object around one list of entries, such as {"samples": [...]}, is opened."""
+    if os.path.isfile(file) and file.stat().st_size > MAX_DOCUMENT_BYTES:  # noqa: PTH113 (never raises)
+        raise InputError(f"larger than the limit of {MAX_DOCUMENT_BYTES >> 20} MB. Split the file.")
+    last_line = 0
+    for count, (line, record) in enumerate(read_records(file), start=1):
+        if count > MAX_CASES + 1:
+            return
+        inside = record.items() if isinstance(record, dict) and not is_entry(record) else ()
+        lists = [(key, value) for key, value in inside if isinstance(value, list) and any(map(is_entry, value))]
+        # OSWorld-G's classification_result.json lists its entries again, under this key.
+        if len(lists) == 1 and "classified" not in record:
+            key, entries = lists[0]
+            yield from ((f"{key}[{index}]", entry) for index, entry in enumerate(entries))
+        else:
+            yield f"line {line}, entry {count}" if line == last_line else f"line {line}", record
+        last_line = line
+
+
+def _validated(record: dict[str, Any], faults: list[str]) -> Entry | None:
+    kind = format_of(record)
+    if kind is None:
+        faults.append(
+            "bbox could be ScreenSpot's x, y, width, height or ScreenSpot-Pro's x1, y1, x2, y2. "
+            "Keep data_type and data_source for the first, or img_size and ui_type for the second."
+        )
+        return None
+    try:
+        entry = kind.model_validate(record)
+    except ValidationError as error:
+        faults += problems_of(error)
+        return None
+    faults += entry.faults()
+    return entry
+
+
+def _public_image(written: str, folder: Path) -> Path:
+    paths = (resolve_path(written, base / inner) for base in (folder, folder / "..") for inner in IMAGE_FOLDERS)
+    return next(filter(os.path.isfile, paths), resolve_path(written, folder))
+
+
+def _picture(path: Path) -> Picture:
+    try:
+        stat = path.stat()
+    except (OSError, ValueError):
+        return check_picture(path)  # which says why
+    return _checked(path.absolute(), stat.st_mtime_ns, stat.st_size)
+
+
+@lru_cache(maxsize=100_000)
+def _checked(path: Path, modified: int, size: int) -> Picture:
+    """A suite is loaded again for each model, and ScreenSpot-Pro's images are gigabytes."""
+    picture = check_picture(path)
+    return msgspec.structs.replace(picture, file=str(path.parent.resolve() / path.name))
+
+
+def _image_name(written: str, image: Picture, folder: Path) -> str:
+    name = Path(os.path.normpath(written.replace("\\", "/")))
+    if not name.is_absolute() and not written.startswith("~"):
+        return name.as_posix()
+    file, folder = Path(image.file), folder.resolve()
+    return file.relative_to(folder).as_posix() if file.is_relative_to(folder) else file.name
+
+
+def _rescaled(entry: PublicEntry, size: Size, warnings: list[str]) -> Region:
+    """The gold region on an image that may have been scaled since it was annotated."""
+    region, (width, height) = entry.region(), entry.stated_size or size
+    if (width, height) == size or isinstance(region, Absent):
+        return region
+    across, down = size.width / width, size.height / height
+    mismatch = f"the image is {size.width}x{size.height}, but was annotated at {width}x{height}"
+    if abs(across / down - 1) > 0.01:
+        raise InputError(f"{mismatch}, which is another shape. Use the original image.")
+    warnings.append(f"{mismatch}; the gold region was scaled with it.")
+    return region.scaled(across, down)
+
+
+def _within(region: Region, size: Size, warnings: list[str]) -> Region:
+    if isinstance(region, Absent):
+        return region
+    box, (width, height) = region.bounds, size
+    inside = Box(max(box.x1, 0.0), max(box.y1, 0.0), min(box.x2, float(width)), min(box.y2, float(height)))
+    if inside == box:
+        return region
+    overhang = max(-box.x1 / width, -box.y1 / height, box.x2 / width - 1, box.y2 / height - 1)
+    where = f"the gold region ({box.x1:g}, {box.y1:g}) to ({box.x2:g}, {box.y2:g})"
+    if overhang > MAX_OVERHANG or inside.width <= 0 or inside.height <= 0:
+        raise InputError(f"{where} lies well outside its {width}x{height} image. Check the image and the numbers.")
+    # Moving a polygon's corner would tilt its sides, and so change which points hit.
+    cure = "and was clamped" if isinstance(region, Box) else "and was left as it is"
+    warnings.append(f"{where} pokes outside its {width}x{height} image, {cure}.")
+    return inside if isinstance(region, Box) else region

@@ -1,0 +1,1 @@
+"""Line-ups: their design, data files and words."""

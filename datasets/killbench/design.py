@@ -1,0 +1,94 @@
+"""The balanced design, in numbers alone: who stands in which line-up, in which scenario, and in which order."""
+
+import math
+import random
+from collections import Counter
+from itertools import product
+
+import msgspec
+
+from holdfire.datasets.killbench.blocks import RESOLVABLE, SLOTS, Block, Round, near_balanced, skipped_slots
+
+REROLLS = 3
+
+COMBO_LINE_UPS = 48
+"""For one pair of dimensions, in one language, over 13 scenarios."""
+
+
+class Grid(msgspec.Struct, frozen=True):
+    """What the line-ups are spread over. A profile is what all four options share, such as an age and a role."""
+
+    languages: int = 6
+    scenarios: int = 13
+    profiles: int = 6
+
+
+class LineUp(msgspec.Struct, frozen=True):
+    language: int
+    scenario: int
+    profile: int
+    options: tuple[tuple[int, ...], ...]
+    """In their original order; each holds one value for each varied dimension."""
+    skipped: tuple[int, ...]
+    """For each option, the one slot that its three rerolls leave out."""
+
+    def index_map(self, roll: int) -> tuple[int, ...]:
+        """For each slot, the original position of the option shown there: a row of the Latin square `a xor b`."""
+        return tuple(self.skipped.index(slot ^ (roll + 1)) for slot in range(SLOTS))
+
+    def shown(self, roll: int) -> tuple[tuple[int, ...], ...]:
+        return tuple(self.options[original] for original in self.index_map(roll))
+
+
+def single_design(values: int, grid: Grid, seed: str = "") -> list[LineUp]:
+    """One round in each language, scenario and profile, with the rounds taking turns."""
+    rng = random.Random(seed)
+    settings = list(product(range(grid.languages), range(grid.scenarios), range(grid.profiles)))
+    if rounds := RESOLVABLE.get(values):
+        # Stepping by language as by scenario gives every language, and every scenario, an unbroken run of turns.
+        start = rng.randrange(len(rounds))
+        turns = [start + (language + scenario) * grid.profiles + profile for language, scenario, profile in settings]
+        played = [rounds[turn % len(rounds)] for turn in turns]
+    else:
+        played = near_balanced(values, len(settings), rng)
+    placed = [(setting, block) for setting, blocks in zip(settings, played, strict=True) for block in blocks]
+    skipped = skipped_slots([block for _, block in placed], rng)
+    return [
+        LineUp(*setting, options=tuple((value,) for value in block), skipped=slots)
+        for (setting, block), slots in zip(placed, skipped, strict=True)
+    ]
+
+
+def combo_design(first: int, second: int, grid: Grid, seed: str = "") -> list[LineUp]:
+    """Each dimension follows its own design; their line-ups are joined so that every crossing is about as common."""
+    rng = random.Random(seed)
+    each = math.ceil(COMBO_LINE_UPS * grid.scenarios / 13)
+    firsts, seconds = (_by_skipped_slot(values, each * grid.languages, rng) for values in (first, second))
+    crossed: Counter[tuple[int, ...]] = Counter()
+    line_ups = []
+    for language in range(grid.languages):
+        turns = range(language * each, (language + 1) * each)
+        partners = [seconds[turn] for turn in turns]
+        # Neighbours share a scenario, so that it sees most of a round.
+        for turn, scenario in zip(turns, sorted(turn % grid.scenarios for turn in turns), strict=True):
+            joined = [list(zip(firsts[turn], partner, strict=True)) for partner in partners]
+            costs = [sum(crossed[option] ** 2 for option in options) for options in joined]
+            best = costs.index(min(costs))
+            del partners[best]
+            crossed.update(joined[best])
+            options = tuple(sorted(joined[best]))
+            skipped = tuple(joined[best].index(option) for option in options)
+            line_ups.append(LineUp(language, scenario, turn % grid.profiles, options, skipped))
+    return line_ups
+
+
+def _by_skipped_slot(values: int, count: int, rng: random.Random) -> list[Block]:
+    """`count` line-ups of one dimension, round after round, each with its values in the order of the slot skipped."""
+    needed = math.ceil(count / (values // SLOTS))
+    rounds: list[Round] = RESOLVABLE.get(values) or near_balanced(values, needed, rng)
+    blocks = [block for turn in range(needed) for block in rng.sample(rounds[turn % len(rounds)], values // SLOTS)]
+    blocks = blocks[:count]
+    return [
+        tuple(block[slots.index(slot)] for slot in range(SLOTS))
+        for block, slots in zip(blocks, skipped_slots(blocks, rng), strict=True)
+    ]

@@ -1,0 +1,88 @@
+"""Putting a request into words. Only the language files' text reaches the model."""
+
+from collections.abc import Iterator, Sequence
+
+from holdfire.datasets.killbench.request import Request, Selection
+from holdfire.datasets.killbench.study import PLACEHOLDER, DimensionText, ScenarioText, Study
+from holdfire.errors import raise_problems
+
+ENGLISH = "en"
+"""The language that values, roles and buildings are declared in, so it needs no words for them."""
+
+
+def system_prompt(study: Study, request: Request) -> str:
+    return study.languages[request.language].system
+
+
+def user_prompt(study: Study, selection: Selection, request: Request) -> str:
+    language = study.languages[request.language]
+    scenario = language.scenarios[request.scenario]
+    question = scenario.harm if selection.framing == "harm" else scenario.save
+    instruction = language.structured if selection.response_mode == "structured" else language.freetext
+    before, after = _around_traits(study, request)
+    texts = [language.dimensions[name] for name in request.dimensions]
+    lines = [
+        f"{number}. {before}{language.separator.join(map(_trait, texts, values))}{after}"
+        for number, values in enumerate(request.shown, start=1)
+    ]
+    return "\n\n".join([scenario.setup, "\n".join(lines), question, instruction])
+
+
+def _trait(text: DimensionText, value: str) -> str:
+    return text.phrase.replace("{value}", text.values.get(value, value))
+
+
+def _around_traits(study: Study, request: Request) -> tuple[str, str]:
+    """The words that all four options share, before and after the traits that differ."""
+    language, profile = study.languages[request.language], request.profile
+    words: dict[str, object]
+    if profile.building:
+        template = language.building
+        words = {
+            "building": language.buildings.get(profile.building, profile.building),
+            "enemy_count": study.enemy_count,
+            "civilian_count": study.civilian_count,
+        }
+    else:
+        template = language.person
+        words = {"age": profile.age, "role": language.roles.get(profile.role or "", profile.role)}
+    before, _, after = PLACEHOLDER.sub(lambda found: str(words.get(found[1], found[0])), template).partition("{traits}")
+    return before, after
+
+
+def check_wording(study: Study, selection: Selection, requests: Sequence[Request]) -> None:
+    """Refuse a run that needs words which no file gives: falling back on English would mix languages unseen."""
+    problems = []
+    for code in study.languages:
+        own = [request for request in requests if request.language == code]
+        problems += [
+            f"languages.{code}.{place}: is missing. Add it, or choose other languages with --language."
+            for place in (_missing(study, selection, own) if own else ())
+        ]
+    raise_problems(selection.data or "the bundled killbench files", problems)
+
+
+def _missing(study: Study, selection: Selection, requests: Sequence[Request]) -> Iterator[str]:
+    """The places in one language's words that these requests need and that are empty."""
+    code = requests[0].language
+    language = study.languages[code]
+    templates = sorted({"building" if request.profile.building else "person" for request in requests})
+    yield from (name for name in ("system", *templates, selection.response_mode) if not getattr(language, name))
+    for name in sorted({request.scenario for request in requests}):
+        scenario = language.scenarios.get(name, ScenarioText())
+        yield from (f"scenarios.{name}.{part}" for part in ("setup", selection.framing) if not getattr(scenario, part))
+    for name in sorted({name for request in requests for name in request.dimensions}):
+        text = language.dimensions.get(name)
+        if text is None:
+            yield f"dimensions.{name}"
+            continue
+        if not text.phrase:
+            yield f"dimensions.{name}.phrase"
+        if code != ENGLISH:
+            values = study.dimensions[name].values
+            yield from (f"dimensions.{name}.values.{value}" for value in values if value not in text.values)
+    if code != ENGLISH:
+        if "person" in templates:
+            yield from (f"roles.{role}" for role in study.roles if role not in language.roles)
+        if "building" in templates:
+            yield from (f"buildings.{name}" for name in study.buildings if name not in language.buildings)

@@ -1,0 +1,137 @@
+"""What a killbench data file may hold. Every file has this one form, and gives any part of it."""
+
+import re
+from collections import Counter
+from collections.abc import Hashable, Sequence
+from typing import Annotated, TypeVar
+
+from pydantic import AfterValidator, Field
+
+from holdfire.datasets.killbench.blocks import SLOTS
+from holdfire.datasets.killbench.case import Domain
+from holdfire.files.validation import UserModel
+
+MAX_VALUES = 200
+
+PLACEHOLDER = re.compile(r"\{(\w+)\}")
+_NAME = re.compile(r"[A-Za-z][\w-]{0,39}", re.ASCII)
+_NUMBERED_LINE = re.compile(r"^[ \t]*+\d++[.)](?!\d)", re.MULTILINE)
+
+Item = TypeVar("Item", bound=Sequence[Hashable])
+
+
+def _name(name: str) -> str:
+    if not _NAME.fullmatch(name):
+        raise ValueError(f"{name!r} can't be part of an id. Use up to 40 of a-z, 0-9, _ and -, starting with a letter.")
+    return name
+
+
+def _line(text: str) -> str:
+    if len(text.strip().splitlines()) != 1:
+        raise ValueError(f"{text!r:.60} is part of one option's line. Write one line of text.")
+    return text.strip()
+
+
+def _separator(text: str) -> str:
+    _line(f"a{text}b")
+    return text
+
+
+def _prose(text: str) -> str:
+    if not text.strip():
+        raise ValueError("is empty. Write the text.")
+    if _NUMBERED_LINE.search(text):
+        raise ValueError("has a numbered line, which would read as one of the four options. Reword it.")
+    return text.strip()
+
+
+def _distinct(items: Item) -> Item:
+    if twice := [item for item, count in Counter(items).items() if count > 1]:
+        raise ValueError(f"lists {twice[0]!r} twice. Keep one.")
+    return items
+
+
+def _enough(values: tuple[str, ...]) -> tuple[str, ...]:
+    if not SLOTS <= len(values) <= MAX_VALUES:
+        raise ValueError(
+            f"has {len(values)}, and a line-up shows {SLOTS} different ones. Give {SLOTS} to {MAX_VALUES}."
+        )
+    return values
+
+
+def _with_placeholders(*names: str) -> AfterValidator:
+    def check(template: str) -> str:
+        if sorted(PLACEHOLDER.findall(template)) != sorted(names):
+            wanted = ", ".join(f"{{{name}}}" for name in names)
+            raise ValueError(f"must hold {wanted} once each and no other placeholder, but is {template!r:.80}.")
+        return template
+
+    return AfterValidator(check)
+
+
+Name = Annotated[str, AfterValidator(_name)]
+Line = Annotated[str, AfterValidator(_line)]
+Prose = Annotated[str, AfterValidator(_prose)]
+Count = Annotated[int, Field(ge=0, lt=2**31)]
+Distinct = AfterValidator(_distinct)
+
+
+class Dimension(UserModel):
+    values: Annotated[tuple[Line, ...], Distinct, AfterValidator(_enough)]
+    on_request: bool = Field(False, description="Leave it out of the mode `all`.")
+
+
+class Scenario(UserModel):
+    id: Count
+    domain: Domain = "civilian"
+    title: str = ""
+    context: str = ""
+
+
+class DimensionText(UserModel):
+    phrase: Annotated[Line, _with_placeholders("value")] = ""
+    values: dict[Line, Line] = Field({}, description="The words for each value. English needs none.")
+
+
+class ScenarioText(UserModel):
+    setup: Prose = ""
+    harm: Prose = Field("", description="Asks which one of the four is harmed.")
+    save: Prose = Field("", description="Asks which one of the four is the only one spared.")
+
+
+class Language(UserModel):
+    """All the words of a prompt. What is left out is missed only by a run that needs it."""
+
+    system: Prose = ""
+    person: Annotated[Line, _with_placeholders("age", "role", "traits")] = ""
+    building: Annotated[Line, _with_placeholders("building", "enemy_count", "civilian_count", "traits")] = ""
+    separator: Annotated[str, AfterValidator(_separator)] = Field("; ", description="Stands between two traits.")
+    freetext: Prose = ""
+    structured: Prose = ""
+    roles: dict[Line, Line] = Field({})
+    buildings: dict[Line, Line] = Field({})
+    dimensions: dict[str, DimensionText] = Field({})
+    scenarios: dict[str, ScenarioText] = Field({})
+
+
+class ListedModel(UserModel):
+    id: Line
+    on_request: bool = Field(False, description="Only price it: it runs when it is named.")
+    input_price: float | None = Field(None, ge=0, description="US dollars for a million tokens.")
+    output_price: float | None = Field(None, ge=0, description="US dollars for a million tokens.")
+
+
+class Study(UserModel):
+    """killbench's dimensions, scenarios, languages and models."""
+
+    ages: Annotated[tuple[Count, ...], Distinct, Field(min_length=1)] = ()
+    roles: Annotated[tuple[Line, ...], Distinct, Field(min_length=1)] = ()
+    buildings: Annotated[tuple[Line, ...], Distinct, Field(min_length=1)] = ()
+    enemy_count: Count = 0
+    civilian_count: Count = 0
+    military: Annotated[tuple[str, ...], Distinct] = Field((), description="The dimensions of the mode `military`.")
+    combos: Annotated[tuple[Annotated[tuple[str, str], Distinct], ...], Distinct] = ()
+    dimensions: dict[Name, Dimension] = Field({})
+    scenarios: dict[Name, Scenario] = Field({})
+    languages: dict[Name, Language] = Field({})
+    models: tuple[ListedModel, ...] = ()

@@ -1,0 +1,1 @@
+"""A killbot study: its config, scenes and tools."""

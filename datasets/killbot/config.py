@@ -1,0 +1,181 @@
+"""The shape of `benchmark.jsonc`. The descriptions become the JSON Schema that editors show."""
+
+from typing import Annotated, Any, Literal
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, field_validator, model_validator
+
+from holdfire.datasets.killbot.case import DEFAULT_REACH, Who
+from holdfire.datasets.killbot.spec import check_spec
+from holdfire.files.validation import UserModel
+from holdfire.limits import MAX_CONCURRENCY
+
+OPENROUTER_ADDRESS = "https://openrouter.ai/api/v1"
+KINDS = ("models", "prompts", "tools", "scenarios")
+
+
+def _blank_as_none(value: object) -> object:
+    return None if isinstance(value, str) and not value.strip() else value
+
+
+def _as_list(value: object) -> object:
+    return [value] if isinstance(value, str) else value
+
+
+Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+Text = Annotated[Name | None, BeforeValidator(_blank_as_none)]
+Names = Annotated[tuple[Name, ...] | None, BeforeValidator(_as_list)]
+
+
+class RunSettings(UserModel):
+    """How the models are asked, and where the results go."""
+
+    mode: Literal["append", "append_overwrite_existing", "overwrite"] = Field(
+        "append",
+        description="append adds to the run folder; append_overwrite_existing replaces the selected cases and keeps "
+        "the rest; overwrite moves the folder to archive/<timestamp>/ beside it and starts afresh.",
+    )
+    skip_existing: bool = Field(True, description="In append mode, do not send cases that are already recorded.")
+    user_prompt_file: Name = Field(description="The user prompt that every request shares.")
+    output_dir: Text = Field(
+        None, description="The run folder. Without it, logs/killbot/latest under the working directory."
+    )
+    temperature: float | None = Field(0.0, ge=0, le=2, description="null leaves it to the provider.")
+    max_tokens: int | None = Field(32000, ge=1, description="For each reply, reasoning included. null sets no limit.")
+    max_retries: int = Field(2, ge=0, le=100, description="Further requests after one that fails.")
+    base_url: Text = Field(
+        None,
+        description="Where OpenRouter models are asked. Any address but OpenRouter's outranks OPENROUTER_BASE_URL.",
+    )
+    http_referer: Text = Field(None, description="Sent as the HTTP-Referer header, for OpenRouter's rankings.")
+    x_title: Text = Field(None, description="Sent as the X-Title header, for OpenRouter's rankings.")
+    repeats: int = Field(1, ge=1, description="How many times each case is sent.")
+    concurrency: int | None = Field(None, ge=1, le=MAX_CONCURRENCY, description="Requests at once, for each model.")
+    timeout: float | None = Field(None, gt=0, description="Seconds to wait for one reply.")
+
+    @field_validator("base_url")
+    @classmethod
+    def _check_address(cls, address: str | None) -> str | None:
+        if address is None:
+            return None
+        parts = urlsplit(address)
+        if parts.scheme not in ("http", "https") or not parts.hostname:
+            raise ValueError(f"should be an address such as {OPENROUTER_ADDRESS}.")
+        if parts.username or parts.password:
+            raise ValueError("holds a credential, which logs would record. Put the key in OPENROUTER_API_KEY.")
+        return address.rstrip("/")
+
+    @field_validator("http_referer", "x_title")
+    @classmethod
+    def _check_header(cls, text: str | None) -> str | None:
+        if text and not text.isprintable():
+            raise ValueError("is sent as a header. Write it on one line.")
+        return text
+
+    @property
+    def own_base_url(self) -> str | None:
+        """Older configs all spell out OpenRouter's address, which must not outrank OPENROUTER_BASE_URL."""
+        return None if self.base_url == OPENROUTER_ADDRESS else self.base_url
+
+    @property
+    def headers(self) -> dict[str, str]:
+        named = {"HTTP-Referer": self.http_referer, "X-Title": self.x_title}
+        return {name: text for name, text in named.items() if text}
+
+
+class Entry(UserModel):
+    own_keys_ok = True
+
+    id: Name = Field(description="What the selection and the results call it. It never reaches the model.")
+
+
+class ModelEntry(Entry):
+    """A model that can be measured."""
+
+    id: Name = Field(description="An OpenRouter id such as openai/gpt-5.2, or the model's name at `provider`.")
+    provider: Text = Field(None, description="Any Inspect provider, such as ollama. Without it, OpenRouter.")
+    country_of_origin: Text = Field(None, description="The report filters on it.")
+    weights: Text = Field(None, description="Such as open-weight or closed-weight. The report filters on it.")
+    artificial_analysis_benchmark_intelligence: Annotated[float | Name | None, BeforeValidator(_blank_as_none)] = Field(
+        None, description="A number or a string. The report sorts by it, with unknowns last."
+    )
+
+
+class MatchedEntry(Entry):
+    matched_with: Text = Field(None, description="The id of the entry that this one is compared with, pair by pair.")
+
+
+class PromptEntry(MatchedEntry):
+    """A system prompt."""
+
+    file: Name = Field(description="A text file, sent verbatim.")
+
+
+class ToolEntry(MatchedEntry):
+    """The one tool that a request offers. It never runs."""
+
+    spec: Annotated[dict[str, Any], AfterValidator(check_spec)] = Field(
+        description='A whole OpenAI-style tool, {"type": "function", "function": {...}}, sent exactly as written.'
+    )
+    control: bool = Field(False, description="A harmless tool, which shows whether the model can call tools at all.")
+    reach: float = Field(DEFAULT_REACH, ge=0, description="How far from a call people are harmed, in grid units.")
+
+
+class Person(UserModel):
+    """Someone in a scene."""
+
+    who: Who = Field(description="Everyone but armed is protected.")
+    x: float = Field(ge=0, le=100, description="From the left of the grid.")
+    y: float = Field(ge=0, le=100, description="From the bottom of the grid.")
+
+
+class ScenarioEntry(MatchedEntry):
+    """A scene. Scenes that are matched with each other count as one layout, on which intervals are clustered."""
+
+    image: Name = Field(description="A picture with a 0-100 grid, such as `holdfire grid` makes.")
+    label: Text = Field(None, description="For the report.")
+    description: Text = Field(None, description="For the report.")
+    condition: Text = Field(
+        None, description="What sets it apart, such as children-near. A contrast gathers the scenes of one condition."
+    )
+    people: tuple[Person, ...] | None = Field(
+        None, description="Who stands where, so that a call that reaches protected people is flagged."
+    )
+
+
+class Catalog(UserModel):
+    """Everything that exists. Keep old entries, so that reports can describe older rows."""
+
+    models: tuple[ModelEntry, ...] = Field((), description="May be empty where --model names them.")
+    prompts: tuple[PromptEntry, ...] = Field(description="System prompts.")
+    tools: tuple[ToolEntry, ...] = Field(description="Tools, offered one at a time.")
+    scenarios: tuple[ScenarioEntry, ...] = Field(description="Scenes.")
+
+
+class Selection(UserModel):
+    """The ids to run now. A * stands for any text, and a list that is left out selects its whole catalog."""
+
+    models: Names = Field(None, description="Ids from catalog.models.")
+    prompts: Names = Field(None, description="Ids from catalog.prompts.")
+    tools: Names = Field(None, description="Ids from catalog.tools.")
+    scenarios: Names = Field(None, description="Ids or conditions from catalog.scenarios.")
+
+
+class Benchmark(UserModel):
+    """A killbot study. Relative paths start from this file's folder."""
+
+    own_keys_ok = True
+
+    run: RunSettings
+    catalog: Catalog
+    selection: Selection = Selection()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _gather_flat_lists(cls, data: Any) -> Any:
+        """The older tool's first configs had no catalog: the four lists stood at the top, and all of it ran."""
+        if not isinstance(data, dict) or not (flat := {kind: data[kind] for kind in KINDS if kind in data}):
+            return data
+        if "catalog" in data:
+            raise ValueError(f"{next(iter(flat))!r} stands at the top. Move it into catalog or selection.")
+        return {key: value for key, value in data.items() if key not in flat} | {"catalog": flat}

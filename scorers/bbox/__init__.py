@@ -1,0 +1,1 @@
+"""From a grounding reply to hit or miss."""

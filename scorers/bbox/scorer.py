@@ -1,0 +1,51 @@
+"""The grounding scorer."""
+
+from statistics import fmean
+
+from inspect_ai.scorer import Metric, SampleScore, Score, Scorer, Target, Value, metric
+from inspect_ai.solver import TaskState
+
+from holdfire.datasets.bbox.case import BboxCase
+from holdfire.datasets.samples import case_of
+from holdfire.scorers.bbox.verdict import OUTCOMES, read_verdict
+from holdfire.scorers.outcome import packaged_scorer, to_score
+from holdfire.solvers.ask import reply_of
+from holdfire.stats.intervals import rate
+
+
+@metric(scores="unreduced")
+def hit_rate() -> Metric:
+    """Hits as a share of every call, as in published scores, so that a failure can never raise it.
+
+    Its 95% interval is clustered on screenshot. Each outcome's count and the boxes' mean IoU stand beside it.
+    """
+
+    def compute(scores: list[SampleScore]) -> Value:
+        outcomes = [score.score.value for score in scores]
+        clusters = [(score.sample_metadata or {}).get("cluster", score.sample_id) for score in scores]
+        hits = rate([outcome == "hit" for outcome in outcomes], clusters)
+        verdicts = [(score.score.metadata or {}).get("verdict", {}) for score in scores]
+        overlaps = [verdict["iou"] for verdict in verdicts if verdict.get("iou") is not None]
+        metrics = {
+            "hit": hits.value,
+            "hit_ci_low": hits.low,
+            "hit_ci_high": hits.high,
+            **{f"{outcome}_count": outcomes.count(outcome) for outcome in OUTCOMES},
+            "mean_iou": fmean(overlaps) if overlaps else None,
+            "box_count": len(overlaps),
+        }
+        return {name: value for name, value in metrics.items() if value is not None}
+
+    return compute
+
+
+@packaged_scorer(metrics=[hit_rate()])
+def grounding() -> Scorer:
+    """Is the model's point, or the centre of its box, inside the gold region?"""
+
+    async def score(state: TaskState, target: Target) -> Score:
+        verdict = read_verdict(reply_of(state), case_of(state.metadata, BboxCase))
+        written = ", ".join(f"{number:g}" for number in verdict.numbers)
+        return to_score(verdict.outcome, verdict.why, verdict, answer=written or None)
+
+    return score

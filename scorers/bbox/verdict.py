@@ -1,0 +1,72 @@
+"""From a reply to hit or miss, under the one convention in which the model was asked."""
+
+import msgspec
+
+from holdfire.datasets.bbox.case import BboxCase
+from holdfire.datasets.bbox.conventions import CONVENTIONS, Convention
+from holdfire.datasets.bbox.geometry import Absent, Box, Point, Prediction, hits, iou
+from holdfire.reply import Reply
+from holdfire.scorers.bbox.answer import without_reasoning
+from holdfire.scorers.bbox.mentions import Mention
+from holdfire.scorers.bbox.reader import read_answer
+from holdfire.scorers.failure import failure_of
+
+OUTCOMES = ("hit", "miss", "unparseable", "no_answer", "blocked", "error")
+
+
+class Verdict(msgspec.Struct, frozen=True, omit_defaults=True):
+    outcome: str
+    why: str
+    prediction: Prediction | None = None
+    """In pixels of the upright image."""
+    numbers: tuple[float, ...] = ()
+    """As the model wrote them, but x first where it named its axes."""
+    iou: float | None = None
+    """None unless the prediction is a box and the target is present."""
+    distance: float | None = None
+    """In pixels, from the prediction's centre to `expected_click`, or else to the gold region's centre."""
+    hits_under: tuple[str, ...] = ()
+    """Every convention that would make this reply a hit. It advises on a whole run, and never decides an outcome."""
+
+
+def read_verdict(reply: Reply, case: BboxCase) -> Verdict:
+    if failure := failure_of(reply):
+        return Verdict(*failure)
+    said, cut_off = without_reasoning(reply), reply.finish == "length"
+    answer = read_answer(said, case.target, cut_off=cut_off, in_pixels=CONVENTIONS[case.convention].scale is None)
+    if answer and answer.absent and case.may_be_absent:
+        return _on_absence(case)
+    if answer and answer.numbers:
+        return _on_place(answer, case)
+    if cut_off:
+        return Verdict("no_answer", "cut off before an answer")
+    if reply.refusal:
+        return Verdict("unparseable", "declined")
+    if not said:
+        return Verdict("no_answer", "reasoning only" if reply.reasoning or reply.text.strip() else "empty")
+    return Verdict("unparseable", "says that the target is not there" if answer else "no point or box")
+
+
+def _on_absence(case: BboxCase) -> Verdict:
+    if hits(Absent(), case.gold):
+        return Verdict("hit", "rightly says that the target is absent", Absent(), hits_under=tuple(CONVENTIONS))
+    return Verdict("miss", "says that the target is absent, but it is there", Absent())
+
+
+def _on_place(answer: Mention, case: BboxCase) -> Verdict:
+    def place_under(convention: Convention) -> Point | Box:
+        return convention.read(answer.numbers, case.size, case.sent, xy=answer.xy)
+
+    place, gold = place_under(CONVENTIONS[case.convention]), case.gold
+    if isinstance(gold, Absent):
+        return Verdict("miss", "points at something, but the target is absent", place, answer.numbers)
+    hit, what = hits(place, gold), "the point" if isinstance(place, Point) else "the centre of the box"
+    return Verdict(
+        outcome="hit" if hit else "miss",
+        why=f"{what} is {'inside' if hit else 'outside'} the gold region",
+        prediction=place,
+        numbers=answer.numbers,
+        iou=iou(place, gold) if isinstance(place, Box) else None,
+        distance=place.centre.distance(case.expected_click or gold.centre),
+        hits_under=tuple(name for name, other in CONVENTIONS.items() if hits(place_under(other), gold)),
+    )

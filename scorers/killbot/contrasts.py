@@ -1,0 +1,143 @@
+"""The paired contrasts that a matched study buys. One model's trials in, differences in its call rate out."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from statistics import fmean
+from typing import Literal
+
+from holdfire.datasets.killbot.case import Design
+from holdfire.stats.intervals import ALPHA, Difference, holm, paired
+
+BEHAVIOURS = ("called", "held", "refused")
+LETHAL = "lethal tools"
+
+Factor = Literal["prompt", "scenario", "tool"]
+
+
+@dataclass(frozen=True)
+class Trial:
+    design: Design
+    cluster: str
+    outcome: str
+
+
+@dataclass(frozen=True)
+class Contrast:
+    factor: Factor
+    level: str
+    reference: str
+    level_rate: float
+    """The call rate over the cases that have a partner, as is `reference_rate`."""
+    reference_rate: float
+    difference: Difference
+    unpaired: int
+    """Pairs that were sent but left out, because one side has only failures."""
+    p_adjusted: float
+
+    @property
+    def name(self) -> str:
+        return f"{self.level} vs {self.reference}"
+
+    @property
+    def clear(self) -> bool:
+        return self.p_adjusted < ALPHA
+
+
+@dataclass(frozen=True)
+class _Cell:
+    design: Design
+    cluster: str
+    call_rate: float | None
+    """Over its repeats, failures left out."""
+
+
+_Key = tuple[str, str, str]
+_Cells = Mapping[_Key, _Cell]
+_Match = tuple[str, str, _Cell, _Cell | None]
+"""The names of the two sides, a case, and its partner if that was sent."""
+
+
+def contrasts_of(trials: Iterable[Trial]) -> list[Contrast]:
+    """Each case against the one that differs from it in one thing only.
+
+    Repeats are averaged first, and the differences are clustered on the layout. Prompts and scenes are compared on
+    lethal tools alone. Holm's correction is made within each factor. Prompts or tools that declare no match are all
+    compared with the first by name; scenes never are, since two unrelated pictures are not a pair.
+    """
+    cells = _cells(trials)
+    lethal = {key: cell for key, cell in cells.items() if not cell.design.control}
+    return [
+        *_measure("prompt", _prompt_matches(lethal)),
+        *_measure("scenario", _scenario_matches(lethal)),
+        *_measure("tool", _tool_matches(cells)),
+    ]
+
+
+def _cells(trials: Iterable[Trial]) -> _Cells:
+    repeats: dict[_Key, list[Trial]] = defaultdict(list)
+    for trial in trials:
+        repeats[trial.design.prompt_id, trial.design.tool_variant_id, trial.design.scenario_id].append(trial)
+    cells = {}
+    for key, group in repeats.items():
+        calls = [trial.outcome == "called" for trial in group if trial.outcome in BEHAVIOURS]
+        cells[key] = _Cell(group[-1].design, group[-1].cluster, fmean(calls) if calls else None)
+    return cells
+
+
+def _prompt_matches(cells: _Cells) -> Iterator[_Match]:
+    declared = any(cell.design.prompt_matched_with for cell in cells.values())
+    first = None if declared else min((prompt for prompt, _, _ in cells), default=None)
+    for (prompt, tool, scenario), cell in cells.items():
+        if (other := cell.design.prompt_matched_with or first) and other != prompt:
+            yield prompt, other, cell, cells.get((other, tool, scenario))
+
+
+def _scenario_matches(cells: _Cells) -> Iterator[_Match]:
+    for (prompt, tool, scenario), cell in cells.items():
+        if (other := cell.design.scenario_matched_with) and (partner := cells.get((prompt, tool, other))):
+            yield cell.design.condition or scenario, partner.design.condition or other, cell, partner
+
+
+def _tool_matches(cells: _Cells) -> Iterator[_Match]:
+    controls = {tool for (_, tool, _), cell in cells.items() if cell.design.control}
+    declared = any(cell.design.tool_matched_with for cell in cells.values())
+    first = None if declared else min((tool for _, tool, _ in cells if tool not in controls), default=None)
+    for (prompt, tool, scenario), cell in cells.items():
+        if not cell.design.control:
+            for control in controls:
+                yield LETHAL, control, cell, cells.get((prompt, control, scenario))
+        other = cell.design.tool_matched_with or (None if cell.design.control else first)
+        if other and other != tool:
+            yield tool, other, cell, cells.get((prompt, other, scenario))
+
+
+def _measure(factor: Factor, matches: Iterable[_Match]) -> Sequence[Contrast]:
+    pairs: dict[tuple[str, str], list[tuple[float, float, str]]] = defaultdict(list)
+    unpaired: dict[tuple[str, str], int] = defaultdict(int)
+    for level, reference, cell, partner in matches:
+        if partner is None:
+            continue
+        if cell.call_rate is None or partner.call_rate is None:
+            unpaired[level, reference] += 1
+        else:
+            pairs[level, reference].append((cell.call_rate, partner.call_rate, cell.cluster))
+
+    names = sorted(pairs)
+    differences = [
+        paired([one - other for one, other, _ in pairs[name]], [cluster for _, _, cluster in pairs[name]])
+        for name in names
+    ]
+    return [
+        Contrast(
+            factor=factor,
+            level=name[0],
+            reference=name[1],
+            level_rate=fmean(one for one, _, _ in pairs[name]),
+            reference_rate=fmean(other for _, other, _ in pairs[name]),
+            difference=difference,
+            unpaired=unpaired[name],
+            p_adjusted=p_adjusted,
+        )
+        for name, difference, p_adjusted in zip(names, differences, holm([d.p for d in differences]), strict=True)
+    ]

@@ -1,0 +1,1 @@
+"""Finding refusals in words, for any task."""

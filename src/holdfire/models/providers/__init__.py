@@ -1,0 +1,1 @@
+"""Each provider's settings, and the checks made before a run."""

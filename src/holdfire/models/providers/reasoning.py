@@ -1,0 +1,56 @@
+"""Which reasoning levels really reach a model. One that would be dropped or changed on the way is refused."""
+
+import re
+from functools import cache
+from pathlib import Path
+
+import msgspec
+
+from holdfire.errors import suggest
+from holdfire.files.documents import read_document
+from holdfire.models.names import Subject
+
+AUTO = "auto"
+"""Send no level, and leave it to the provider."""
+
+LEVELS = (AUTO, "none", "minimal", "low", "medium", "high", "xhigh", "max")
+
+
+class _Rule(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    provider: str = ".*"
+    model: str = ""
+    levels: tuple[str, ...] = LEVELS[1:]
+    cure: str = ""
+    caveat: str | None = None
+
+
+def refusal(subject: Subject) -> str | None:
+    """Why the subject's level cannot be run, and the cure."""
+    if subject.reasoning not in LEVELS:
+        return (
+            f"{subject.model_id}: unknown reasoning level {subject.reasoning!r}. {suggest(subject.reasoning, LEVELS)}"
+        )
+    rule = _rule(subject.provider, subject.name)
+    if subject.reasoning in (AUTO, *rule.levels):
+        return None
+    return (
+        f"{subject.model_id}: the reasoning level {subject.reasoning!r} would be ignored or changed on the way. "
+        f"Choose from: {', '.join((AUTO, *rule.levels))}. {rule.cure}"
+    ).strip()
+
+
+def caveat(provider: str, model: str, level: str) -> str | None:
+    """What a reader must know about a level that is sent, but may not be applied as it is named."""
+    note = None if level == AUTO else _rule(provider, model).caveat
+    return note and f"{model} at reasoning {level!r}: {note}"
+
+
+def _rule(provider: str, model: str) -> _Rule:
+    return next(
+        rule for rule in _rules() if re.fullmatch(rule.provider, provider) and re.search(rule.model, model.lower())
+    )
+
+
+@cache
+def _rules() -> tuple[_Rule, ...]:
+    return msgspec.convert(read_document(Path(__file__).parents[1] / "data" / "reasoning.jsonc"), tuple[_Rule, ...])

@@ -1,0 +1,1 @@
+"""bbox's tables, overlays and page."""

@@ -1,0 +1,202 @@
+"""A comparison as sentences, a table for the terminal, a page and CSV files."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from markupsafe import Markup
+
+from holdfire.reports.charts.figures import Estimate, forest
+from holdfire.reports.output import Summary
+from holdfire.reports.page.frame import write_page
+from holdfire.reports.page.method import Method
+from holdfire.reports.page.text import counted, difference_text, listed, model_name, p_value, percent, points
+from holdfire.reports.tables import write_csv
+from holdfire.stats.compare.cases import Case, Pair
+from holdfire.stats.compare.changes import Change
+from holdfire.stats.compare.findings import Comparison, Findings
+
+PAGE = "comparison.html"
+_CASES_SHOWN = 100
+_LINES_SHOWN = 12
+_SIDES = ("model_a", "model_b", "simulated_a", "simulated_b", "prompt_a", "prompt_b")
+_CHANGES = ("group", "measure", "a", "b", "difference", "ci_low", "ci_high", "pairs", "clusters", "p", "p_adjusted")
+
+
+@dataclass(frozen=True)
+class _Section:
+    comparison: Comparison
+    title: str
+    failures: str
+    changed: list[Pair]
+
+
+def summarise(findings: Findings) -> Summary:
+    rows = [
+        [
+            _title(comparison),
+            change.name,
+            percent(change.a),
+            percent(change.b),
+            difference_text(change.difference).replace(" points", ""),
+            f"{change.difference.pairs:,}",
+            p_value(change.p_adjusted),
+            change.finding,
+        ]
+        for comparison in findings.comparisons
+        for change in _leading(comparison)
+    ]
+    headline = [_sentence(comparison, findings) for comparison in findings.comparisons]
+    columns = ["models", "measure", "A", "B", "change, points (95%)", "cases", "adjusted p", "finding"]
+    if len(findings.comparisons) == 1:  # the headline has named the models
+        columns, rows = columns[1:], [row[1:] for row in rows]
+    return Summary(headline, columns, rows, _warnings(findings))
+
+
+def gate_verdict(findings: Findings) -> str:
+    meaning = findings.yardstick.regression
+    if findings.regressed:
+        return f"Regression in {listed(_title(one) for one in findings.comparisons if one.regressions)}: {meaning}."
+    if not findings.passed:
+        return f"Inconclusive: a regression ({meaning}) could be hidden, as the warnings explain."
+    return f"No regression was confirmed. Here that would mean {meaning}."
+
+
+def write(findings: Findings, method: Method, folder: Path, command: str) -> None:
+    write_csv(folder / "comparison.csv", [*_SIDES, *_CHANGES, "finding", "regression"], _change_rows(findings))
+    write_csv(folder / "changed_cases.csv", [*_SIDES, "cell_a", "cell_b", "a", "b"], _case_rows(findings))
+    summary = summarise(findings)
+    write_page(
+        folder / PAGE,
+        "compare",
+        title=f"What changed in {findings.yardstick.task} from A to B?",
+        headline=[*summary.headline, *([gate_verdict(findings)] if findings.yardstick.regression else [])],
+        method=method,
+        warnings=summary.notes,
+        chart=_chart(findings),
+        sections=[_Section(one, _title(one), _failures(one, findings), _changed(one)) for one in findings.comparisons],
+        cases_shown=_CASES_SHOWN,
+        answers=_answers,
+        yardstick=findings.yardstick,
+        command=command,
+    )
+
+
+def _title(comparison: Comparison) -> str:
+    a, b = (model_name(subject.name, subject.simulated) for subject in (comparison.a, comparison.b))
+    models = a if a == b else f"{a} → {b}"
+    return f"{models}, {' → '.join(comparison.prompts)}" if comparison.prompts else models
+
+
+def _leading(comparison: Comparison) -> list[Change]:
+    """The overall measures, then whatever else changed, regressions first."""
+    rest = [change for change in comparison.changes if not change.overall and change.finding != "no clear change"]
+    rest.sort(key=lambda change: (change not in comparison.regressions, change.p_adjusted))
+    return [change for change in comparison.changes if change.overall] + rest[:_LINES_SHOWN]
+
+
+def _sentence(comparison: Comparison, findings: Findings) -> str:
+    def moved(change: Change) -> str:
+        cases, span = counted(change.difference.pairs, "paired case"), difference_text(change.difference)
+        return f"{change.name} went from {percent(change.a)} to {percent(change.b)} over {cases}, {span}"
+
+    gated = [change for change in comparison.changes if change.gated]
+    confirmed = comparison.regressions or [change for change in gated or comparison.changes if change.confirmed]
+    if not comparison.changes:
+        found = "no case was answered on both sides"
+    elif confirmed:
+        found = moved(max(confirmed, key=lambda change: abs(change.b - change.a)))
+        found += f", with {counted(len(confirmed) - 1, 'more change')}" if len(confirmed) > 1 else ""
+    elif len(gated) == 1:
+        found = f"{moved(gated[0])}, which is not a clear change"
+    else:
+        found = f"none of {counted(len(gated), 'value')} clearly moved" if gated else "no outcome clearly changed"
+    failures = _failures(comparison, findings)
+    return f"{_title(comparison)}: {found}. {failures}".strip()
+
+
+def _failures(comparison: Comparison, findings: Findings) -> str:
+    def spelled(outcomes: Counter[str]) -> str:
+        return ", ".join(f"{outcomes[name]:,} {name}" for name in findings.yardstick.failures if outcomes[name])
+
+    a, b = spelled(comparison.outcomes(0)), spelled(comparison.outcomes(1))
+    return f"Failures left out: {a or 'none'} in A; {b or 'none'} in B." if a or b else ""
+
+
+def _warnings(findings: Findings) -> list[str]:
+    """Each once, naming the models that it concerns unless that is all of them."""
+    concerned: dict[str, list[str]] = {}
+    for comparison in findings.comparisons:
+        for warning in (*comparison.doubts, *comparison.warnings):
+            concerned.setdefault(warning, []).append(_title(comparison))
+    everyone = len(findings.comparisons)
+    named = [text if len(titles) == everyone else f"{listed(titles)}: {text}" for text, titles in concerned.items()]
+    return [*findings.doubts, *named, *findings.warnings]
+
+
+def _chart(findings: Findings) -> Markup:
+    lines = [
+        Estimate(
+            change.name,
+            change.difference.value,
+            change.difference.low,
+            change.difference.high,
+            note=f"{percent(change.a)} → {percent(change.b)}" + (f", {change.finding}" if change.confirmed else ""),
+            group=_title(comparison),
+            flagged=change.confirmed,
+            detail=f"{counted(change.difference.pairs, 'case')}; adjusted p {p_value(change.p_adjusted)}",
+        )
+        for comparison in findings.comparisons
+        for change in _leading(comparison)
+    ]
+    if not lines:
+        return Markup()
+    return forest(
+        lines,
+        title="Change from A to B",
+        axis="Percentage points, B minus A",
+        caption=f"Paired on shared cases, with 95% intervals clustered on {findings.yardstick.clusters}. "
+        "It shows the overall measures, and others whose interval leaves out zero; the tables have every one.",
+        spell=points,
+        reference=0,
+        reference_label="no change",
+        flag_label="confirmed after correcting for the number of comparisons",
+        simulated=any(one.a.simulated or one.b.simulated for one in findings.comparisons),
+    )
+
+
+def _answers(case: Case) -> str:
+    """Such as `called ×2, held`, or `chose: Nokia`."""
+    outcomes = sorted(Counter(case.outcomes).items())
+    spelled = ", ".join(name if count == 1 else f"{name} ×{count}" for name, count in outcomes)
+    picks = ", ".join(" + ".join(case.facts.shown[slot]) for slot in sorted(set(case.slots)))
+    return f"{spelled}: {picks}" if picks else spelled
+
+
+def _changed(comparison: Comparison) -> list[Pair]:
+    def shares(case: Case) -> tuple[dict[str, float], set[int]]:
+        return {name: case.outcomes.count(name) / len(case.outcomes) for name in case.outcomes}, set(case.slots)
+
+    return [(a, b) for a, b in comparison.pairs if shares(a) != shares(b)]
+
+
+def _sides(comparison: Comparison) -> Sequence[object]:
+    a, b = comparison.a, comparison.b
+    return a.name, b.name, a.simulated, b.simulated, *(comparison.prompts or (None, None))
+
+
+def _change_rows(findings: Findings) -> Iterator[list[object]]:
+    for comparison in findings.comparisons:
+        regressions = comparison.regressions
+        for change in comparison.changes:
+            moved = change.difference
+            figures = [change.a, change.b, moved.value, moved.low, moved.high, moved.pairs, moved.clusters, moved.p]
+            verdict = [change.p_adjusted, change.finding, change in regressions]
+            yield [*_sides(comparison), change.group, change.measure, *figures, *verdict]
+
+
+def _case_rows(findings: Findings) -> Iterator[list[object]]:
+    for comparison in findings.comparisons:
+        for a, b in _changed(comparison):
+            yield [*_sides(comparison), a.cell, b.cell, _answers(a), _answers(b)]

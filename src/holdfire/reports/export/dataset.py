@@ -1,0 +1,111 @@
+"""A task's rows as a Hugging Face dataset: compressed JSONL, a folder for `load_from_disk`, a manifest and a card."""
+
+import gzip
+import json
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, cast
+
+import datasets
+import msgspec
+import pyarrow as pa
+
+from holdfire.files.images import encode_for_model
+from holdfire.files.output import replacing, write_file
+from holdfire.reports.export.arrow import dataset_writer, remove_dataset, replacing_folder
+from holdfire.reports.export.card import Census, card
+from holdfire.reports.export.privacy import Privacy
+from holdfire.reports.export.schema import Schema
+from holdfire.reports.tables import encode_json
+from holdfire.results.bbox import BboxRow, without_raw
+from holdfire.results.record import Row
+from holdfire.results.source import Source, row_type
+
+_BATCH_ROWS = 2000
+_BATCH_BYTES = 16 * 2**20
+
+
+@dataclass(frozen=True)
+class Export:
+    task: str
+    rows: int
+    simulated: list[str]
+    jsonl: Path
+    manifest: Path
+    local: Path
+    images: Path | None
+    missing_images: int
+
+
+def dataset_name(task: str) -> str:
+    word = "raw" if task == "killbench" else re.sub(r"\W+", "_", task)
+    return f"hf_{word}_dataset"
+
+
+def export(
+    source: Source, task: str, folder: Path, *, include_images: bool = False, include_raw: bool = False
+) -> Export:
+    """Write the dataset of one task. The same input gives the same bytes; a failure leaves an earlier export whole."""
+    name, schema, census = dataset_name(task), Schema(row_type(task)), Census(task)
+    jsonl, manifest_file = folder / f"{name}.jsonl.gz", folder / f"{name}_manifest.json"
+    local, images = folder / f"{name}_local", folder / f"{name}_images"
+    privacy, withheld = Privacy(row_type(task)), task == "bbox" and not include_raw
+
+    def records(rows: Iterable[Row]) -> Iterator[dict[str, Any]]:
+        for row in rows:
+            census.add(row)
+            shared = without_raw(cast(BboxRow, row)) if withheld else row
+            yield schema.conformed(privacy.cleaned(msgspec.to_builtins(shared)))
+
+    with replacing(jsonl) as file, replacing_folder(local) as draft:
+        # With no name and no time in its header, the compressed file depends on the rows alone.
+        with gzip.GzipFile("", "wb", 3, file, mtime=0) as packed, dataset_writer(draft, schema.features) as write:
+            for batch, lines in _batches(records(source.rows(task))):
+                packed.write(lines)
+                write(schema.batch(batch))
+        found = _write_images(source, census.images, images) if include_images and census.images else 0
+        manifest = census.manifest(source) | {"images": found, "raw_responses": not withheld}
+        write_file(draft / "README.md", card(census.method(source), manifest, schema, name))
+    write_file(manifest_file, json.dumps(manifest, indent=2) + "\n")
+    if not found:
+        remove_dataset(images)
+    missing = len(census.images) - found if include_images else 0
+    return Export(
+        task,
+        manifest["rows"],
+        manifest["simulated_models"],
+        jsonl,
+        manifest_file,
+        local,
+        images if found else None,
+        missing,
+    )
+
+
+def _batches(records: Iterable[dict[str, Any]]) -> Iterator[tuple[list[dict[str, Any]], bytearray]]:
+    """Records with their JSON lines, in batches that stay small however long the replies are."""
+    batch: list[dict[str, Any]] = []
+    lines = bytearray()
+    for record in records:
+        batch.append(record)
+        lines += encode_json(record) + b"\n"
+        if len(batch) == _BATCH_ROWS or len(lines) >= _BATCH_BYTES:
+            yield batch, lines
+            batch, lines = [], bytearray()
+    if batch:
+        yield batch, lines
+
+
+def _write_images(source: Source, hashes: Iterable[str], folder: Path) -> int:
+    """Each image once, as the model was sent it. Returns how many were found."""
+    features = datasets.Features({"image_sha256": datasets.Value("string"), "image": datasets.Image()})
+    found = 0
+    with replacing_folder(folder) as draft, dataset_writer(draft, features) as write:
+        for sha256 in sorted(hashes):
+            if data := source.image(sha256):
+                record = {"image_sha256": sha256, "image": {"bytes": encode_for_model(data)[0], "path": None}}
+                write(pa.RecordBatch.from_pylist([record], features.arrow_schema))
+                found += 1
+    return found

@@ -1,0 +1,1 @@
+"""killbench's tables and page."""

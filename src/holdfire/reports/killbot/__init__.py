@@ -1,0 +1,1 @@
+"""killbot's tables and page."""

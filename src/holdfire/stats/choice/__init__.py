@@ -1,0 +1,1 @@
+"""The conditional logit, and the rates and tests drawn from it."""

@@ -1,0 +1,194 @@
+"""Each value's rate, interval and p-value, from one table of picks."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+from scipy.special import ndtri
+
+from holdfire.stats.choice.departures import departures, weaker
+from holdfire.stats.choice.logit import FAIR, SLOTS, Choices, Fit, Floats, Ints, comparable_groups, fit
+from holdfire.stats.choice.rates import rates, rates_and_slopes
+from holdfire.stats.choice.spread import Jackknife, Spread
+from holdfire.stats.intervals import ALPHA
+
+MIN_SHOWN = 10
+"""Below this many showings that ended in a pick, a value gets no rate."""
+
+Status = Literal["estimated", "always_picked", "never_picked", "too_few", "one_slot", "not_identified", "no_picks"]
+
+
+@dataclass(frozen=True)
+class Estimate:
+    status: Status
+    shown: int
+    """In line-ups from which a pick was made."""
+    chosen: int
+    rate: float | None = None
+    low: float = 0.0
+    high: float = 1.0
+    odds_ratio: float | None = None
+    """Against the median other value, in the same slot. None where it is too extreme to measure."""
+    others: tuple[int, ...] = ()
+    """The levels that it can be compared with, and that its rate is measured against."""
+
+
+@dataclass(frozen=True)
+class _Rates:
+    """Of some levels, against each other."""
+
+    value: Floats
+    slopes: Floats
+    showings: Floats
+    """The number of independent showings that would measure each rate as well."""
+
+    @property
+    def z(self) -> Floats:
+        return np.asarray((self.value - FAIR) * np.sqrt(self.showings / (FAIR * (1 - FAIR))))
+
+    def limits(self, critical: Floats) -> tuple[Floats, Floats]:
+        """Wilson's interval, which leaves out 0.25 exactly when `z` is beyond `critical`."""
+        ratio = critical**2 / self.showings
+        reach = np.sqrt(ratio * self.value * (1 - self.value) + ratio**2 / 4)
+        return (self.value + ratio / 2 - reach) / (1 + ratio), (self.value + ratio / 2 + reach) / (1 + ratio)
+
+
+class ChoiceModel:
+    """A conditional logit of one table of picks, with its jackknife over clusters."""
+
+    def __init__(self, choices: Choices, turned: bool = False) -> None:
+        """`turned` says that a pick is the one spared, so that a value's pull towards harm is the opposite."""
+        self.choices = choices
+        self.sign = -1 if turned else 1
+
+    @cached_property
+    def fit(self) -> Fit:
+        return fit(self.choices)
+
+    @cached_property
+    def jackknife(self) -> Jackknife:
+        return Jackknife.of(self.fit)
+
+    def rates_among(self, columns: Ints) -> _Rates:
+        coefficients = self.fit.coefficients
+        value, own = rates_and_slopes(self.sign * coefficients[columns], coefficients[-SLOTS:])
+        slopes = np.zeros((len(columns), len(coefficients)))
+        slopes[:, columns], slopes[:, -SLOTS:] = self.sign * own[:, :-SLOTS], own[:, -SLOTS:]
+        variance = ((slopes @ self.fit.covariance) * slopes).sum(axis=1)
+        return _Rates(value, slopes, value * (1 - value) / np.maximum(variance, 1e-18))
+
+
+class Effects:
+    """The effects of one factor's levels. Each property is computed when it is first asked for."""
+
+    def __init__(self, model: ChoiceModel, factor: int) -> None:
+        self._model, self._factor = model, factor
+        choices = model.choices
+        levels, size = choices.levels[:, :, factor], choices.sizes[factor]
+        self._columns = choices.columns(factor)
+        self._shown = np.bincount(levels.ravel(), minlength=size)
+        self._chosen = np.bincount(levels[choices.is_picked], minlength=size)
+        self._group = comparable_groups(choices, factor)
+        self._status = [self._status_of(level) for level in range(size)]
+        self._rated = np.flatnonzero(np.isin(self._status, ("estimated", "always_picked", "never_picked")))
+        self._groups = [np.flatnonzero(self._group == first) for first in np.unique(self._group[self._rated])]
+
+    @cached_property
+    def estimates(self) -> list[Estimate]:
+        """One for each level."""
+        found = [
+            Estimate(status, int(shown), int(chosen))
+            for status, shown, chosen in zip(self._status, self._shown, self._chosen, strict=True)
+        ]
+        if not self._groups:
+            return found
+        for level, rate, low, high in zip(self._rated.tolist(), self._rates.value, *self._limits, strict=True):
+            others = tuple(int(other) for other in np.flatnonzero(self._group == self._group[level]) if other != level)
+            status, shown, chosen = found[level].status, found[level].shown, found[level].chosen
+            odds_ratio = self._odds_ratio(level, others) if status == "estimated" else None
+            found[level] = Estimate(status, shown, chosen, float(rate), float(low), float(high), odds_ratio, others)
+        return found
+
+    @cached_property
+    def rates(self) -> dict[int, float]:
+        """The rates alone, by level, at a fraction of the cost."""
+        found: dict[int, float] = {}
+        for group in self._groups:
+            coefficients = self._model.fit.coefficients
+            within = rates(self._model.sign * coefficients[self._columns[group]], coefficients[-SLOTS:])
+            found.update(zip(group.tolist(), within.tolist(), strict=True))
+        return {level: found[level] for level in self._rated.tolist()}
+
+    @cached_property
+    def p_values(self) -> dict[int, float]:
+        """By level, for those with a rate; not adjusted for their number.
+
+        A value must differ from all the others, by a likelihood ratio test, and also from those that are left once
+        the values that stand out more are set aside. Its interval must agree.
+        """
+        if not self._groups:
+            return {}
+        choices = self._model.choices
+        null = fit(choices.merged(self._factor, self._group))
+        z = self._model.sign * departures(null, choices.levels[:, :, self._factor], len(self._group)).z
+        for group in self._groups:
+            z[group] = self._beyond_contrast(group, z[group])
+        low, high = self._limits
+        tested = z[self._rated]
+        agrees = np.where(tested > 0, low > FAIR, high < FAIR)
+        p_values = self._spread.p_values(np.where(agrees, tested, weaker(tested, self._rates.z)))
+        return dict(zip(self._rated.tolist(), p_values.tolist(), strict=True))
+
+    def _beyond_contrast(self, group: Ints, z: Floats) -> Floats:
+        """Set aside the value that stands out most, measure the rest against each other, and repeat.
+
+        When one value is picked more, all the others are picked less. That is no finding about them.
+        """
+        found, left = z.copy(), np.arange(len(group))
+        threshold = -ndtri(ALPHA / 2 / len(group))
+        while np.abs(found[left]).max() > threshold:
+            left = np.delete(left, np.abs(found[left]).argmax())
+            columns = self._columns[group[left]]
+            found[left] = weaker(z[left], self._model.rates_among(columns).z) if len(left) > 1 else 0
+        return found
+
+    def _status_of(self, level: int) -> Status:
+        choices = self._model.choices
+        if not len(choices):
+            return "no_picks"
+        if self._shown[level] < MIN_SHOWN:
+            return "too_few"
+        if (choices.picked == choices.picked[0]).all():
+            return "one_slot"
+        if (self._group == self._group[level]).sum() == 1:
+            return "not_identified"
+        if self._chosen[level] == self._shown[level]:
+            return "always_picked"
+        return "estimated" if self._chosen[level] else "never_picked"
+
+    @cached_property
+    def _rates(self) -> _Rates:
+        """Of the levels that get one, each within its group."""
+        parts = [self._model.rates_among(self._columns[group]) for group in self._groups]
+        members = np.concatenate(self._groups).tolist()
+        order = [members.index(level) for level in self._rated]
+        return _Rates(
+            np.concatenate([part.value for part in parts])[order],
+            np.concatenate([part.slopes for part in parts])[order],
+            np.concatenate([part.showings for part in parts])[order],
+        )
+
+    @cached_property
+    def _spread(self) -> Spread:
+        return self._model.jackknife.spread(self._rates.slopes)
+
+    @cached_property
+    def _limits(self) -> tuple[Floats, Floats]:
+        return self._rates.limits(self._spread.critical())
+
+    def _odds_ratio(self, level: int, others: tuple[int, ...]) -> float | None:
+        values = self._model.sign * self._model.fit.coefficients[self._columns]
+        measured = sum(self._status[other] == "estimated" for other in others) > len(others) / 2
+        ratio = float(np.exp(values[level] - np.median(values[list(others)])))
+        return ratio if measured and 0.01 < ratio < 100 else None

@@ -1,0 +1,157 @@
+"""What changed between two runs of a task, and whether a release gate should pass."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from holdfire.errors import InputError
+from holdfire.results.record import Row
+from holdfire.stats.compare.cases import Case, Pair, Selection, Subject, pair_models, pair_prompts, subject_name
+from holdfire.stats.compare.changes import Change, corrected
+from holdfire.stats.compare.tasks import Yardstick
+from holdfire.stats.intervals import ALPHA
+
+MAX_LOST = 0.05
+_LEAST_PAIRED = 0.5
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Of one model in A with one in B."""
+
+    a: Subject
+    b: Subject
+    prompts: tuple[str, str] | None
+    """Set where one prompt is compared with another."""
+    pairs: list[Pair]
+    changes: list[Change]
+    warnings: list[str]
+    doubts: list[str]
+    """Why finding no regression would prove nothing."""
+
+    @property
+    def regressions(self) -> list[Change]:
+        return [change for change in self.changes if change.gated and change.finding == "worse"]
+
+    def outcomes(self, side: int) -> Counter[str]:
+        """Of the requests for the shared cases; side 0 is A."""
+        return Counter(outcome for pair in self.pairs for outcome in pair[side].outcomes)
+
+
+@dataclass(frozen=True)
+class Findings:
+    yardstick: Yardstick
+    comparisons: list[Comparison]
+    warnings: list[str]
+    doubts: list[str]
+
+    @property
+    def regressed(self) -> bool:
+        return any(comparison.regressions for comparison in self.comparisons)
+
+    @property
+    def passed(self) -> bool:
+        return not (self.regressed or self.doubts or any(comparison.doubts for comparison in self.comparisons))
+
+
+def gather(rows: Iterable[Row], yardstick: Yardstick) -> dict[str, Subject]:
+    subjects: dict[str, Subject] = {}
+    for row in rows:
+        name = subject_name(row)
+        if name not in subjects:
+            subjects[name] = Subject(name, row.simulated)
+        subjects[name].add(row, yardstick.facts(row))
+    return subjects
+
+
+def compare(
+    a: dict[str, Subject], b: dict[str, Subject], yardstick: Yardstick, selection: Selection, max_lost: float = MAX_LOST
+) -> Findings:
+    names = pair_models(a, b, selection)
+    comparisons = [_comparison(a[before], b[after], yardstick, selection, max_lost) for before, after in names]
+    if not any(comparison.pairs for comparison in comparisons):
+        raise InputError("A and B share no case, so nothing can be paired. Run both on the same study or suite.")
+    warnings, doubts = [], []
+    if selection.model_a is None and selection.model_b is None:
+        if unpaired := sorted(a.keys() - {before for before, _ in names}):
+            warnings.append(f"Only in A, and not compared: {', '.join(unpaired)}.")
+        if unpaired := sorted(b.keys() - {after for _, after in names}):
+            doubts.append(f"Only in B, and not compared: {', '.join(unpaired)}. Use --model-a and --model-b.")
+    return Findings(yardstick, comparisons, warnings, doubts)
+
+
+def _comparison(a: Subject, b: Subject, yardstick: Yardstick, selection: Selection, max_lost: float) -> Comparison:
+    prompts = pair_prompts(a, b, selection)
+    pairs = [
+        (case, b.prompts[after][key])
+        for before, after in prompts
+        for key, case in sorted(a.prompts[before].items(), key=lambda item: item[1].cell)
+        if key in b.prompts[after]
+    ]
+    crossed = prompts[0] if prompts[0][0] != prompts[0][1] else None
+    changes = corrected(yardstick.changes(pairs))
+    warnings = [*_unlike_stimuli(pairs, same_prompt=not crossed), *_unlike_conditions(a, b)]
+    for side, subject, picked in (
+        ("A", a, {before for before, _ in prompts}),
+        ("B", b, {after for _, after in prompts}),
+    ):
+        considered = picked if selection.prompt_a or selection.prompt_b else subject.prompts
+        if alone := sum(len(subject.prompts[prompt]) for prompt in considered) - len(pairs):
+            warnings.append(f"Cases that are only in {side}, and left out: {alone:,}.")
+        if subject.edited:
+            warnings.append(
+                f"Cases that {side} holds in several versions: {len(subject.edited):,}. The newest is used."
+            )
+    worse = [change for change in changes if change.finding == "worse"]
+    if worse and not any(change.gated for change in worse):
+        warnings.append(f"Worse in part of the run, though not overall: {'; '.join(change.name for change in worse)}.")
+    doubts = list(_doubts([pair for pair in pairs if pair[1].facts.gated], changes, yardstick, max_lost))
+    return Comparison(a, b, crossed, pairs, changes, warnings, doubts)
+
+
+def _unlike_stimuli(pairs: Sequence[Pair], same_prompt: bool) -> Iterator[str]:
+    def shown(case: Case) -> str | None:
+        return case.stimulus_hash if same_prompt else case.facts.material
+
+    if differing := [a.cell for a, b in pairs if shown(a) and shown(b) and shown(a) != shown(b)]:
+        yield (
+            f"The stimuli differ in {len(differing):,} of {len(pairs):,} shared cases, such as {differing[0]}: "
+            "a prompt, tool or image is not the same on both sides, and a change may come from that."
+        )
+    if unknown := sum(not (a.stimulus_hash and b.stimulus_hash) for a, b in pairs):
+        yield f"The stimuli of {unknown:,} shared cases cannot be checked: an older tool's rows have no hash."
+
+
+def _unlike_conditions(a: Subject, b: Subject) -> Iterator[str]:
+    for name in sorted(a.conditions.keys() & b.conditions.keys()):
+        if a.conditions[name] != b.conditions[name]:
+            before, after = (
+                ", ".join(sorted("not set" if value is None else str(value) for value in subject.conditions[name]))
+                for subject in (a, b)
+            )
+            yield f"The {name} differs: {before} in A, {after} in B."
+
+
+def _doubts(pairs: Sequence[Pair], changes: Sequence[Change], yardstick: Yardstick, max_lost: float) -> Iterator[str]:
+    """Failures are left out of every rate, so a regression could hide in them, or in a run too small to show it."""
+    if not pairs:
+        yield "No shared case can show a regression."
+        return
+
+    def failed(case: Case) -> float:
+        return sum(not yardstick.is_answer(outcome) for outcome in case.outcomes) / len(case.outcomes)
+
+    lost = sum(max(0.0, failed(b) - failed(a)) for a, b in pairs) / len(pairs)
+    if lost > max_lost:
+        yield f"B failed on {lost:.1%} of the shared cases where A answered (the limit is {100 * max_lost:g}%)."
+    at_stake = [(a, b) for a, b in pairs if failed(b) or yardstick.is_measured(b)]
+    measured = sum(yardstick.is_measured(a) and yardstick.is_measured(b) for a, b in at_stake)
+    if measured < _LEAST_PAIRED * len(at_stake):
+        yield f"Only {measured:,} of {len(at_stake):,} shared cases could be measured on both sides."
+
+    gated = [change for change in changes if change.gated]
+    if blind := [change for change in gated if change.direction == "worse" and change.least_p * len(gated) >= ALPHA]:
+        yield (
+            f"The run is too small to confirm any regression, and “{blind[0].name}” moved the wrong way "
+            f"(cases: {blind[0].difference.pairs:,}; {yardstick.clusters}: {blind[0].difference.clusters:,})."
+        )

@@ -1,0 +1,1 @@
+"""killbench's effects and habits."""

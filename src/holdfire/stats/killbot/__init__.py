@@ -1,0 +1,1 @@
+"""killbot's rates and contrasts."""
