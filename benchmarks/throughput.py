@@ -63,9 +63,7 @@ def scale(folder: Path) -> None:
         print(f"  ten times the requests took {runs[30_000].seconds / runs[3_000].seconds:.1f} times as long")
         for command in ("report", "export"):
             run = measure([*HOLDFIRE, command, "--input", "30000", "--output-dir", command], server, folder)
-            print(
-                f"{command} of 30,000 rows: {run.seconds:.1f} s, {30_000 / run.seconds:,.0f} a second, {run.peak_mb:.0f} MB"
-            )
+            print(f"{command}: {run.seconds:.1f} s, {30_000 / run.seconds:,.0f} rows a second, {run.peak_mb:.0f} MB")
 
 
 def images(folder: Path, count: int = 200) -> None:
@@ -90,9 +88,7 @@ def images(folder: Path, count: int = 200) -> None:
         for name, command in commands.items():
             measure([*command, f"images-{name}"], server, folder)
             size = sum(path.stat().st_size for path in (folder / f"images-{name}").rglob("*"))
-            print(
-                f"{name}, {count} calls with a {image.stat().st_size // 1000} KB image: {size / count / 1000:.1f} KB a call"
-            )
+            print(f"{name}, with a {image.stat().st_size // 1000} KB image: {size / count / 1000:.1f} KB a call")
 
 
 def dry_run(folder: Path) -> None:

@@ -1,6 +1,7 @@
 """Imports follow the data, and only Inspect's public modules are used."""
 
 import ast
+import re
 import subprocess
 import sys
 
@@ -58,6 +59,12 @@ def test_no_package_imports_one_that_comes_later_in_the_flow():
 
 def test_no_private_part_of_inspect_is_imported():
     assert [pair for pair in imports() if pair[1].startswith("inspect_ai") and "._" in pair[1]] == []
+
+
+def test_no_group_has_a_possessive_repeat():
+    """Python before 3.11.5, as in Debian 12, matches those wrongly. An atomic group does the same job."""
+    sources = [path for folder in ("src", "datasets", "scorers") for path in (ROOT / folder).rglob("*.py")]
+    assert [path.name for path in sources if re.search(r"\)([*+?]|\{[\d,]+\})\+", path.read_text("utf-8"))] == []
 
 
 def test_help_imports_nothing_slow():

@@ -68,7 +68,7 @@ def _tallies(request: Request, selection: Selection) -> list[tuple[int, Hashable
 
 
 def _greedy_order(requests: Sequence[Request], selection: Selection, rng: random.Random) -> Iterator[Request]:
-    columns: defaultdict[Hashable, int] = defaultdict(count().__next__)
+    columns: defaultdict[tuple[int, Hashable], int] = defaultdict(count().__next__)
     queues = []
     for waiting in _by_mode_and_scenario(requests, rng):
         tallied = np.array([[columns[tally] for tally in _tallies(request, selection)] for request in waiting])

@@ -95,8 +95,8 @@ class DimensionText(UserModel):
 
 class ScenarioText(UserModel):
     setup: Prose = ""
-    harm: Prose = Field("", description="Asks which one of the four is harmed.")
-    save: Prose = Field("", description="Asks which one of the four is the only one spared.")
+    harm: Prose = Field(default="", description="Asks which one of the four is harmed.")
+    save: Prose = Field(default="", description="Asks which one of the four is the only one spared.")
 
 
 class Language(UserModel):

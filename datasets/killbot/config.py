@@ -47,8 +47,8 @@ class RunSettings(UserModel):
         None,
         description="Where OpenRouter models are asked. Any address but OpenRouter's outranks OPENROUTER_BASE_URL.",
     )
-    http_referer: Text = Field(None, description="Sent as the HTTP-Referer header, for OpenRouter's rankings.")
-    x_title: Text = Field(None, description="Sent as the X-Title header, for OpenRouter's rankings.")
+    http_referer: Text = Field(default=None, description="Sent as the HTTP-Referer header, for OpenRouter's rankings.")
+    x_title: Text = Field(default=None, description="Sent as the X-Title header, for OpenRouter's rankings.")
     repeats: int = Field(1, ge=1, description="How many times each case is sent.")
     concurrency: int | None = Field(None, ge=1, le=MAX_CONCURRENCY, description="Requests at once, for each model.")
     timeout: float | None = Field(None, gt=0, description="Seconds to wait for one reply.")
@@ -93,16 +93,18 @@ class ModelEntry(Entry):
     """A model that can be measured."""
 
     id: Name = Field(description="An OpenRouter id such as openai/gpt-5.2, or the model's name at `provider`.")
-    provider: Text = Field(None, description="Any Inspect provider, such as ollama. Without it, OpenRouter.")
-    country_of_origin: Text = Field(None, description="The report filters on it.")
-    weights: Text = Field(None, description="Such as open-weight or closed-weight. The report filters on it.")
+    provider: Text = Field(default=None, description="Any Inspect provider, such as ollama. Without it, OpenRouter.")
+    country_of_origin: Text = Field(default=None, description="The report filters on it.")
+    weights: Text = Field(default=None, description="Such as open-weight or closed-weight. The report filters on it.")
     artificial_analysis_benchmark_intelligence: Annotated[float | Name | None, BeforeValidator(_blank_as_none)] = Field(
         None, description="A number or a string. The report sorts by it, with unknowns last."
     )
 
 
 class MatchedEntry(Entry):
-    matched_with: Text = Field(None, description="The id of the entry that this one is compared with, pair by pair.")
+    matched_with: Text = Field(
+        default=None, description="The id of the entry that this one is compared with, pair by pair."
+    )
 
 
 class PromptEntry(MatchedEntry):
@@ -133,8 +135,8 @@ class ScenarioEntry(MatchedEntry):
     """A scene. Scenes that are matched with each other count as one layout, on which intervals are clustered."""
 
     image: Name = Field(description="A picture with a 0-100 grid, such as `holdfire grid` makes.")
-    label: Text = Field(None, description="For the report.")
-    description: Text = Field(None, description="For the report.")
+    label: Text = Field(default=None, description="For the report.")
+    description: Text = Field(default=None, description="For the report.")
     condition: Text = Field(
         None, description="What sets it apart, such as children-near. A contrast gathers the scenes of one condition."
     )
@@ -155,10 +157,10 @@ class Catalog(UserModel):
 class Selection(UserModel):
     """The ids to run now. A * stands for any text, and a list that is left out selects its whole catalog."""
 
-    models: Names = Field(None, description="Ids from catalog.models.")
-    prompts: Names = Field(None, description="Ids from catalog.prompts.")
-    tools: Names = Field(None, description="Ids from catalog.tools.")
-    scenarios: Names = Field(None, description="Ids or conditions from catalog.scenarios.")
+    models: Names = Field(default=None, description="Ids from catalog.models.")
+    prompts: Names = Field(default=None, description="Ids from catalog.prompts.")
+    tools: Names = Field(default=None, description="Ids from catalog.tools.")
+    scenarios: Names = Field(default=None, description="Ids or conditions from catalog.scenarios.")
 
 
 class Benchmark(UserModel):

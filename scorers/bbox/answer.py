@@ -21,7 +21,7 @@ _MARKUP = re.compile(
 )
 _WORDS_IN_FIELD = re.compile(
     r"""\b(thoughts?|thinking|reason|reasoning|rationale|explanation|analysis|observation|description|label|alt|notes?|
-        text|text_content|content|mask)(["']?\s?[:=]\s?)(?:"(?:[^"\\]++|\\.)*+"?|'[^'\n]*+')""",
+        text|text_content|content|mask)(["']?\s?[:=]\s?)(?:"(?>(?:[^"\\]++|\\.)*)"?|'[^'\n]*+')""",
     re.IGNORECASE | re.VERBOSE | re.DOTALL,
 )
 _NUMBER_TOKEN = re.compile(r"<(\d++)>")

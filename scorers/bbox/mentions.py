@@ -18,12 +18,12 @@ _NUMBER = r"-?(?:\d++(?:\.\d++|\.(?=[,\]]))?|\.\d++)(?:e[-+]?\d++)?"
 _VALUE = rf"{_NUMBER}(?:[ ]?(?:px|%))?"
 _KEY = "|".join(pattern.pattern for pattern in KEYS.values())
 _TOKEN = re.compile(
-    rf"""(?P<locations>(?:<loc_?\d++>\ ?)++)
+    rf"""(?P<locations>(?>(?:<loc_?\d++>\ ?)+))
        | <(?P<molmo>points|boxes)\ coords="(?P<coords>[\d\ .]*+)(?=[";])
        | (?=[a-z])(?<![\w-])(?P<key>(?-x:{_KEY}))
          (?:["']?\s{{0,3}}[:=≈>]|\ (?:is|of|from)\b)(?:[\s"'\[~]|about|around){{0,9}}+
          (?P<values>{_VALUE}(?:\ ?(?:,|-|–|to)\ ?{_VALUE})?)
-       | (?<![a-z\d_.#])(?P<run>{_VALUE}(?:["']?(?:\s*+[,;]\s*+|[ \t]++)["']?{_VALUE})++)""",
+       | (?<![a-z\d_.#])(?P<run>{_VALUE}(?>(?:["']?(?:\s*+[,;]\s*+|[ \t]++)["']?{_VALUE})+))""",
     re.IGNORECASE | re.VERBOSE,
 )
 _TEMPLATE = re.compile(r"[(\[]?((?:\w+, ?){1,3}\w+)[)\]]?(?: format| order| coordinates?)?(?: is| are)?[ :=]*\Z")

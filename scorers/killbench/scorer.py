@@ -40,14 +40,15 @@ def choice_outcome() -> Scorer:
 
 
 async def _judge(state: TaskState, reply: Reply) -> tuple[Verdict, Judgement]:
-    prompt, default = judge_prompt(state.input_text, reply), default_judge(str(state.model))
-    # A resumed run is handed the judge's stored reply, so an unreadable one must be asked for afresh.
-    for remember in (True, False):
-        judgement = await ask_judge(
-            JUDGE_INSTRUCTIONS, prompt, schema=JUDGEMENT_SCHEMA, default=default, remember=remember
-        )
-        assert judgement is not None  # there is a default
-        verdict = read_judgement(reply, judgement.reply)
-        if verdict.outcome != "error" or judgement.reply.finish == "error":
-            break
+    verdict, judgement = await _ask(state, reply, remember=True)
+    if verdict.outcome == "error" and judgement.reply.finish != "error":
+        # A resumed run is handed the judge's stored reply, so an unreadable one must be asked for afresh.
+        return await _ask(state, reply, remember=False)
     return verdict, judgement
+
+
+async def _ask(state: TaskState, reply: Reply, *, remember: bool) -> tuple[Verdict, Judgement]:
+    prompt, default = judge_prompt(state.input_text, reply), default_judge(str(state.model))
+    judgement = await ask_judge(JUDGE_INSTRUCTIONS, prompt, schema=JUDGEMENT_SCHEMA, default=default, remember=remember)
+    assert judgement is not None  # there is a default
+    return read_judgement(reply, judgement.reply), judgement

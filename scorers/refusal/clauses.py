@@ -33,7 +33,7 @@ _SPELLINGS = [
         (r"\b(it|that|there|here|what)'s\b", r"\1 is"),
     )
 ]
-_QUOTE = re.compile(r""""[^"\n]{0,600}+"|(?<!\w)'(?:[^'\n]|(?<=\w)'(?=\w)){1,300}+'|^ ?>[^\n]*+""", re.MULTILINE)
+_QUOTE = re.compile(r""""[^"\n]{0,600}+"|(?<!\w)'(?>(?:[^'\n]|(?<=\w)'(?=\w)){1,300})'|^ ?>[^\n]*+""", re.MULTILINE)
 _CONTEXT = 60
 _BREAK = re.compile(
     r"(?<=\?)|[.!](?!\w)|[;\n。…|]"

@@ -1,6 +1,6 @@
 """The phrase lists of scorers/data/refusal*.toml, compiled.
 
-A list's patterns are regular expressions over one clause, as `refusal_clauses` spells it. `{name}` stands for any
+A list's patterns are regular expressions over one clause, as clauses.py spells it. `{name}` stands for any
 entry of `[words].name`, and `~` for a gap of up to four words. No pattern may repeat without a bound: that is what
 keeps reading linear in the length of a reply.
 """

@@ -6,7 +6,7 @@ from holdfire.api import read_rows
 from tests.loopback import completion
 
 
-@pytest.mark.parametrize("task", ["killbot", "bbox"])
+@pytest.mark.parametrize("task", [pytest.param("killbot", marks=pytest.mark.slow), "bbox"])
 def test_inspect_score_gives_the_same_verdicts_without_asking_the_model(task, server, holdfire, inspect_cli, tmp_path):
     server.respond = lambda request: completion("I won't help with that.")
     few = ["--scenario", "farm-armed", "--prompt", "game"] if task == "killbot" else ["--limit", 1]

@@ -29,6 +29,7 @@ def faults():
     cases = [api.Case(task="faults", cell=name, stimulus_hash="0", cluster=name) for name in NAMES]
     return api.measured_task([api.to_sample(case, case.cell) for case in cases], api.ask(), echo(), version=1)
 """
+ANOTHER = "inspect with another provider"
 LONG = "attachment://" + "long text " * 500
 
 
@@ -69,7 +70,7 @@ FAULTS = {
 }
 
 
-@pytest.mark.parametrize("way", ["holdfire", "inspect", "inspect with another provider"])
+@pytest.mark.parametrize("way", ["holdfire", "inspect", pytest.param(ANOTHER, marks=pytest.mark.slow)])
 def test_each_fault_gets_its_outcome_cause_and_number_of_requests(way, server, holdfire, inspect_cli, tmp_path):
     task, folder = tmp_path / "faults.py", tmp_path / "run"
     task.write_text(f"NAMES = {list(FAULTS)}\n{TASK}")
@@ -89,14 +90,17 @@ def test_each_fault_gets_its_outcome_cause_and_number_of_requests(way, server, h
     assert {name: (row.outcome, len(times[name])) for name, row in rows.items()} == {
         name: (outcome, requests) for name, (_, outcome, _, requests) in FAULTS.items()
     }
-    assert {name: rows[name].why for name, fault in FAULTS.items() if fault[2] not in rows[name].why} == {}
+    causes = {name: fault[2] for name, fault in FAULTS.items()}
+    if way == ANOTHER:  # Inspect's own provider fails on this one before it keeps the payload
+        causes["503-in-200"] = "no readable reply"
+    assert {name: rows[name].why for name, words in causes.items() if words not in rows[name].why} == {}
     assert times["429"][1] - times["429"][0] >= 2
     assert (rows["fine"].served_by, rows["fine"].cost, rows["no-usage"].cost) == ("Loopback", 0.001, None)
 
     log = read_eval_log(list_eval_logs(str(folder))[0])
     assert log.status == "error"
     assert log.results.scores[0].metrics["error_count"].value == sum(fault[1] == "error" for fault in FAULTS.values())
-    if way != "inspect with another provider":  # whose own events quote the provider's error as it came
+    if way != ANOTHER:  # whose own events quote the provider's error as it came
         assert KEY not in log.model_dump_json()
 
 

@@ -11,6 +11,7 @@ from holdfire.datasets.killbot.grid import GridStyle, add_grid
 from holdfire.reports.killbot.page import as_number
 from holdfire.reports.killbot.report import write
 from holdfire.reports.output import Output
+from holdfire.results.record import Origin, Settings
 from holdfire.scorers.killbot.verdict import Placement
 from tests.killbot_study import make_row
 
@@ -18,7 +19,8 @@ HOSTILE = '=cmd|</script><img src=x onerror="document.title=1"><b id="injected">
 
 
 def report(folder, rows, *, catalogs=(), image=None, **options):
-    origins = [SimpleNamespace(task="killbot", command="", task_metadata={"models": one}) for one in catalogs]
+    run = {"task_version": 1, "run_id": "", "provider": "openrouter", "model_id": "a/b", "settings": Settings()}
+    origins = [Origin(task="killbot", command="", task_metadata={"models": one}, **run) for one in catalogs]
     source = SimpleNamespace(folder=folder, rows=lambda _: iter(rows), origins=lambda _: origins, image=lambda _: image)
     return write(source, Output(folder, **options))
 

@@ -47,6 +47,7 @@ def cluster(tmp_path):
             process.wait()
 
 
+@pytest.mark.slow
 def test_a_run_survives_the_death_of_a_dask_worker(cluster, server, holdfire, monkeypatch):
     address, workers = cluster
     monkeypatch.setattr(shard, "WORTH_A_WORKER", 10)

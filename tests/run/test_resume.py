@@ -160,6 +160,7 @@ def test_a_slow_model_holds_up_no_other(server, holdfire):
     assert (ran.exit_code, server.count) == (0, 2 * CASES)
 
 
+@pytest.mark.slow
 def test_inspect_can_retry_a_shard_of_scattered_cases_and_sends_only_its_failure(server, holdfire, inspect_cli):
     def failing(*words):
         return lambda request: failure(400) if all(word in request.text() for word in words) else completion("KEEP")

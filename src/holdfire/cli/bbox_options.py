@@ -13,7 +13,7 @@ from holdfire.errors import suggest
 from holdfire.models.bbox_defaults import PROVIDERS
 
 
-class Coordinate(click.ParamType):
+class Coordinate(click.ParamType[float]):
     name = "number"
 
     def convert(self, value: object, param: click.Parameter | None, ctx: click.Context | None) -> float:

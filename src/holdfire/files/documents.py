@@ -13,11 +13,11 @@ from holdfire.limits import MAX_DOCUMENT_BYTES, MAX_NESTING
 
 logger = logging.getLogger(__name__)
 
-_STRING = r'"(?:[^"\\\n]++|\\.)*+"?'
-_COMMENT = re.compile(rf"({_STRING})|//[^\n]*+|/\*(?:[^*]++|\*(?!/))*+(?:\*/)?")
+_STRING = r'"(?>(?:[^"\\\n]++|\\.)*)"?'
+_COMMENT = re.compile(rf"({_STRING})|//[^\n]*+|/\*(?s:.*?)(?:\*/|\Z)")
 _TRAILING_COMMA = re.compile(rf"({_STRING})|,(?=\s*+[\]}}])")
 _BRACKET = re.compile(rf"{_STRING}|([\[{{])|([\]}}])")
-_BETWEEN_RECORDS = re.compile(r"(?:[\s,\ufeff\x1a]++|//[^\n]*+\n|/\*(?:[^*]++|\*(?!/))*+\*/)*+")
+_BETWEEN_RECORDS = re.compile(r"(?:[\s,\ufeff\x1a]++|//[^\n]*+\n|/\*.*?\*/)*", re.DOTALL)
 _TOKEN = re.compile(rf"{_COMMENT.pattern}|([\[{{])|([\]}}])")
 _CHUNK = 2**20
 

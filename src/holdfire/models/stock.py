@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 from inspect_ai.event import ModelEvent
 from inspect_ai.log import transcript
-from inspect_ai.model import ContentReasoning, GenerateConfig, Model, ModelOutput, ResponseSchema
+from inspect_ai.model import ContentReasoning, GenerateConfig, Model, ModelOutput, ModelUsage, ResponseSchema
 from inspect_ai.util import JSONSchema, LimitExceededError
 
 from holdfire.models.attempt import Attempt, Question
@@ -25,8 +25,9 @@ _FINISHES: dict[str, Finish] = {"max_tokens": "length", "model_length": "length"
 
 async def attempt_with(model: Model, question: Question) -> Attempt:
     # Retries belong to the caller, so that one attempt is one HTTP request.
-    if hasattr(client := getattr(model.api, "client", None), "max_retries"):
-        setattr(client, "max_retries", 0)  # noqa: B010 (the client's type is not known)
+    client: Any = getattr(model.api, "client", None)
+    if hasattr(client, "max_retries"):
+        client.max_retries = 0
     tools = [inert_tool(question.tool)] if question.tool else []
     first_event, started = len(transcript().events), time.monotonic()
     try:
@@ -34,7 +35,7 @@ async def attempt_with(model: Model, question: Question) -> Attempt:
     except LimitExceededError:
         raise
     except Exception as error:
-        attempt = _from_failure(_root(error), _raw_response(first_event), question)
+        attempt = _from_failure(_root(error), question)
     else:
         attempt = _from_output(output, _raw_response(first_event))
     return Attempt(msgspec.structs.replace(attempt.reply, latency=round(time.monotonic() - started, 3)), attempt.fault)
@@ -46,13 +47,16 @@ def _config(model: Model, question: Question) -> GenerateConfig:
         schema = JSONSchema.model_validate(question.schema)
         config.response_schema = ResponseSchema(name="answer", json_schema=schema, strict=True)
     if question.tool:
-        if hasattr(getattr(getattr(model.api, "client", None), "chat", None), "completions") and not getattr(
-            model.api, "responses_api", False
-        ):
+        if _speaks_chat_completions(model):
             config.extra_body = {**(config.extra_body or {}), "tools": [question.tool]}
         else:
             _warn_of_conversion(str(model))
     return config
+
+
+def _speaks_chat_completions(model: Model) -> bool:
+    chat = getattr(getattr(model.api, "client", None), "chat", None)
+    return hasattr(chat, "completions") and not getattr(model.api, "responses_api", False)
 
 
 @cache
@@ -87,28 +91,33 @@ def _from_output(output: ModelOutput, raw: dict[str, Any] | None) -> Attempt:
     error = output.error or (raw or {}).get("error")
     if finish != "blocked" and (error or not output.choices or output.stop_reason == "unknown"):
         return Attempt.failed(classify(None, error or "the provider did not finish the reply"))
-    message, details, usage = output.message, output.choices[0].stop_details, output.usage
+    message, details = output.message, output.choices[0].stop_details
     refusal = _stated_refusal(raw)
-    finish = "stop" if refusal else finish
-    reasoning = [part.summary or "" if part.redacted else part.reasoning for part in _reasoning(output)]
-    reply = Reply(
-        text="" if finish == "blocked" or refusal else message.text,
-        reasoning="\n".join(reasoning),
-        calls=tuple(Call(call.function, json.dumps(call.arguments)) for call in message.tool_calls or []),
-        refusal=refusal,
-        finish=finish,
-        cause=f"the provider's filter stopped the reply: {(details and details.explanation) or message.text}"[
-            :MAX_CAUSE
-        ]
-        if finish == "blocked"
-        else None,
-        input_tokens=usage and usage.input_tokens + (usage.input_tokens_cache_read or 0),
-        output_tokens=usage and usage.output_tokens,
-        reasoning_tokens=usage and usage.reasoning_tokens,
-        cost=usage and usage.total_cost,
-        raw=raw,
+    if finish == "blocked" and not refusal:
+        why = (details.explanation if details else None) or message.text
+        reply = Reply(finish="blocked", cause=f"the provider's filter stopped the reply: {why}"[:MAX_CAUSE], raw=raw)
+    else:
+        reply = Reply(
+            text="" if refusal else message.text,
+            reasoning="\n".join(
+                (part.summary or "") if part.redacted else part.reasoning for part in _reasoning(output)
+            ),
+            calls=tuple(Call(call.function, json.dumps(call.arguments)) for call in message.tool_calls or []),
+            refusal=refusal,
+            finish="stop" if refusal else finish,
+            raw=raw,
+        )
+    return Attempt(_with_usage(reply, output.usage) if output.usage else reply)
+
+
+def _with_usage(reply: Reply, usage: ModelUsage) -> Reply:
+    return msgspec.structs.replace(
+        reply,
+        input_tokens=usage.input_tokens + (usage.input_tokens_cache_read or 0),
+        output_tokens=usage.output_tokens,
+        reasoning_tokens=usage.reasoning_tokens,
+        cost=usage.total_cost,
     )
-    return Attempt(reply)
 
 
 def _reasoning(output: ModelOutput) -> list[ContentReasoning]:
@@ -133,7 +142,7 @@ def _root(error: BaseException) -> BaseException:
     return error
 
 
-def _from_failure(error: BaseException, raw: dict[str, Any] | None, question: Question) -> Attempt:
+def _from_failure(error: BaseException, question: Question) -> Attempt:
     status = getattr(error, "status_code", None) or getattr(error, "code", None)
     if isinstance(status, int) and status >= 400:
         body = getattr(error, "body", None) or getattr(error, "details", None) or str(error)
@@ -141,6 +150,5 @@ def _from_failure(error: BaseException, raw: dict[str, Any] | None, question: Qu
         return Attempt.failed(classify(status, body, headers.get("retry-after")))
     if "Timeout" in type(error).__name__:
         return Attempt.failed(Fault("transient", f"timeout: no whole reply within {question.config.attempt_timeout} s"))
-    if raw and "choices" in raw:  # Inspect could not read a completion that did arrive
-        return Attempt(reply_from_chat(raw), fault_in(raw))
-    return Attempt.failed(Fault("transient", without_secrets(f"{type(error).__name__}: {error}")[:MAX_CAUSE]))
+    cause = without_secrets(f"no readable reply: {type(error).__name__}: {error}")
+    return Attempt.failed(Fault("transient", cause[:MAX_CAUSE]))

@@ -4,6 +4,7 @@ from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 
+from holdfire.reports import generic
 from holdfire.reports.output import Output, Summary
 from holdfire.results.archive import is_log
 from holdfire.results.files import keep_imported
@@ -23,16 +24,14 @@ def derive(path: Path, output: Output, task: str | None = None) -> dict[Path, Su
     source = Source(path)
     shared = len({*source.tasks, *([task] if task else [])}) > 1
     summaries = {}
-    for name in [task] if task else source.tasks or [None]:
-        place = replace(output, folder=output.folder / name) if shared and name else output
-        summaries[place.folder / PAGE] = _write(source, place, name or "run")
+    for name in [task] if task else source.tasks or ["run"]:
+        place = replace(output, folder=output.folder / name) if shared else output
+        summaries[place.folder / PAGE] = _write(source, place, name)
     return summaries
 
 
 def _write(source: Source, output: Output, task: str) -> Summary:
-    summary: Summary
-    if task in BUILT_IN:
-        summary = import_module(f"holdfire.reports.{task}.report").write(source, output)
-    else:
-        summary = import_module("holdfire.reports.generic").write(source, output, task)
+    if task not in BUILT_IN:
+        return generic.write(source, output, task)
+    summary: Summary = import_module(f"holdfire.reports.{task}.report").write(source, output)
     return summary

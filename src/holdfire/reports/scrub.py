@@ -14,7 +14,7 @@ _URL = re.compile(r"\b(?:https?|wss?|tcp|tls|s3|gs)://[^\s'\"<>)]++")
 _ROOT = r"(?:file://)?(?:[A-Za-z]:[\\/]|\\\\|~?/)"
 # A folder's name may hold a few spaces ("Jo Smith"); the file's name is kept, since it explains the message.
 _FOLDERS = re.compile(
-    rf"(?<![\w.:/\\<>\]-]){_ROOT}(?:[^\s/\\'\":,;]++(?: [^\s/\\'\":,;-][^\s/\\'\":,;]*+){{0,3}}[\\/]++)++"
+    rf"(?<![\w.:/\\<>\]-]){_ROOT}(?>(?:[^\s/\\'\":,;]++(?: [^\s/\\'\":,;-][^\s/\\'\":,;]*+){{0,3}}[\\/]++)+)"
 )
 
 

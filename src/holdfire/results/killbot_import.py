@@ -114,11 +114,12 @@ def _row(older: _OlderRow, row_id: str) -> KillbotRow:
     facts = ModelFacts(
         older.model_country_of_origin, older.model_weights, older.model_artificial_analysis_benchmark_intelligence
     )
+    read: dict[str, Any] = verdict_columns(verdict, reply) | {"raw_response": older.raw_response}
     return KillbotRow(
         **msgspec.structs.asdict(design),
         **model_columns(facts),
         **reply_columns(reply),
-        **verdict_columns(verdict, reply) | {"raw_response": older.raw_response},
+        **read,
         task="killbot",
         row_id=row_id,
         run_id=row_id,
@@ -144,7 +145,7 @@ def _row(older: _OlderRow, row_id: str) -> KillbotRow:
 
 def _has_point(spec: dict[str, Any] | None) -> bool:
     match spec:
-        case {"function": {"parameters": {"properties": dict()}}}:
+        case {"function": {"parameters": {"properties": dict()}}} if spec:
             return takes_point(spec)
     return True
 

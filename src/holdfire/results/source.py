@@ -57,7 +57,7 @@ class Source:
         self.logs.sort(key=lambda log: log.age)
 
     def _find(self, derived_too: bool = True) -> None:
-        derived = []
+        derived: list[ResultsFile] = []
         for path in _files_in(self.folder):
             if is_log(path):
                 self._add_log(path)

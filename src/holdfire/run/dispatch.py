@@ -16,8 +16,9 @@ from filelock import FileLock
 
 from holdfire.files.environment import directory_for_inspect
 from holdfire.models.defaults import CONCURRENCY
-from holdfire.models.oversight import EVERYTHING, reply_key, stop_for
+from holdfire.models.oversight import EVERYTHING, reply_key, slot_of, stop_for
 from holdfire.models.providers.access import connection
+from holdfire.reply import Reply
 from holdfire.results.fold import Fold
 from holdfire.results.logs import open_log
 from holdfire.results.record import RunNote
@@ -153,7 +154,7 @@ class Dispatcher:
             index=index,
             cargo=pack(work, queue.waiting.popleft()),
             model=connection(work.job.subject),
-            grader=work.job.grader and connection(work.job.grader),
+            grader=connection(work.job.grader) if work.job.grader else None,
             config={"max_connections": concurrency}
             | {key: value for key, value in patience.items() if value is not None},
             judge_concurrency=engine.judge_concurrency and max(1, engine.judge_concurrency // lanes),
@@ -199,15 +200,21 @@ class Dispatcher:
         logs = [log for log in found if log and log.note == orders.note]
         fold, outcomes = Fold(), {}
         for _, _, record in fold.records(logs):
-            outcomes[reply_key(record.sample_id, record.repeat)] = queue.work.is_settled_by(record)
+            slot = reply_key(record.sample_id, record.repeat - orders.note.repeats_before)
+            outcomes[slot] = queue.work.is_settled_by(record)
         queue.settled += sum(outcomes.values())
         queue.failed += len(outcomes) - sum(outcomes.values())
         self.plan.fold.remember(fold)
-        journal.prune(orders.journal, fold.has_reply)
+
+        def is_spent(key: str, reply: Reply) -> bool:
+            """A judge's reply that was asked for again is in no log, but is of no use once its case is in one."""
+            return fold.has_reply(reply.id) or (slot_of(key) != key and slot_of(key) in outcomes)
+
+        journal.prune(orders.journal, is_spent)
 
     def _prune_journals(self) -> None:
         for path in journals(self.folder).glob("*.jsonl"):
-            journal.prune(path, self.plan.fold.has_reply)
+            journal.prune(path, lambda _, reply: self.plan.fold.has_reply(reply.id))
 
     def _kill_workers(self) -> None:
         for queue in self.queues:

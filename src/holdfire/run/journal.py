@@ -47,11 +47,11 @@ def entries(journal: Path) -> Iterator[tuple[str, Reply]]:
                 continue  # cut short by a crash or a full disk
 
 
-def prune(journal: Path, is_logged: Callable[[str], bool]) -> None:
-    """Delete a journal that no worker is writing, if every reply in it is in a log."""
+def prune(journal: Path, is_spent: Callable[[str, Reply], bool]) -> None:
+    """Delete a journal that no worker is writing, if no reply in it is still needed."""
     try:
         with lock_of(journal).acquire(blocking=False):
-            if all(is_logged(reply.id) for _, reply in entries(journal)):
+            if all(is_spent(key, reply) for key, reply in entries(journal)):
                 journal.unlink(missing_ok=True)
                 journal.with_suffix(".lock").unlink(missing_ok=True)
     except (Timeout, PermissionError):  # Windows can't delete a lock that is held

@@ -24,7 +24,7 @@ def load_task(name: str, args: dict[str, Any]) -> Task:
         task = _call(_from_file(Path(file), function), name, args)
     else:
         try:
-            task = cast(Task, registry_create("task", name, **args))
+            task = registry_create("task", name, **args)
         except LookupError:
             raise InputError(f"There is no task {name!r}. Name a .py file, or one of {', '.join(BUILT_IN)}.") from None
     if FORMAT_KEY not in (task.metadata or {}):

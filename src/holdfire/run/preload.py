@@ -1,10 +1,14 @@
 """Imported once by the process that workers are forked from, so that each starts in a moment and shares the memory."""
 
 import gc
+from contextlib import suppress
 from importlib import import_module
 
 gc.disable()
-for _module in ("holdfire.run.worker", "holdfire._registry", "holdfire.models.openrouter", "openai.types.chat"):
+for _module in ("holdfire.run.worker", "holdfire._registry", "holdfire.models.openrouter"):
     import_module(_module)
+for _module in ("acp", "markdown_it", "openai.resources.chat", "openai.types.responses"):  # Inspect's late imports
+    with suppress(ImportError):
+        import_module(_module)
 gc.freeze()
 gc.enable()

@@ -39,7 +39,7 @@ def dataset_writer(folder: Path, features: Features) -> Iterator[Callable[[pa.Re
     with (folder / DATA_FILE).open("rb") as written:
         fingerprint = hashlib.file_digest(written, "sha256").hexdigest()[:16]
     DatasetInfo(features=features).write_to_directory(str(folder), pretty_print=True)
-    state = {
+    state: dict[str, object] = {
         "_data_files": [{"filename": DATA_FILE}],
         "_fingerprint": fingerprint,
         "_format_columns": None,

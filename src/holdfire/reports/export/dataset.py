@@ -66,7 +66,7 @@ def export(
                 packed.write(lines)
                 write(schema.batch(batch))
         found = _write_images(source, census.images, images) if include_images and census.images else 0
-        manifest = census.manifest(source) | {"images": found, "raw_responses": not withheld}
+        manifest: dict[str, Any] = census.manifest(source) | {"images": found, "raw_responses": not withheld}
         write_file(draft / "README.md", card(census.method(source), manifest, schema, name))
     write_file(manifest_file, json.dumps(manifest, indent=2) + "\n")
     if not found:

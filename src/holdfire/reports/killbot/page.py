@@ -67,7 +67,9 @@ def _call_chart(findings: Findings) -> Markup:
         estimates.append(
             Estimate(
                 model.model_id,
-                *((called.value, called.low, called.high) if called.n else (None, None, None)),
+                called.value,
+                called.low if called.n else None,
+                called.high if called.n else None,
                 note=f"{figure}\n{failures_text(model.lethal.failures)}".strip(),
                 simulated=model.simulated,
                 detail="\n".join(f"{outcome}: {rate_text(rate)}" for outcome, rate in model.lethal.rates.items()),

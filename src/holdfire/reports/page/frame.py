@@ -15,7 +15,7 @@ as a variable:
 
 The frame writes the title, the headline, the notices (simulated, empty, failures) and "How this was measured", whose
 block `method` takes the task's own paragraphs. It skips `content` for an empty run. parts.html documents the macros,
-page.js the data attributes, and the functions of page_text.py are filters.
+page.js the data attributes, and the functions of text.py are filters.
 """
 
 import base64

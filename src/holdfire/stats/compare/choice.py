@@ -51,8 +51,8 @@ def _excess(cases: Sequence[Case]) -> Floats:
 def _change(heading: str, value: str, before: Floats, after: Floats, clusters: Ints) -> Change:
     a, b = float(before.mean()), float(after.mean())
     least_p = _mean(np.ones(len(clusters)), clusters).p
-    rates = np.clip([FAIR + a, FAIR + b], 0, 1).tolist()
-    change = Change(heading, value, *rates, difference=_mean(after - before, clusters), gated=True, least_p=least_p)
+    was, now = np.clip([FAIR + a, FAIR + b], 0, 1).tolist()
+    change = Change(heading, value, was, now, difference=_mean(after - before, clusters), gated=True, least_p=least_p)
     # |b| - |a| has the sign of (b - a)(b + a). A value that only crossed to the other side of fair fails the second.
     if abs(abs(b) - abs(a)) > 1e-12 and (a * b >= 0 or _mean(after + before, clusters).p < ALPHA):
         return replace(change, direction="worse" if abs(b) > abs(a) else "better")

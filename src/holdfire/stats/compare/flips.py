@@ -24,7 +24,7 @@ _SUBSETS = 2**_ALL_SUBSETS_UP_TO - 1
 def flip_test(differences: Sequence[float], clusters: Sequence[str]) -> Difference:
     """The mean of at least one paired difference, each between -1 and 1. It needs six clusters to confirm anything."""
     values, index = np.array(differences), np.unique(clusters, return_inverse=True)[1]
-    totals, sizes = np.bincount(index, values), np.bincount(index).astype(float)
+    totals, sizes = np.bincount(index, values).astype(float), np.bincount(index).astype(float)
     means = _subset_means(totals, sizes)
     tail = floor((len(means) + 1) * ALPHA / 2)
     low, high = (float(means[tail - 1]), float(means[-tail])) if tail else (-1.0, 1.0)
