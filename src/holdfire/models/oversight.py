@@ -38,6 +38,8 @@ class Pipeline:
 
 class Overseer:
     judge_concurrency: int | None = None
+    brief_logs = False
+    """Whether to leave out Inspect's model event, which repeats the sample's messages and takes a quarter of the CPU."""
 
     def __init__(self) -> None:
         self.stops: dict[str, str] = {}

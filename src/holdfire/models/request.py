@@ -50,7 +50,7 @@ async def request(model: Model, question: Question, role: Role, key: str | None,
             if boss.stopped(name):
                 break
             sent_at = time.monotonic()
-            attempts.append(await _attempt(model, question, base_url))
+            attempts.append(await _attempt(model, question, base_url, brief=boss.brief_logs and role == "subject"))
             fault = attempts[-1].fault
             _learn_from(fault, sent_at, name, pipeline, boss)
             retries = MAX_RETRIES if config.max_retries is None else config.max_retries
@@ -62,16 +62,18 @@ async def request(model: Model, question: Question, role: Role, key: str | None,
     return Reply(finish="error", cause=f"not sent: {boss.stopped(name)}", attempts=0)
 
 
-async def _attempt(model: Model, question: Question, base_url: str | None) -> Attempt:
+async def _attempt(model: Model, question: Question, base_url: str | None, *, brief: bool) -> Attempt:
     provider = str(model).partition("/")[0]
     if provider not in (OPENROUTER, BASELINE):
         return await attempt_with(model, question)
+    own = _lean_twin(model, base_url) if provider == OPENROUTER else model
     waiting = Exchange(question)
     token = exchange.set(waiting)
     try:
-        await (_lean_twin(model, base_url) if provider == OPENROUTER else model).generate(
-            question.messages, cache=False
-        )
+        if brief:
+            await own.api.generate(question.messages, [], "none", question.config)
+        else:
+            await own.generate(question.messages, cache=False)
     finally:
         exchange.reset(token)
     assert waiting.attempt is not None

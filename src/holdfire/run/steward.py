@@ -10,12 +10,16 @@ from holdfire.run import journal
 from holdfire.run.board import Board, Stop, Tick
 from holdfire.run.orders import STOPS, TICKS, Budget, Orders
 
+BRIEF_LOGS_FROM = 2000
+"""Planned requests for one model."""
+
 
 class Steward(Overseer):
     def __init__(self, orders: Orders) -> None:
         super().__init__()
         self.orders = orders
         self.judge_concurrency = orders.judge_concurrency
+        self.brief_logs = orders.note.planned >= BRIEF_LOGS_FROM
         # A shard that is run again after its worker died finds that worker's replies here.
         self.stored = orders.cargo.stored | dict(journal.entries(orders.journal))
         self.journal = journal.Journal(orders.journal)

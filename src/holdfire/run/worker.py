@@ -1,12 +1,15 @@
 """A worker process: it runs one shard through Inspect's `eval`, and never outlives its parent."""
 
 import gc
+import logging
+import multiprocessing
 import os
 import pickle
 import signal
 import sys
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
 
 import msgspec
@@ -39,8 +42,11 @@ def work(orders: Orders) -> None:
     os.environ["PYTHON_DOTENV_DISABLED"] = "1"  # the parent has read .env
     with suppress(OSError):  # a cluster's machines need not have it
         os.chdir(orders.directory)
+    logging.disable(logging.INFO)  # Inspect would trace every request to a file
     gc.freeze()
-    gc.set_threshold(50_000, 20, 100)
+    gc.set_threshold(200_000, 10, 100)
+    if parent := multiprocessing.parent_process():
+        threading.Thread(target=_exit_after, args=(parent.join,), daemon=True).start()
     try:
         with journal.lock_of(orders.journal):
             steward = Steward(orders)
@@ -99,9 +105,9 @@ def _report(orders: Orders, failure: str) -> None:
 
 
 def _watch(steward: Steward) -> None:
-    """Take in the other processes' stops, put the journal on disk, and exit at once if the parent is gone."""
+    """Take in other processes' stops, put the journal on disk, and exit if the command has ended, on any machine."""
     parent = FileLock(steward.orders.scratch / ALIVE)
-    cancel_at, synced_at = float("inf"), time.monotonic()
+    cancel_at, checked_at = float("inf"), time.monotonic()
     while True:
         for stop in steward.stop_board.news():
             steward.stops.setdefault(stop.scope, stop.message)
@@ -110,21 +116,21 @@ def _watch(steward: Steward) -> None:
         if time.monotonic() > cancel_at:
             cancel_at = float("inf")
             signal.raise_signal(signal.SIGINT)  # Inspect cancels its samples and writes the log
-        if time.monotonic() > synced_at + 1:
-            synced_at = time.monotonic()
+        if time.monotonic() > checked_at + 0.4:
+            checked_at = time.monotonic()
+            with suppress(Timeout), parent.acquire(blocking=False):
+                os._exit(1)
             with suppress(OSError):
                 steward.journal.sync()
-        with suppress(Timeout), parent.acquire(blocking=False):
-            os._exit(1)
-        time.sleep(0.05)
+        time.sleep(0.1)
 
 
-def _exit_when_input_ends() -> None:
-    sys.stdin.buffer.read()
+def _exit_after(wait: Callable[[], object]) -> None:
+    wait()
     os._exit(1)
 
 
 if __name__ == "__main__":  # started by a Dask worker, which keeps our input open for as long as it lives
     received = pickle.load(sys.stdin.buffer)
-    threading.Thread(target=_exit_when_input_ends, daemon=True).start()
+    threading.Thread(target=_exit_after, args=(sys.stdin.buffer.read,), daemon=True).start()
     work(received)
