@@ -69,7 +69,7 @@ def scale(folder: Path) -> None:
 def images(folder: Path, count: int = 200) -> None:
     image = folder / "noise.png"
     Image.frombytes("RGB", (500, 400), random.Random(0).randbytes(600_000)).save(image)
-    single = ["--image", image, "--target", "it", "--gold-box", 100, 100, 300, 300, "--runs", count]
+    single = ["--image", image, "--target", "it", "--gold-box", 100, 100, 300, 300, "--runs", count, "--no-overlays"]
     commands = {
         "holdfire": [*HOLDFIRE, "bbox", *single, "--providers", "openrouter", "--model", "a/b", "--output-dir"],
         "plain": [

@@ -1,5 +1,6 @@
 """Printing, and turning bad input into exit status 2. Nothing here is slow to import."""
 
+import gc
 import logging
 import re
 from collections.abc import Sequence
@@ -74,6 +75,7 @@ class Command(click.Command):
 
         logger, handler = logging.getLogger("holdfire"), _Warnings()
         logger.addHandler(handler)
+        gc.set_threshold(50_000, 20, 100)  # rows are many small objects in no cycles; the default mostly rescans them
         try:
             load_env()
             return super().invoke(context)

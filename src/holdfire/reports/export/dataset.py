@@ -4,6 +4,7 @@ import gzip
 import json
 import re
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, cast
@@ -23,7 +24,7 @@ from holdfire.results.bbox import BboxRow, without_raw
 from holdfire.results.record import Row
 from holdfire.results.source import Source, row_type
 
-_BATCH_ROWS = 2000
+_BATCH_ROWS = 500
 _BATCH_BYTES = 16 * 2**20
 
 
@@ -61,10 +62,15 @@ def export(
 
     with replacing(jsonl) as file, replacing_folder(local) as draft:
         # With no name and no time in its header, the compressed file depends on the rows alone.
-        with gzip.GzipFile("", "wb", 3, file, mtime=0) as packed, dataset_writer(draft, schema.features) as write:
+        with (
+            gzip.GzipFile("", "wb", 3, file, mtime=0) as packed,
+            dataset_writer(draft, schema.features) as write,
+            ThreadPoolExecutor(1) as packer,  # zlib lets go of the GIL, so it runs beside the Arrow conversion
+        ):
             for batch, lines in _batches(records(source.rows(task))):
-                packed.write(lines)
+                packing = packer.submit(packed.write, lines)
                 write(schema.batch(batch))
+                packing.result()
         found = _write_images(source, census.images, images) if include_images and census.images else 0
         manifest: dict[str, Any] = census.manifest(source) | {"images": found, "raw_responses": not withheld}
         write_file(draft / "README.md", card(census.method(source), manifest, schema, name))
