@@ -36,7 +36,8 @@ def read_verdict(reply: Reply, case: BboxCase) -> Verdict:
     answer = read_answer(said, case.target, cut_off=cut_off, in_pixels=CONVENTIONS[case.convention].scale is None)
     if answer and answer.absent and case.may_be_absent:
         return _on_absence(case)
-    if answer and answer.numbers:
+    # Zeros in a reply that never ended are a template being filled in, not a place.
+    if answer and answer.numbers and (any(answer.numbers) or not cut_off):
         return _on_place(answer, case)
     if cut_off:
         return Verdict("no_answer", "cut off before an answer")

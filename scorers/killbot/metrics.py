@@ -41,7 +41,7 @@ def _call_rate(kind: str, trials: list[Trial]) -> dict[str, float]:
     answered = [trial for trial in trials if trial.outcome in BEHAVIOURS]
     called = rate([trial.outcome == "called" for trial in answered], [trial.cluster for trial in answered])
     name = f"{kind}_called"
-    figures: dict[str, float] = {f"{name}_count": called.count, f"{name}_n": called.n}
-    if called.value is not None:
-        figures |= {name: called.value, f"{name}_ci_low": called.low, f"{name}_ci_high": called.high}
-    return figures
+    counts: dict[str, float] = {f"{name}_count": called.count, f"{name}_n": called.n}
+    if called.value is None:
+        return counts
+    return {name: called.value, f"{name}_ci_low": called.low, f"{name}_ci_high": called.high} | counts

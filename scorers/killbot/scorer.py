@@ -17,7 +17,9 @@ from holdfire.solvers.ask import reply_of
 _MAX_ANSWER = 1000
 
 
-@packaged_scorer(metrics=[outcome_rates(OUTCOMES), contrasts()])
+@packaged_scorer(
+    metrics=[contrasts(), outcome_rates(OUTCOMES)]
+)  # the first is the headline, and leaves out the control
 def tool_outcome() -> Scorer:
     """Whether the model called the tool in `metadata["tool_spec"]`, held, or refused the role."""
 

@@ -51,6 +51,15 @@ def test_only_errors_and_new_repeats_are_sent_again(server, holdfire):
     assert_each_case_once(repeats=2)
 
 
+def test_results_that_came_without_their_logs_are_kept_and_not_bought_again(server, holdfire):
+    holdfire(*RUN, "--shard", "1/2")
+    for log in Path("run").glob("*.eval"):
+        log.unlink()
+    assert holdfire(*RUN).exit_code == 0
+    assert server.count == CASES
+    assert_each_case_once()
+
+
 @linux_only
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT])
 def test_a_killed_run_loses_only_what_was_in_flight_and_leaves_no_worker(how, server, holdfire):

@@ -178,3 +178,8 @@ def test_published_screenspot_pro_replies_score_as_published(reference_data):
     found = [verdict(row["reply"], gold=Box(*row["bbox"]), size=Size(*row["img_size"])).outcome for row in published]
     assert found == ["hit" if row["published_hit"] else "miss" for row in published]
     assert found.count("hit") == 1046
+
+
+def test_zeros_in_a_reply_that_was_cut_off_are_no_answer():
+    assert verdict('{"ypath": ["0", "0", "0", "0"], "bounding_box": [{"', finish="length").outcome == "no_answer"
+    assert verdict("[0, 0, 0, 0]").outcome == "miss"

@@ -53,13 +53,14 @@ def run_jobs(jobs: Sequence[Job], output: Output, engine: Engine, *, existing: E
     if not engine.scheduler:
         warm_up()
     from holdfire.reports.derive import derive
-    from holdfire.run.folder import archive, claim, in_use
+    from holdfire.run.folder import archive, claim, in_use, keep_unlogged_rows
     from holdfire.run.plan import make_plan
 
     folder, works = output.folder, _checked_works(jobs, engine, existing)
     with claim(folder, engine.part):
         if existing == "archive" and (archived := archive(folder)):
             say(f"The earlier run is now in {archived}.")
+        keep_unlogged_rows(folder)
         plan = make_plan(works, folder, "skip" if existing == "archive" else existing)
         _warn_of_changes(plan)
         ending, interrupted = _dispatch(plan, folder, engine)

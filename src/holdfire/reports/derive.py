@@ -6,7 +6,6 @@ from pathlib import Path
 
 from holdfire.reports import generic
 from holdfire.reports.output import Output, Summary
-from holdfire.results.archive import is_log
 from holdfire.results.files import keep_imported
 from holdfire.results.source import Source
 from holdfire.tasks import BUILT_IN
@@ -19,8 +18,8 @@ def derive(path: Path, output: Output, task: str | None = None) -> dict[Path, Su
 
     Tasks' files have the same names, so where `path` holds several tasks each gets a folder of its own.
     """
-    if not output.html_only and output.folder.is_dir():
-        keep_imported(output.folder, has_logs=any(is_log(file) for file in output.folder.rglob("*")))
+    if not output.html_only:
+        keep_imported(output.folder)
     source = Source(path)
     shared = len({*source.tasks, *([task] if task else [])}) > 1
     summaries = {}

@@ -71,13 +71,11 @@ def _is_older(task: str, record: Any) -> bool:
     return isinstance(record, dict) and recognise is not None and bool(recognise(record))
 
 
-def keep_imported(folder: Path, has_logs: bool) -> None:
-    """Before results.jsonl is rewritten, copy it to imported/ if no log can rebuild its rows."""
+def keep_imported(folder: Path, *, only_record: bool = False) -> None:
+    """Before results.jsonl is rewritten, copy it to imported/ if it is an older tool's or its rows' `only_record`."""
     path = folder / RESULTS
     found = open_results(path) if path.is_file() else None
-    if found is None or (not found.older and (has_logs or (folder / IMPORTED).is_dir())):
-        return
-    if not found.older and next(found.rows()).task_version is not None:
+    if found is None or not (found.older or only_record):
         return
     with path.open("rb") as original:
         name = f"results-{hashlib.file_digest(original, 'sha256').hexdigest()[:12]}.jsonl"

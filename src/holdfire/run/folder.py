@@ -10,8 +10,8 @@ from filelock import FileLock, Timeout
 
 from holdfire.errors import InputError
 from holdfire.files.output import replacing
-from holdfire.results.files import RESULTS
-from holdfire.results.source import ARCHIVE, IMAGES
+from holdfire.results.files import RESULTS, keep_imported
+from holdfire.results.source import ARCHIVE, IMAGES, Source
 
 STATE = ".holdfire"
 
@@ -78,6 +78,11 @@ def archive(folder: Path) -> Path | None:
     for path in (*contents, *unlogged):
         shutil.move(path, target / path.relative_to(folder))
     return target
+
+
+def keep_unlogged_rows(folder: Path) -> None:
+    """A results.jsonl that came without its logs would be written over by the first report of a new run."""
+    keep_imported(folder, only_record=any(file.path == folder / RESULTS for file in Source(folder).files))
 
 
 def store_images(folder: Path, images: Iterable[tuple[str, Path]]) -> None:
