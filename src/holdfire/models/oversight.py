@@ -39,7 +39,7 @@ class Pipeline:
 class Overseer:
     judge_concurrency: int | None = None
     brief_logs = False
-    """Whether to leave out Inspect's model event, which repeats the sample's messages and takes a quarter of the CPU."""
+    """Whether to leave out Inspect's model event, which repeats the sample's messages and is slow to log."""
 
     def __init__(self) -> None:
         self.stops: dict[str, str] = {}
