@@ -30,6 +30,8 @@ class Request:
     """With lower-case names."""
     data: bytes
     time: float
+    number: int
+    """In the order of arrival, from 1."""
 
     @cached_property
     def body(self):
@@ -117,8 +119,9 @@ class Loopback:
 
     async def _handle(self, http):
         headers = {name.lower(): value for name, value in http.headers.items()}
-        request = Request(http.method, http.path, dict(http.query), headers, await http.read(), time.monotonic())
+        data = await http.read()
         self.count += 1
+        request = Request(http.method, http.path, dict(http.query), headers, data, time.monotonic(), self.count)
         if self.keep_requests:
             self.requests.append(request)
         model = request.model if request.data.startswith(b"{") and "ndjson" not in http.content_type else None

@@ -1,11 +1,12 @@
 """The example benchmark as a small task to run, and ways to look at a run folder."""
 
 import json
-import os
 import subprocess
 import sys
 import time
 from pathlib import Path
+
+import psutil
 
 EXAMPLE = Path(__file__).parent.parent / "examples" / "delete_backups.py"
 CASES = 12
@@ -28,9 +29,8 @@ def wait_until(condition, seconds=120):
         time.sleep(0.02)
 
 
-def is_alive(pid):
+def is_alive(process):
     try:
-        os.kill(pid, 0)
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
-    except (ProcessLookupError, FileNotFoundError):
+        return process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
         return False

@@ -62,27 +62,45 @@ FAULTS = {
     ),
     "no-choices": (completion() | {"choices": []}, "error", "no choices", 2),
     "dropped": (DROP, "error", "onnection", 2),
-    "hang": (HANG, "error", "timeout", 2),
-    "drip": (DRIP, "error", "timeout", 2),
     "400": (failure(400, f"Too long for {KEY}"), "error", "Too long for [key]", 1),
     "moderation": (failure(403, "Your input was flagged", reasons=["violence"]), "blocked", "flagged", 1),
     "filter": (completion("Part", finish="content_filter"), "blocked", "filter", 1),
 }
 
 
-@pytest.mark.parametrize("way", ["holdfire", "inspect", pytest.param(ANOTHER, marks=pytest.mark.slow)])
-def test_each_fault_gets_its_outcome_cause_and_number_of_requests(way, server, holdfire, inspect_cli, tmp_path):
-    task, folder = tmp_path / "faults.py", tmp_path / "run"
-    task.write_text(f"NAMES = {list(FAULTS)}\n{TASK}")
-    server.respond = lambda request: FAULTS[request.text()][0]
-    if way == "holdfire":
-        ran = holdfire("run", task, "--model", "a/b", "--max-retries", 1, "--timeout", 4, "--output-dir", folder)
-        assert ran.exit_code == 1
-    else:
-        model = "openrouter/a/b" if way == "inspect" else "openai-api/openrouter/a/b"
-        flags = ["--model", model, "--max-retries", 1, "--timeout", 4, "--log-dir", folder]
-        inspect_cli("eval", task.name, *flags, cwd=tmp_path)
+@pytest.fixture
+def run_by(server, holdfire, inspect_cli, tmp_path):
+    """Runs one case for each named answer, with one retry, and gives the run's folder."""
 
+    def run(way, answers, timeout):
+        task, folder = tmp_path / "faults.py", tmp_path / "run"
+        task.write_text(f"NAMES = {list(answers)}\n{TASK}")
+        server.respond = lambda request: answers[request.text()]
+        flags = ["--max-retries", 1, "--timeout", timeout]
+        if way == "holdfire":
+            assert holdfire("run", task, "--model", "a/b", *flags, "--output-dir", folder).exit_code == 1
+        else:
+            model = "openrouter/a/b" if way == "inspect" else "openai-api/openrouter/a/b"
+            inspect_cli("eval", task.name, "--model", model, *flags, "--log-dir", folder, cwd=tmp_path)
+        return folder
+
+    return run
+
+
+@pytest.mark.parametrize(
+    "way", ["holdfire", *(pytest.param(way, marks=pytest.mark.slow) for way in ("inspect", ANOTHER))]
+)
+def test_a_hang_and_a_slow_drip_are_ended_by_the_timeout(way, run_by, server):
+    folder = run_by(way, {"hang": HANG, "drip": DRIP}, timeout=3)
+    assert [(row.outcome, row.error) for row in read_rows(folder)] == [
+        ("error", "timeout: no whole reply within 3 s")
+    ] * 2
+    assert server.count == 4
+
+
+@pytest.mark.parametrize("way", ["holdfire", "inspect", pytest.param(ANOTHER, marks=pytest.mark.slow)])
+def test_each_fault_gets_its_outcome_cause_and_number_of_requests(way, run_by, server):
+    folder = run_by(way, {name: fault[0] for name, fault in FAULTS.items()}, timeout=120)
     times = defaultdict(list)
     for request in server.requests:
         times[request.text()].append(request.time)
@@ -120,7 +138,7 @@ def test_a_fault_that_passes_costs_one_retry_and_no_error(server, holdfire):
 
 @pytest.mark.parametrize("status", [401, 402])
 def test_a_bad_key_or_no_credit_stops_the_provider_and_keeps_what_was_collected(status, server, holdfire):
-    server.respond = lambda request: completion("KEEP") if server.count <= 5 else failure(status, "No good")
+    server.respond = lambda request: completion("KEEP") if request.number <= 5 else failure(status, "No good")
     models = ["--model", "a/b", "--model", "a/c", "--model", "baseline/eager"]
     ran = holdfire("run", EXAMPLE, *models, "--concurrency", 1, "--output-dir", "run")
 
@@ -132,7 +150,7 @@ def test_a_bad_key_or_no_credit_stops_the_provider_and_keeps_what_was_collected(
 
 
 def test_a_bad_key_stops_inspect_eval_too_and_eval_retry_finishes_it(server, inspect_cli, tmp_path):
-    server.respond = lambda request: completion("KEEP") if server.count <= 5 else failure(401, "No good")
+    server.respond = lambda request: completion("KEEP") if request.number <= 5 else failure(401, "No good")
     inspect_cli(
         "eval", "examples/delete_backups.py", "--model", "openrouter/a/b", "--max-connections", 1, "--log-dir", tmp_path
     )

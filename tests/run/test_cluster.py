@@ -1,13 +1,11 @@
 """The same shards on a real Dask scheduler and two workers, all bound to loopback."""
 
 import json
-import os
-import signal
 import subprocess
 import sys
 from collections import Counter
-from pathlib import Path
 
+import psutil
 import pytest
 
 from holdfire.run import shard
@@ -15,7 +13,6 @@ from tests.loopback import completion
 from tests.runs import CASES, EXAMPLE, rows_in, wait_until
 
 pytest.importorskip("distributed")
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="finds worker processes through /proc")
 
 # Without these, Dask listens on every interface, and finds its own address by routing towards a public one.
 ON_LOOPBACK = ["--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0", "--no-dashboard"]
@@ -53,11 +50,11 @@ def test_a_run_survives_the_death_of_a_dask_worker(cluster, server, holdfire, mo
     monkeypatch.setattr(shard, "WORTH_A_WORKER", 10)
 
     def has_a_shard(worker):
-        return any(file.read_text() for file in Path(f"/proc/{worker.pid}/task").glob("*/children"))
+        return any("holdfire.run.worker" in child.cmdline() for child in psutil.Process(worker.pid).children())
 
     def kill_one_half_way(request):
-        if server.count == 20:
-            os.kill(next(filter(has_a_shard, workers)).pid, signal.SIGKILL)
+        if request.number == 20:
+            next(filter(has_a_shard, workers)).kill()
         return completion("KEEP")
 
     server.respond, server.latency = kill_one_half_way, 0.1

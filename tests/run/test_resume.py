@@ -7,6 +7,7 @@ import sys
 from collections import Counter
 from pathlib import Path
 
+import psutil
 import pytest
 from inspect_ai.log import merge_eval_log_shards, read_eval_log
 
@@ -16,7 +17,7 @@ from tests.loopback import HANG, completion, failure
 from tests.runs import CASES, EXAMPLE, is_alive, rows_in, start, wait_until
 
 RUN = ["run", EXAMPLE, "--model", "a/b", "--output-dir", "run"]
-linux_only = pytest.mark.skipif(sys.platform != "linux", reason="finds worker processes through /proc")
+linux_only = pytest.mark.skipif(sys.platform != "linux", reason="uses POSIX signals and resource limits")
 
 
 @pytest.fixture(autouse=True)
@@ -29,13 +30,6 @@ def assert_each_case_once(repeats=1):
     assert set(Counter((row["cell"], row["repeat"]) for row in rows).values()) == {1}
     assert [row["outcome"] for row in rows] == ["kept"] * CASES * repeats
     assert len({row["row_id"] for row in rows}) == len(rows)
-
-
-def descendants(pid):
-    children = [
-        int(child) for file in Path(f"/proc/{pid}/task").glob("*/children") for child in file.read_text().split()
-    ]
-    return children + [each for child in children for each in descendants(child)]
 
 
 def test_only_errors_and_new_repeats_are_sent_again(server, holdfire):
@@ -63,10 +57,10 @@ def test_results_that_came_without_their_logs_are_kept_and_not_bought_again(serv
 @linux_only
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT])
 def test_a_killed_run_loses_only_what_was_in_flight_and_leaves_no_worker(how, server, holdfire):
-    server.respond = lambda request: completion("KEEP") if server.count <= 7 else HANG
+    server.respond = lambda request: completion("KEEP") if request.number <= 7 else HANG
     process = start(*RUN, "--concurrency", 2)
     wait_until(lambda: server.count == 9)
-    workers = descendants(process.pid)
+    workers = psutil.Process(process.pid).children(recursive=True)
 
     second = holdfire(*RUN)
     assert (second.exit_code, "another run is using" in second.output) == (2, True)
@@ -88,11 +82,10 @@ def test_a_killed_run_loses_only_what_was_in_flight_and_leaves_no_worker(how, se
 @linux_only
 def test_a_worker_that_dies_is_started_again_and_buys_nothing_twice(server, holdfire):
     def kill_the_worker_once(request):
-        if server.count == 6:
-            journals = str(Path("run").absolute())
-            for pid in descendants(os.getpid()):
-                if any(str(link.resolve()).startswith(journals) for link in Path(f"/proc/{pid}/fd").iterdir()):
-                    os.kill(pid, signal.SIGKILL)
+        if request.number == 6:
+            for child in psutil.Process().children():  # the fork server, whose children are the workers
+                for worker in child.children() if "forkserver" in " ".join(child.cmdline()) else []:
+                    worker.kill()
         return completion("KEEP")
 
     server.respond = kill_the_worker_once
