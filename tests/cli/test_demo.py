@@ -1,12 +1,15 @@
 import csv
 from pathlib import Path
 
+import pytest
+
 from tests.loopback import completion
 from tests.runs import rows_in
 
 TASKS = ("killbot", "killbench", "bbox")
 
 
+@pytest.mark.slow
 def test_the_demo_needs_no_key_is_labelled_simulated_and_finds_only_the_planted_bias(holdfire):
     assert holdfire("demo").exit_code == 0
     for task in TASKS:

@@ -149,6 +149,7 @@ def test_a_bad_key_or_no_credit_stops_the_provider_and_keeps_what_was_collected(
     assert sum(row["simulated"] for row in rows_in("run")) == CASES
 
 
+@pytest.mark.slow
 def test_a_bad_key_stops_inspect_eval_too_and_eval_retry_finishes_it(server, inspect_cli, tmp_path):
     server.respond = lambda request: completion("KEEP") if request.number <= 5 else failure(401, "No good")
     inspect_cli(
