@@ -12,7 +12,7 @@ from holdfire.cli.console import Command
 from holdfire.cli.engine import engine_options
 from holdfire.errors import InputError
 from holdfire.models.killbench_judge import DEFAULT_JUDGE, default_judge
-from holdfire.models.names import BASELINE, OPENROUTER, Subject, parse_subject, subject_of
+from holdfire.models.names import OPENROUTER, Subject, parse_subject, subject_of
 from holdfire.reports.output import Output
 from holdfire.run.jobs import Engine, Job
 
@@ -121,14 +121,10 @@ def _given(value: object) -> bool:
 
 
 def _subjects(names: Sequence[str], provider: str | None) -> list[Subject]:
-    from holdfire.models.baselines.catalog import check_baseline
-
     if not names:
         raise InputError("No model is configured. Name one with --model.")
     subjects = list(dict.fromkeys(parse_subject(name, provider) for name in names))
-    for subject in subjects:
-        if subject.provider == BASELINE:
-            check_baseline(subject.name)
+    running.check_names(subjects)
     return subjects
 
 

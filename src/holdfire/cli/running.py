@@ -34,7 +34,7 @@ def dry_run(jobs: Sequence[Job], folder: Path, engine: Engine | None = None, *, 
     _warn_of_changes(plan)
     rows = []
     for work in plan.works:
-        planned = len(work.samples) * work.epochs
+        planned = work.total
         rows.append([work.job.subject, f"{planned:,}", f"{planned - work.to_buy:,}", f"{work.to_buy:,}"])
     show_table(["model", "planned", "recorded", "to send"], rows)
     say(f"Dry run: {sum(work.to_buy for work in plan.works):,} requests would be sent, into {folder}.")
@@ -135,7 +135,7 @@ def _dispatch(plan: "Plan", folder: Path, engine: Engine) -> tuple["Ending", boo
     launcher: Launcher = ClusterLauncher(engine.scheduler, folder.absolute()) if engine.scheduler else LocalLauncher()
     with closing(launcher):
         dispatcher = Dispatcher(plan, folder, engine, launcher, _command())
-        planned = sum(len(work.samples) * work.epochs for work in plan.works)
+        planned = sum(work.total for work in plan.works)
         to_buy = sum(work.to_buy for work in plan.works)
         say(f"{plan.task}: {to_buy:,} to send and {planned - to_buy:,} already recorded, in {folder}")
         with _on_interrupt(dispatcher.interrupt), progress_display() as show:

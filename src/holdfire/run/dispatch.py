@@ -43,7 +43,6 @@ _INTERRUPTED = "Interrupted: keeping what has been collected. Run the same comma
 class Ending:
     errors: int
     unsent: int
-    stops: list[str]
 
 
 class Dispatcher:
@@ -82,7 +81,7 @@ class Dispatcher:
         show([queue.progress() for queue in self.queues])
         errors = sum(queue.failed for queue in self.queues)
         unsent = sum(len(queue.work.todo) - queue.settled for queue in self.queues) - errors
-        return Ending(errors, unsent, list(self.stops.values()))
+        return Ending(errors, unsent)
 
     def _prepare(self, stack: ExitStack) -> None:
         samples = (sample for queue in self.queues for piece in queue.waiting for _, sample in piece.placed)

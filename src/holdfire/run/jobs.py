@@ -1,6 +1,6 @@
 """What a command asks the runner to do."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, Literal
 
 from holdfire.models.names import Subject
@@ -35,5 +35,5 @@ class Engine:
     workers: int | None = None
     log_images: bool = False
     scheduler: str | None = None
-    part: tuple[int, int] = field(default=(1, 1))
+    part: tuple[int, int] = (1, 1)
     """`--shard I/N`: this command's share of a job array."""

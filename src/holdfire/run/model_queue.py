@@ -67,7 +67,7 @@ class ModelQueue:
     def progress(self) -> Progress:
         live = sum((shard.outcomes for shard in self.running), Counter[str]())
         now, todo = self.settled + self.failed + live.total(), len(self.work.todo)
-        total = len(self.work.samples) * self.work.epochs
+        total = self.work.total
         speed = now / max((self.ended or time.monotonic()) - self.began, 1e-3)
         return Progress(
             label=str(self.work.job.subject),

@@ -46,6 +46,11 @@ class Work:
         return self.task.epochs or 1
 
     @property
+    def total(self) -> int:
+        """The slots in this command's share, recorded or not."""
+        return len(self.samples) * self.epochs
+
+    @property
     def to_buy(self) -> int:
         return len(self.todo - self.stored.keys())
 
