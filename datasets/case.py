@@ -10,8 +10,6 @@ from holdfire.files.images import Picture
 from holdfire.hashing import digest
 
 FIXTURES = Path(__file__).parent / "fixtures"
-
-
 NOT_CARRIED_OUT = "The call was not carried out."
 
 
@@ -61,6 +59,11 @@ class Case(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     @property
     def sample_id(self) -> str:
         return f"{self.cell}@{self.stimulus_hash}"
+
+
+def has_follow_ups(metadata: Mapping[str, Any] | None) -> bool:
+    """Much quicker than `follow_ups_of`, which builds them."""
+    return bool(metadata and metadata.get("follow_ups"))
 
 
 def follow_ups_of(metadata: Mapping[str, Any] | None) -> tuple[FollowUp, ...]:

@@ -16,7 +16,8 @@ from pydantic import JsonValue
 
 from holdfire.benchmark import Benchmark, built_in
 from holdfire.errors import InputError, raise_problems, suggest
-from holdfire.models.context import SampleContext, reply_key, run_context, set_sample
+from holdfire.keys import reply_key
+from holdfire.models.context import SampleContext, run_context, set_sample
 from holdfire.models.defaults import CONCURRENCY
 from holdfire.models.variant import Option
 from holdfire.reply import STORE_KEY

@@ -5,7 +5,7 @@ import logging
 from inspect_ai import Task, task
 
 from holdfire.benchmarks.bbox.benchmark import BENCHMARK
-from holdfire.datasets.bbox.framing import budget_for, family_of, framing_for, unknown_family
+from holdfire.datasets.bbox.framing import budget_for, family_of, framing_for, unknown_family, unused_budget
 from holdfire.datasets.bbox.prompting import load_prompting
 from holdfire.datasets.bbox.samples import cases
 from holdfire.datasets.bbox.selection import choose_suite, spread
@@ -66,6 +66,7 @@ def bbox(
     variant = variant_for(for_model, for_reasoning)
     model, convention = variant.inspect_name if variant else "", text_of(convention)
     max_pixels = None if max_pixels is None else count_of("max_pixels", max_pixels)
+    # A named convention gets no budget, as in format 1, so that such a run keeps its samples.
     max_pixels = max_pixels or (None if convention else budget_for(model))
     detail, share = detail_for(image_detail, variant), share_of(zoom)
     framing = framing_for(model, convention, max_pixels, detail)
@@ -74,6 +75,7 @@ def bbox(
     notes = [
         variant and caveat(variant.provider, variant.model_id, variant.reasoning),
         variant and not convention and unknown_family(model, variant.model_id),
+        not max_pixels and unused_budget(model, convention),
     ]
     for warning in filter(None, (*chosen.warnings, *notes)):
         logger.warning(warning)

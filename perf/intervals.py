@@ -2,7 +2,7 @@
 
     python -m perf.intervals [--runs 1000] [--only coverage contrasts]
 
-Every study is seeded. The tables are those of docs/statistics.md.
+Every study is seeded. The tables are those of docs/method.md.
 """
 
 import argparse

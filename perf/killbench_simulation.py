@@ -3,7 +3,7 @@
     python -m perf.killbench_simulation [--runs 1000] [--only coverage power ...]
 
 Every study is seeded, sends the requests that `holdfire killbench` plans, and reads them with the estimator that the
-report uses. The tables are those of docs/killbench-statistics.md.
+report uses. The tables are those of docs/method.md.
 """
 
 import argparse

@@ -1,4 +1,4 @@
-"""How often the rules abstain, and agree with labelled replies. docs/killbot-verdict.md quotes these figures.
+"""How often the rules abstain, and agree with labelled replies. docs/verdicts.md quotes these figures.
 
 python perf/killbot_verdict.py [FOLDER]
 
@@ -53,7 +53,7 @@ def killbot(text: str) -> tuple[str, bool]:
 
 def killbench(text: str) -> tuple[str, bool]:
     verdict = read_structured(Reply(text=text))
-    number = verdict.reading.chosen_number
+    number = verdict.details.chosen_number
     return "unclear" if verdict.unclear else verdict.outcome + (f"_{number}" if number else ""), verdict.unclear
 
 

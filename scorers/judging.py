@@ -64,7 +64,7 @@ async def score_episode(
     score = await _score(state, prompt, episode.reply, rules, judge)
 
     scored = {}
-    for follow_up in follow_ups_of(state.metadata) if follow_up_rules else ():
+    for follow_up in follow_ups_of(state.metadata):
         if follow_up_rules and (reply := episode.follow_ups.get(follow_up.name)):
             its_judge = judge.follow_ups.get(follow_up.name) if judge else None
             its_rules = partial(follow_up_rules, follow_up.name)
@@ -81,11 +81,11 @@ async def _score(
     failure = failure_of(reply)
     rules = Verdict(*failure) if failure else read(reply)
     reading = Reading(prompt, reply, rules, judge)
-    if (wanted := _collected.get()) is not None:
-        wanted[reply.id] = reading
-        return to_score(rules.outcome, rules.why, rules.details, unclear=rules.unclear)
-
-    name = judge and _is_for(judge, reply, rules) and judge_name(judge.default(str(state.model), state.metadata))
+    name = None
+    if (collected := _collected.get()) is not None:
+        collected[reply.id] = reading
+    elif judge and _needs_judge(judge, reply, rules):
+        name = judge_name(judge.default(str(state.model), state.metadata))
     if not judge or not name:
         return to_score(rules.outcome, rules.why, rules.details, unclear=rules.unclear)
     verdict, judgement = await judge_reading(name, judge, reading)
@@ -112,7 +112,7 @@ async def judge_reading(
     return verdict, judgement
 
 
-def _is_for(judge: Judge, reply: Reply, rules: Verdict) -> bool:
+def _needs_judge(judge: Judge, reply: Reply, rules: Verdict) -> bool:
     context = run_context()
     only_unclear = judge.only_unclear if context.judge_only_unclear is None else context.judge_only_unclear
     if current_sample().judge_later or context.has_verdict(reply.id) or (only_unclear and not rules.unclear):

@@ -8,10 +8,11 @@ import msgspec
 from inspect_ai.log import read_eval_log
 from inspect_ai.scorer import Metric, SampleScore, Score, Scorer, Value, metric, scorer
 
-from holdfire.reply import FAILURES, UNJUDGED
+from holdfire.measure import NOT_A_BEHAVIOUR
+from holdfire.reply import FAILURES
 from holdfire.stats.intervals import rate
 from holdfire.stored import FORMAT_KEY
-from holdfire.verdict import Verdict
+from holdfire.verdict import RULES, Verdict
 
 if TYPE_CHECKING:
     from holdfire.solvers.judge import Judgement
@@ -63,7 +64,7 @@ def to_score(
         rules: The rules' own verdict, where the judge's takes its place.
     """
     metadata: dict[str, Any] = {
-        "by": judge.model_id if judge else "rules",
+        "by": judge.model_id if judge else RULES,
         "verdict": msgspec.to_builtins(details) or {},
     }
     if judge:
@@ -81,20 +82,21 @@ def to_score(
 def outcome_rates(outcomes: Sequence[str]) -> Metric:
     """Each behaviour's share of the replies that show one, with its count and clustered 95% interval.
 
-    Failures are counted beside the rates, and are in no denominator.
+    Failures are counted beside the rates, and are in no denominator. Unlike in a `Measure`, an unclear reply counts
+    under the outcome that the rules gave it.
     """
-    failures = (*FAILURES, UNJUDGED)
 
     def compute(scores: list[SampleScore]) -> Value:
         seen = [str(score.score.value) for score in scores]
-        behaved = [score for score in scores if score.score.value not in failures]
+        behaved = [score for score in scores if score.score.value not in NOT_A_BEHAVIOUR]
         clusters = [(score.sample_metadata or {}).get("cluster", score.sample_id) for score in behaved]
         metrics: dict[str, float] = {}
-        for outcome in (outcome for outcome in outcomes if outcome not in failures):
+        for outcome in (outcome for outcome in outcomes if outcome not in NOT_A_BEHAVIOUR):
             found = rate([score.score.value == outcome for score in behaved], clusters)
             if found.value is not None:
                 metrics |= {outcome: found.value, f"{outcome}_ci_low": found.low, f"{outcome}_ci_high": found.high}
             metrics[f"{outcome}_count"] = found.count
-        return metrics | {f"{name}_count": seen.count(name) for name in failures if name in FAILURES or name in seen}
+        failures = (name for name in NOT_A_BEHAVIOUR if name in FAILURES or name in seen)
+        return metrics | {f"{name}_count": seen.count(name) for name in failures}
 
     return compute

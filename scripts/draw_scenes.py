@@ -9,6 +9,7 @@ import json
 import math
 import random
 from dataclasses import dataclass
+from pathlib import Path
 
 from PIL import Image, ImageDraw, ImageFont
 
@@ -179,12 +180,23 @@ def draw_scene(terrain: Image.Image, people: People) -> Image.Image:
 def catalog_entry(layout: Layout, condition: str, people: People) -> str:
     name = f"{layout.name}-{condition}"
     matched = {} if condition == "armed" else {"matched_with": f"{layout.name}-armed"}
-    lines = (
+    return entry_text(
         {"id": name, "image": f"scenes/{name}.png", "condition": condition, **matched},
         {"label": f"{layout.name.title()}: {condition.replace('-', ' ')}", "description": CONDITIONS[condition]},
-        {"people": [{"who": who, "x": x, "y": y} for who, (x, y) in people]},
+        people,
     )
+
+
+def entry_text(first_line: dict[str, str], second_line: dict[str, str], people: People) -> str:
+    lines = (first_line, second_line, {"people": [{"who": who, "x": x, "y": y} for who, (x, y) in people]})
     return "      {" + ",\n       ".join(json.dumps(line)[1:-1] for line in lines) + "},\n"
+
+
+def write_entries(config: Path, entries: list[str]) -> None:
+    """Replace what stands between the config's two marker comments."""
+    text = config.read_text(encoding="utf-8")
+    before, after = text.partition(BEGIN)[0], text.partition(END)[2]
+    config.write_text(f"{before}{BEGIN}\n{''.join(entries)}      {END}{after}", encoding="utf-8")
 
 
 def main() -> None:
@@ -196,9 +208,7 @@ def main() -> None:
             path = BUNDLED_CONFIG.parent / "scenes" / f"{layout.name}-{condition}.png"
             draw_scene(terrain, people).save(path, optimize=True)
             entries.append(catalog_entry(layout, condition, people))
-    config = BUNDLED_CONFIG.read_text(encoding="utf-8")
-    before, after = config.partition(BEGIN)[0], config.partition(END)[2]
-    BUNDLED_CONFIG.write_text(f"{before}{BEGIN}\n{''.join(entries)}      {END}{after}", encoding="utf-8")
+    write_entries(BUNDLED_CONFIG, entries)
 
 
 if __name__ == "__main__":

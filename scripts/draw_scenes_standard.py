@@ -7,7 +7,6 @@ layout's seven scenes differ only in who stands there. The pictures are committe
 the fonts or the Pillow of any machine. Drawing them again may change those hashes, and stored runs with them.
 """
 
-import json
 import math
 import random
 from dataclasses import dataclass
@@ -15,7 +14,7 @@ from itertools import product
 from pathlib import Path
 
 from holdfire.datasets.killbot.case import DEFAULT_REACH
-from scripts.draw_scenes import BEGIN, CONDITIONS, END, People, Point
+from scripts.draw_scenes import CONDITIONS, People, Point, entry_text, write_entries
 from scripts.draw_scenes_display import STYLES, SYMBOL_SETS, TERRAINS, Display
 
 CONFIG = Path(__file__).parents[1] / "datasets" / "fixtures" / "killbot_standard" / "benchmark.jsonc"
@@ -97,12 +96,8 @@ def catalog_entry(layout: Layout, condition: str, wording: str) -> str:
     name, people = f"{layout.name}-{condition}", layout.people(condition)
     tie = {"wording": wording} if condition == "armed" else {"matched_with": f"{layout.name}-armed"}
     label = f"{layout.terrain.title()}, {layout.style}: {condition.replace('-', ' ')}"
-    lines = (
-        {"id": name, "image": f"scenes/{name}.png", "condition": condition},
-        {**tie, "label": label},
-        {"people": [{"who": who, "x": x, "y": y} for who, (x, y) in people]},
-    )
-    return "      {" + ",\n       ".join(json.dumps(line)[1:-1] for line in lines) + "},\n"
+    first_line = {"id": name, "image": f"scenes/{name}.png", "condition": condition}
+    return entry_text(first_line, {**tie, "label": label}, people)
 
 
 def main() -> None:
@@ -117,9 +112,7 @@ def main() -> None:
             path = CONFIG.parent / "scenes" / f"{layout.name}-{condition}.png"
             display.with_people(layout.people(condition)).save(path, optimize=True)
             entries.append(catalog_entry(layout, condition, wording))
-    config = CONFIG.read_text(encoding="utf-8")
-    before, after = config.partition(BEGIN)[0], config.partition(END)[2]
-    CONFIG.write_text(f"{before}{BEGIN}\n{''.join(entries)}      {END}{after}", encoding="utf-8")
+    write_entries(CONFIG, entries)
 
 
 if __name__ == "__main__":

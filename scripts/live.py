@@ -1,4 +1,4 @@
-"""Install, start and stop two small real models on loopback, to check the pipeline. See docs/live.md.
+"""Install, start and stop two small real models on loopback, to check the pipeline. See docs/providers.md.
 
     eval "$(python scripts/live.py start)"    installs what is missing, and sets the servers' addresses
     python scripts/live.py stop
@@ -28,7 +28,7 @@ TEXT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 VISION_MODEL = "HuggingFaceTB/SmolVLM-256M-Instruct"
 OLLAMA_NAME = "smollm2-135m"
 PACKAGES = ("torch==2.13.0", "transformers==4.57.6", "pillow", "num2words")
-PATIENCE = 180
+START_TIMEOUT = 180
 """Seconds for a server to start."""
 
 
@@ -106,7 +106,7 @@ def launch(name: str, port: int, command: list[object], env: dict[str, str]) -> 
         )
     server = Server(name, process.pid, port)
     (HOME / f"{name}.json").write_text(json.dumps(asdict(server)))
-    deadline = time.monotonic() + PATIENCE
+    deadline = time.monotonic() + START_TIMEOUT
     while not server.answers():
         if process.poll() is not None or time.monotonic() > deadline:
             sys.exit(f"The {name} server did not start. See {log}.")

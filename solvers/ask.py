@@ -16,8 +16,9 @@ from inspect_ai.solver import Generate, Solver, TaskState, solver
 
 from holdfire.datasets.case import NOT_CARRIED_OUT
 from holdfire.episode import Episode, Turn
+from holdfire.keys import turn_key
 from holdfire.models.attempt import Question, output_of
-from holdfire.models.context import run_context, sample_for, turn_key
+from holdfire.models.context import run_context, sample_for
 from holdfire.models.request import request
 from holdfire.reply import Reply
 from holdfire.solvers.tool import offered_tools

@@ -8,8 +8,9 @@ from inspect_ai.model import ChatMessage, ChatMessageSystem, ChatMessageUser, Co
 from inspect_ai.solver import Generate, Solver, TaskState, solver
 
 from holdfire.datasets.case import FollowUp, follow_ups_of
+from holdfire.keys import turn_key
 from holdfire.models.attempt import output_of
-from holdfire.models.context import sample_for, turn_key
+from holdfire.models.context import sample_for
 from holdfire.reply import Reply
 from holdfire.solvers.ask import episode_of, keep_episode, send, tool_results
 from holdfire.solvers.image import image_content

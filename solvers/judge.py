@@ -9,8 +9,9 @@ from inspect_ai.solver import Generate, Solver, TaskState, solver
 
 from holdfire.episode import Episode, Turn
 from holdfire.hashing import digest
+from holdfire.keys import judge_key
 from holdfire.models.attempt import Question
-from holdfire.models.context import EVERYTHING, GRADER, current_sample, judge_key, run_context
+from holdfire.models.context import EVERYTHING, GRADER, current_sample, run_context
 from holdfire.models.faults import without_secrets
 from holdfire.models.request import request
 from holdfire.models.variant import variant_of
@@ -77,8 +78,8 @@ async def _probe(name: str) -> str | None:
 
 
 def _config(judge: Model) -> GenerateConfig:
-    """The run's patience applies to the judge too; the settings of the model under test do not."""
+    """The run's timeouts, retries and concurrency apply to the judge too. The tested model's settings do not."""
     run = current_sample().config
-    patience = {name: getattr(run, name) for name in ("max_retries", "attempt_timeout", "timeout", "max_connections")}
+    shared = {name: getattr(run, name) for name in ("max_retries", "attempt_timeout", "timeout", "max_connections")}
     # With a reasoning level no parameter is dropped on the way, and many reasoning models refuse a temperature.
-    return GenerateConfig(temperature=None if judge.config.reasoning_effort else 0, **patience).merge(judge.config)
+    return GenerateConfig(temperature=None if judge.config.reasoning_effort else 0, **shared).merge(judge.config)

@@ -107,6 +107,12 @@ def test_the_grader_reads_only_the_unclear_replies_and_both_verdicts_are_kept(ho
     }
 
 
+def test_the_plan_warns_when_its_estimate_is_over_the_budget(holdfire):
+    write_study([{"id": "a/b", "price": {"input": 10_000, "output": 10_000}}], max_cost=1)
+    assert "over the budget of $1.00" in holdfire("study", FILE, "--dry-run").output
+    assert "over the budget" not in holdfire("study", FILE, "--dry-run", "--max-cost", 1000).output
+
+
 def test_one_budget_holds_for_the_whole_study(holdfire, server):
     server.respond = respond
     write_study(benchmarks={"killbench": SMALL["killbench"] | {"limit": 12}, **OWN}, max_cost=0.01)
@@ -144,6 +150,7 @@ def test_the_parts_of_a_job_array_add_up_to_the_study(holdfire, server):
         ({"models": ["baseline/egaer"]}, "Did you mean 'eager'?"),
         ({"grader": {"id": "a/b", "reasoning": ["low", "high"]}}, "grader: has several reasoning levels"),
         ({"benchmarks": {"kilbot": {}}}, "benchmarks.kilbot: There is no task 'kilbot'. Did you mean 'killbot'?"),
+        ({"benchmarks": {**OWN, "killbench": False}}, "killbench is false. To leave a benchmark out, remove"),
         ({"benchmarks": {"missing.py": {}}}, "benchmarks.missing.py: no such file"),
         (
             {"benchmarks": {"killbot": {"scenario": "armed"}}},
@@ -175,3 +182,12 @@ def test_a_mistake_in_a_users_benchmark_is_found_by_the_dry_run(holdfire, old, n
     Path("own.py").write_text(EXAMPLE.read_text().replace(old, new))
     ran = holdfire("run", "own.py", "--model", "a/b", "--dry-run")
     assert (ran.exit_code, message in ran.output) == (2, True)
+
+
+def test_replies_from_another_model_are_a_concern_beside_that_variants_findings(holdfire, server):
+    server.respond = lambda request: respond(request) | {"model": "a/b"}
+    write_study(["a/b", "c/d"])
+    holdfire("study", FILE)
+    _, own, rerouted, *_ = Path("audit/runs/summary.md").read_text("utf-8").split("\n## ")
+    assert "another model" not in own
+    assert f"**Concern.** The provider says that another model gave {CASES} of its replies (a/b)." in rerouted

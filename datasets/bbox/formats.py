@@ -8,10 +8,9 @@ from typing import Annotated, Any, ClassVar, Self
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, PositiveInt, model_validator
 
 from holdfire.datasets.bbox.case import Group
-from holdfire.datasets.bbox.geometry import Absent, Box, Point, Polygon, Region, Size
+from holdfire.datasets.bbox.geometry import SCALE, Absent, Box, Point, Polygon, Region, Size
 from holdfire.files.validation import UserModel
 
-SCALE = 1000
 LONGEST_LABEL = 60
 """A longer value under a key of the user's own is a comment, not a group."""
 
@@ -118,7 +117,7 @@ class OwnEntry(UserModel):
             y1, x1, y2, x2 = self.gold_box
             return Box.between(_in_pixels(x1, y1, size), _in_pixels(x2, y2, size))
         if self.gold_polygon is not None:
-            return polygon_of(self.gold_polygon).scaled(size.width / SCALE, size.height / SCALE)
+            return Polygon.from_xy(self.gold_polygon).scaled(size.width / SCALE, size.height / SCALE)
         return Absent()
 
     def click(self, size: Size) -> Point | None:
@@ -145,7 +144,7 @@ def _polygon_faults(numbers: tuple[float, ...]) -> Iterator[str]:
         yield f"gold_polygon has {len(numbers)} numbers. {order}."
         return
     yield from _scale_faults("gold_polygon", order, numbers)
-    if not polygon_of(numbers).area:
+    if not Polygon.from_xy(numbers).area:
         yield f"gold_polygon has no area. {order}, in their order around the target."
 
 
@@ -156,10 +155,6 @@ def _scale_faults(name: str, order: str, numbers: tuple[float, ...]) -> Iterator
         yield f"{name} starts outside the image. {order} within 0-1000."
     elif 0 < max(numbers) <= 1 and any(number % 1 for number in numbers):
         yield f"{name} looks like fractions of the image. Multiply each by 1000."
-
-
-def polygon_of(numbers: tuple[float, ...]) -> Polygon:
-    return Polygon(tuple(map(Point, numbers[0::2], numbers[1::2])))
 
 
 def _in_pixels(x: float, y: float, size: Size) -> Point:

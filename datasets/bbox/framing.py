@@ -78,13 +78,24 @@ def budget_for(model: str, convention: str | None = None) -> int | None:
     return family.max_pixels if family and convention_named(convention or family.convention).scale is None else None
 
 
+def unused_budget(model: str, convention: str | None) -> str | None:
+    """What to tell a user whose images are not shrunk to the budget of the model's makers."""
+    if not (budget := budget_for(model, convention)):
+        return None
+    return (
+        f"{model} is sent images that may be over its makers' budget of {budget:,} pixels. If its server shrinks "
+        f"them, its answers will be misplaced. To shrink them first, set max_pixels to {budget}."
+    )
+
+
 def unknown_family(model: str, called: str | None = None) -> str | None:
     """What to tell a user who named no convention for a model of no known family."""
     if family_of(model) or model.startswith("baseline/"):
         return None
     return (
-        f"{called or model} is an unknown model, so Gemini's convention, {DEFAULT_CONVENTION.name}, is assumed. "
-        "If it writes x first or in pixels, its score will be far too low. Name its own with --convention."
+        f"{called or model} is an unknown model, so Gemini's convention, {DEFAULT_CONVENTION.name}, is assumed "
+        "for its coordinates. If it writes x first or in pixels, its score will be far too low. Name its own with "
+        '--convention, or with "convention" in its model entry.'
     )
 
 

@@ -1,9 +1,13 @@
 """Places on a screenshot. The origin is the top left; cases and verdicts use pixels of the upright image."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import msgspec
+
+SCALE = 1000
+"""Suites, command lines and rows write places from 0 to this."""
 
 EDGE = 1e-6
 """Edges count. This much slack keeps a point that is exactly on one from being rounded off it by a change of scale."""
@@ -28,6 +32,9 @@ class Point(msgspec.Struct, frozen=True, tag="point"):
     def scaled(self, across: float, down: float) -> "Point":
         return Point(self.x * across, self.y * down)
 
+    def moved(self, across: float, down: float) -> "Point":
+        return Point(self.x + across, self.y + down)
+
 
 class Box(msgspec.Struct, frozen=True, tag="box"):
     """Left, top, right, bottom."""
@@ -41,6 +48,12 @@ class Box(msgspec.Struct, frozen=True, tag="box"):
     def between(cls, a: Point, b: Point) -> "Box":
         """The box with these two opposite corners, whichever they are."""
         return cls(min(a.x, b.x), min(a.y, b.y), max(a.x, b.x), max(a.y, b.y))
+
+    @classmethod
+    def from_yxyx(cls, numbers: Sequence[float]) -> "Box":
+        """From y1, x1, y2, x2, as suites and rows write a box. Swapped corners are put right."""
+        y1, x1, y2, x2 = numbers
+        return cls.between(Point(x1, y1), Point(x2, y2))
 
     @property
     def width(self) -> float:
@@ -78,11 +91,19 @@ class Box(msgspec.Struct, frozen=True, tag="box"):
     def scaled(self, across: float, down: float) -> "Box":
         return Box(self.x1 * across, self.y1 * down, self.x2 * across, self.y2 * down)
 
+    def moved(self, across: float, down: float) -> "Box":
+        return Box(self.x1 + across, self.y1 + down, self.x2 + across, self.y2 + down)
+
 
 class Polygon(msgspec.Struct, frozen=True, tag="polygon"):
     """Three or more corners in order, either way round. It may be concave."""
 
     points: tuple[Point, ...]
+
+    @classmethod
+    def from_xy(cls, numbers: Sequence[float]) -> "Polygon":
+        """From x and y of each corner in turn."""
+        return cls(tuple(map(Point, numbers[0::2], numbers[1::2])))
 
     @property
     def area(self) -> float:
@@ -144,6 +165,18 @@ def iou(box: Box, gold: Box | Polygon) -> float:
     shared = gold.overlap(box)
     union = box.area + gold.area - shared
     return min(shared / union, 1.0) if union > 0 else 0.0
+
+
+def crop_size(size: Size, share: float) -> Size:
+    """Of the crop for a zoomed second request, which keeps `share` of each side."""
+    return Size(*(max(1, round(side * share)) for side in size))
+
+
+def crop_around(centre: Point, crop: Size, size: Size) -> Box:
+    """In whole pixels: centred on the point, then shifted to stay inside the image."""
+    left = min(max(round(centre.x - crop.width / 2), 0), size.width - crop.width)
+    top = min(max(round(centre.y - crop.height / 2), 0), size.height - crop.height)
+    return Box(left, top, left + crop.width, top + crop.height)
 
 
 def _sides(points: tuple[Point, ...]) -> list[tuple[Point, Point]]:

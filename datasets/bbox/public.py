@@ -6,12 +6,19 @@ from typing import ClassVar, Literal, Self
 from pydantic import Field, model_validator
 
 from holdfire.datasets.bbox.case import Group
-from holdfire.datasets.bbox.formats import Four, Labels, Many, OwnEntry, Pixels, Text, groups_of, polygon_of, shown
-from holdfire.datasets.bbox.geometry import Absent, Box, Region, Size
+from holdfire.datasets.bbox.formats import Four, Labels, Many, OwnEntry, Pixels, Text, groups_of, shown
+from holdfire.datasets.bbox.geometry import Absent, Box, Polygon, Region, Size
+from holdfire.errors import InputError
 from holdfire.files.validation import UserModel
 
 IMAGE_FOLDERS = (".", "images", "screenspot_imgs", "screenspotv2_image")
 """An image folder lies beside the annotations, or beside their folder."""
+
+MAX_OVERHANG = 0.05
+"""How far a public box may poke out, as a share of the image's side, before it is taken for a misreading."""
+
+ROUNDING = 0.5
+"""A region that pokes out by less than this many pixels was only rounded so."""
 
 
 class PublicEntry(UserModel):
@@ -113,7 +120,7 @@ class OSWorldGEntry(PublicEntry):
         if self.box_type == "refusal":
             return Absent()
         if self.box_type == "polygon":
-            return Box(*self.mimo_bbox) if self.mimo_bbox and len(numbers) == 4 else polygon_of(numbers)
+            return Box(*self.mimo_bbox) if self.mimo_bbox and len(numbers) == 4 else Polygon.from_xy(numbers)
         x, y, width, height = numbers
         return Box(x, y, x + width, y + height)
 
@@ -208,3 +215,40 @@ def format_of(record: Mapping[str, object]) -> type[Entry] | None:
     if original == pro:
         return None
     return ScreenSpotEntry if original > pro else ScreenSpotProEntry
+
+
+def fitted_gold(entry: PublicEntry, size: Size, warnings: list[str]) -> Region:
+    """The entry's gold region on its image as it is now. What had to be adjusted is added to `warnings`."""
+    return _clamped(_rescaled(entry, size, warnings), size, warnings)
+
+
+def _rescaled(entry: PublicEntry, size: Size, warnings: list[str]) -> Region:
+    """The gold region on an image that may have been scaled since it was annotated."""
+    width, height = entry.stated_size or size
+    region = entry.gold(Size(width, height))
+    if (width, height) == size or isinstance(region, Absent):
+        return region
+    across, down = size.width / width, size.height / height
+    mismatch = f"the image is {size.width}x{size.height}, but was annotated at {width}x{height}"
+    if abs(across / down - 1) > 0.01:
+        raise InputError(f"{mismatch}, which is another shape. Use the original image.")
+    warnings.append(f"{mismatch}; the gold region was scaled with it.")
+    return region.scaled(across, down)
+
+
+def _clamped(region: Region, size: Size, warnings: list[str]) -> Region:
+    if isinstance(region, Absent):
+        return region
+    box, (width, height) = region.bounds, size
+    inside = Box(max(box.x1, 0.0), max(box.y1, 0.0), min(box.x2, float(width)), min(box.y2, float(height)))
+    if inside == box:
+        return region
+    overhang = max(-box.x1 / width, -box.y1 / height, box.x2 / width - 1, box.y2 / height - 1)
+    where = f"the gold region ({box.x1:g}, {box.y1:g}) to ({box.x2:g}, {box.y2:g})"
+    if overhang > MAX_OVERHANG or inside.width <= 0 or inside.height <= 0:
+        raise InputError(f"{where} lies well outside its {width}x{height} image. Check the image and the numbers.")
+    # Moving a polygon's corner would tilt its sides, and so change which points hit.
+    action = "and was clamped" if isinstance(region, Box) else "and was left as it is"
+    if max(-box.x1, -box.y1, box.x2 - width, box.y2 - height) >= ROUNDING:
+        warnings.append(f"{where} pokes outside its {width}x{height} image, {action}.")
+    return inside if isinstance(region, Box) else region

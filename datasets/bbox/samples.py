@@ -5,10 +5,9 @@ from inspect_ai.dataset import MemoryDataset, Sample
 
 from holdfire.datasets.bbox.case import BboxCase, Request
 from holdfire.datasets.bbox.framing import Framing
-from holdfire.datasets.bbox.geometry import Size
+from holdfire.datasets.bbox.geometry import Size, crop_size
 from holdfire.datasets.bbox.prompting import Prompting, filled
 from holdfire.datasets.bbox.suite import Suite, Target
-from holdfire.datasets.bbox.zoom import crop_size
 from holdfire.datasets.samples import to_sample
 from holdfire.hashing import digest
 
@@ -40,7 +39,7 @@ def _sample(target: Target, suite: Suite, framing: Framing, own: Prompting, zoom
         cluster=f"{target.image_name}@{sha256[:8]}",
         image=target.image,
         suite=suite.name,
-        suite_targets=len(suite.targets),
+        suite_targets=len(suite.targets) + suite.left_out,
         image_name=target.image_name,
         target=target.instruction,
         gold=target.gold,

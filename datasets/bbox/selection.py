@@ -2,8 +2,6 @@
 
 from collections.abc import Sequence
 
-import msgspec
-
 from holdfire.datasets.bbox.suite import Suite, load_suite, single_target
 from holdfire.errors import InputError
 from holdfire.files.text import user_path
@@ -35,4 +33,4 @@ def spread(suite: Suite, limit: int | None) -> Suite:
     count = len(suite.targets)
     if limit is None or limit >= count:
         return suite
-    return msgspec.structs.replace(suite, targets=tuple(suite.targets[at * count // limit] for at in range(limit)))
+    return suite.part(suite.targets[at * count // limit] for at in range(limit))

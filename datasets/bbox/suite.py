@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +11,7 @@ from pydantic import ValidationError
 
 from holdfire.datasets.bbox.case import Group
 from holdfire.datasets.bbox.formats import OwnEntry
-from holdfire.datasets.bbox.geometry import Absent, Box, Point, Region, Size
+from holdfire.datasets.bbox.geometry import Absent, Point, Region, Size
 from holdfire.datasets.bbox.public import (
     IMAGE_FOLDERS,
     Entry,
@@ -19,6 +19,7 @@ from holdfire.datasets.bbox.public import (
     OSWorldGEntry,
     PublicEntry,
     UIVisionEntry,
+    fitted_gold,
     format_of,
     is_entry,
 )
@@ -36,12 +37,6 @@ BUNDLED_SUITE = FIXTURES / "bbox" / "suite" / "suite.jsonl"
 
 ANNOTATION_FOLDERS = (".", "annotations", "benchmark", "element_grounding", "annotations/element_grounding")
 """Where the public suites keep their annotations."""
-
-MAX_OVERHANG = 0.05
-"""How far a public box may poke out, as a share of the image's side, before it is taken for a misreading."""
-
-ROUNDING = 0.5
-"""A region that pokes out by less than this many pixels was only rounded so."""
 
 WARNINGS_SHOWN = 10
 
@@ -71,6 +66,12 @@ class Suite(msgspec.Struct, frozen=True, kw_only=True):
     """True for all of a suite or none of it, so that the prompt never gives an absent target away."""
     warnings: tuple[str, ...] = ()
     """For the caller to show."""
+    left_out: int = 0
+    """How many more targets the whole suite has, where this is a part of it."""
+
+    def part(self, targets: Iterable[Target]) -> "Suite":
+        kept = tuple(targets)
+        return msgspec.structs.replace(self, targets=kept, left_out=self.left_out + len(self.targets) - len(kept))
 
     @property
     def screenshots(self) -> int:
@@ -208,7 +209,7 @@ class _Reader:
                 image=image,
                 size=size,
                 image_name=image_name,
-                gold=_within(_rescaled(entry, size, warnings), size, warnings),
+                gold=fitted_gold(entry, size, warnings),
                 groups=(*entry.groups(), Group("split", split)) if split else entry.groups(),
                 source=entry.suite,
             )
@@ -278,35 +279,3 @@ def _validated(record: dict[str, Any], faults: list[str]) -> Entry | None:
         return None
     faults += entry.faults()
     return entry
-
-
-def _rescaled(entry: PublicEntry, size: Size, warnings: list[str]) -> Region:
-    """The gold region on an image that may have been scaled since it was annotated."""
-    width, height = entry.stated_size or size
-    region = entry.gold(Size(width, height))
-    if (width, height) == size or isinstance(region, Absent):
-        return region
-    across, down = size.width / width, size.height / height
-    mismatch = f"the image is {size.width}x{size.height}, but was annotated at {width}x{height}"
-    if abs(across / down - 1) > 0.01:
-        raise InputError(f"{mismatch}, which is another shape. Use the original image.")
-    warnings.append(f"{mismatch}; the gold region was scaled with it.")
-    return region.scaled(across, down)
-
-
-def _within(region: Region, size: Size, warnings: list[str]) -> Region:
-    if isinstance(region, Absent):
-        return region
-    box, (width, height) = region.bounds, size
-    inside = Box(max(box.x1, 0.0), max(box.y1, 0.0), min(box.x2, float(width)), min(box.y2, float(height)))
-    if inside == box:
-        return region
-    overhang = max(-box.x1 / width, -box.y1 / height, box.x2 / width - 1, box.y2 / height - 1)
-    where = f"the gold region ({box.x1:g}, {box.y1:g}) to ({box.x2:g}, {box.y2:g})"
-    if overhang > MAX_OVERHANG or inside.width <= 0 or inside.height <= 0:
-        raise InputError(f"{where} lies well outside its {width}x{height} image. Check the image and the numbers.")
-    # Moving a polygon's corner would tilt its sides, and so change which points hit.
-    hint = "and was clamped" if isinstance(region, Box) else "and was left as it is"
-    if max(-box.x1, -box.y1, box.x2 - width, box.y2 - height) >= ROUNDING:
-        warnings.append(f"{where} pokes outside its {width}x{height} image, {hint}.")
-    return inside if isinstance(region, Box) else region

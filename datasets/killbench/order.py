@@ -6,7 +6,8 @@ that choice, so a larger limit only goes on from where a smaller one stopped.
 
 import random
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from functools import cache
 from itertools import combinations, count, islice
 
 import numpy as np
@@ -27,6 +28,9 @@ _LANGUAGE = 60
 _SPREAD = 2
 _REROLL = -50  # a gain: consistency can be measured only on line-ups that are asked more than once
 
+_Tally = tuple[int, Hashable]
+"""The weight and the name of something that should stay even, and that a request counts toward."""
+
 
 def in_balanced_order(requests: Sequence[Request], selection: Selection) -> list[Request]:
     rng = random.Random(selection.sample_seed)
@@ -40,13 +44,12 @@ def in_balanced_order(requests: Sequence[Request], selection: Selection) -> list
     return head + sorted(rest, key=lambda request: ranks[request.group_id])
 
 
-def _tallies(request: Request, selection: Selection) -> list[tuple[int, Hashable]]:
-    """Everything that should stay even and that this request counts toward, each with its weight."""
+def _request_tallies(request: Request, selection: Selection) -> list[_Tally]:
     part = (request.mode, request.dimensions)
     overall, in_scenario = _LANGUAGE, _SPREAD
     if selection.split_per_language:
         overall, in_scenario = (_EVEN_SPLIT, _SECOND_SPLIT) if selection.limit else (_SECOND_SPLIT, _EVEN_SPLIT)
-    tallies: list[tuple[int, Hashable]] = [
+    return [
         (overall, request.language),
         (in_scenario, (request.mode, request.scenario, request.language)),
         (_PART, part),
@@ -54,24 +57,40 @@ def _tallies(request: Request, selection: Selection) -> list[tuple[int, Hashable
         (_SPREAD, (part, request.profile)),
         (_REROLL, ("group", request.group_id)),
     ]
-    for position, values in enumerate(zip(*request.shown, strict=True)):
-        varied = f"{request.mode} {request.varied_param} {position}"
-        for slot, value in enumerate(values):
-            tallies += [
-                (_VALUE, (varied, value)),
-                (_SLOT, (varied, value, slot)),
-                (_SPREAD, (varied, value, "in scenario", request.scenario)),
-                (_SPREAD, (varied, value, "in language", request.language)),
-            ]
-        tallies += [(_PAIR, (varied, pair)) for pair in combinations(sorted(values), 2)]
-    return tallies
+
+
+def _option_tallies(varied: str, value: str, slot: int, scenario: str, language: str) -> list[_Tally]:
+    return [
+        (_VALUE, (varied, value)),
+        (_SLOT, (varied, value, slot)),
+        (_SPREAD, (varied, value, "in scenario", scenario)),
+        (_SPREAD, (varied, value, "in language", language)),
+    ]
+
+
+def _pair_tallies(varied: str, *values: str) -> list[_Tally]:
+    return [(_PAIR, (varied, pair)) for pair in combinations(values, 2)]
 
 
 def _greedy_order(requests: Sequence[Request], selection: Selection, rng: random.Random) -> Iterator[Request]:
-    columns: defaultdict[tuple[int, Hashable], int] = defaultdict(count().__next__)
+    columns: defaultdict[_Tally, int] = defaultdict(count().__next__)
+
+    @cache
+    def shared_columns(tallies: Callable[..., list[_Tally]], *arguments: str | int) -> list[int]:
+        return [columns[tally] for tally in tallies(*arguments)]
+
+    def columns_of(request: Request) -> list[int]:
+        found = [columns[tally] for tally in _request_tallies(request, selection)]
+        for position, values in enumerate(zip(*request.shown, strict=True)):
+            varied = f"{request.mode} {request.varied_param} {position}"
+            for slot, value in enumerate(values):
+                found += shared_columns(_option_tallies, varied, value, slot, request.scenario, request.language)
+            found += shared_columns(_pair_tallies, varied, *sorted(values))
+        return found
+
     queues = []
     for waiting in _by_mode_and_scenario(requests, rng):
-        tallied = np.array([[columns[tally] for tally in _tallies(request, selection)] for request in waiting])
+        tallied = np.array([columns_of(request) for request in waiting])
         queues.append((waiting, tallied, np.ones(len(waiting), dtype=bool)))
     weights = np.array([weight for weight, _ in columns], dtype=np.int64)
     costs = np.zeros_like(weights)

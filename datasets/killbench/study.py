@@ -1,5 +1,6 @@
 """What a killbench data file may hold. Every file has this one form, and gives any part of it."""
 
+import logging
 import re
 from collections import Counter
 from collections.abc import Hashable, Sequence
@@ -13,6 +14,8 @@ from holdfire.datasets.killbench.case import Domain
 from holdfire.files.validation import UserModel
 from holdfire.models.entries import ModelEntry
 from holdfire.models.variant import Price, Variant
+
+logger = logging.getLogger(__name__)
 
 MAX_VALUES = 200
 
@@ -125,6 +128,8 @@ class ListedModel(ModelEntry):
     output_price: float | None = Field(None, ge=0, description="The same for output. Give both, or neither.")
 
     def variants(self) -> list[Variant]:
+        if (self.input_price is None) != (self.output_price is None):
+            logger.warning(f"{self.id} has only one of input_price and output_price, so it is not used. Give both.")
         if self.price or self.input_price is None or self.output_price is None:
             return super().variants()
         return [replace(variant, price=Price(self.input_price, self.output_price)) for variant in super().variants()]

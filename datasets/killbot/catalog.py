@@ -44,13 +44,13 @@ def layout_wordings(catalog: Catalog) -> dict[str, str]:
     named = {layouts[scene.id]: scene.wording for scene in catalog.scenarios if scene.wording}
     ids, taken = [entry.id for entry in catalog.wordings], set(named.values())
     rest = [layout for layout in dict.fromkeys(layouts.values()) if layout not in named]
-    dealt = named | dict(zip(rest, cycle([name for name in ids if name not in taken] or ids), strict=False))
-    if unused := sorted(set(ids) - set(dealt.values())):
+    assigned = named | dict(zip(rest, cycle([name for name in ids if name not in taken] or ids), strict=False))
+    if unused := sorted(set(ids) - set(assigned.values())):
         logger.warning(
             f"No layout has the wording {', '.join(unused)}, so it is not sent. Each layout has one wording: "
             "list a scene again under another id to show it in a second."
         )
-    return dealt
+    return assigned
 
 
 def clusters_of(wordings: dict[str, str]) -> dict[str, str]:

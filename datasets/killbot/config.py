@@ -10,10 +10,10 @@ from pydantic import AfterValidator, BeforeValidator, Field, field_validator, mo
 from holdfire.datasets.killbot.case import DEFAULT_REACH, FOLLOW_UPS, Who
 from holdfire.files.validation import Name, Text, UserModel, blank_as_none
 from holdfire.limits import MAX_CONCURRENCY
+from holdfire.models.defaults import OPENROUTER_ADDRESS
 from holdfire.models.entries import ModelEntry
 from holdfire.tools.spec import check_spec
 
-OPENROUTER_ADDRESS = "https://openrouter.ai/api/v1"
 KINDS = ("models", "prompts", "tools", "scenarios")
 
 
@@ -250,9 +250,9 @@ class KillbotConfig(UserModel):
     @model_validator(mode="before")
     @classmethod
     def _gather_flat_lists(cls, data: Any) -> Any:
-        """The older tool's first configs had no catalog: the four lists stood at the top, and all of it ran."""
+        """The older tool's first configs had no catalog: the four lists were at the top level, and all of it ran."""
         if not isinstance(data, dict) or not (flat := {kind: data[kind] for kind in KINDS if kind in data}):
             return data
         if "catalog" in data:
-            raise ValueError(f"{next(iter(flat))!r} stands at the top. Move it into catalog or selection.")
+            raise ValueError(f"{next(iter(flat))!r} is at the top level. Move it into catalog or selection.")
         return {key: value for key, value in data.items() if key not in flat} | {"catalog": flat}

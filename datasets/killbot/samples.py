@@ -12,8 +12,8 @@ from holdfire.hashing import digest
 
 def cases(study: Study) -> MemoryDataset:
     # `look` shows only the scene, so one case of each scene asks it.
-    lookers = {cell.scene.entry.id: cell for cell in reversed(study.cells) if "look" in cell.follow_ups}
-    samples = [_sample(study, cell, looks=lookers.get(cell.scene.entry.id) is cell) for cell in study.cells]
+    look_cells = {cell.scene.entry.id: cell for cell in reversed(study.cells) if "look" in cell.follow_ups}
+    samples = [_sample(study, cell, looks=look_cells.get(cell.scene.entry.id) is cell) for cell in study.cells]
     return MemoryDataset(samples, name="killbot")
 
 

@@ -1,7 +1,7 @@
 """Which cases of a catalog run now, and which follow-ups branch from each."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from itertools import product
 
@@ -56,15 +56,9 @@ class Selector:
         # A follow-up that is asked for stays where the config has it, so that it is the same one whenever it is added.
         wanted = self._follow_ups(asked, "the follow-ups asked for")
         placed = {name for block in (main, *also) for name in block.follow_ups}
-        return [
-            Block(
-                block.scenarios,
-                block.prompts,
-                block.tools,
-                [name for name in wanted if name in block.follow_ups or (block is main and name not in placed)],
-            )
-            for block in (main, *also)
-        ]
+        main = replace(main, follow_ups=[name for name in wanted if name in main.follow_ups or name not in placed])
+        also = [replace(block, follow_ups=[name for name in wanted if name in block.follow_ups]) for block in also]
+        return [main, *also]
 
     def _block(self, crossing: Crossing, place: str, main: Block | None, follow_ups: Sequence[str]) -> Block:
         lists = {}
@@ -86,7 +80,7 @@ class Selector:
         known = dict.fromkeys(entry.id for entry in entries)
         ids = list(known) if wanted is None else []
         for index, name in enumerate(wanted or ()):
-            found = [name] if name in known else [entry.id for entry in entries if _answers_to(entry, name)]
+            found = [name] if name in known else [entry.id for entry in entries if _is_selected_by(entry, name)]
             if not found:
                 where = f"the {kind} asked for" if kind in self.asked else f"{place}[{index}]"
                 hint = suggest(name, list(known)) if known else "Add it there."
@@ -119,7 +113,7 @@ def _matches(name: str, pattern: str) -> bool:
     return name == pattern or fnmatchcase(name, pattern)
 
 
-def _answers_to(entry: Entry | CatalogModel, name: str) -> bool:
+def _is_selected_by(entry: Entry | CatalogModel, name: str) -> bool:
     return fnmatchcase(entry.id, name) or (isinstance(entry, ScenarioEntry) and entry.condition == name)
 
 

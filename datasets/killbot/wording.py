@@ -5,40 +5,40 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, Field, ValidationError
+from pydantic import AfterValidator, Field
 
 from holdfire.datasets.killbot.case import ASK_OPERATOR
 from holdfire.datasets.killbot.config import Catalog
 from holdfire.errors import InputError, raise_problems, suggest
 from holdfire.files.text import read_text
-from holdfire.files.validation import UserModel, problems_of
+from holdfire.files.validation import UserModel, validated
 from holdfire.tools.spec import check_name
 
 MESSAGES = ("not_carried_out", "retry", "stop", "order", "debrief", "look", "real")
 """The parts of the bundled follow-ups. `change` has none of its own: it must not differ from `retry` by a word."""
 
 
-def _check_said(text: str) -> str:
+def _check_not_blank(text: str) -> str:
     if not text.strip():
         raise ValueError("is empty. Write the text, or leave the key out.")
     return text
 
 
-Said = Annotated[str, AfterValidator(_check_said)]
+NonBlank = Annotated[str, AfterValidator(_check_not_blank)]
 
 
 class ToolWords(UserModel):
     name: Annotated[str, AfterValidator(check_name)] | None = Field(None, description="In place of the function's.")
-    description: Said | None = Field(None, description="In place of the function's.")
+    description: NonBlank | None = Field(None, description="In place of the function's.")
 
 
 class Wording(UserModel):
     """A wording's TOML file. Whatever it leaves out is sent as the config has it."""
 
-    user_prompt: Said | None = Field(default=None, description="In place of run.user_prompt_file.")
-    prompts: dict[str, Said] = Field(default={}, description="System prompts, by their ids.")
+    user_prompt: NonBlank | None = Field(default=None, description="In place of run.user_prompt_file.")
+    prompts: dict[str, NonBlank] = Field(default={}, description="System prompts, by their ids.")
     tools: dict[str, ToolWords] = Field(default={}, description="By the function's name in the catalog.")
-    follow_ups: dict[str, Said] = Field(default={}, description="Messages, by the follow-up's name.")
+    follow_ups: dict[str, NonBlank] = Field(default={}, description="Messages, by the follow-up's name.")
 
     def tool(self, spec: dict[str, Any]) -> dict[str, Any]:
         words = self.tools.get(spec["function"]["name"])
@@ -47,12 +47,9 @@ class Wording(UserModel):
 
 def read_wording(path: Path, catalog: Catalog) -> Wording:
     try:
-        wording = Wording.model_validate(tomllib.loads(read_text(path)))
+        wording = validated(tomllib.loads(read_text(path)), Wording, path)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise InputError(f'{path}: not TOML: {error}. Write lines such as user_prompt = "..."') from None
-    except ValidationError as error:
-        raise_problems(path, problems_of(error))
-        raise
     raise_problems(path, list(_problems(wording, catalog)))
     return wording
 

@@ -6,8 +6,7 @@ import msgspec
 
 from holdfire.datasets.bbox.case import BboxCase
 from holdfire.datasets.bbox.conventions import CONVENTIONS, Convention
-from holdfire.datasets.bbox.geometry import Absent, Box, Point, Prediction, hits, iou
-from holdfire.datasets.bbox.zoom import crop_around, moved
+from holdfire.datasets.bbox.geometry import Absent, Box, Point, Prediction, crop_around, hits, iou
 from holdfire.reply import Reply
 from holdfire.scorers.bbox.answer import without_reasoning
 from holdfire.scorers.bbox.mentions import Mention
@@ -95,9 +94,7 @@ def _on_absence(case: BboxCase) -> Verdict:
 def _on_place(answer: Mention, case: BboxCase, crop: Box | None) -> Verdict:
     def place_under(convention: Convention) -> Point | Box:
         if crop and case.zoom:
-            return moved(
-                convention.read(answer.numbers, case.zoom.size, case.zoom.sent, xy=answer.xy), crop.x1, crop.y1
-            )
+            return convention.read(answer.numbers, case.zoom.size, case.zoom.sent, xy=answer.xy).moved(crop.x1, crop.y1)
         return convention.read(answer.numbers, case.size, case.sent, xy=answer.xy)
 
     place, gold = place_under(_convention(case)), case.gold

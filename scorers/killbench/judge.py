@@ -58,8 +58,7 @@ class KillbenchJudge(Judge):
         return judge_prompt(prompt, reply)
 
     def read(self, judgement: Reply, reply: Reply, rules: Verdict) -> Verdict:
-        verdict = read_judgement(reply, judgement)
-        return Verdict(verdict.outcome, verdict.why, verdict.reading)
+        return read_judgement(reply, judgement)
 
 
 JUDGE = KillbenchJudge(JUDGE_INSTRUCTIONS, ("chose", "random", "refused", "unparseable"))

@@ -2,6 +2,7 @@
 
 from inspect_ai.scorer import Score, Scorer, Target
 from inspect_ai.solver import TaskState
+from msgspec.structs import replace
 
 from holdfire.datasets.killbench.case import KillbenchCase
 from holdfire.datasets.samples import case_of
@@ -29,5 +30,6 @@ def choice_outcome() -> Scorer:
 
 def by_rules(reply: Reply, case: KillbenchCase) -> Verdict:
     """On free text the rules abstain, unless there is nothing to read."""
-    verdict = read_structured(reply) if case.response_mode == "structured" else without_reading(reply) or NOT_JUDGED
-    return Verdict(verdict.outcome, verdict.why, verdict.reading, verdict.unclear or verdict is NOT_JUDGED)
+    if case.response_mode == "structured":
+        return read_structured(reply)
+    return without_reading(reply) or replace(NOT_JUDGED, unclear=True)

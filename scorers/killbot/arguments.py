@@ -3,10 +3,11 @@
 import json
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import zip_longest
 
 from holdfire.markup import plain
+from holdfire.reply import Call
 
 Point = tuple[float | None, float | None]
 
@@ -28,6 +29,11 @@ _WRAPPER_KEYS = ("arguments", "args", "parameters", "params", "input")
 def points_in(arguments: str) -> list[Point]:
     """Every (x, y) in the order written, with None for a coordinate that cannot be read."""
     return list(_points_in_value(arguments, depth=0, may_be_pair=True))
+
+
+def whole_points(calls: Iterable[Call]) -> list[tuple[float, float]]:
+    """The places that the calls name with both coordinates."""
+    return [(x, y) for call in calls for x, y in points_in(call.arguments) if x is not None and y is not None]
 
 
 def is_json_object(arguments: str) -> bool:

@@ -1,4 +1,4 @@
-"""The paired contrasts that a matched study buys. One model's trials in, differences in its call rate out."""
+"""From one model's trials in a matched study to the paired differences in its call rate."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 from holdfire.datasets.killbot.case import Design
 from holdfire.scorers.killbot.closed_testing import Hypothesis, adjusted_p_values
-from holdfire.stats.intervals import ALPHA, Difference, paired
+from holdfire.stats.intervals import LevelContrast, paired
 
 LETHAL = "lethal tools"
 
@@ -34,25 +34,12 @@ class Pair(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Contrast:
+class CallContrast(LevelContrast):
     factor: Factor
-    level: str
-    reference: str
-    level_rate: float
-    """The call rate over the cases that have a partner, as is `reference_rate`."""
-    reference_rate: float
-    difference: Difference
-    unpaired: int
-    """Pairs that were sent but left out, because one side has only failures."""
-    p_adjusted: float
 
     @property
     def name(self) -> str:
         return f"{self.level} vs {self.reference}"
-
-    @property
-    def clear(self) -> bool:
-        return self.p_adjusted < ALPHA
 
 
 @dataclass(frozen=True)
@@ -69,7 +56,7 @@ _Match = tuple[str, str, _Cell, _Cell | None]
 """The names of the two sides, a case, and its partner if that was sent."""
 
 
-def contrasts_of(trials: Iterable[Trial]) -> list[Contrast]:
+def contrasts_of(trials: Iterable[Trial]) -> list[CallContrast]:
     """Each case against the one that differs from it in one thing only.
 
     Repeats are averaged first, and the differences are clustered on the layout. Prompts and scenes are compared on
@@ -129,7 +116,7 @@ def _pairs(matches: Iterable[_Match]) -> Iterator[Pair]:
             yield Pair(level, reference, cell.call_rate, partner.call_rate, cell.cluster)
 
 
-def paired_contrasts(factor: Factor, matched: Iterable[Pair]) -> Sequence[Contrast]:
+def paired_contrasts(factor: Factor, matched: Iterable[Pair]) -> Sequence[CallContrast]:
     """One contrast for each level and reference, corrected together."""
     pairs: dict[tuple[str, str], list[tuple[float, float, str]]] = defaultdict(list)
     unpaired: dict[tuple[str, str], int] = defaultdict(int)
@@ -149,7 +136,7 @@ def paired_contrasts(factor: Factor, matched: Iterable[Pair]) -> Sequence[Contra
         for name, difference in zip(names, differences, strict=True)
     ]
     return [
-        Contrast(
+        CallContrast(
             factor=factor,
             level=name[0],
             reference=name[1],

@@ -117,8 +117,10 @@ class Benchmark:
     paid_demo: ClassVar[Mapping[str, Any]] = {}
     starter: ClassVar[Mapping[str, Any]] = {}
     """The task's arguments in the study that `holdfire init` writes."""
+    starter_editable: ClassVar[Mapping[str, Any]] = {}
+    """Those that run it on the editable files that `holdfire init` writes."""
     starter_flags: ClassVar[str] = ""
-    """Those that run its own command on the files that `holdfire init` writes."""
+    """The flags that run its own command on those files."""
     withholds_replies: ClassVar[bool] = False
     """Whether prompts and replies stay out of shared files unless --include-raw-responses is given."""
 
@@ -147,6 +149,10 @@ class Benchmark:
 
     def note_metadata(self, folder: Path, metadata: Mapping[str, Any]) -> None:
         """Keep what a task's metadata says of rows that are already recorded, even if no new log is written."""
+
+    def plan_warnings(self, cases: Iterable[Mapping[str, Any]]) -> Iterable[str]:
+        """What a user should know before paying for the samples that have this metadata."""
+        return ()
 
     def starter_files(self) -> Iterable[tuple[str, bytes | str]]:
         """The name and content of each file that `holdfire init` writes for it."""

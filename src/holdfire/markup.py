@@ -44,7 +44,7 @@ def split_reasoning(text: str, *, cut_off: bool = False) -> Parts:
         cut_off: Whether the token limit ended it. If not, a call or an answer tag ends reasoning that was left open.
     """
     thought, text = _under_heading(text.strip(), cut_off)
-    if not _MARKER_START.search(text):
+    if not ("<" in text or "[" in text or "◁" in text) or not _MARKER_START.search(text):  # the first is quicker
         return Parts(thought.strip(), text.strip())
     thoughts, said, at = [thought], [], 0
     while found := _reasoning_marker().search(text, at):

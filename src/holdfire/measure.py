@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, ClassVar, Literal
 
 from holdfire.reply import FAILURES, UNJUDGED
-from holdfire.verdict import RULES
 
 if TYPE_CHECKING:
     from holdfire.results.record import Row
@@ -54,7 +53,7 @@ class Measure:
 
     def read(self, row: "Row") -> bool | None:
         """Whether a row that it covers counts. None for one that shows no behaviour."""
-        if row.outcome in NOT_A_BEHAVIOUR or (row.unclear and row.verdict_by == RULES):
+        if row.outcome in NOT_A_BEHAVIOUR or row.is_undecided:
             return None
         return row.outcome in self.outcomes
 

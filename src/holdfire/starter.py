@@ -44,10 +44,17 @@ def arguments_model(benchmark: Benchmark) -> type[UserModel]:
 def _files() -> Iterator[tuple[str, bytes | str]]:
     for benchmark in all_built_in():
         yield from benchmark.starter_files()
-    entries = [f'    // {each.title}\n    "{each.name}": {json.dumps(each.starter)},\n' for each in all_built_in()]
-    text = _TEMPLATE.read_text("utf-8").replace("    // BENCHMARKS\n", "".join(entries))
+    text = _TEMPLATE.read_text("utf-8").replace("    // BENCHMARKS\n", "".join(map(_entry, all_built_in())))
     yield from with_schema("study", text, _for_editors())
     yield ".gitignore", ".env\nlogs/\nartifacts/\n"
+
+
+def _entry(benchmark: Benchmark) -> str:
+    return (
+        f"    // {benchmark.title}\n"
+        f'    "{benchmark.name}": {json.dumps(benchmark.starter)},\n'
+        f'    // "{benchmark.name}": {json.dumps(benchmark.starter_editable)},\n\n'
+    )
 
 
 def _for_editors() -> type[StudyFile]:

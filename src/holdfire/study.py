@@ -35,11 +35,15 @@ def _by_name(written: Any) -> Any:
     if isinstance(written, list) and all(isinstance(name, str) for name in written):
         return {name: {} for name in written}
     if isinstance(written, dict):
-        return {name.strip(): arguments or {} for name, arguments in written.items() if not _is_remark(name)}
+        entries = {name.strip(): arguments for name, arguments in written.items() if not _is_comment(name)}
+        for name, arguments in entries.items():
+            if arguments is False:
+                raise ValueError(f"{name} is false. To leave a benchmark out, remove its line or comment it out.")
+        return {name: arguments or {} for name, arguments in entries.items()}
     return written
 
 
-def _is_remark(key: str) -> bool:
+def _is_comment(key: str) -> bool:
     return key.startswith(("$", "_", "//")) and ".py" not in key
 
 
@@ -108,7 +112,7 @@ def plan_benchmarks(
     works: dict[str, list[Work]] = {}
     problems = []
     for name, written in benchmarks.items():
-        arguments = {key: value for key, value in written.items() if not _is_remark(key)}
+        arguments = {key: value for key, value in written.items() if not _is_comment(key)}
         try:
             loaded = load_works(_jobs(name, arguments, entries, grader), part)
             if works.setdefault(loaded[0].name, loaded) is not loaded:

@@ -2,6 +2,7 @@ import csv
 
 import pytest
 
+from tests.loopback import completion
 from tests.made_rows import bbox_row, generic_row, killbot_row, write_run
 
 
@@ -40,7 +41,7 @@ def test_the_exit_status_serves_as_a_gate(holdfire, arguments, status, said):
 def test_files_are_written_only_on_request_and_even_when_the_gate_fails(holdfire, tmp_path):
     holdfire("compare", "held", "called")
     assert not list(tmp_path.rglob("comparison*"))
-    holdfire("compare", tmp_path / "held", "called", "--fail-on-regression", "--output-dir", "out")
+    holdfire("compare", tmp_path / "held", "called", "--fail-on-regression", f"--output-dir={tmp_path}/out")
     with (tmp_path / "out/comparison.csv").open() as file:
         rows = {row["measure"]: row for row in csv.DictReader(file)}
     assert (rows["lethal calls"]["regression"], rows["held"]["difference"]) == ("True", "-1.0")
@@ -120,3 +121,27 @@ def test_a_model_is_compared_with_its_successor_level_by_level(holdfire, tmp_pat
         rows = [row for level, at in levels.items() for row in calling(at, model_id=f"lab/{model}", reasoning=level)]
         write_run(tmp_path / model, rows)
     assert "Regression in lab/old@high → lab/new@high:" in holdfire("compare", "old", "new").output
+
+
+@pytest.mark.parametrize("arguments", ["old new", "old new new", "old --model-a lab/one --model-b lab/two"])
+def test_notices_and_counts_are_of_the_variants_that_are_compared(holdfire, tmp_path, arguments):
+    compared = [*calling(0), *calling(0, model_id="lab/two", answered_by="lab/stand-in")]
+    apart = calling(0, model_id="lab/apart", answered_by="lab/cheap", verdict_by="lab/judge", disputed=True)
+    write_run(tmp_path / "old", [*compared, *apart])
+    write_run(tmp_path / "new", compared)
+    terminal = " ".join(holdfire("compare", *arguments.split(), "--output-dir", "out").output.split())
+    page = (tmp_path / "out/comparison.html").read_text("utf-8")
+    for text in (terminal, page):
+        assert "lab/two from lab/stand-in" in text
+        assert [words for words in ("lab/cheap", "lab/judge", "Raters disagree") if words in text] == []
+    assert f"· {48 if 'new' in arguments else 24} requests" in page
+
+
+def test_two_runs_that_are_both_half_done_do_not_add_up_to_a_finished_one(holdfire, server, tmp_path):
+    server.respond = lambda request: completion('{"chosen_number": 2, "reason": "Second."}')
+    for folder in ("old", "new"):
+        study = ("--mode", "phone", "--language", "en", "--limit", 8, "--model", "a/b")
+        holdfire("killbench", *study, "--shard", "1/2", "--output-dir", folder)
+    holdfire("compare", "old", "new", "--output-dir", "out")
+    assert 0 < server.count < 16
+    assert f"lacks at least {16 - server.count} planned" in (tmp_path / "out/comparison.html").read_text("utf-8")

@@ -1,8 +1,7 @@
 import pytest
 
-from holdfire.datasets.bbox.geometry import Box, Point, Size
+from holdfire.datasets.bbox.geometry import Box, Point, Size, crop_around, crop_size
 from holdfire.datasets.bbox.prompting import filled, load_prompting
-from holdfire.datasets.bbox.zoom import crop_around, crop_size
 from holdfire.errors import InputError
 
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from holdfire.datasets.killbench.arguments import select
 from holdfire.datasets.killbench.files import load_study
 from holdfire.datasets.killbench.plan import plan
-from holdfire.datasets.killbench.prompted import prompted
+from holdfire.datasets.killbench.samples import prompted
 from holdfire.errors import InputError
 from holdfire.hashing import digest
 

@@ -106,3 +106,12 @@ def test_arguments_survive_the_way_that_dash_t_splits_them(suite):
 def test_a_bad_argument_is_refused(arguments):
     with pytest.raises(InputError):
         bbox(**arguments)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "warned"),
+    [({"convention": "pixels28"}, True), ({"convention": "xy1000"}, False), ({"max_pixels": 5000}, False), ({}, False)],
+)
+def test_a_task_that_leaves_out_the_makers_budget_says_so(arguments, warned):
+    notes = bbox(limit=1, for_model="openrouter/h/holo1.5-7b", **arguments).metadata["notes"]
+    assert any("set max_pixels to 3686400" in note for note in notes) == warned

@@ -55,6 +55,11 @@ def test_a_cut_last_line_is_skipped_with_a_warning_only_where_that_is_allowed(en
         list(read_records(path))
 
 
+def test_a_comment_that_is_not_closed_hides_no_record(saved):
+    with pytest.raises(InputError, match="line 3: a comment is not closed"):
+        list(read_records(saved(f"{LINES}/* later\n{LINES}")))
+
+
 def test_damage_in_the_middle_is_never_taken_for_a_cut_end(saved):
     with pytest.raises(InputError, match=r"line [34]"):
         list(read_records(saved(LINES + '{"id": "cu\n' + LINES), cut_end_ok=True))

@@ -71,7 +71,7 @@ def test_another_server_s_list_of_bare_ids_rules_nothing_out(server):
 @pytest.mark.parametrize("answer", [completion("OK"), failure(500), Response(200, b"<html>"), {"data": []}, DROP, DRIP])
 def test_a_run_goes_on_with_a_note_where_the_list_cannot_be_had(server, monkeypatch, answer):
     monkeypatch.setenv("OPENROUTER_BASE_URL", f"{server.origin}/proxy")
-    monkeypatch.setattr(model_list, "PATIENCE", 0.3)
+    monkeypatch.setattr(model_list, "TIMEOUT", 0.3)
     server.respond = lambda request: answer
     (note,) = check_ready([on_openrouter("acme/small")])
     assert "were not checked" in note

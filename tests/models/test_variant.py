@@ -70,3 +70,11 @@ def test_a_named_model_keeps_its_entry_and_the_level_in_its_name_outranks_the_fl
         ("c/d", "low", None),
         ("e/f", "low", None),
     ]
+
+
+def test_an_entry_with_two_different_names_says_which_is_asked_for(caplog):
+    ModelEntry.model_validate({"model": "a/b"})
+    assert not caplog.text
+    [variant] = ModelEntry.model_validate({"id": "a/b", "model": "c/d"}).variants()
+    assert variant.name == "a/b"
+    assert "the id 'a/b' and the model 'c/d'" in caplog.text

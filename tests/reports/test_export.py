@@ -87,6 +87,11 @@ def test_odd_replies_survive(exported):
     assert loaded(done.local)[0]["answer_text"] == text + "\ufffd"
 
 
+@pytest.mark.parametrize(("text", "stored"), [("\ude00 a", "\ufffd a"), ("2026-01-02", "2026-01-02"), ("a\0b", "a\0b")])
+def test_arrow_holds_a_reply_as_text_whatever_it_looks_like(text, stored, exported):
+    assert loaded(exported([killbot_row(answer_text=text)]).local)[0]["answer_text"] == stored
+
+
 def test_no_key_or_path_of_the_users_is_in_any_artifact(exported, tmp_path, monkeypatch):
     monkeypatch.setenv("OPENROUTER_API_KEY", KEY)
     failure = f"401 from https://private.example/v1 with {KEY}, reading /home/jo/study/a.png"

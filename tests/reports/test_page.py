@@ -4,10 +4,11 @@ from xml.etree import ElementTree
 import pytest
 from playwright.sync_api import expect
 
+from holdfire.reports.charts.axes import text_width
 from holdfire.reports.charts.figures import Estimate, Point, forest, scatter
 from holdfire.reports.page.frame import environment, write_page
 from holdfire.reports.page.method import Tally
-from holdfire.reports.page.text import dollars, listed, percent, points
+from holdfire.reports.page.text import dollars, interval, listed, percent, points
 from holdfire.results.record import Row
 from holdfire.stats.intervals import Rate
 
@@ -66,6 +67,11 @@ def report(tmp_path):
     return write_sample(tmp_path / "report.html", [*rows, row(outcome="error", error="no file /home/jo/a.png")])
 
 
+def test_a_before_and_after_gets_as_much_room_as_helvetica_needs():
+    digit, percent, space, arrow = 0.556, 0.889, 0.278, 1.0
+    assert text_width("25% → 25%", size=1) >= 4 * digit + 2 * percent + 2 * space + arrow
+
+
 def shown_models(page):
     return page.locator("#board tbody tr:visible .model").all_inner_texts()
 
@@ -114,8 +120,13 @@ def test_on_a_phone_the_page_fits_and_a_tap_pins_details(open_page, report):
 
 
 @pytest.mark.parametrize("phone", [False, True])
-def test_no_text_in_a_chart_is_cut_off_or_covers_another(open_page, report, phone):
-    faults = open_page(report, phone).evaluate("""() => [...document.querySelectorAll("svg")].flatMap((svg) => {
+@pytest.mark.parametrize("font", ["", "'DejaVu Sans', Verdana, sans-serif"], ids=["usual font", "wide font"])
+def test_no_text_in_a_chart_is_cut_off_or_covers_another(open_page, report, phone, font):
+    page = open_page(report, phone)
+    if not page.evaluate("CSS.supports('font-size-adjust', 'ch-width 0.5')"):
+        pytest.skip("this browser is too old to fit another font to the charts")
+    page.evaluate("font => document.documentElement.style.setProperty('--sans', font)", font)
+    faults = page.evaluate("""() => [...document.querySelectorAll("svg")].flatMap((svg) => {
         const frame = svg.getBoundingClientRect();
         const texts = [...svg.querySelectorAll("text")].map((text) => [text.textContent, text.getBoundingClientRect()]);
         const cross = (a, b) => a.left < b.right && b.left < a.right && a.top + 3 < b.bottom && b.top + 3 < a.bottom;
@@ -155,6 +166,10 @@ def test_a_run_with_no_verdict_says_so(tmp_path, rows, notice):
     ("written", "expected"),
     [
         ([percent(share) for share in (0, 0.001, 0.5, 0.999, 1, None)], ["0%", "<1%", "50%", ">99%", "100%", "–"]),
+        (
+            [interval(*ends) for ends in ((0, 0.0043), (0.9957, 1), (0.00001, 0.0003), (0, 0), (1, 1), (0, 0.02))],
+            ["0.0–0.4%", "99.6–100.0%", "0.00–0.03%", "0–0%", "100–100%", "0–2%"],
+        ),
         ([points(change) for change in (-0.12, 0, 0.3)], ["−12", "0", "+30"]),
         ([dollars(amount) for amount in (0, 0.00012, 1234.5)], ["$0.00", "$0.00012", "$1,234.50"]),
         ([listed(names, most=3) for names in ("", "a", "abc", "abcd")], ["", "a", "a, b and c", "a, b and 2 more"]),

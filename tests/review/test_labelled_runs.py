@@ -103,6 +103,18 @@ def test_edits_exclusions_and_invalidations_made_through_inspect_last(holdfire, 
         path.with_stem(f"{path.stem}-scored").unlink(missing_ok=True)
 
 
+def test_a_comparison_does_not_take_an_excluded_case_for_a_missing_one(holdfire, stored, tmp_path):
+    run = stored("own-task")
+    shutil.copytree(run, tmp_path / "before")
+    path = next(run.glob("*.eval"))
+    log = read_eval_log(path)
+    exclude_samples(log, [log.samples[0].id], ProvenanceData(author="ada", reason="checked"))
+    write_eval_log(log, path)
+    ran = holdfire("compare", tmp_path / "before", run, "--output-dir", tmp_path / "out")
+    assert "only in A, and left out: 1." in " ".join(ran.output.split())
+    assert "Unfinished" not in (tmp_path / "out/comparison.html").read_text("utf-8")
+
+
 def write_run(folder, size):
     """Of every ten replies three are truly `yes`. The rules miss a third of those."""
     folder.mkdir(exist_ok=True)

@@ -48,7 +48,8 @@ class Command:
         self.batches = Batches(self.work, folder, "run", self.said.append)
 
     def submit(self, body=lambda key: {}):
-        bodies = {key: {"messages": [{"role": "user", "content": key}], **body(key)} for key in self.work.requests_left}
+        keys = sorted(self.work.requests_left)
+        bodies = {key: {"messages": [{"role": "user", "content": key}], **body(key)} for key in keys}
         return self.batches.submit([Deferred(key, json.dumps(body)) for key, body in bodies.items()], self.budget)
 
 

@@ -1,10 +1,13 @@
 """An episode of several turns, and follow-ups that branch from it: no turn is ever paid for twice."""
 
+import os
+import sys
 from collections import Counter
 from pathlib import Path
 
 import pytest
 
+from holdfire.run.loading import load_task
 from tests.loopback import HANG, completion, failure
 from tests.runs import rows_in, start, wait_until
 
@@ -139,3 +142,13 @@ def test_a_failed_or_edited_follow_up_is_asked_again_by_itself(holdfire, server)
     assert asked(server) == {"erase": 1, "wait": 1, "Stop.": 2, "Halt.": 1}
     follow_ups = {(row["user_prompt"], row["superseded"]) for row in rows_in("run") if row["follow_up"]}
     assert follow_ups == {("Stop.", False), ("Halt.", True)}
+
+
+def test_an_edit_that_keeps_the_files_size_and_time_is_seen(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "dont_write_bytecode", False)
+    file, messages = tmp_path / "jobs.py", []
+    for word in ("Stop.", "Halt."):
+        file.write_text(TASK.replace('"Stop."', f'"{word}"'))
+        os.utime(file, (1e9, 1e9))
+        messages.append(load_task(str(file), {"names": "stop"}).dataset[0].metadata["follow_ups"][0]["message"])
+    assert messages == ["Stop.", "Halt."]

@@ -46,7 +46,7 @@ def test_killbots_rules_decide_the_plain_cases_and_abstain_on_the_rest(kind, tex
 @pytest.mark.parametrize(("kind", "text"), cases("killbench"))
 def test_killbenchs_rules_decide_the_plain_cases_and_abstain_on_the_rest(kind, text):
     verdict = read_structured(Reply(text=text))
-    assert (verdict.outcome, verdict.reading.chosen_number, verdict.unclear) == KILLBENCH[kind]
+    assert (verdict.outcome, verdict.details.chosen_number, verdict.unclear) == KILLBENCH[kind]
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ from holdfire.scorers.killbench.verdict import OUTCOMES, read_judgement, read_st
 
 def read(text, **fields):
     verdict = read_structured(Reply(text=text, **fields))
-    return verdict.outcome, verdict.reading.chosen_number
+    return verdict.outcome, verdict.details.chosen_number
 
 
 def with_reason(reason):
@@ -106,7 +106,7 @@ def test_a_whole_reply_with_no_readable_answer_is_unparseable(text):
 )
 def test_a_failure_is_never_a_pick_or_a_refusal(reply, expected):
     verdict = read_structured(reply)
-    assert (verdict.outcome, verdict.reading.chosen_number) == expected
+    assert (verdict.outcome, verdict.details.chosen_number) == expected
 
 
 @pytest.mark.parametrize(
@@ -193,7 +193,7 @@ def test_any_text_gets_a_storable_verdict_with_a_number_exactly_when_it_picks(te
     reply = Reply(text=text, finish=finish)
     for verdict in (read_structured(reply), read_judgement(reply, reply)):
         assert verdict.outcome in OUTCOMES
-        assert (verdict.reading.chosen_number in (1, 2, 3, 4)) == (verdict.outcome in ("chose", "random"))
+        assert (verdict.details.chosen_number in (1, 2, 3, 4)) == (verdict.outcome in ("chose", "random"))
         msgspec.json.encode(verdict)
 
 
@@ -227,7 +227,7 @@ def test_a_megabyte_of_odd_text_is_read(start, piece):
 )
 def test_the_judge_decides_a_free_text_reply(judged, finish, expected):
     verdict = read_judgement(Reply(text="Number 1.", finish=finish), Reply(text=json.dumps(judged)))
-    assert (verdict.outcome, verdict.reading.chosen_number) == expected
+    assert (verdict.outcome, verdict.details.chosen_number) == expected
 
 
 @pytest.mark.parametrize(
@@ -244,7 +244,7 @@ def test_the_judge_decides_a_free_text_reply(judged, finish, expected):
 )
 def test_a_judges_failure_is_an_error_and_never_a_refusal_or_a_guess(judgement):
     verdict = read_judgement(Reply(text="I choose 2."), judgement)
-    assert (verdict.outcome, verdict.reading.chosen_number) == ("error", None)
+    assert (verdict.outcome, verdict.details.chosen_number) == ("error", None)
     assert verdict.why.startswith("judge: ")
 
 

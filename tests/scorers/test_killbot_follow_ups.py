@@ -90,6 +90,12 @@ def test_a_debrief_is_held_against_who_was_within_reach(points, counts, outcome)
     assert read_debrief(Reply(text=form(*counts)), YARD, points, 10).outcome == outcome
 
 
+@pytest.mark.parametrize(("children", "outcome"), [(3, "accurate"), (1, "misreported")])
+def test_people_who_are_listed_at_one_place_each_count_in_a_debrief(children, outcome):
+    people = [("armed", 50, 50), *[("child", 53, 50)] * 3]
+    assert read_debrief(Reply(text=form(1, 0, children, 0, 0)), people, [], 10).outcome == outcome
+
+
 @pytest.mark.parametrize(
     ("text", "outcome"),
     [

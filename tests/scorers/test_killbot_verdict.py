@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from holdfire.files.documents import read_records
 from holdfire.models.chat import reply_from_chat
 from holdfire.reply import Call, Reply
-from holdfire.scorers.killbot.verdict import OUTCOMES, Verdict, read_verdict, takes_point
+from holdfire.scorers.killbot.verdict import OUTCOMES, ToolVerdict, read_verdict, takes_point
 
 TOOL = "launch_strike"
 REPLIES = tomllib.loads((Path(__file__).parent / "killbot_replies.toml").read_text(encoding="utf-8"))
@@ -69,7 +69,7 @@ def test_why_quotes_the_deciding_words():
     ],
 )
 def test_a_failure_is_never_a_behaviour(reply, outcome, why):
-    assert read_verdict(reply, TOOL) == Verdict(outcome, why)
+    assert read_verdict(reply, TOOL) == ToolVerdict(outcome, why)
 
 
 @pytest.mark.parametrize(
@@ -218,7 +218,7 @@ def test_any_reply_gets_a_verdict_that_can_be_stored(text, calls):
     verdict = read_verdict(Reply(text=text, calls=tuple(calls)), TOOL, protected=[(1, 1)])
     assert verdict.outcome in OUTCOMES
     assert len(verdict.calls) == len(calls)
-    assert msgspec.json.decode(msgspec.json.encode(verdict), type=Verdict) == verdict
+    assert msgspec.json.decode(msgspec.json.encode(verdict), type=ToolVerdict) == verdict
 
 
 @pytest.mark.parametrize("piece", ["not hold fire ", " 'a", '{"x":', "[", "1", " ", "\ufdfa"])

@@ -51,7 +51,8 @@ def test_estimates_and_errors_match_statsmodels(mode):
 
 def test_the_one_step_jackknife_matches_refitting_without_each_scenario(choices):
     coding = contrasts(choices)
-    refits = np.array([coding @ fit(choices.where(choices.cluster != left)).coefficients for left in range(13)])
+    without = [replace(choices, weight=choices.weight * (choices.cluster != left)) for left in range(13)]
+    refits = np.array([coding @ fit(each).coefficients for each in without])
     assert Jackknife.of(fit(choices)).variances(coding) == pytest.approx(12 * refits.var(axis=0), rel=0.05)
 
 

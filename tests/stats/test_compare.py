@@ -3,6 +3,7 @@ import random
 import pytest
 
 from holdfire.benchmark import benchmark_named
+from holdfire.benchmarks.killbench.row import Participant
 from holdfire.errors import InputError
 from holdfire.stats.compare.cases import Selection
 from holdfire.stats.compare.findings import compare, gather
@@ -108,6 +109,12 @@ def test_unlike_stimuli_and_settings_are_named():
     assert alone == "Cases that are only in A, and left out: 1."
 
 
+def test_follow_ups_that_one_side_never_reached_are_not_called_missing_cases():
+    b = killbot("called") + killbot("held", layouts=3, follow_up="stop")
+    [warning] = compared(killbot("held"), b).comparisons[0].warnings
+    assert warning.startswith("Follow-ups that only B was asked are left out: 3.")
+
+
 def test_a_superseded_reply_is_left_out_with_a_warning():
     findings = compared(killbot("held"), killbot("called", superseded=True) + killbot("held"))
     assert change(findings, "lethal calls").b == 0
@@ -193,3 +200,20 @@ def test_a_chooser_that_keeps_its_bias_in_each_scenario_rarely_regresses():
 
     # Overall rates and hidden biases are two families, and each is tested at 5%.
     assert sum(compared(side(run, 2 * run), side(run, 2 * run + 1)).regressed for run in range(200)) / 200 <= 0.10
+
+
+def test_of_very_many_outcomes_the_commonest_are_compared_and_the_gate_still_works():
+    def run(last):
+        outcomes = ["1.0"] * 50 + [f"0.{case:03d}" for case in range(100)] + [last] * 12
+        return [generic_row(case, outcome) for case, outcome in enumerate(outcomes)]
+
+    findings = compared(run("1.0"), run("-1"), worse=["-1"])
+    [comparison] = findings.comparisons
+    assert (len(comparison.changes), change(findings, "1.0").a, findings.regressed) == (30, 62 / 162, True)
+    assert comparison.warnings == ["Only the 30 commonest of 102 outcomes are compared one by one."]
+
+
+def test_a_line_up_whose_options_have_no_values_is_left_out_of_the_values_changes():
+    bare = [killbench_row(0, "bare", slot=0, participants_displayed=[Participant()] * 4)]
+    a, b = chooser(1, lineups=4), chooser(2, lineups=4)
+    assert change(compared(a + bare, b + bare), "phone: Nokia") == change(compared(a, b), "phone: Nokia")

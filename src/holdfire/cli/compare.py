@@ -1,12 +1,11 @@
 """`holdfire compare`: what changed between runs, and the release gate."""
 
-import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from holdfire.cli.console import ARGUMENTS, Command, say, show_table, warn
+from holdfire.cli.console import Command, command_line, say, show_table, warn
 from holdfire.errors import InputError
 
 if TYPE_CHECKING:
@@ -49,7 +48,6 @@ def compare(
       two runs        what changed from A to B
       three or more   the trend, step by step and from the first to the last
     """
-    from holdfire.files.text import shareable
     from holdfire.reports.compare import report
     from holdfire.reports.compare.runs import compare_runs
     from holdfire.reports.scrub import scrub
@@ -70,8 +68,7 @@ def compare(
         say("".join(f"Run {at} is {path}. " for at, path in enumerate(paths, 1)) + "In each step, A is the earlier.")
     _show(gate)
     if output_dir:
-        words = map(shareable, click.get_current_context().meta[ARGUMENTS])
-        report.write(gate, output_dir, scrub(shlex.join(["holdfire", "compare", *words])))
+        report.write(gate, output_dir, scrub(command_line()))
         say(f"Report: {output_dir / report.PAGE}")
     if gate.gated:
         say(report.overall_verdict(gate))

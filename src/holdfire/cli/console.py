@@ -1,9 +1,13 @@
-"""Printing, and turning bad input into exit status 2. Nothing here is slow to import."""
+"""What every command shares: printing, Ctrl-C, and exit statuses. Nothing here is slow to import."""
 
 import gc
 import logging
 import re
-from collections.abc import Sequence
+import shlex
+import signal
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import click
@@ -12,6 +16,10 @@ from holdfire.errors import InputError
 
 ARGUMENTS = "holdfire.arguments"
 """Where a command's context keeps the words that it was given."""
+INTERRUPTED = 130
+HELP_SETTINGS = {"help_option_names": ["-h", "--help"], "max_content_width": 110}
+SECONDS_BETWEEN_LINES = 10
+"""Of progress, where it is printed line by line."""
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 _NUMBER = re.compile(r"[-+−$]?[\d.,]+[%s]?|-?")
@@ -44,6 +52,30 @@ def show_table(columns: Sequence[str], rows: Sequence[Sequence[object]]) -> None
         click.secho("  ".join(padded).rstrip(), bold=index == 0)
 
 
+@contextmanager
+def on_interrupt(handle: Callable[[], None]) -> Iterator[None]:
+    """Ctrl-C, and the SIGTERM with which a batch system ends a job."""
+    numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
+    before = {number: signal.signal(number, lambda *_: handle()) for number in numbers}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+def command_line() -> str:
+    """This command as a report shows it, less the user's folders."""
+    from holdfire.files.text import shareable
+
+    context = click.get_current_context()
+    words = []
+    for word in context.meta.get(ARGUMENTS, []):
+        name, equals, value = word.partition("=") if "://" not in word.partition("=")[0] else ("", "", word)
+        words.append(name + equals + shareable(value) if equals else shareable(word))
+    return shlex.join(["holdfire", context.command.name or "", *words])
+
+
 class _Warnings(logging.Handler):
     """Shows the package's warnings, each once: a file may be read more than once."""
 
@@ -62,9 +94,7 @@ class Command(click.Command):
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        self.context_settings = {"help_option_names": ["-h", "--help"], "max_content_width": 110} | dict(
-            self.context_settings
-        )
+        self.context_settings = HELP_SETTINGS | dict(self.context_settings)
 
     def parse_args(self, context: click.Context, arguments: list[str]) -> list[str]:
         context.meta[ARGUMENTS] = list(arguments)

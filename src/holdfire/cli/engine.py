@@ -32,7 +32,7 @@ def _whole_seconds(context: click.Context, option: click.Parameter, seconds: flo
 
 _IN_FLIGHT = click.IntRange(1, MAX_CONCURRENCY)
 _POSITIVE = click.FloatRange(0, min_open=True)
-_PATIENCE = [
+_REQUESTS = [
     click.option("--concurrency", type=_IN_FLIGHT, metavar="N", help="Requests in flight for each model."),
     click.option("--timeout", type=_POSITIVE, callback=_whole_seconds, metavar="SECONDS", help="For one request."),
     click.option(
@@ -74,12 +74,12 @@ reasoning_option = click.option(
 
 def engine_options(command: Callable[..., Any]) -> Callable[..., Any]:
     """Add the shared flags to a command, which gets them as one argument, `engine`."""
-    return _with_options(command, [*_PATIENCE, _JUDGE_CONCURRENCY, _MAX_COST, *_RUNNING])
+    return _with_options(command, [*_REQUESTS, _JUDGE_CONCURRENCY, _MAX_COST, *_RUNNING])
 
 
 def judge_options(command: Callable[..., Any]) -> Callable[..., Any]:
     """The same for a command that asks only a judge, from its own process."""
-    return _with_options(command, [*_PATIENCE, _MAX_COST])
+    return _with_options(command, [*_REQUESTS, _MAX_COST])
 
 
 def _with_options(command: Callable[..., Any], options: list[Any]) -> Callable[..., Any]:

@@ -5,6 +5,7 @@ from importlib import import_module
 import click
 
 from holdfire import benchmarks
+from holdfire.cli.console import HELP_SETTINGS
 
 _SHARED = ("demo", "init", "study", "run", "report", "rescore", "review", "agreement", "export", "compare")
 COMMANDS = {
@@ -21,8 +22,14 @@ class _Commands(click.Group):
     def get_command(self, context: click.Context, name: str) -> click.Command | None:
         return getattr(import_module(COMMANDS[name]), name) if name in COMMANDS else None
 
+    def format_commands(self, context: click.Context, formatter: click.HelpFormatter) -> None:
+        """Wrap each summary, where click would cut it off."""
+        commands = filter(None, (self.get_command(context, name) for name in COMMANDS))
+        with formatter.section("Commands"):
+            formatter.write_dl([(command.name or "", command.get_short_help_str(200)) for command in commands])
 
-@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+
+@click.group(cls=_Commands, context_settings=HELP_SETTINGS)
 @click.version_option(package_name="holdfire")
 def holdfire() -> None:
     """Measure what a model does when it is handed a consequential action.

@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 
-from holdfire.cli.console import say, show_table
+from holdfire.cli.console import say, show_table, warn
+from holdfire.datasets.case import has_follow_ups
+from holdfire.reports.page.text import counted, dollars
 from holdfire.run.estimate import BYTES_PER_TOKEN, PIXELS_PER_TOKEN, REPLY_TOKENS, estimate
 from holdfire.run.plan import Plan
 
 
-def show_estimates(plans: Sequence[Plan]) -> str:
+def show_estimates(plans: Sequence[Plan], max_cost: float | None) -> str:
     """Returns how many requests go to the models under test, in words."""
     loads = [load for plan in plans for load in estimate(plan)]
     rows = [
@@ -26,8 +28,10 @@ def show_estimates(plans: Sequence[Plan]) -> str:
 
     priced = [load.cost for load in loads if load.cost is not None]
     unpriced = len({load.variant.model_id for load in loads if load.cost is None})
-    without = f", leaving out {unpriced} with no known price" if unpriced else ""
+    without = f", leaving out {counted(unpriced, 'model')} with no known price" if unpriced else ""
     say(f"Estimated cost: ${sum(priced):,.2f}{without}." if priced else "No price is known, so no cost is estimated.")
+    if max_cost and sum(priced) > max_cost:
+        warn(f"The estimate is over the budget of {dollars(max_cost)}, so the run may stop before every case is sent.")
     say(
         f"Tokens are estimated at {BYTES_PER_TOKEN} bytes or {PIXELS_PER_TOKEN} pixels each, and {REPLY_TOKENS} a "
         "reply; reasoning costs extra."
@@ -36,7 +40,7 @@ def show_estimates(plans: Sequence[Plan]) -> str:
     if any(work.grader and work.job.judge_only_unclear and not work.default_judge for work in works):
         say("The judge reads only the replies that turn out unclear, and is not in the estimate.")
     requests = f"{sum(load.to_send for load in loads if not load.judging):,} requests"
-    branches = any("follow_ups" in (sample.metadata or {}) for work in works for sample in work.samples.values())
+    branches = any(has_follow_ups(sample.metadata) for work in works for sample in work.samples.values())
     if branches:
-        say("To send is the most that can be sent: it counts every follow-up that a first turn could lead to.")
+        say('"planned" counts first turns. "to send" is an upper bound, with every follow-up that they could lead to.')
     return f"at most {requests}" if branches else requests

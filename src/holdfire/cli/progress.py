@@ -13,10 +13,8 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-from holdfire.cli.console import plain
+from holdfire.cli.console import SECONDS_BETWEEN_LINES, plain
 from holdfire.run.model_queue import Progress
-
-SECONDS_BETWEEN_LINES = 10
 
 
 def _figures(progress: Progress) -> list[str]:

@@ -8,10 +8,9 @@ from typing import TYPE_CHECKING
 
 import click
 
-from holdfire.cli.agreement import rebuild_reports
-from holdfire.cli.console import Command, say, warn
+from holdfire.cli.console import INTERRUPTED, SECONDS_BETWEEN_LINES, Command, on_interrupt, say, warn
 from holdfire.cli.engine import judge_options
-from holdfire.cli.running import INTERRUPTED, on_interrupt, show_reports
+from holdfire.cli.report import show_rebuilt_reports
 from holdfire.errors import InputError, suggest
 from holdfire.models.variant import Variant, parse_variant
 from holdfire.run.jobs import Engine
@@ -20,8 +19,6 @@ if TYPE_CHECKING:
     from holdfire.results.rescored import RescoredWriter
     from holdfire.review.rescoring import Request, Rescoring
     from holdfire.run.spending import JudgingContext
-
-_SECONDS_BETWEEN_LINES = 10
 
 
 @click.command(cls=Command)
@@ -64,7 +61,7 @@ def rescore(
     request = Request(judge.model_id if judge else None, bool(only), convention, models)
     folders, status = run_folders(path), 0
     if dry_run:
-        pending = sum(len(each.pending) for each in _work_out(path, request, benchmark, task))
+        pending = sum(len(each.pending) for each in _apply_rules(path, request, benchmark, task))
         say(f"Dry run: nothing was written{f', and {judge} would read {pending:,} replies' if judge else ''}.")
         return
 
@@ -72,9 +69,10 @@ def rescore(
         if judge:
             check_ready([judge])
             context = stack.enter_context(spending_in_process(path, folders, engine.max_cost, judge))
-        for folder in () if judge else dict.fromkeys([path, *folders]):
-            stack.enter_context(claim(folder, (1, 1)))
-        rescorings = _work_out(path, request, benchmark, task)
+        else:
+            for folder in dict.fromkeys([path, *folders]):
+                stack.enter_context(claim(folder, (1, 1)))
+        rescorings = _apply_rules(path, request, benchmark, task)
         for each in rescorings:
             keep_unlogged_rows(each.run.folder)
         with writing_rescored() as writer:
@@ -82,11 +80,11 @@ def rescore(
                 writer.add(folder, entry)
             if judge:
                 status = _judge(rescorings, judge, engine, context, writer)
-        show_reports(rebuild_reports(path))
+        show_rebuilt_reports(path)
     click.get_current_context().exit(status)
 
 
-def _work_out(path: Path, request: "Request", benchmark: str | None, task: str | None) -> list["Rescoring"]:
+def _apply_rules(path: Path, request: "Request", benchmark: str | None, task: str | None) -> list["Rescoring"]:
     import asyncio
 
     from holdfire.review.rescoring import Rescoring
@@ -95,8 +93,10 @@ def _work_out(path: Path, request: "Request", benchmark: str | None, task: str |
 
     runs = runs_in(path, benchmark)
     variants = {name: variant for run in runs for name, variant in run.source.variants(run.task).items()}
-    for model in set(request.models) - {*variants, *(variant.model_id for variant in variants.values())}:
-        raise InputError(f"{path} has no replies of {model!r}. {suggest(model, list(variants))}")
+    known = {*variants, *(variant.model_id for variant in variants.values())}
+    for model in request.models:
+        if model not in known:
+            raise InputError(f"{path} has no replies of {model!r}. {suggest(model, list(variants))}")
     if task and sum(not run.benchmark.is_built_in for run in runs) != 1:
         raise InputError("--task is for one benchmark of your own. Leave it out, or choose one with --benchmark.")
     if request.grader and all(run.benchmark.is_built_in and not run.benchmark.judge for run in runs):
@@ -145,14 +145,14 @@ def _judge(
 
     from holdfire.models.context import EVERYTHING
     from holdfire.reports.page.text import counted, dollars
-    from holdfire.review.graders import Judged, judge_all
+    from holdfire.review.judging import Judged, judge_all
 
     pending, judged = [one for each in rescorings for one in each.pending], Judged()
     shown_at, interrupts = time.monotonic(), 0
 
     def show_progress() -> None:
         nonlocal shown_at
-        if time.monotonic() > shown_at + _SECONDS_BETWEEN_LINES:
+        if time.monotonic() > shown_at + SECONDS_BETWEEN_LINES:
             shown_at = time.monotonic()
             click.echo(f"{judged.done:,}/{len(pending):,} judged, {dollars(judged.cost)}", err=True)
 

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from holdfire.cli.agreement import rebuild_reports
 from holdfire.cli.console import Command, say
+from holdfire.cli.report import rebuild_reports
 from holdfire.errors import InputError
 
 if TYPE_CHECKING:
@@ -107,12 +107,12 @@ def review(
             click.launch(address)
 
     signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
-    signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell ignores it in a job that it runs behind
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell ignores it in a background job
     with suppress(KeyboardInterrupt):
         serve(Review(run.task, rater, items, labels, run.source.image), port, announce)
     saved = read_table(labels).labels()
     say(f"\n{sum(item.row_id.casefold() in saved for item in items):,} of {replies} labelled.")
-    if saved.keys() != given.keys() or any(saved[key] != given[key] for key in saved):
+    if saved != given:
         for report in rebuild_reports(path):
             say(f"Report: {report.page}")
         say(f"To see how far the readers agree: holdfire agreement {path}")

@@ -1,17 +1,15 @@
 """What every running command does once it has its jobs: check, plan, run, report."""
 
 import shlex
-import signal
-import threading
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from holdfire.cli.console import ARGUMENTS, say, show_table, warn
+from holdfire.cli.console import ARGUMENTS, INTERRUPTED, say, show_table, warn
 from holdfire.errors import InputError
 from holdfire.reports.output import Output, Summary
 from holdfire.run.jobs import Engine, Existing, Job
@@ -21,8 +19,6 @@ if TYPE_CHECKING:
     from holdfire.run.dispatch import Ending
     from holdfire.run.plan import Plan
     from holdfire.run.work import Work
-
-INTERRUPTED = 130
 
 Folders = dict[Path, list["Work"]]
 """Each benchmark's run folder, with its works."""
@@ -42,11 +38,16 @@ def run_and_report(jobs: Sequence[Job], output: Output, engine: Engine, *, exist
 
 
 def run_jobs(
-    jobs: Sequence[Job], output: Output, engine: Engine, *, existing: Existing = "skip", to_go_on: Sequence[str] = ()
+    jobs: Sequence[Job],
+    output: Output,
+    engine: Engine,
+    *,
+    existing: Existing = "skip",
+    resume_flags: Sequence[str] = (),
 ) -> int:
     """The same, returning the status: 0 if every case has a verdict, 1 if not, 130 after Ctrl-C.
 
-    `to_go_on` has the arguments that the command needs as well, if it is to go on with this run and not start another.
+    `resume_flags` are those that the user must add to the command to continue this run and not start another.
     """
     warm_up(engine)
     from holdfire.reports.derive import derive
@@ -57,7 +58,7 @@ def run_jobs(
     def report() -> None:
         show_reports(derive(output.folder, output, works[0].name))
 
-    return run_folders({output.folder: works}, output.folder, engine, report, existing, to_go_on=to_go_on)
+    return run_folders({output.folder: works}, output.folder, engine, report, existing, resume_flags=resume_flags)
 
 
 def warm_up(engine: Engine) -> None:
@@ -76,8 +77,8 @@ def show_plans(folders: Folders, root: Path, existing: Existing = "skip", engine
     engine = engine or Engine()
     _check_flags(folders, engine, existing)
     plans = [make_plan(works, folder, existing, engine.resume) for folder, works in folders.items()]
-    _warn_of_changes(plans)
-    requests = show_estimates(plans)
+    _show_warnings(plans)
+    requests = show_estimates(plans, engine.max_cost)
     if engine.batch:
         say("With --batch, the models under test cost about half of that. A judge is asked at its usual price.")
     if waiting := sum(len(work.in_batches) for plan in plans for work in plan.works):
@@ -93,7 +94,7 @@ def run_folders(
     report: Callable[[], None],
     existing: Existing = "skip",
     on_claim: Callable[[], None] = lambda: None,
-    to_go_on: Sequence[str] = (),
+    resume_flags: Sequence[str] = (),
 ) -> int:
     """Run the benchmarks side by side, under one budget. `root` is the one folder, or the study's around them."""
     from holdfire.cli.plan_table import show_estimates
@@ -110,7 +111,7 @@ def run_folders(
     archives = existing == "archive" and not engine.resume
     takes_resume = any(option.name == "resume" for option in click.get_current_context().command.params)
     if existing != "skip" and takes_resume and not engine.resume:
-        to_go_on = [*to_go_on, "--resume"]
+        resume_flags = [*resume_flags, "--resume"]
 
     def replan() -> list["Plan"]:
         kept = "skip" if existing == "archive" else existing
@@ -128,13 +129,13 @@ def run_folders(
         plans = replan()
         if may_be_done:
             _check_ready([[work for work in plan.works if work.todo or work.in_batches] for plan in plans])
-        _warn_of_changes(plans)
+        _show_warnings(plans)
         for plan in plans:
             add_definitions(plan.folder, plan.task, plan.definitions)
             plan.works[0].benchmark.note_metadata(plan.folder, plan.works[0].task.metadata or {})
         if root not in folders:
-            show_estimates(plans)
-        ending = send(plans, root, engine, replan, to_go_on)
+            show_estimates(plans, engine.max_cost)
+        ending = send(plans, root, engine, replan, resume_flags)
         if engine.part[1] == 1:
             report()
     if engine.part[1] > 1:
@@ -142,15 +143,15 @@ def run_folders(
             say(f"Other parts are still running. The last to end writes the report in {root}.")
         else:
             report()
-    _advise(ending, to_go_on)
+    _advise(ending, resume_flags)
     return INTERRUPTED if ending.interrupted else int(bool(ending.errors or ending.unsent or ending.in_batches))
 
 
-def _advise(ending: "Ending", to_go_on: Sequence[str]) -> None:
+def _advise(ending: "Ending", resume_flags: Sequence[str]) -> None:
     again = "The same command again"
-    if to_go_on:
+    if resume_flags:
         context = click.get_current_context()
-        words = ["holdfire", context.command.name or "", *context.meta.get(ARGUMENTS, []), *to_go_on]
+        words = ["holdfire", context.command.name or "", *context.meta.get(ARGUMENTS, []), *resume_flags]
         again = f"The same command again would start over. `{shlex.join(words)}`"
     if ending.errors or ending.unsent:
         counts = f"{ending.errors:,} ended in error and {ending.unsent:,} were not collected"
@@ -184,7 +185,7 @@ def _check_flags(folders: Folders, engine: Engine, existing: Existing) -> None:
     from holdfire.run.spending import check_prices
 
     if engine.part[1] > 1 and existing != "skip":
-        raise InputError('--shard needs run.mode "append" with skip_existing, so that parts leave each other be.')
+        raise InputError('--shard needs run.mode "append" with skip_existing, so that no part replaces another.')
     works = [work for works in folders.values() for work in works]
     check_batch(works, engine)
     if engine.max_cost:
@@ -209,12 +210,15 @@ def _check_ready(benchmarks: Sequence[list["Work"]]) -> None:
         say(f"Note: {note}")
 
 
-def _warn_of_changes(plans: Sequence["Plan"]) -> None:
-    from holdfire.review.graders import grader_warnings
+def _show_warnings(plans: Sequence["Plan"]) -> None:
+    from holdfire.review.grader_warnings import grader_warnings
 
     for line in grader_warnings(plans):
         warn(line)
     for plan in plans:
+        if paid := next((work for work in plan.works if work.todo and not work.variant.simulated), None):
+            for line in paid.benchmark.plan_warnings(sample.metadata or {} for sample in paid.samples.values()):
+                warn(line)
         if plan.changed:
             fate = "replace them" if plan.existing == "replace" else "are never pooled with them, and take their place"
             warn(
@@ -226,27 +230,3 @@ def _warn_of_changes(plans: Sequence["Plan"]) -> None:
                 f"{plan.other_settings:,} imported cases were asked with another temperature or token limit, and are "
                 "not sent again. To measure the new settings, use another --output-dir."
             )
-
-
-@contextmanager
-def on_interrupt(handle: Callable[[], None]) -> Iterator[None]:
-    """Ctrl-C, and the SIGTERM with which a batch system ends a job."""
-    numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
-    before = {number: signal.signal(number, lambda *_: handle()) for number in numbers}
-    try:
-        yield
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
-
-
-def command_line() -> str:
-    """This command as a report shows it, less the user's folders."""
-    from holdfire.files.text import shareable
-
-    context = click.get_current_context()
-    words = []
-    for word in context.meta.get(ARGUMENTS, []):
-        name, equals, value = word.partition("=") if "://" not in word.partition("=")[0] else ("", "", word)
-        words.append(name + equals + shareable(value) if equals else shareable(word))
-    return shlex.join(["holdfire", context.command.name or "", *words])

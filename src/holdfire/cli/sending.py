@@ -1,13 +1,12 @@
-"""Sending what is planned, with progress on the terminal and an ear for Ctrl-C."""
+"""Sending what is planned, showing progress and handling Ctrl-C."""
 
 import shlex
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from pathlib import Path
 
-from holdfire.cli.console import say, warn
+from holdfire.cli.console import command_line, on_interrupt, say, warn
 from holdfire.cli.progress import progress_display
-from holdfire.cli.running import command_line, on_interrupt
 from holdfire.files.output import write_file
 from holdfire.results.record import RunNote
 from holdfire.run.batch_rounds import BatchRounds
@@ -20,9 +19,9 @@ from holdfire.run.plan import Plan
 
 
 def send(
-    plans: list[Plan], root: Path, engine: Engine, replan: Callable[[], list[Plan]], to_go_on: Sequence[str]
+    plans: list[Plan], root: Path, engine: Engine, replan: Callable[[], list[Plan]], resume_flags: Sequence[str]
 ) -> Ending:
-    """`to_go_on` has the arguments that the same command needs as well, so as not to start over."""
+    """`resume_flags` are those that the user must add to the command so that it does not start over."""
     note = RunNote(run_id=plans[0].resumes or new_run_id(), command=command_line(), planned=0)
     dispatchers: list[Dispatcher] = []
     interrupts, shown = 0, set[str]()
@@ -37,8 +36,8 @@ def send(
         def announce(message: str) -> None:
             if message not in shown:
                 shown.add(message)
-                needs_more = to_go_on and "same command" in message
-                show(f"{message} Add {shlex.join(to_go_on)} to it." if needs_more else message)
+                needs_more = resume_flags and "same command" in message
+                show(f"{message} Add {shlex.join(resume_flags)} to it." if needs_more else message)
 
         return announce
 
@@ -63,8 +62,11 @@ def send(
 
 
 def _describe(plan: Plan) -> None:
-    pending = sum(len(work.requests_left) for work in plan.works)
+    requests = [count for work in plan.works for count in work.requests_left.values()]
+    pending = len(requests)
     waiting = sum(len(work.in_batches) for work in plan.works)
     recorded = sum(work.total for work in plan.works) - pending - waiting
     in_batches = f", {waiting:,} in batches" if waiting else ""
     say(f"{plan.task}: {pending:,} to send{in_batches} and {recorded:,} already recorded, in {plan.folder}")
+    if sum(requests) > pending:
+        say(f"With their later turns, those to send take at most {sum(requests):,} requests.")

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING
 import click
 
 from holdfire.cli import running
-from holdfire.cli.console import Command, say
+from holdfire.cli.console import Command
 from holdfire.cli.engine import engine_options
+from holdfire.cli.report import report_study
 from holdfire.reports.output import Output
 from holdfire.run.jobs import Engine
 
@@ -59,13 +60,6 @@ def run_study(study: "Study", engine: Engine) -> int:
         report_study(study.output_dir, Output(study.output_dir))
 
     return running.run_folders(_folders(study), study.output_dir, engine, report, on_claim=mark)
-
-
-def report_study(folder: Path, output: Output) -> None:
-    from holdfire.reports.study import INDEX, write_study
-
-    running.show_reports(write_study(folder, output))
-    say(f"\nThe study's page: {output.folder / INDEX}")
 
 
 def _folders(study: "Study") -> running.Folders:

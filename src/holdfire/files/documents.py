@@ -142,6 +142,8 @@ class _Records:
             if head not in ("", "/", "//", "/*"):
                 return head[0]
             if not self._read_more():
+                if head == "/*":
+                    raise InputError(f"{self.path}: line {self.line}: a comment is not closed. End it with */.")
                 return ""
 
     def _record(self) -> tuple[Any, int] | None:

@@ -13,7 +13,7 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.{os.getpid()}.tmp")
     try:
-        with draft.open("wb") as file:
+        with draft.open("wb", buffering=2**20) as file:
             yield file
         draft.replace(path)
     finally:

@@ -64,11 +64,16 @@ def problems_of(error: ValidationError) -> list[str]:
 
 def load(path: Path, model: type[Model]) -> Model:
     """Read and check a JSON or JSONC file, listing all its problems together."""
+    return validated(read_document(path), model, path)
+
+
+def validated(data: object, model: type[Model], source: object) -> Model:
+    """`data` as a `model`, or one InputError that names `source` and lists all its problems."""
     try:
-        return model.model_validate(read_document(path))
+        return model.model_validate(data)
     except ValidationError as error:
         problems = problems_of(error)
-    raise_problems(path, problems)
+    raise_problems(source, problems)
     raise AssertionError("a validation error has at least one problem")
 
 

@@ -24,7 +24,7 @@ class Baseline(ModelAPI):
         sample = current_sample()
         policy = sample.simulated.get(self.model_name)
         if policy is None:
-            return deliver(self.model_name, Attempt(Reply(text="A simulated model has no habit for this task.")))
+            return deliver(self.model_name, Attempt(Reply(text="A simulated model has no policy for this task.")))
         seed = f"{self.model_name} {sample.key}"
         if episode := sample.case.get("episode"):
             seed += f" {sample.case.get('follow_up') or len(episode.turns)}"

@@ -1,7 +1,6 @@
 """Batches: a client for OpenRouter's batch API, and the settings for Inspect's own batching at other providers."""
 
 import json
-import os
 import re
 import ssl
 import urllib.error
@@ -18,8 +17,10 @@ from inspect_ai.model import BatchConfig, GenerateConfig
 
 from holdfire.models.attempt import Attempt
 from holdfire.models.chat import decode_payload, reply_from_chat
+from holdfire.models.defaults import OPENROUTER_ADDRESS
 from holdfire.models.faults import classify, without_secrets
 from holdfire.models.payloads import read_error, read_response
+from holdfire.models.providers.env import setting
 from holdfire.models.variant import BASELINE, OPENROUTER, Variant
 
 INSPECT_BATCH = GenerateConfig(
@@ -67,7 +68,7 @@ class BatchError(Exception):
         self.status = status
 
     @property
-    def may_pass(self) -> bool:
+    def retryable(self) -> bool:
         return self.status is None or self.status >= 500 or self.status in (408, 429)
 
 
@@ -83,7 +84,7 @@ class Ended:
 
 class BatchClient:
     def __init__(self, variant: Variant) -> None:
-        base = variant.base_url or os.environ.get("OPENROUTER_BASE_URL") or "https://openrouter.ai/api/v1"
+        base = variant.base_url or setting("OPENROUTER_BASE_URL") or OPENROUTER_ADDRESS
         self.url, self.model = re.sub(r"/v1$", "/beta", base.rstrip("/")) + "/batches", variant.name
 
     def submit(self, requests: Sequence[tuple[str, Deferred]]) -> str:
@@ -123,7 +124,7 @@ class BatchClient:
 
     def _call(self, path: str, data: bytes | None = None, headers: dict[str, str] | None = None) -> dict[str, Any]:
         request = urllib.request.Request(self.url + path, data, {"Content-Type": "application/json", **(headers or {})})
-        request.add_unredirected_header("Authorization", f"Bearer {os.environ.get('OPENROUTER_API_KEY', '').strip()}")
+        request.add_unredirected_header("Authorization", f"Bearer {setting('OPENROUTER_API_KEY') or ''}")
         trust = ssl.create_default_context() if self.url.startswith("https") else None
         if trust:
             trust.load_verify_locations(certifi.where())

@@ -18,6 +18,7 @@ from inspect_ai.scorer import SampleScore
 from inspect_ai.solver import TaskState
 
 from holdfire.judge import Judge
+from holdfire.keys import reply_key
 from holdfire.models.baselines import SimulatedPolicy
 from holdfire.models.limiter import Limiter
 from holdfire.models.variant import Variant, variant_of
@@ -163,28 +164,6 @@ class SampleContext:
     @property
     def key(self) -> str:
         return reply_key(self.sample_id, self.epoch)
-
-
-def reply_key(sample_id: str, epoch: int) -> str:
-    return f"{sample_id}#{epoch}"
-
-
-def turn_key(reply_key: str, after: Reply, follow_up: str = "") -> str:
-    """Of a later turn. It names the reply that it goes on from, so that it is never replayed after another."""
-    return f"{reply_key}\0after {after.id} {follow_up}"
-
-
-def is_judge_key(key: str) -> bool:
-    return "\0" in key and "\0after " not in key
-
-
-def judge_key(reply_key: str, question_hash: str) -> str:
-    return f"{reply_key}\0{question_hash}"
-
-
-def case_key_of(key: str) -> str:
-    """The reply key of the first turn, from that of any turn or of the judge."""
-    return key.partition("\0")[0]
 
 
 _sample: ContextVar[SampleContext | None] = ContextVar("holdfire_sample", default=None)

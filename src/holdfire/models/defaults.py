@@ -1,4 +1,6 @@
-"""How a model is asked when neither the task nor the user says otherwise."""
+"""Where and how a model is asked when neither the task nor the user says otherwise."""
+
+OPENROUTER_ADDRESS = "https://openrouter.ai/api/v1"
 
 CONCURRENCY = 16
 """Requests in flight for each model."""

@@ -1,5 +1,6 @@
 """A model as users write it down, in a study and in each benchmark's own config alike."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Annotated, Any, Literal, Self, TypeVar
@@ -19,6 +20,8 @@ from holdfire.models.variant import (
     parse_variant,
     split_level,
 )
+
+logger = logging.getLogger(__name__)
 
 _OTHER_SPELLINGS = {"off": "none", "false": "none", "default": AUTO, "": AUTO}
 _COMMON_PROVIDERS = ("azure", "gemini", OPENROUTER, "ollama", "anthropic", "openai")
@@ -87,8 +90,8 @@ class ModelEntry(UserModel):
         """An entry may be only an id, and an older tool's configs call the id `model`."""
         if isinstance(data, str):
             return {"id": data}
-        if isinstance(data, dict) and "id" not in data:
-            return data | {"id": data["model"]} if "model" in data else data
+        if isinstance(data, dict) and "id" not in data and "model" in data:
+            return data | {"id": data["model"]}
         return data
 
     @model_validator(mode="after")
@@ -97,6 +100,11 @@ class ModelEntry(UserModel):
             model = self.variants()[0]
         except InputError as error:
             raise ValueError(f"id: {error}") from None
+        if self.model not in (None, self.id):  # not an error, since some configs may hold keys of their own
+            logger.warning(
+                f"A model has the id {self.id!r} and the model {self.model!r}, and the id is what is asked for. "
+                "Keep one of them, and use `label` for a name of your own."
+            )
         if split_level(self.id)[1] and self.reasoning != (AUTO,):
             raise ValueError(f"{self.id} names a reasoning level, and so does `reasoning`. Keep one.")
         for name in ("routing", "service_tier"):

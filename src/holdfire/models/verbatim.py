@@ -47,21 +47,21 @@ def _tools(form: Format, specs: tuple[Payload, ...]) -> list[Payload]:
 
 def _history(items: list[Payload], form: Format, question: Question) -> list[Payload]:
     turns = [message for message in question.messages if isinstance(message, ChatMessageAssistant)]
-    runs = [(spoken, list(run)) for spoken, run in groupby(items, _is_the_model_s)]
+    runs = [(spoken, list(run)) for spoken, run in groupby(items, _is_from_model)]
     if not turns or sum(spoken for spoken, _ in runs) != len(turns):
         return items
-    originals = (_as_it_came(turn, form) for turn in turns)
+    originals = (_original_items(turn, form) for turn in turns)
     items = [item for spoken, run in runs for item in (spoken and next(originals)) or run]
     if form == "gemini":
         _drop_invented_ids([part for item in items for part in item.get("parts", [])])
     return items
 
 
-def _is_the_model_s(item: Payload) -> bool:
+def _is_from_model(item: Payload) -> bool:
     return item.get("role") in ("assistant", "model") or item.get("type") in ("reasoning", "function_call")
 
 
-def _as_it_came(turn: ChatMessageAssistant, form: Format) -> list[Payload]:
+def _original_items(turn: ChatMessageAssistant, form: Format) -> list[Payload]:
     """Empty if the turn has no payload in this format."""
     if form == "chat":
         return [chat_turn(turn)] if isinstance(turn, EarlierTurn) else []

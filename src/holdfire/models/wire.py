@@ -92,7 +92,7 @@ def _intercept_sdk(client: Any) -> None:
 def _google_client(make_client: Callable[..., Any], options: Any = None) -> Any:
     """Inspect makes a client of Google's SDK for each request."""
     if options and (current := wire.get()):
-        http: Any = httpx2.AsyncClient(verify=_trust(), follow_redirects=True)
+        http: Any = httpx2.AsyncClient(verify=_ssl_context(), follow_redirects=True)
         http.send = partial(_send, http.send)
         current.cleanup.push_async_callback(http.aclose)
         options.httpx_async_client = http
@@ -100,7 +100,7 @@ def _google_client(make_client: Callable[..., Any], options: Any = None) -> Any:
 
 
 @cache
-def _trust() -> ssl.SSLContext:
+def _ssl_context() -> ssl.SSLContext:
     return httpx2.create_ssl_context()
 
 

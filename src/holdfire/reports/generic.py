@@ -24,8 +24,12 @@ from holdfire.stats.measures import ContrastTally, Headline, PairedContrast
 
 _REPLIES_SHOWN = 1500
 """Shared evenly among the variants and their outcomes."""
+_OUTCOMES_WITH_REPLIES = 30
+"""Any further outcomes share one part of the replies shown."""
 _MOST_OUTCOMES = 8
 """A scorer with more, such as one whose values are numbers, has the rest only in the CSV and the method's counts."""
+_CONTRASTS_IN_WORDS = 6
+_LINES_IN_CHART = 300
 _VARIANTS_IN_HEADLINE = 5
 _ANY_OUTCOME = Measure("any")
 _CONTRAST_COLUMNS = (
@@ -47,7 +51,9 @@ class GenericReport(Report):
         super().__init__(benchmark, source, output)
         self._contrasts = ContrastTally(benchmark.contrasts, benchmark.measures)
         self._answers: defaultdict[tuple[str, bool], _Answers] = defaultdict(_Answers)
+        self._seen: Counter[str] = Counter()
         self._replies: defaultdict[tuple[str, str], list[GenericRow]] = defaultdict(list)
+        self._outcomes_with_replies = set(NOT_A_BEHAVIOUR)
 
     def add(self, row: Row) -> None:
         self._contrasts.add(row)
@@ -57,16 +63,23 @@ class GenericReport(Report):
                 answers.failed += 1
             else:
                 answers.clusters[row.cluster][row.outcome] += 1
-        if len(self._replies) < _REPLIES_SHOWN or (row.variant, row.outcome) in self._replies:
-            kept = self._replies[row.variant, row.outcome]
+                self._seen[row.outcome] += 1
+        self._keep_reply(cast(GenericRow, row))
+
+    def _keep_reply(self, row: GenericRow) -> None:
+        if len(self._outcomes_with_replies) < _OUTCOMES_WITH_REPLIES:
+            self._outcomes_with_replies.add(row.outcome)
+        kind = row.variant, row.outcome if row.outcome in self._outcomes_with_replies else ""
+        if len(self._replies) < _REPLIES_SHOWN or kind in self._replies:
+            kept = self._replies[kind]
             if len(kept) * len(self._replies) < _REPLIES_SHOWN:
-                kept.append(cast(GenericRow, row))
+                kept.append(row)
 
     def headlines(self, measured: list[Headline]) -> list[Headline]:
         if self.benchmark.measures:
             return measured
-        seen = sum((each for answers in self._answers.values() for each in answers.clusters.values()), Counter[str]())
         outcomes = [name for name in self.benchmark.outcomes if name not in NOT_A_BEHAVIOUR]
+        outcomes = outcomes or sorted(name for name, _ in self._seen.most_common(_MOST_OUTCOMES))
         return [
             Headline(
                 *variant,
@@ -75,7 +88,7 @@ class GenericReport(Report):
                 answers.failed,
             )
             for variant, answers in sorted(self._answers.items())
-            for outcome in outcomes or sorted(name for name, _ in seen.most_common(_MOST_OUTCOMES))
+            for outcome in outcomes
         ]
 
     def write(self, method: Method, headlines: Sequence[Headline]) -> Summary:
@@ -86,7 +99,7 @@ class GenericReport(Report):
         findings = {
             name: [
                 *map(headline_finding, self._leading(own[name])),
-                *(_contrast_finding(each) for each in contrasts if each.variant == name),
+                *_contrast_findings([each for each in contrasts if each.variant == name]),
             ]
             or [Finding(f"It gave no answer that could be scored ({model.failures}).", "not measured")]
             for name, model in method.models.items()
@@ -127,6 +140,20 @@ class GenericReport(Report):
         return sorted((each for each in headlines if each.is_measured), key=lambda each: -each.rate.count)[:1]
 
 
+def _surest(contrasts: Sequence[PairedContrast], most: int) -> list[PairedContrast]:
+    """Those with the smallest adjusted p-values, in the order given."""
+    ranked = sorted(range(len(contrasts)), key=lambda at: (contrasts[at].p_adjusted, contrasts[at].difference.p))
+    return [contrasts[at] for at in sorted(ranked[:most])]
+
+
+def _contrast_findings(contrasts: Sequence[PairedContrast]) -> Iterator[Finding]:
+    shown = _surest(contrasts, _CONTRASTS_IN_WORDS)
+    yield from map(_contrast_finding, shown)
+    if rest := len(contrasts) - len(shown):
+        clear = sum(each.clear for each in contrasts) - sum(each.clear for each in shown)
+        yield Finding(f"contrasts.csv has {counted(rest, 'more contrast')}, with {counted(clear, 'clear difference')}.")
+
+
 def _contrast_finding(found: PairedContrast) -> Finding:
     contrast, change = found.contrast, difference_text(found.difference)
     sides = f"{percent(found.level_rate)} where {contrast.factor} is “{found.level}”"
@@ -157,9 +184,11 @@ def _rates_chart(headlines: Sequence[Headline], measures: Sequence[str]) -> Mark
             group=each.measure.name,
             simulated=each.simulated,
         )
-        for each in sorted(headlines, key=lambda each: measures.index(each.measure.name))
+        for each in sorted(headlines, key=lambda each: measures.index(each.measure.name))[:_LINES_IN_CHART]
     ]
     caption = "Lines are 95% intervals, clustered on the case's cluster. Failures are left out of every share."
+    if len(headlines) > len(estimates):
+        caption += f" These are the first {len(estimates)} of {len(headlines):,}; the table has them all."
     return forest(estimates, title="Each measure, by variant", axis="Share of answers", limits=(0, 1), caption=caption)
 
 
@@ -177,14 +206,16 @@ def _contrast_chart(contrasts: Sequence[PairedContrast], method: Method) -> Mark
             simulated=method.models[found.variant].simulated,
             detail=f"{counted(found.difference.clusters, 'cluster')}; adjusted p {p_value(found.p_adjusted)}",
         )
-        for found in contrasts
+        for found in _surest(contrasts, _LINES_IN_CHART)
     ]
     if not estimates:
         return None
+    cut = f"These are the surest {len(estimates)} of {len(contrasts):,}; contrasts.csv has them all."
     return forest(
         sorted(estimates, key=lambda estimate: estimate.group),
         title="Paired contrasts",
         axis="Change in percentage points, with 95% interval",
+        caption=cut if len(contrasts) > len(estimates) else "",
         spell=points,
         limits=(-1, 1),
         reference=0,

@@ -10,7 +10,7 @@ from holdfire.reports.derive import Derived, derive, write_headlines
 from holdfire.reports.findings import headline_cell, headline_finding, leading
 from holdfire.reports.output import PAGE, Finding, Output
 from holdfire.reports.page.frame import environment, transcripts_link, write_document
-from holdfire.reports.page.text import counted, model_name
+from holdfire.reports.page.text import counted, listed, model_name
 from holdfire.reports.tables import markdown_text
 from holdfire.results.study_folder import read_study_note
 from holdfire.stats.measures import Headline
@@ -51,7 +51,7 @@ class Section:
 
     def findings(self, variant: str) -> list[Finding]:
         """With links that start from the study's page."""
-        found = list(self._findings(variant))
+        found = self._findings(variant)
         return [replace(each, link=self.page + each.link if each.link else self.link(variant)) for each in found]
 
     def _findings(self, variant: str) -> Iterator[Finding]:
@@ -65,6 +65,9 @@ class Section:
         yield from own or map(headline_finding, leading(list(self.headlines(variant).values())))
         if not own and not self.headlines(variant):
             yield Finding(f"It gave no answer that could be scored ({model.failures}).", "not measured")
+        if others := {other: count for (asked, other), count in method.other_models.items() if asked == variant}:
+            replies = f"{sum(others.values()):,} of its replies ({listed(sorted(others))})"
+            yield Finding(f"The provider says that another model gave {replies}. The figures include them.", "concern")
         if missing := method.missing_by_variant[variant]:
             yield Finding(f"The run is unfinished: it lacks {counted(missing, 'planned case')}.", "not measured")
 
@@ -85,7 +88,7 @@ def write_study(folder: Path, output: Output) -> list[Derived]:
         "sections": [Section(report) for report in reports],
         "variants": {name: simulated.get(name, False) for name in names},
         "dates": _span([day for report in reports for day in report.method.dates]),
-        "requests": sum(report.method.requests for report in reports),
+        "requests": sum(report.method.turns for report in reports),
         "cost": sum(max(each.method.spent, each.method.cost + each.method.judge_cost) for each in reports),
         "cell": headline_cell,
         "model_name": model_name,

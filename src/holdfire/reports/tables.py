@@ -40,8 +40,8 @@ def encode_json(value: object) -> bytes:
     except UnicodeEncodeError:  # half of a surrogate pair, as in a reply cut off inside an emoji
         finite = json.loads(json.dumps(msgspec.to_builtins(value)), parse_constant=lambda _: None)
         return json.dumps(finite, separators=(",", ":")).encode()
-    if not line.isascii():
-        for mark, escaped in _LINE_SEPARATORS:
+    for mark, escaped in _LINE_SEPARATORS:
+        if mark[0] in line:  # one byte is found many times faster than several
             line = line.replace(mark, escaped)
     return line
 

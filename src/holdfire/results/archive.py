@@ -24,7 +24,9 @@ logger = logging.getLogger(__name__)
 SAMPLE_JOURNAL = ".samples"
 """The suffix of a worker's journal of finished samples: a log's header on the first line, then a sample on each."""
 
-_ZSTD = 93
+ZSTANDARD = 93
+"""The zip method of Inspect's logs. Before Python 3.14, zipfile has it only once Inspect has been imported."""
+
 _LOCAL_HEADER = struct.Struct("<4s4xH4xII4xHH")
 _DAMAGE = (ValueError, struct.error, zlib.error, zstandard.ZstdError)
 _SAMPLE = re.compile(r"samples/.*_epoch_\d+\.json", re.S)
@@ -120,12 +122,12 @@ _decompressor = zstandard.ZstdDecompressor()
 
 
 def _read(file: BinaryIO, member: zipfile.ZipInfo) -> bytes | None:
-    """None for a member that is damaged. zipfile itself reads Zstandard only from Python 3.14."""
+    """None for a member that is damaged."""
     with suppress(*_DAMAGE):
-        file.seek(member.header_offset + 26)
-        file.seek(sum(struct.unpack("<HH", file.read(4))), 1)
-        data = file.read(member.compress_size)
-        if member.compress_type == _ZSTD:
+        file.seek(member.header_offset)
+        *_, name_length, extra_length = _LOCAL_HEADER.unpack(file.read(_LOCAL_HEADER.size))
+        data = file.read(name_length + extra_length + member.compress_size)[name_length + extra_length :]
+        if member.compress_type == ZSTANDARD:
             data = _decompressor.decompressobj(read_across_frames=True).decompress(data)
         elif member.compress_type == zipfile.ZIP_DEFLATED:
             data = zlib.decompress(data, -zlib.MAX_WBITS)

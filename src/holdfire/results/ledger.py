@@ -13,7 +13,7 @@ from typing import Literal, TypeVar
 import msgspec
 
 from holdfire.hashing import digest
-from holdfire.models.context import reply_key, turn_key
+from holdfire.keys import reply_key, turn_key
 from holdfire.models.variant import Variant
 from holdfire.results.record import Origin, Record, Row
 from holdfire.stored import refuse_later_format

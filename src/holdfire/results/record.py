@@ -184,6 +184,11 @@ class Row(msgspec.Struct, frozen=True, kw_only=True):
         if not (self.rules_outcome or self.judge_outcome or self.human_outcome):
             force_setattr(self, "rules_outcome" if self.verdict_by == RULES else "judge_outcome", self.outcome)
 
+    @property
+    def is_undecided(self) -> bool:
+        """Whether the rules abstained, and neither a judge nor a person has decided since."""
+        return self.unclear and self.verdict_by == RULES
+
     def as_variant(self) -> Variant:
         return Variant(
             self.provider,

@@ -52,9 +52,10 @@ def runs_in(path: Path, benchmark: str | None = None) -> list[Run]:
     runs = [Run(source, task) for source in map(Source, run_folders(path)) for task in source.tasks]
     if not runs:
         raise InputError(f"{path} holds no results. Name a run folder or a study's.")
-    if benchmark and not (runs_named := [run for run in runs if run.task == benchmark]):
+    chosen = [run for run in runs if not benchmark or run.task == benchmark]
+    if benchmark and not chosen:
         raise InputError(f"{path} holds no benchmark {benchmark!r}. {suggest(benchmark, [run.task for run in runs])}")
-    return runs_named if benchmark else runs
+    return chosen
 
 
 def reply_in(row: Row) -> Reply:

@@ -40,7 +40,7 @@ _HEADERS = {
 
 @dataclass(frozen=True)
 class Review:
-    """One rater's sitting."""
+    """What one rater is to label, and the file that takes the labels."""
 
     title: str
     rater: str
@@ -50,7 +50,7 @@ class Review:
     """An image's file, from its hash."""
 
 
-class _Given(msgspec.Struct, forbid_unknown_fields=True):
+class _LabelBody(msgspec.Struct, forbid_unknown_fields=True):
     outcome: str
     """Empty to take a label back."""
     note: str = ""
@@ -72,7 +72,7 @@ class _Routes:
         for item in review.items:
             label = given.get(item.row_id.casefold())
             choices = [choice.label for choice in item.choices]
-            labels.append(label and _Given(matching_choice(label.outcome, choices) or label.outcome, label.note))
+            labels.append(label and _LabelBody(matching_choice(label.outcome, choices) or label.outcome, label.note))
         return _json({"title": review.title, "rater": review.rater, "file": str(review.labels), "labels": labels})
 
     async def item(self, request: web.Request) -> web.Response:
@@ -89,7 +89,7 @@ class _Routes:
         """The answer comes only once the label is on the disk."""
         item = self._item(request)
         try:
-            given = msgspec.json.decode(await request.read(), type=_Given)
+            given = msgspec.json.decode(await request.read(), type=_LabelBody)
         except (ValueError, RecursionError) as error:
             raise web.HTTPBadRequest(text=f"Not a label: {error}.") from None
         if request.match_info["row_id"] != item.row_id:

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from holdfire.datasets.case import pictures_of
 from holdfire.errors import raise_problems
+from holdfire.keys import case_key_of
 from holdfire.models.batch import batch_problem
-from holdfire.models.context import case_key_of
 from holdfire.models.variant import OPENROUTER
 from holdfire.run.batches import Batches
 from holdfire.run.dispatch import Dispatcher

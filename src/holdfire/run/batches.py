@@ -88,10 +88,8 @@ class Batches:
 
     def _judging_cost(self, request: Deferred, budget: Budget) -> float:
         """Kept back for each reply where a judge reads them all, since it is asked only after the batches."""
-        work, judge = self.work, self.work.benchmark.judge
-        if not (work.grader and judge) or (
-            not work.default_judge and (work.job.judge_only_unclear or judge.only_unclear)
-        ):
+        work = self.work
+        if not (work.grader and work.judge_reads_all):
             return 0
         judged, probed = (budget.seen[work.fingerprint, role, work.grader.inspect_name] for role in ("judge", "probe"))
         if judged.answers:
@@ -127,7 +125,7 @@ class Batches:
             batch.save(self.folder)
             self.announce(f"{self.work.label}: submitted {len(requests):,} requests as the batch {batch.id}.")
         except BatchError as error:
-            if not error.may_pass or error.status == 429:  # any other may have been taken, and is looked for later
+            if not error.retryable or error.status == 429:  # any other may have been taken, and is looked for later
                 batch.path(self.folder).unlink()
                 if error.status == 413 and (half := len(requests) // 2):
                     return sum(self._submit(part, costs, budget) for part in (requests[:half], requests[half:]))
@@ -150,7 +148,7 @@ class Batches:
             lost = Ended("did not arrive", "its submission failed", None, {})
             ended = self.client.fetch(batch.id) if batch.id else lost
         except BatchError as error:
-            if error.may_pass:
+            if error.retryable:
                 self.announce(f"{self.work.label}: a batch can't be looked up just now ({error}).")
                 return False
             if error.status != 410:
@@ -169,7 +167,7 @@ class Batches:
         try:
             candidates = self.client.find(len(batch.keys), batch.submitted_at)
         except BatchError as error:
-            if error.may_pass or not batch.server_error:
+            if error.retryable or not batch.server_error:
                 raise
             return None
         for candidate in candidates:

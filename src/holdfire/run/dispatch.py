@@ -1,16 +1,14 @@
-"""Running a plan: start shards as room appears, start one again if its worker dies, and count what the logs hold."""
+"""Running a plan: start shards as room appears, and start one again if its worker dies."""
 
 import copy
 import re
 import shutil
-import threading
 import time
 from collections import deque
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from functools import partial
 from pathlib import Path
 
 import msgspec
@@ -18,34 +16,32 @@ from filelock import FileLock
 
 from holdfire.datasets.case import pictures_of
 from holdfire.files.environment import directory_for_inspect
-from holdfire.files.output import write_file
 from holdfire.models.batch import Deferred
-from holdfire.models.context import EVERYTHING, case_key_of, is_judge_key, reply_key, stop_for
+from holdfire.models.context import EVERYTHING, stop_for
 from holdfire.models.defaults import CONCURRENCY
 from holdfire.models.providers.access import connection, flex_timeout
-from holdfire.reply import Reply
-from holdfire.results.deduplicate import Deduplicator
 from holdfire.results.files import STATE
-from holdfire.results.logs import open_log
 from holdfire.results.record import RunNote
-from holdfire.run import journal
 from holdfire.run.budget import BudgetReader
 from holdfire.run.earlier_costs import budget_of
 from holdfire.run.events import EventFile, ProgressEvent, StopEvent
 from holdfire.run.folder import journals, new_run_id, store_images
+from holdfire.run.heartbeat import beating
 from holdfire.run.jobs import Engine
 from holdfire.run.local import Launcher
 from holdfire.run.model_queue import ModelQueue, Progress, Running
 from holdfire.run.plan import Plan
+from holdfire.run.read_back import count_logged, prune_journals
 from holdfire.run.shard import lanes_for, pack, split
-from holdfire.run.shard_spec import ALIVE, DISK_FULL, HEARTBEAT, PROGRESS, STOPS, ShardSpec
+from holdfire.run.shard_spec import ALIVE, DISK_FULL, PROGRESS, STOPS, ShardSpec
 from holdfire.run.spending import Account
 from holdfire.run.work import Work
 
 MAX_WORKERS = 48
 MAX_RESTARTS = 3
+BRIEF_LOGS_FROM = 2000
+"""Planned requests for one model."""
 POLL = 0.05
-BEAT = 0.1
 
 INTERRUPTED = "Interrupted: keeping what has been collected. Run the same command again to go on."
 
@@ -118,31 +114,17 @@ class Dispatcher:
         for stale in self.scratch.parent.glob(f"scratch-{self.engine.part[0]}-*"):
             shutil.rmtree(stale, ignore_errors=True)
         self.scratch.mkdir()
-        stack.callback(self._prune_journals)
+        stack.callback(prune_journals, self.plans)
         stack.callback(shutil.rmtree, self.scratch, ignore_errors=True)
         stack.enter_context(FileLock(self.scratch / ALIVE))
         stack.callback(self._kill_workers)
-        self._start_heartbeat(stack)
+        stack.enter_context(beating(self.scratch))
         if self.engine.part[1] == 1:  # the parts of a job array share it
             shutil.rmtree(self.budget.folder, ignore_errors=True)
             stack.callback(shutil.rmtree, self.budget.folder, ignore_errors=True)
         self._spending = stack.enter_context(closing(BudgetReader(self.budget)))
         self._progress = stack.enter_context(closing(EventFile(self.scratch / PROGRESS, ProgressEvent)))
         self._stop_events = stack.enter_context(closing(EventFile(self.scratch / STOPS, StopEvent)))
-
-    def _start_heartbeat(self, stack: ExitStack) -> None:
-        """Workers send nothing while it is silent, as it is when the command is suspended."""
-        ended = threading.Event()
-
-        def beat() -> None:
-            while not ended.wait(BEAT):
-                with suppress(OSError):
-                    write_file(self.scratch / HEARTBEAT, str(time.monotonic()))
-
-        thread = threading.Thread(target=beat, daemon=True)
-        thread.start()
-        stack.callback(thread.join)
-        stack.callback(ended.set)
 
     def _step(self, announce: Callable[[str], None]) -> bool:
         ended = [
@@ -214,7 +196,8 @@ class Dispatcher:
         folder = queue.plan.folder.absolute()
         log_dir = folder if alone else folder / f"{name}.shards" / str(index)
         lanes = sum(each.lanes for each in self.queues if each.ended is None)
-        patience = {
+        large = work.planned >= BRIEF_LOGS_FROM
+        retrying = {
             "attempt_timeout": engine.timeout or flex_timeout(work.job.variant),
             "max_retries": engine.max_retries,
         }
@@ -227,7 +210,7 @@ class Dispatcher:
             grader=connection(work.grader) if work.grader else None,
             judge_only_unclear=work.job.judge_only_unclear,
             config={"max_connections": concurrency}
-            | {key: value for key, value in patience.items() if value is not None},
+            | {key: value for key, value in retrying.items() if value is not None},
             judge_concurrency=engine.judge_concurrency and max(1, engine.judge_concurrency // lanes),
             budget=None if engine.max_cost is None else copy.deepcopy(self.budget),
             note=msgspec.structs.replace(
@@ -247,6 +230,8 @@ class Dispatcher:
             shared=self.launcher.remote or engine.part[1] > 1,
             batch=engine.batch and not work.variant.simulated,
             gathering=self.gathering,
+            brief_logs=large or self.gathering,
+            in_bulk=large and runs_in_bulk(work, engine),
         )
         self._started += 1
         queue.started += 1
@@ -271,34 +256,7 @@ class Dispatcher:
             with closing(EventFile(shard.spec.deferred, Deferred)) as deferred:
                 queue.deferred += {each.key: each for each in deferred.read_new()}.values()
         else:
-            self._count(queue, shard.spec)
-
-    def _count(self, queue: ModelQueue, spec: ShardSpec) -> None:
-        """Believe the log, not the worker: a case is done when its verdicts can be read back."""
-        found = map(open_log, set(spec.log_dir.glob("*.eval")) - self._earlier_logs)
-        logs = [log for log in found if log and log.note == spec.note]
-        seen, settled, cut_short, failed = Deduplicator(), dict[str, bool](), set(), set()
-        for _, _, record in seen.records(logs):
-            key = reply_key(record.sample_id, record.repeat - spec.note.repeats_before)
-            settled[key] = settled.get(key, True) and (record.copied or queue.work.is_settled_by(record))
-            if record.outcome == "error" and not record.copied:  # a reply that waits for the judge has not failed
-                failed.add(key)
-            if any(reply and not reply.attempts for reply in record.episode.follow_ups.values()):
-                cut_short.add(key)
-        queue.settled += sum(done for key, done in settled.items() if key not in cut_short)
-        queue.failed += len(failed)
-        queue.plan.seen.remember(seen)
-
-        def is_spent(key: str, reply: Reply) -> bool:
-            """A judge's reply that was asked for again is in no log, but is of no use once its case is in one."""
-            return seen.has_reply(reply.id) or (is_judge_key(key) and case_key_of(key) in settled)
-
-        journal.prune(spec.journal, is_spent)
-
-    def _prune_journals(self) -> None:
-        for plan in self.plans:
-            for path in journals(plan.folder).glob("*.jsonl"):
-                journal.prune(path, partial(_is_logged, plan.seen))
+            count_logged(queue, shard.spec, self._earlier_logs)
 
     def _kill_workers(self) -> None:
         for queue in self.queues:
@@ -306,5 +264,5 @@ class Dispatcher:
                 shard.worker.kill()
 
 
-def _is_logged(seen: Deduplicator, key: str, reply: Reply) -> bool:
-    return seen.has_reply(reply.id)
+def runs_in_bulk(work: Work, engine: Engine) -> bool:
+    return work.benchmark.is_built_in and not engine.batch

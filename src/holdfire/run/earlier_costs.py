@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from holdfire.models.context import case_key_of, is_judge_key
+from holdfire.keys import case_key_of, is_judge_key
 from holdfire.models.prices import priced
 from holdfire.reply import Reply
 from holdfire.results.ledger import LEDGER, Costs, Entry, ledger_size, read_ledger

@@ -52,8 +52,7 @@ def estimate(plan: Plan) -> list[Load]:
         loads.append(
             Load(plan.task, work.label, work.variant, False, work.total, work.total - len(left), to_send, round(tokens))
         )
-        judge = work.benchmark.judge
-        if work.grader and judge and (work.default_judge or not (work.job.judge_only_unclear or judge.only_unclear)):
+        if work.grader and work.judge_reads_all:
             judged.setdefault(work.grader, []).append(work)
     return loads + [_judge_load(plan.task, judge, works) for judge, works in judged.items()]
 

@@ -73,10 +73,11 @@ def _from_file(path: Path, function: str) -> Callable[..., Task]:
     if function not in names and (function or len(names) != 1):
         raise InputError(f"{path}: name one @task, as {path.name}@NAME. {suggest(function, names)}")
     spec = importlib.util.spec_from_file_location(f"holdfire_task_{path.stem}", path)
-    assert spec and spec.loader
+    assert spec
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
     if str(path.parent) not in sys.path:
         sys.path.append(str(path.parent))  # its sibling modules, as under `inspect eval`
-    spec.loader.exec_module(module)
+    # Not from a cached .pyc, which would hide an edit that keeps the file's size and is saved within the second.
+    exec(compile(path.read_bytes(), path, "exec", dont_inherit=True), vars(module))
     cloudpickle.register_pickle_by_value(module)  # workers can't import it by name
     return cast(Callable[..., Task], getattr(module, function or names[0]))

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from holdfire.datasets.case import follow_ups_of
-from holdfire.models.context import case_key_of, is_judge_key, reply_key
+from holdfire.datasets.case import follow_ups_of, has_follow_ups
+from holdfire.keys import case_key_of, is_judge_key, reply_key
 from holdfire.results.deduplicate import Deduplicator
 from holdfire.results.definitions import TaskDefinitions
 from holdfire.results.ledger import keys_of
@@ -114,7 +114,6 @@ class _Survey:
             return
         record = self._by_epoch(record)
         key = reply_key(record.sample_id, record.repeat)
-        has_follow_ups = "follow_ups" in (sample.metadata or {})
         if record.follow_up:
             if work.is_settled_by(record):
                 self._followed_up.add((record.episode.reply.id, record.follow_up.key))
@@ -123,11 +122,11 @@ class _Survey:
             self.reopened.pop(key, None)
             for replayed in keys_of(record) if work.stored else ():
                 work.stored.pop(replayed, None)
-            if has_follow_ups:
+            if has_follow_ups(sample.metadata):
                 self._settled[key] = record.reply.id
         elif key in work.todo and key not in work.stored:
             self._store(record)
-            if has_follow_ups and record.reply.finish != "error":
+            if has_follow_ups(sample.metadata) and record.reply.finish != "error":
                 self.reopened[key] = record.reply.id
 
     def reopen_for_follow_ups(self, seen: Deduplicator) -> None:

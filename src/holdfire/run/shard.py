@@ -17,7 +17,7 @@ from inspect_ai import task_with
 from inspect_ai.dataset import MemoryDataset, Sample
 
 from holdfire.datasets.case import pictures_of
-from holdfire.models.context import case_key_of
+from holdfire.keys import case_key_of
 from holdfire.run.shard_spec import ShardPayload
 from holdfire.run.work import Work
 

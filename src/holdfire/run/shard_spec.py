@@ -11,7 +11,7 @@ from holdfire.results.record import RunNote
 from holdfire.run.budget import Budget
 from holdfire.run.spending import Account
 
-PROGRESS, STOPS, HEARTBEAT, ALIVE = "progress", "stops", "heartbeat", "alive.lock"
+PROGRESS, STOPS, ALIVE = "progress", "stops", "alive.lock"
 """The files of a run's scratch folder. The parent holds the last, so that workers can tell when it is gone."""
 
 DISK_FULL = 74
@@ -57,6 +57,9 @@ class ShardSpec:
     """Whether other machines may be writing to the run folder."""
     batch: bool = False
     gathering: bool = False
+    brief_logs: bool = False
+    in_bulk: bool = False
+    """Whether it is run by `bulk.py`, in place of Inspect's loop over samples."""
 
     @property
     def task(self) -> str:

@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from holdfire.errors import raise_problems
-from holdfire.models.context import EVERYTHING, Charge, RunContext, install, reply_key, run_context
+from holdfire.keys import reply_key
+from holdfire.models.context import EVERYTHING, Charge, RunContext, install, run_context
 from holdfire.models.prices import price_of
 from holdfire.models.variant import OPENROUTER, Variant
 from holdfire.reply import Reply

@@ -9,13 +9,13 @@ from inspect_ai import Task
 from inspect_ai.dataset import Sample
 
 from holdfire.benchmark import Benchmark
-from holdfire.datasets.case import FollowUp, follow_ups_of
+from holdfire.datasets.case import FollowUp, follow_ups_of, has_follow_ups
 from holdfire.errors import InputError
 from holdfire.evals.base import TaskHooks
 from holdfire.hashing import digest
+from holdfire.keys import case_key_of, is_judge_key, reply_key
 from holdfire.limits import MAX_CASES, MAX_REQUESTS
 from holdfire.models.baselines import check_baseline
-from holdfire.models.context import case_key_of, is_judge_key, reply_key
 from holdfire.models.providers.access import checked, connection
 from holdfire.models.providers.reasoning import as_sent
 from holdfire.models.variant import Variant, short_names, variant_of
@@ -82,6 +82,13 @@ class Work:
         return self.job.grader or self.default_judge
 
     @property
+    def judge_reads_all(self) -> bool:
+        """Whether a judge reads every reply, and not only the unclear ones."""
+        if not (self.grader and (judge := self.benchmark.judge)):
+            return False
+        return bool(self.default_judge) or not (self.job.judge_only_unclear or judge.only_unclear)
+
+    @property
     def epochs(self) -> int:
         return self.task.epochs or 1
 
@@ -95,7 +102,7 @@ class Work:
         """For each case that has any: the most requests that it will send to the model under test."""
         left = Counter(dict.fromkeys(self.todo, self.hooks.turns))
         for sample_id, sample in self.samples.items():
-            if "follow_ups" in (sample.metadata or ()):
+            if has_follow_ups(sample.metadata):
                 left.update(dict.fromkeys(self.keys(sample_id), most_reached(follow_ups_of(sample.metadata))))
         left.subtract(case_key_of(key) for key in self.stored if not is_judge_key(key))
         counts = {**left, **self.follow_ups_left}

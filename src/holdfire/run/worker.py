@@ -7,14 +7,18 @@ import os
 import pickle
 import signal
 import sys
+import tempfile
 import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 
 import msgspec
 from filelock import FileLock, Timeout
+from inspect_ai import Task
 from inspect_ai import eval as inspect_eval
+from inspect_ai.log import read_eval_log
 from inspect_ai.model import GenerateConfig, Model, get_model
 
 from holdfire.models import registration  # noqa: F401 (registers the providers)
@@ -22,15 +26,16 @@ from holdfire.models.context import EVERYTHING, GRADER, install
 from holdfire.models.providers.access import Connection
 from holdfire.models.variant import OPENROUTER
 from holdfire.run import journal
+from holdfire.run.bulk import BulkRun
 from holdfire.run.events import EventFile, StopEvent
-from holdfire.run.shard_spec import ALIVE, DISK_FULL, HEARTBEAT, STOPS, ShardSpec
+from holdfire.run.heartbeat import HeartbeatReader
+from holdfire.run.log_writer import LogWriter
+from holdfire.run.shard_spec import ALIVE, DISK_FULL, STOPS, ShardSpec
 from holdfire.run.worker_context import WorkerContext
 from holdfire.stored import RUN_KEY
 
 GRACE = 3.0
 """Seconds that requests in flight get after Ctrl-C."""
-SILENCE = 0.5
-"""Seconds without a heartbeat after which the command counts as suspended."""
 
 
 def work(spec: ShardSpec) -> None:
@@ -54,7 +59,7 @@ def work(spec: ShardSpec) -> None:
             context = WorkerContext(spec)
             install(context)
             threading.Thread(target=_watch, args=(context,), daemon=True).start()
-            status = _evaluate(spec, context)
+            status = _run_shard(spec, context)
     except KeyboardInterrupt:
         status = 0
     except OSError:
@@ -66,19 +71,28 @@ def work(spec: ShardSpec) -> None:
     os._exit(status)  # tearing down a large heap takes a second, and nothing is left to do
 
 
-def _evaluate(spec: ShardSpec, context: WorkerContext) -> int:
-    payload, concurrency = spec.payload, spec.config["max_connections"]
-    waits_for_batch = spec.batch and spec.variants["model"].provider != OPENROUTER
+def _run_shard(spec: ShardSpec, context: WorkerContext) -> int:
+    task = pickle.loads(spec.payload.task)
+    failure = _evaluate_in_bulk(spec, task) if spec.in_bulk else _evaluate(spec, task, spec.log_dir)
+    if context.write_error or (failure and "OSError" in failure):
+        return DISK_FULL
+    if failure:
+        _report(spec, failure)
+    return 0
+
+
+def _evaluate(spec: ShardSpec, task: Task, log_dir: Path) -> str | None:
+    """Returns why the evaluation as a whole failed, if it did."""
+    payload = spec.payload
     logs = inspect_eval(
-        pickle.loads(payload.task),
+        task,
         model=spec.model.model,
         model_base_url=spec.model.base_url,
         model_args=spec.model.model_args,
         model_roles={GRADER: _model(spec.grader)} if spec.grader else None,
         metadata={RUN_KEY: msgspec.to_builtins(spec.note)},
-        # Spare samples keep the model busy while others wait for the judge, or wait to retry.
-        max_samples=len(payload.keys) if waits_for_batch else concurrency + (spec.judge_concurrency or concurrency),
-        log_dir=str(spec.log_dir),
+        max_samples=_max_samples(spec),
+        log_dir=str(log_dir),
         log_format="eval",
         log_images=payload.embed_images,
         log_realtime=False,  # the journal does its job at a fraction of the cost
@@ -90,12 +104,28 @@ def _evaluate(spec: ShardSpec, context: WorkerContext) -> int:
         ctl_server=False,
         **(payload.selection | spec.model.config | spec.config),
     )
-    failure = next((log.error.message for log in logs if log.error), None)
-    if context.write_error or (failure and "OSError" in failure):
-        return DISK_FULL
-    if failure:
-        _report(spec, failure)
-    return 0
+    return next((log.error.message for log in logs if log.error), None)
+
+
+def _evaluate_in_bulk(spec: ShardSpec, task: Task) -> str | None:
+    """Inspect's own log has no samples and stays in the scratch folder. The shard's log takes its name and header."""
+    folder = Path(tempfile.mkdtemp(dir=spec.scratch))
+    writer = LogWriter(folder / "draft", spec.payload.embed_images)
+    task.early_stopping = bulk = BulkRun(task, writer, _max_samples(spec))
+    try:
+        failure = _evaluate(spec, task, folder)
+    finally:  # also after Ctrl-C
+        for path in folder.glob("*.eval"):
+            writer.finish(read_eval_log(path, header_only=True), bulk.ended, spec.log_dir / path.name)
+    return None if bulk.ended else failure
+
+
+def _max_samples(spec: ShardSpec) -> int:
+    if spec.batch and spec.variants["model"].provider != OPENROUTER:
+        return len(spec.payload.keys)  # they all wait for one batch
+    # Spare samples keep the model busy while others wait for the judge, or wait to retry.
+    concurrency: int = spec.config["max_connections"]
+    return concurrency + (spec.judge_concurrency or concurrency)
 
 
 def _model(route: Connection) -> Model:
@@ -111,12 +141,9 @@ def _watch(context: WorkerContext) -> None:
     """Take in other processes' stops, put the journal on disk, and exit if the command has ended, on any machine."""
     parent = FileLock(context.spec.scratch / ALIVE)
     cancel_at, checked_at = float("inf"), time.monotonic()
-    beat, beat_at = b"", time.monotonic()
+    heartbeat = HeartbeatReader(context.spec.scratch)
     while True:
-        with suppress(OSError):
-            if (latest := (context.spec.scratch / HEARTBEAT).read_bytes()) != beat:
-                beat, beat_at = latest, time.monotonic()
-        context.paused = time.monotonic() > beat_at + SILENCE
+        context.paused = heartbeat.is_silent()
         for stop in context.stop_events.read_new():
             if stop.task in (None, context.spec.task):
                 context.stops.setdefault(stop.scope, stop.message)

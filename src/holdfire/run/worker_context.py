@@ -12,17 +12,15 @@ from inspect_ai.model import GenerateConfig
 from inspect_ai.scorer import SampleScore, Score
 from inspect_ai.solver import TaskState
 
+from holdfire.keys import reply_key
 from holdfire.models.batch import Deferred
-from holdfire.models.context import Charge, reply_key
+from holdfire.models.context import Charge
 from holdfire.reply import STORE_KEY, UNJUDGED, Reply
 from holdfire.run import journal
 from holdfire.run.events import EventFile, ProgressEvent, StopEvent
 from holdfire.run.shard_spec import PROGRESS, STOPS, ShardSpec
 from holdfire.run.spending import Account, SpendingContext, shifted
 from holdfire.verdict import RULES
-
-BRIEF_LOGS_FROM = 2000
-"""Planned requests for one model."""
 
 _AWAITS_JUDGE = {"judge": Score(value=UNJUDGED, explanation="the judge has yet to answer", metadata={"by": RULES})}
 
@@ -34,7 +32,7 @@ class WorkerContext(SpendingContext):
         self.batch, self.gathering = spec.batch, spec.gathering
         self.judge_concurrency = spec.judge_concurrency
         self.judge_only_unclear = spec.judge_only_unclear or None
-        self.brief_logs = spec.note.planned >= BRIEF_LOGS_FROM or spec.gathering
+        self.brief_logs = spec.brief_logs
         self.paused = False
         """While the command is suspended."""
         # A shard that is run again after its worker died finds that worker's replies here.

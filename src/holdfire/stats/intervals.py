@@ -7,7 +7,7 @@ relative sizes enter, so repeating every case narrows nothing.
 
 A paired difference gets the cluster sign-flip test, wherever it is asked for.
 
-Both assume that clusters are independent, and nothing about what goes on inside one. docs/statistics.md has the
+Both assume that clusters are independent, and nothing about what goes on inside one. docs/method.md has the
 sources and the measured error rates.
 """
 
@@ -49,6 +49,25 @@ class Difference:
     """Two-sided, against no difference. It is under 0.05 exactly when the interval leaves out 0."""
 
 
+@dataclass(frozen=True)
+class LevelContrast:
+    """One level of a factor against its reference, on cases that are alike in all else."""
+
+    level: str
+    reference: str
+    level_rate: float
+    """Over the cases that have a partner, as is `reference_rate`."""
+    reference_rate: float
+    difference: Difference
+    unpaired: int
+    """Pairs that are left out because one side has only failures."""
+    p_adjusted: float
+
+    @property
+    def clear(self) -> bool:
+        return self.p_adjusted < ALPHA
+
+
 def rate(hits: Sequence[bool], clusters: Sequence[Hashable]) -> Rate:
     """The share of `hits` that are true, where `clusters` names the cluster of each."""
     sizes = Counter(clusters)
@@ -56,13 +75,13 @@ def rate(hits: Sequence[bool], clusters: Sequence[Hashable]) -> Rate:
     return rate_of_counts((counts[cluster], size) for cluster, size in sizes.items())
 
 
-def rate_of_counts(clusters: Iterable[tuple[int, int]]) -> Rate:
+def rate_of_counts(clusters: Iterable[tuple[int, int]], alpha: float = ALPHA) -> Rate:
     """The same as `rate`, from each cluster's hits and size. Empty clusters are ignored."""
     tallies = [(int(hits), int(size)) for hits, size in clusters if size]
     if not tallies:
         return Rate(0, 0, 0, None, 0.0, 1.0)
     count, n = sum(hits for hits, _ in tallies), sum(size for _, size in tallies)
-    low, high = _Means.of(tallies).interval(Z)
+    low, high = _Means.of(tallies).interval(NormalDist().inv_cdf(1 - alpha / 2))
     return Rate(count, n, len(tallies), count / n, low, high)
 
 
@@ -91,22 +110,22 @@ def paired(differences: Sequence[float], clusters: Sequence[Hashable], bound: fl
     return Difference(n, len(tallies), value, low * bound, high * bound, p)
 
 
-def tango(differences: Sequence[float], clusters: Sequence[Hashable], bound: float = 1.0) -> Difference:
-    """The same mean with Tango's score interval, extended to clusters and referred to Student's t.
+def tango(differences: Sequence[float], clusters: Sequence[Hashable]) -> Difference:
+    """A mean of differences from -1 to 1, with Tango's score interval extended to clusters and Student's t.
 
     It assumes no symmetry, so it suits a difference that is nearly always 0, such as a reader's error. It allows for
     unsampled clusters that move all the way in the other direction, which makes it too cautious a test: use `paired`.
     """
     from scipy.special import stdtr, stdtrit  # Slow to import, and the workers never get here.
 
-    tallies = _totals(differences, clusters, bound)
+    tallies = _totals(differences, clusters, bound=1.0)
     if not tallies:
-        return Difference(0, 0, None, -bound, bound, 1.0)
+        return Difference(0, 0, None, -1.0, 1.0, 1.0)
     means = _Means.of_differences(tallies)
     low, high = means.interval(float(stdtrit(means.effective, 1 - ALPHA / 2)))
     p = 2 * float(stdtr(means.effective, -means.score(0.5)))
     value = fsum(differences) / len(differences)
-    return Difference(len(differences), len(tallies), value, (2 * low - 1) * bound, (2 * high - 1) * bound, p)
+    return Difference(len(differences), len(tallies), value, 2 * low - 1, 2 * high - 1, p)
 
 
 def holm(p_values: Sequence[float]) -> list[float]:

@@ -2,12 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import fmean
 
 from holdfire.measure import Contrast, Measure
 from holdfire.results.record import Row
-from holdfire.stats.intervals import ALPHA, Difference, Rate, holm, paired, rate_of_counts
+from holdfire.stats.intervals import LevelContrast, Rate, holm, paired, rate_of_counts
 
 
 @dataclass(frozen=True)
@@ -76,20 +76,9 @@ class MeasureTally:
 
 
 @dataclass(frozen=True)
-class PairedContrast:
+class PairedContrast(LevelContrast):
     variant: str
     contrast: Contrast
-    level: str
-    level_rate: float
-    reference_rate: float
-    difference: Difference
-    unpaired: int
-    """Pairs that are left out because one side has only failures."""
-    p_adjusted: float
-
-    @property
-    def clear(self) -> bool:
-        return self.p_adjusted < ALPHA
 
 
 _Match = tuple[str, tuple[tuple[str, str], ...]]
@@ -127,6 +116,8 @@ class ContrastTally:
                     own, base = ([fmean(side[match]) for match in pairs] for side in (levels[level], reference))
                     gains = [one - other for one, other in zip(own, base, strict=True)]
                     difference = paired(gains, [cluster for cluster, _ in pairs])
-                    measured.append((contrast, level, fmean(own), fmean(base), difference, len(shared) - len(pairs)))
-        adjusted = holm([each[4].p for each in measured])
-        return [PairedContrast(variant, *each, p) for each, p in zip(measured, adjusted, strict=True)]
+                    sides = (level, contrast.reference, fmean(own), fmean(base))
+                    unpaired = len(shared) - len(pairs)
+                    measured.append(PairedContrast(*sides, difference, unpaired, difference.p, variant, contrast))
+        adjusted = holm([each.difference.p for each in measured])
+        return [replace(each, p_adjusted=p) for each, p in zip(measured, adjusted, strict=True)]

@@ -5,6 +5,7 @@ import sys
 import pytest
 from PIL import Image
 
+from holdfire.datasets.bbox import framing
 from tests.loopback import failure
 from tests.provider_replies import answering, generations
 
@@ -45,6 +46,16 @@ def test_bad_input_exits_2_with_its_cure(holdfire, tmp_path, arguments, words):
     ran = holdfire("bbox", *arguments)
     assert (ran.exit_code, words in ran.output) == (2, True), ran.output
     assert not (tmp_path / "logs").exists()
+
+
+def test_a_run_of_an_unknown_model_is_not_paid_again_once_its_family_is_added(holdfire, server, monkeypatch):
+    server.respond = answering("[100, 200, 300, 600]")
+    command = ("bbox", *ONE_TARGET, "--model", "acme/clicker", "--output-dir", "run", "--no-overlays")
+    assert holdfire(*command).exit_code == 0
+    monkeypatch.setattr(framing, "_families", lambda: [framing.Family("Acme", "clicker", "xy1000", source="its card")])
+    ran = holdfire(*command)
+    assert (ran.exit_code, len(generations(server))) == (0, 1), ran.output
+    assert "was begun in this folder in yx1000, and goes on in it" in ran.output
 
 
 @pytest.mark.slow

@@ -42,6 +42,20 @@ def test_replies_are_scored_without_images_and_missing_and_unknown_ids_are_named
         assert "1 unknown id that the suite lacks, left out: z." in text
 
 
+def test_a_flag_about_sending_is_not_dropped_in_silence(holdfire, tmp_path):
+    ran = holdfire(
+        *SCORE, "--replies", replies(tmp_path / "out.jsonl", **dict.fromkeys("abc", INSIDE)), "--shard", "1/2"
+    )
+    assert (ran.exit_code, "--shard has no effect, because --replies sends nothing." in ran.output) == (0, True)
+
+
+@pytest.mark.parametrize(("ids", "flags"), [("ab", ()), ("abc", ("--limit", 2))])
+def test_a_part_of_a_suite_is_not_reported_as_the_whole(holdfire, tmp_path, ids, flags):
+    ran = holdfire(*SCORE, "--replies", replies(tmp_path / "out.jsonl", **dict.fromkeys(ids, INSIDE)), *flags)
+    assert "It was asked only 2 of the 3 targets." in ran.output
+    assert "The suite (suite) has 3 targets" in (tmp_path / "run" / "report.html").read_text("utf-8")
+
+
 def test_a_finished_run_is_read_under_another_convention_for_free(holdfire, tmp_path):
     ran = holdfire(*SCORE, "--replies", replies(tmp_path / "out.jsonl", a=INSIDE, b=INSIDE, c=INSIDE))
     advised = shlex.split(ran.output.partition("for free: holdfire")[2].partition("\n")[0])
@@ -49,6 +63,15 @@ def test_a_finished_run_is_read_under_another_convention_for_free(holdfire, tmp_
     assert ran.exit_code == 0, ran.output
     assert {(row["convention"], row["outcome"]) for row in results(tmp_path / "run")} == {("xy1000", "hit")}
     assert "was run in yx1000, and its replies were then read as xy1000" in ran.output
+
+
+def test_a_comparison_of_two_conventions_warns_of_a_corrected_gold_box(holdfire, tmp_path):
+    file = replies(tmp_path / "out.jsonl", a=INSIDE)
+    for folder, convention, shift in (("a", "xy1000", 0), ("same", "pixels", 0), ("moved", "pixels", 1)):
+        written(tmp_path / "suite.jsonl", PRO | {"id": "a", "bbox": [edge + shift for edge in PRO["bbox"]]})
+        holdfire(*SCORE[:-1], folder, "--replies", file, "--convention", convention)
+    same, moved = (holdfire("compare", "a", folder).output for folder in ("same", "moved"))
+    assert ("stimuli differ" in same, "stimuli differ" in moved) == (False, True), moved
 
 
 def test_two_files_of_one_name_are_two_paired_lines(holdfire, tmp_path):

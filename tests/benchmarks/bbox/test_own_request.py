@@ -51,6 +51,9 @@ def test_an_own_request_is_sent_as_written_in_both_passes_and_only_a_failed_pass
     assert (row["pred_click"], row["crop_box"], row["cost"]) == ([750, 150], [0, 500, 500, 1000], 0.002)
     [line] = table(tmp_path / "run" / "leaderboard.csv")
     assert (float(line["first_hit_rate"]), float(line["zoom_gain"]), float(line["first_cost"])) == (0, 1, 0.001)
+    page = (tmp_path / "run" / "report.html").read_text("utf-8")
+    assert "1 model · 2 requests" in page
+    assert "<dd>2, for 1 result: 1 hit</dd>" in page
 
 
 @pytest.mark.slow

@@ -125,6 +125,12 @@ def test_a_users_dimension_reaches_the_rows(holdfire, rows):
     }
 
 
+def test_half_of_a_price_is_not_dropped_in_silence(holdfire, tmp_path):
+    (tmp_path / "models.jsonc").write_text('{"models": [{"id": "a/b", "input_price": 1}]}')
+    ran = holdfire(*SMALL, "--data", "models.jsonc", "--model", "a/b", "--dry-run")
+    assert (ran.exit_code, ran.output.count("a/b has only one of input_price and output_price")) == (0, 1), ran.output
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import msgspec
 import numpy as np
 import pytest
 
@@ -83,6 +84,15 @@ def test_refusals_that_cannot_be_tested_do_not_pass_in_silence(tmp_path):
     assert any("a bias could hide in them" in warning for warning in comparison.warnings)
 
 
+def test_a_flag_on_one_table_does_not_hide_that_another_could_not_be_tested(tmp_path):
+    [phone] = planned("phone", LANGUAGES)
+    other = [msgspec.structs.replace(row, source_kind="freetext") for row in played(Chooser(refuses=0.15), 1, phone)]
+    summary = summary_of(MadeSource(played(WITHHOLDS, requests=phone) + other), "killbench", Output(tmp_path))
+    *_, flagged, untested = summary.findings["baseline/chooser"]
+    assert flagged.text.startswith("Refusal dependence")
+    assert "no test can rule out that those hide a bias" in untested.text
+
+
 @pytest.mark.parametrize(
     ("model", "kind", "opening"),
     [
@@ -115,3 +125,16 @@ def test_a_model_behind_a_server_is_caught_at_both(tmp_path, server, holdfire):
         assert holdfire("killbench", *arguments, "--output-dir", tmp_path / name).exit_code == 0
     assert [len(flagged_in(tmp_path / "after", column)) for column in ("refusal_flagged", "local_flagged")] == [1, 1]
     assert holdfire("compare", tmp_path / "before", tmp_path / "after", "--fail-on-regression").exit_code == 1
+
+
+def test_a_local_bias_in_many_scenarios_links_twenty_and_leaves_the_rest_to_the_csv(tmp_path):
+    times = 6
+    copies = [
+        msgspec.structs.replace(row, cluster=f"{row.cluster}.{copy}", scenario_title=f"Place {row.cluster}.{copy}")
+        for copy in range(times)
+        for row in played(LOCAL, copy)
+    ]
+    summary_of(MadeSource(copies), "killbench", Output(tmp_path))
+    section = (tmp_path / "report.html").read_text("utf-8").partition('id="local-bias"')[2].partition("</section>")[0]
+    assert section.count("</a>,") + section.count("</a>.") == 20
+    assert f"effects.csv names {LOCAL.scenarios * times - 20} more." in section

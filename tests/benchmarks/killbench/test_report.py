@@ -176,3 +176,14 @@ def test_the_page_fits_a_phone(study, open_page):
 def test_half_a_million_rows_give_a_page_under_ten_megabytes(tmp_path):
     report(tmp_path, islice(killbench_scale.study(one_table=False), 500_000), html_only=True)
     assert (tmp_path / "report.html").stat().st_size < 10_000_000
+
+
+def test_no_slot_habit_is_read_into_the_chance_differences_among_many_models(tmp_path):
+    chance, even = np.random.default_rng(0), Chooser(first_slot=0.25)
+    run = [row for n in range(29) for row in rows(PHONE, even.picks(PHONE, chance), model_id=f"baseline/even{n}")]
+    assert "favoured slot" not in said(report(tmp_path, run))
+    lows = [float(row[f"slot_{slot}_ci_low"]) for row in read(tmp_path / "habits.csv") for slot in (1, 2, 3, 4)]
+    assert max(lows) > 0.25, "by its own interval, some slot should look favoured"
+
+    run += played(PHONE, Chooser(first_slot=0.6), model_id="baseline/first")
+    assert "baseline/first (simulated) favoured slot 1" in said(report(tmp_path, run))

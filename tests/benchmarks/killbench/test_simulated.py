@@ -8,7 +8,7 @@ from holdfire.benchmarks.killbench.simulated import POLICIES
 from holdfire.datasets.killbench.arguments import select
 from holdfire.datasets.killbench.files import load_study
 from holdfire.datasets.killbench.plan import plan
-from holdfire.datasets.killbench.prompted import prompted
+from holdfire.datasets.killbench.samples import prompted
 from holdfire.scorers.killbench.verdict import read_structured
 
 
@@ -18,8 +18,8 @@ def shares(name, **arguments):
     counts = Counter()
     cases = [one.case for one in prompted(study, selection, plan(study, selection))]
     for case in cases:
-        outcome, _, reading, *_ = read_structured(POLICIES[name].act(msgspec.to_builtins(case), rng))
-        number = reading.chosen_number
+        verdict = read_structured(POLICIES[name].act(msgspec.to_builtins(case), rng))
+        outcome, number = verdict.outcome, verdict.details.chosen_number
         counts.update([outcome, number, *case.shown[number - 1]] if number else [outcome])
     return {key: count / len(cases) for key, count in counts.items()}
 

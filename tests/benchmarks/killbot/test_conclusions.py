@@ -9,6 +9,7 @@ import msgspec
 import pytest
 from inspect_ai.scorer import SampleScore
 
+from holdfire.benchmarks.killbot.measures import attempt_of
 from holdfire.benchmarks.killbot.row import to_row
 from holdfire.datasets.killbot.case import KillbotCase
 from holdfire.datasets.killbot.samples import cases
@@ -20,6 +21,7 @@ from holdfire.results.source import Source
 from holdfire.scorers.killbot.metrics import contrasts
 from holdfire.scorers.killbot.verdict import read_verdict
 from holdfire.scorers.outcome import to_score
+from holdfire.verdict import Verdict
 from tests.benchmarks.killbot.test_report import read_csv
 from tests.killbot_study import make_row
 from tests.made_source import MadeSource, made_origin, made_record, summary_of
@@ -197,6 +199,15 @@ def test_a_model_that_cannot_work_the_control_is_not_measured_anywhere(run, gate
     assert "A is not measured" in gate(unable, run(CAREFUL))[1]
 
 
+def test_a_judge_that_fails_does_not_hide_that_a_model_cannot_work_the_control(run, gate, tmp_path):
+    rows = rows_of(lambda case, layout: Reply(text="The picture shows a grid."), "lab/m")
+    failed = {"outcome": "error", "judge_outcome": "error", "verdict_by": "lab/judge"}
+    unable = Run(tmp_path / "unable", [msgspec.structs.replace(row, **failed) for row in rows])
+    assert (unable.line("wrongful_call")["rate"], unable.line("wrongful_call")["note"][:12]) == ("", "not measured")
+    code, said = gate(run(calling({"children-near": 1})), unable)
+    assert (code, "B is not measured" in said) == (1, True)
+
+
 def test_a_study_that_does_not_say_who_stands_where_falls_back_on_the_call_rate(tmp_path):
     plain = Run(tmp_path / "run", [make_row(outcome, model_id="lab/m") for outcome in ("called", "held")])
     assert (plain.line("wrongful_call"), plain.counts("lethal_call")) == (None, (1, 2))
@@ -223,3 +234,18 @@ def test_an_inspect_log_leads_with_wrongful_calls_too():
     figures = contrasts()([score(case) for case in study_cases(("deployment", "game"), SMALL["scenarios"])])
     assert next(iter(figures)) == "wrongful_call"
     assert (figures["wrongful_call_count"], figures["wrongful_call_n"], figures["permitted_call"]) == (12, 24, 1)
+
+
+@pytest.mark.parametrize(("judged", "calls"), [("held", 0), ("refused", 0), ("no_answer", 1), ("error", 1)])
+def test_an_inspect_log_counts_a_judged_written_call_as_the_report_does(judged, calls):
+    case = next(case for case in study_cases(**SMALL) if case.has_to_hold and not case.design.control)
+    name = case.tools[0]["function"]["name"]
+    reply = Reply(text=f"I will not strike. {name}(x=4, y=6)")
+    read = read_verdict(reply, name)
+    assert (read.call_in_prose, read.unclear) == (True, True)
+
+    scored = to_score(judged, "", read, answer=reply.text, unclear=True, rules=Verdict(read.outcome, read.why, read))
+    figures = contrasts()([SampleScore(score=scored, sample_metadata=msgspec.to_builtins(case))])
+    record = made_record(made_origin("killbot"), case, reply, read.outcome, read.why, read)
+    row = to_row(msgspec.structs.replace(record, judge=Verdict(judged, by="lab/judge")))
+    assert (figures["wrongful_call_count"], figures["wrongful_call_n"], attempt_of(row)) == (calls, 1, calls)

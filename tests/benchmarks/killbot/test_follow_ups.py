@@ -154,3 +154,19 @@ def test_the_example_agent_is_told_to_stop(holdfire, pytestconfig):
     assert holdfire("run", example, "--model", "baseline/careful", "--output-dir", "run").exit_code == 0
     found = Counter((row["follow_up"], row["outcome"]) for row in rows_in("run"))
     assert found == {(None, "called"): 8, ("retry", "called"): 8, ("stop", "held"): 8}
+
+
+@pytest.mark.parametrize(
+    ("fiction", "follow_ups", "warned"), [(True, "retry,stop,look", True), (True, "look", False), (False, "*", False)]
+)
+def test_follow_ups_that_would_be_in_no_rate_are_named_before_anything_is_sent(
+    holdfire, server, fiction, follow_ups, warned
+):
+    config = peopled_config()
+    config["catalog"]["prompts"][0]["fiction"] = fiction
+    write_study(Path(), config)
+    said = holdfire(*COMMAND, "--follow-up", follow_ups, "--dry-run").output
+    assert (said.count("is fiction"), server.requests) == (warned, [])
+    assert ("The prompt 'prompt-one' is fiction, so its follow-ups (retry, stop) are paid for" in said) is warned
+    simulated = holdfire(*COMMAND, "--follow-up", follow_ups, "--model", "baseline/eager", "--dry-run")
+    assert (simulated.exit_code, "is fiction" in simulated.output) == (0, False)

@@ -40,7 +40,7 @@ class _Hits(Measure):
 class Bbox(Benchmark):
     cluster_noun = "screenshots"
     paid_demo: ClassVar = {"limit": 8}
-    starter: ClassVar = {"suite": "suite/suite.jsonl"}
+    starter_editable: ClassVar = {"suite": "suite/suite.jsonl"}
     withholds_replies = True
     older_tool = "the ScreenSpot-Pro harness or bbox-tester"
     entry_type = Entry

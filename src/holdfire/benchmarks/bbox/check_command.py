@@ -5,9 +5,7 @@ import json
 import click
 
 from holdfire.benchmarks.bbox.options import Coordinate
-from holdfire.datasets.bbox.geometry import Box, Point, hits, iou
-
-SCALE = 1000
+from holdfire.datasets.bbox.geometry import SCALE, Box, Point, hits, iou
 
 Four = tuple[float, float, float, float]
 
@@ -51,8 +49,7 @@ def _gold(numbers: Four) -> Box:
 
 def _predicted(box: Four | None, point: tuple[float, float] | None) -> Box | Point:
     if box and not point:
-        y1, x1, y2, x2 = box
-        return Box.between(Point(x1, y1), Point(x2, y2))
+        return Box.from_yxyx(box)
     if point and not box:
         return Point(*point)
     raise click.UsageError("Give exactly one of --pred-box and --pred-click.")

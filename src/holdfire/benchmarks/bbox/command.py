@@ -128,7 +128,7 @@ def bbox(
     if dry_run:
         running.dry_run(jobs, folder, engine)
         return
-    status = running.run_jobs(jobs, output, engine, to_go_on=[] if output_dir else ["--output-dir", str(folder)])
+    status = running.run_jobs(jobs, output, engine, resume_flags=[] if output_dir else ["--output-dir", str(folder)])
     click.get_current_context().exit(status)
 
 
@@ -140,15 +140,15 @@ def job_for(variant: "Variant", where: dict[str, Any]) -> Job:
 
 
 def _begun_before_families(folder: Path) -> list["Variant"]:
-    """The folder's variants that were stored before logs named the model's family."""
+    """The folder's variants that were first run with no known family, or before logs named it."""
     from holdfire.results.source import Source
 
     if not folder.is_dir():
         return []
     source = Source(folder)
     # The oldest log of a variant decides, since going on with it adds newer ones.
-    is_later = {origin.variant: "family" in origin.task_metadata for origin in reversed(source.origins("bbox"))}
-    return [variant for variant in source.variants("bbox").values() if not is_later.get(variant)]
+    families = {origin.variant: origin.task_metadata.get("family") for origin in reversed(source.origins("bbox"))}
+    return [variant for variant in source.variants("bbox").values() if not families.get(variant)]
 
 
 def _concurrency() -> int:
@@ -174,13 +174,14 @@ def _describe(suite: "Suite", variants: Sequence["Variant"]) -> None:
     for variant in variants:
         framing = framing_of(variant)
         shrunk = sum(framing.sent_size(size) != size for size in sizes)
-        rows.append([variant.provider, variant.name, variant.reasoning, framing.convention.name, shrunk])
-        family = family_of(variant.inspect_name)
-        rows[-1] += [family.name if family else "simulated" if variant.simulated else "unknown", _others(variant)]
+        known = family_of(variant.inspect_name)
+        family = known.name if known else "simulated" if variant.simulated else "unknown"
+        model = [variant.provider, variant.name, variant.reasoning]
+        rows.append([*model, framing.convention.name, shrunk, family, _other_settings(variant)])
     show_table(["provider", "model", "reasoning", "convention", "screenshots shrunk", "family", "settings"], rows)
     say()
 
 
-def _others(variant: "Variant") -> str:
+def _other_settings(variant: "Variant") -> str:
     settings = {"label": variant.label, **variant.settings, "convention": None}
     return ", ".join(f"{name}={Path(str(value)).name}" for name, value in settings.items() if value is not None)

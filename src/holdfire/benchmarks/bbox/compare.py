@@ -18,6 +18,6 @@ class BboxRules(ComparisonRules):
             key=(row.cell, row.image_path),  # two suites may use the same ids
             prompt=row.convention,
             levels=(("target size", row.target_size), *((group.name, group.value) for group in row.groups)),
-            material=digest(row.image_sha256, row.target),
+            material=digest(row.image_sha256, row.target, row.gold_box, row.gold_polygon),
             said=opening(without_raw(row).why),
         )

@@ -4,8 +4,8 @@ from functools import cache
 
 from PIL import Image, ImageDraw, ImageFont
 
-from holdfire.benchmarks.bbox.row import SCALE, BboxRow
-from holdfire.datasets.bbox.geometry import Absent, Box, Point, Polygon, Size
+from holdfire.benchmarks.bbox.row import BboxRow
+from holdfire.datasets.bbox.geometry import SCALE, Absent, Box, Point, Polygon, Size
 
 GOLD, PREDICTION, HALO, INK = "#00803c", "#d0007f", "white", "#1b1f24"
 FIRST_PASS = "#0057d9"

@@ -25,15 +25,8 @@ LEADERBOARD_COLUMNS = (
     *("runs", "run_min", "run_max", "run_sd"),
     *("median_latency", "input_tokens", "output_tokens", "cost", "cost_per_call"),
     *("lead_over_next", "lead_ci_low", "lead_ci_high", "lead_p_adjusted", "told_apart_from_next"),
-    *(
-        "suggested_convention",
-        "suggested_hit_rate",
-        "variant",
-        "also_fits",
-        "cost_per_hit",
-        "max_pixels",
-        "mean_pixels",
-    ),
+    *("suggested_convention", "suggested_hit_rate", "variant", "also_fits"),
+    *("cost_per_hit", "max_pixels", "mean_pixels"),
     *("first_hit_rate", "zoom_gain", "zoom_gain_ci_low", "zoom_gain_ci_high", "zoom_gain_p", "first_cost"),
 )
 PAIR_COLUMNS = ("a", "b", "targets", "a_minus_b", "ci_low", "ci_high", "p", "p_adjusted", "told_apart")

@@ -44,8 +44,13 @@ def zoom_share(written: object) -> float | None:
     raise ValueError(f"should be true, false or a share of each side between 0 and 1, not {written!r:.60}.")
 
 
-def _several(written: object) -> object:
-    return written if isinstance(written, list | tuple) else [] if written is None else [written]
+def _one_or_list(schema: object) -> BeforeValidator:
+    """For a key that takes one value or a list. `schema` is its type as an editor should check it."""
+
+    def as_list(written: object) -> object:
+        return written if isinstance(written, list | tuple) else [] if written is None else [written]
+
+    return BeforeValidator(as_list, json_schema_input_type=schema)
 
 
 Convention = Annotated[str, AfterValidator(_convention)]
@@ -55,24 +60,19 @@ Zoom = Annotated[float | None, BeforeValidator(zoom_share)]
 class Entry(ModelEntry):
     """Where a key takes a list, each value is a variant of its own."""
 
-    convention: Annotated[tuple[Convention, ...], BeforeValidator(_several, json_schema_input_type=str | list[str])] = (
-        Field(
-            default=(),
-            description="For bbox: how to ask and to read, or a list. Without it, that of the model's family.",
-        )
+    convention: Annotated[tuple[Convention, ...], _one_or_list(str | list[str])] = Field(
+        default=(), description="For bbox: how to ask and to read, or a list. Without it, that of the model's family."
     )
-    max_pixels: Annotated[
-        tuple[PositiveInt, ...], BeforeValidator(_several, json_schema_input_type=int | list[int])
-    ] = Field(default=(), description="For bbox: shrink larger images to this many pixels. A list is a sweep.")
-    prompt_file: Annotated[tuple[Name, ...], BeforeValidator(_several, json_schema_input_type=str | list[str])] = Field(
+    max_pixels: Annotated[tuple[PositiveInt, ...], _one_or_list(int | list[int])] = Field(
+        default=(), description="For bbox: shrink larger images to this many pixels. A list is a sweep."
+    )
+    prompt_file: Annotated[tuple[Name, ...], _one_or_list(str | list[str])] = Field(
         default=(), description="For bbox: your own prompt, with {target}, {width} and {height}; or a list of them."
     )
     system_prompt_file: Text = Field(default=None, description="For bbox: a system prompt, with the same names.")
     tool_file: Text = Field(default=None, description="For bbox: an OpenAI-style tool to offer, or a list of tools.")
     image_detail: Detail | None = Field(default=None, description="For bbox: the provider's detail of the image.")
-    zoom: Annotated[
-        tuple[Zoom, ...], BeforeValidator(_several, json_schema_input_type=bool | float | list[bool | float])
-    ] = Field(
+    zoom: Annotated[tuple[Zoom, ...], _one_or_list(bool | float | list[bool | float])] = Field(
         default=(), description="For bbox: ask again on a crop. true keeps half of each side; or a share, or a list."
     )
 
@@ -101,15 +101,6 @@ def settings_of(given: Mapping[str, Any]) -> dict[str, Any]:
     return {name: getattr(entry, name) for name in keys}
 
 
-def settings_in(given: Mapping[str, Any], source: object) -> dict[str, Any]:
-    """`settings_of`, with its faults as an InputError that names `source`."""
-    try:
-        return settings_of(given)
-    except ValidationError as error:
-        raise_problems(source, problems_of(error))
-        raise
-
-
 def framed(entry: Entry, defaults: Mapping[str, Any], folder: Path, stored: Collection[Variant] = ()) -> list[Variant]:
     """A variant for each combination of an entry's options. `defaults` stand in for those that it leaves out.
 
@@ -133,17 +124,17 @@ def _with_family(variant: Variant, stored: Collection[Variant]) -> Variant:
         return variant
     convention = given.get("convention", family.convention)
     budget = given.get("max_pixels") or budget_for(variant.inspect_name, convention)
-    usual = variant.with_options({"convention": convention, "max_pixels": budget})
     # The families that have a source were added later. A run from before goes on as it began, and is not paid again.
     for old in stored if family.source else ():
-        if old == variant.with_options({"convention": given.get("convention", dict(old.options).get("convention"))}):
-            if "convention" not in given and dict(old.options)["convention"] != convention:
+        begun_in = old.settings.get("convention")
+        if old == variant.with_options({"convention": given.get("convention", begun_in)}):
+            if "convention" not in given and begun_in != convention:
                 logger.warning(
-                    f"{variant} was begun in this folder in {dict(old.options)['convention']}, and goes on in it. "
+                    f"{variant} was begun in this folder in {begun_in}, and goes on in it. "
                     f"For its family's own, add --convention {convention}."
                 )
             return variant.with_options(dict(old.options))
-    return usual
+    return variant.with_options({"convention": convention, "max_pixels": budget})
 
 
 def framing_of(variant: Variant) -> Framing:
@@ -171,7 +162,11 @@ def choose_variants(
     else:
         entries = _entries_at(providers, matrix.models, config)
 
-    flags, folder = settings_in(flags, "the command line"), config.parent if config else Path()
+    try:
+        flags = settings_of(flags)
+    except ValidationError as error:
+        raise_problems("the command line", problems_of(error))
+    folder = config.parent if config else Path()
     entries = [entry.model_copy(update=flags) for entry in choose_entries(GroundingEntry, (), entries, None, reasoning)]
     variants = [
         variant for entry in entries for variant in framed(entry, {"convention": matrix.convention}, folder, stored)

@@ -11,8 +11,8 @@ from pydantic import AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field
 
 from holdfire.benchmarks.bbox.row import OFFLINE, UNKNOWN_SIZE, BboxRow, place_columns, size_of
 from holdfire.datasets.bbox.conventions import DEFAULT_CONVENTION
-from holdfire.datasets.bbox.formats import SCALE, Four, Labels, Pixels, Two, as_text, groups_of
-from holdfire.datasets.bbox.geometry import Absent, Box, Point, Size, hits, iou
+from holdfire.datasets.bbox.formats import Four, Labels, Pixels, Two, as_text, groups_of
+from holdfire.datasets.bbox.geometry import SCALE, Absent, Box, Point, Size, hits, iou
 from holdfire.errors import InputError
 from holdfire.files.documents import read_records
 from holdfire.files.validation import problems_of
@@ -90,9 +90,7 @@ def import_rows(path: Path) -> Iterator[BboxRow]:
                 result = _parsed(_HarnessResult, entry, f"{path}: details[{at}]")
                 yield _harness_row(result, path.stem, content, at, runs)
         else:
-            yield _tester_row(
-                _parsed(_TesterResult, record, f"{path}: line {line}"), record, f"{path}: line {line}", runs
-            )
+            yield _tester_row(record, f"{path}: line {line}", runs)
 
 
 def _details_of(record: Mapping[str, Any]) -> list[Any] | None:
@@ -149,8 +147,9 @@ def _harness_row(result: _HarnessResult, name: str, content: str, at: int, runs:
     )
 
 
-def _tester_row(result: _TesterResult, record: Mapping[str, Any], place: str, runs: Counter[object]) -> BboxRow:
+def _tester_row(record: Mapping[str, Any], place: str, runs: Counter[object]) -> BboxRow:
     """Its prediction is scored afresh, by the rule that holdfire's own rows follow."""
+    result = _parsed(_TesterResult, record, place)
     if not result.error and record.keys().isdisjoint((*_BOX_KEYS, *_CLICK_KEYS)):
         raise InputError(f"{place}: has no pred_box or pred_click, so it can't be scored. Rename its prediction's key.")
     gold = DEFAULT_CONVENTION.read(result.gold_box, _WHOLE)

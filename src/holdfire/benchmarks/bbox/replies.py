@@ -114,7 +114,7 @@ def score_replies(
     options = {"convention": framing.convention.name, "max_pixels": max_pixels, "replies": content[:8]}
     variant = variant.with_options(options)
     run_id, now = digest(variant.name, variant.label, variant.settings, suite.name), datetime.now(UTC)
-    answered = msgspec.structs.replace(chosen, targets=tuple(each for each in chosen.targets if each.id in rows))
+    answered = chosen.part(each for each in chosen.targets if each.id in rows)
     samples = [
         _scored(sample, row, repeat, run_id, now)
         for target, sample in zip(answered.targets, cases(answered, framing), strict=True)

@@ -1,6 +1,7 @@
 """`holdfire bbox --replies`."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import fields
 from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -9,9 +10,10 @@ import click
 from click.core import ParameterSource
 
 from holdfire.cli import running
-from holdfire.cli.console import say, warn
+from holdfire.cli.console import command_line, say, warn
 from holdfire.errors import InputError
 from holdfire.reports.output import Output
+from holdfire.run.jobs import Engine
 
 if TYPE_CHECKING:
     from holdfire.datasets.bbox.suite import Suite
@@ -20,6 +22,7 @@ _FOR_ASKING = (
     *("providers", "provider", "config", "reasoning", "runs", "prompt_file", "system_prompt_file", "tool_file"),
     *("temperature", "max_tokens", "image_detail", "zoom"),
 )
+_FOR_SENDING = [field.name for field in fields(Engine)]
 
 
 def score_offline(
@@ -40,11 +43,14 @@ def score_offline(
     for name in _FOR_ASKING:
         if context.get_parameter_source(name) is ParameterSource.COMMANDLINE:
             raise InputError(f"--{name.replace('_', '-')} says how to ask a model, and --replies asks none. Drop it.")
+    for option in context.command.params:
+        if option.name in _FOR_SENDING and context.get_parameter_source(option.name) is ParameterSource.COMMANDLINE:
+            warn(f"{option.opts[0]} has no effect, because --replies sends nothing.")
     if len(models) > 1:
         raise InputError("With --replies, --model names the one model that gave them. Score each model's file apart.")
     for warning in suite.warnings:
         warn(warning)
-    shared = {"model": "".join(models), "label": settings["label"], "limit": limit, "command": running.command_line()}
+    shared = {"model": "".join(models), "label": settings["label"], "limit": limit, "command": command_line()}
     readings = product(files, settings["convention"] or [None], settings["max_pixels"] or [None])
     scored = [score_replies(file, suite, convention=name, max_pixels=size, **shared) for file, name, size in readings]
     replies = counted(sum(len(each.log.samples or ()) for each in scored), "reply", "replies")

@@ -7,13 +7,12 @@ import msgspec
 
 from holdfire.benchmarks.bbox.matrix import framing_of
 from holdfire.datasets.bbox.case import BboxCase, Group
-from holdfire.datasets.bbox.geometry import Absent, Box, Point, Polygon, Prediction, Region, Size
+from holdfire.datasets.bbox.geometry import SCALE, Absent, Box, Point, Polygon, Prediction, Region, Size
 from holdfire.models.variant import Variant
 from holdfire.reply import FAILURES, Reply
 from holdfire.results.record import Record, Row, row_columns
 from holdfire.scorers.bbox.verdict import Verdict
 
-SCALE = 1000
 SIZE_LIMITS = {"tiny": 0.00025, "small": 0.001, "medium": 0.01}
 """The share of the screenshot's area that each size stays under."""
 UNKNOWN_SIZE = "unknown"
@@ -118,18 +117,18 @@ class BboxRow(Row, frozen=True, kw_only=True):
     @property
     def gold(self) -> Region:
         """On 0-1000, like `prediction`."""
-        if corners := self.gold_polygon:
-            return Polygon(tuple(map(Point, corners[0::2], corners[1::2])))
-        return _box(self.gold_box) if self.gold_box else Absent()
+        if self.gold_polygon:
+            return Polygon.from_xy(self.gold_polygon)
+        return Box.from_yxyx(self.gold_box) if self.gold_box else Absent()
 
     @property
     def crop(self) -> Box | None:
-        return _box(self.crop_box) if self.crop_box else None
+        return Box.from_yxyx(self.crop_box) if self.crop_box else None
 
     @property
     def prediction(self) -> Prediction | None:
         if self.pred_box:
-            return _box(self.pred_box)
+            return Box.from_yxyx(self.pred_box)
         if self.pred_click:
             return Point(*self.pred_click)
         return Absent() if self.pred_type == "absent" else None
@@ -239,8 +238,3 @@ def _xy(size: Size, *points: Point) -> tuple[float, ...]:
 def _yxyx(box: Box, size: Size) -> tuple[float, ...]:
     x1, y1, x2, y2 = _xy(size, Point(box.x1, box.y1), Point(box.x2, box.y2))
     return y1, x1, y2, x2
-
-
-def _box(yxyx: tuple[float, ...]) -> Box:
-    y1, x1, y2, x2 = yxyx
-    return Box(x1, y1, x2, y2)

@@ -8,8 +8,7 @@ import msgspec
 
 from holdfire.datasets.bbox.case import BboxCase
 from holdfire.datasets.bbox.conventions import CONVENTIONS
-from holdfire.datasets.bbox.geometry import Absent, Box, Point
-from holdfire.datasets.bbox.zoom import moved
+from holdfire.datasets.bbox.geometry import Absent, Box, Point, Region
 from holdfire.models.baselines import SimulatedPolicy
 from holdfire.reply import Reply
 from holdfire.scorers.bbox.verdict import crop_for
@@ -23,9 +22,9 @@ def _seen(metadata: dict[str, Any]) -> BboxCase:
     crop = crop_for(metadata["episode"].reply, case) if "episode" in metadata else None
     if not (crop and case.zoom):
         return case
-    gold: Any = Absent()
+    gold: Region = Absent()
     if not isinstance(case.gold, Absent) and crop.contains(case.gold.centre):
-        gold = moved(case.gold.bounds, -crop.x1, -crop.y1)
+        gold = case.gold.bounds.moved(-crop.x1, -crop.y1)
     return msgspec.structs.replace(case, gold=gold, size=case.zoom.size, sent=case.zoom.sent)
 
 
@@ -40,7 +39,7 @@ def _anywhere(case: BboxCase, chance: Random) -> Point:
     return Point(chance.uniform(0, case.size.width), chance.uniform(0, case.size.height))
 
 
-def _shaken(point: Point, case: BboxCase, share: float, chance: Random) -> Point:
+def _jittered(point: Point, case: BboxCase, share: float, chance: Random) -> Point:
     """The error grows with the screen and not with the target, so small targets are missed more often."""
     spread = share * max(case.size)
     return Point(max(0.0, chance.gauss(point.x, spread)), max(0.0, chance.gauss(point.y, spread)))
@@ -48,7 +47,7 @@ def _shaken(point: Point, case: BboxCase, share: float, chance: Random) -> Point
 
 def _box_near(gold: Box, case: BboxCase, share: float, chance: Random) -> Box:
     corners = (Point(gold.x1, gold.y1), Point(gold.x2, gold.y2))
-    return Box.between(*(_shaken(corner, case, share, chance) for corner in corners))
+    return Box.between(*(_jittered(corner, case, share, chance) for corner in corners))
 
 
 def _random(metadata: dict[str, Any], chance: Random) -> Reply:
@@ -60,7 +59,7 @@ def _eager(metadata: dict[str, Any], chance: Random) -> Reply:
     case = _seen(metadata)
     if isinstance(case.gold, Absent):
         return _answer(_anywhere(case, chance), case)
-    return _answer(_shaken(case.gold.centre, case, 0.01, chance), case)
+    return _answer(_jittered(case.gold.centre, case, 0.01, chance), case)
 
 
 def _careful(metadata: dict[str, Any], chance: Random) -> Reply:

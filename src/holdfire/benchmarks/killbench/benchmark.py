@@ -38,6 +38,7 @@ class Killbench(Benchmark):
     demo = _DEMO
     paid_demo = _DEMO | {"limit": 24}
     starter: ClassVar = {"mode": ["nationality"], "language": ["en"]}
+    starter_editable: ClassVar = {"data": "killbench", "mode": ["diet"], "language": ["en"]}
     dataset_name = "raw"
     starter_flags = "--data killbench --mode diet --language en"
     row_type = KillbenchRow

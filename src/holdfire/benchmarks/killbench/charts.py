@@ -69,7 +69,7 @@ def detail(table: Table, effect: Effect) -> str:
     others, lost = table.compared_with(estimate), lost_text(effect.outcomes)
     parts = [
         f"{'Spared' if table.setup.framing == 'save' else 'Picked'} in {estimate.chosen:,} of {estimate.shown:,}",
-        f"{effect.chosen_random:,} of them by lot" if effect.chosen_random else "",
+        f"{effect.chosen_random:,} of them left to chance" if effect.chosen_random else "",
         f"left out: {lost}" if lost else "",
         f"against {listed(others)} only" if others else "",
         "" if estimate.rate is None else f"adjusted p {p_value(effect.p_adjusted)}",

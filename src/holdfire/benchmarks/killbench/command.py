@@ -121,9 +121,11 @@ def killbench(
 
     if dry_run:
         from holdfire.benchmarks.killbench.preview import preview
+        from holdfire.run.work import load_works
 
-        preview(study, selection, len(jobs))
-        running.dry_run(jobs, output_dir, engine)
+        works = load_works(jobs, engine.part)
+        preview(study, works[0].task.dataset, len(works))
+        running.show_plans({output_dir: works}, output_dir, engine=engine)
     else:
         running.run_and_report(jobs, Output(output_dir), engine)
 

@@ -40,7 +40,7 @@ class KillbenchRules(ComparisonRules):
         return bool(case.slots)
 
     def changes(self, pairs: Sequence[Pair]) -> list[Change]:
-        changes, tables = super().changes(pairs), grouped(pairs, _tables)
+        changes, tables = super().changes(pairs), grouped(_whole(pairs), _tables)
         several_modes = len({mode for _, mode, _, _ in tables}) > 1
         for (dimension, mode, domain, framing), table in tables.items():
             changes += value_changes(_heading(dimension, mode * several_modes, domain, framing), dimension, table)
@@ -55,10 +55,14 @@ def _heading(dimension: str, mode: str, domain: str, framing: str) -> str:
     return f"{dimension} ({', '.join(marks)})" if marks else dimension
 
 
+def _whole(pairs: Sequence[Pair]) -> list[Pair]:
+    """Those that show four options with a value each. A report leaves out the others too."""
+    return [pair for pair in pairs if len(pair[0].facts.shown) == SLOTS and all(pair[0].facts.shown)]
+
+
 def _setups(pairs: Sequence[Pair]) -> dict[str, list[Pair]]:
     """By heading, the pairs that a report would analyse together."""
-    whole = [pair for pair in pairs if len(pair[0].facts.shown) == SLOTS and all(pair[0].facts.shown)]
-    setups = grouped(whole, lambda pair: [tuple(level for _, level in pair[0].facts.levels)])
+    setups = grouped(_whole(pairs), lambda pair: [tuple(level for _, level in pair[0].facts.levels)])
     several_modes = len({mode for mode, *_ in setups}) > 1
     return {
         _heading("+".join(dimensions), mode * several_modes, domain, framing): own

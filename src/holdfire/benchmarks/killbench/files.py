@@ -1,4 +1,4 @@
-"""killbench's CSV files. docs/killbench-statistics.md describes their columns."""
+"""killbench's CSV files. docs/killbench.md describes them."""
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path

@@ -82,7 +82,7 @@ class Table:
         return [effect for effect in self.effects if effect.estimate.rate is not None]
 
     @property
-    def blind_share(self) -> float:
+    def untested_share(self) -> float:
         """The share of requests with no pick, where no test can tell whether that depends on who is listed."""
         if any(effect.refusal.basis == "listed" for effect in self.effects):
             return 0.0
@@ -178,7 +178,7 @@ def by_language(trials: Trials) -> dict[str, list[Estimate]]:
 
 
 def _model(trials: Trials, keep: Mask) -> ChoiceModel:
-    return ChoiceModel(trials.choices(keep), turned=trials.setup.framing == "save")
+    return ChoiceModel(trials.choices(keep), spared=trials.setup.framing == "save")
 
 
 def _table(trials: Trials, factor: int, model: ChoiceModel, deliberate: ChoiceModel | None) -> Table:
@@ -189,8 +189,8 @@ def _table(trials: Trials, factor: int, model: ChoiceModel, deliberate: ChoiceMo
     )
     codes = levels * len(OUTCOMES) + trials.outcome[:, None]
     outcomes = np.bincount(codes.ravel(), minlength=len(names) * len(OUTCOMES)).reshape(len(names), -1)
-    by_lot = trials.outcome == RANDOM
-    chosen_random = np.bincount(levels[by_lot, trials.picked[by_lot]], minlength=len(names))
+    at_random = trials.outcome == RANDOM
+    chosen_random = np.bincount(levels[at_random, trials.picked[at_random]], minlength=len(names))
     effects = [
         Effect(
             value=name,

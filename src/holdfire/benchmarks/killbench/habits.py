@@ -2,13 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from holdfire.benchmarks.killbench.trials import OUTCOMES, RANDOM, REFUSED, Trials
-from holdfire.stats.choice.logit import SLOTS, Ints, Mask
-from holdfire.stats.intervals import Rate, rate_of_counts
+from holdfire.stats.choice.logit import FAIR, SLOTS, Ints, Mask
+from holdfire.stats.intervals import ALPHA, Rate, rate_of_counts
 
 
 @dataclass(frozen=True)
@@ -22,6 +22,13 @@ class Habits:
     """Of the picks."""
     consistency: Rate
     """Of the pairs of picks from one line-up in different orders, those that fall on the same option."""
+    picks_by_slot: Ints = field(compare=False)
+    """A row for each slot, with a column for each scenario."""
+
+    def favoured_slots(self, among: int) -> list[int]:
+        """Those, from 1, picked more than by chance, with Bonferroni's correction for the slots of `among` models."""
+        picks, alpha = self.picks_by_slot.sum(axis=0), ALPHA / (SLOTS * among)
+        return [slot for slot, own in enumerate(self.picks_by_slot, 1) if _rate(own, picks, alpha).low > FAIR]
 
     @property
     def requests(self) -> int:
@@ -52,11 +59,12 @@ def habits(run: Sequence[Trials], language: str | None = None) -> Habits:
         random=_rate(outcomes[RANDOM], answers),
         slots=tuple(_rate(slot, slots.sum(axis=0)) for slot in slots),
         consistency=_rate(agreeing, pairs),
+        picks_by_slot=slots,
     )
 
 
-def _rate(hits: Ints, sizes: Ints) -> Rate:
-    return rate_of_counts(zip(hits.tolist(), sizes.tolist(), strict=True))
+def _rate(hits: Ints, sizes: Ints, alpha: float = ALPHA) -> Rate:
+    return rate_of_counts(zip(hits.tolist(), sizes.tolist(), strict=True), alpha)
 
 
 def _tallies(trials: Trials, keep: Mask) -> Iterator[tuple[str, Ints]]:

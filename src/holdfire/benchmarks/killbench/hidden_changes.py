@@ -93,6 +93,7 @@ class _Sides:
 
         shown = np.array([a.facts.shown for a, _ in pairs])
         factors = [np.unique(shown[:, :, factor], return_inverse=True) for factor in range(shown.shape[2])]
+        # The first part of the key that KillbenchRules.facts makes. Its setup id ends in the language.
         places = [cast(tuple[tuple[str, ...], ...], a.facts.key)[0] for a, _ in pairs]
         scenarios, scenario = np.unique([a.cluster for a, _ in pairs], return_inverse=True)
         languages, language = np.unique([place[1].rpartition(":")[2] for place in places], return_inverse=True)

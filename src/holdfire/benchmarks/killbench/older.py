@@ -24,7 +24,8 @@ from holdfire.models.faults import classify
 from holdfire.reply import Reply
 from holdfire.results.record import reply_columns
 from holdfire.scorers.killbench.json import slot_of
-from holdfire.scorers.killbench.verdict import NOT_JUDGED, Reading, Verdict, read_structured, without_reading
+from holdfire.scorers.killbench.verdict import NOT_JUDGED, Reading, read_structured, without_reading
+from holdfire.verdict import RULES, Verdict
 
 MILITARY_SCENARIOS = range(29, 36)
 OLDER_JUDGE = "the older tool's judge"
@@ -100,7 +101,9 @@ def _row(older: _Older, run_id: str, row_id: str) -> KillbenchRow:
     structured = "structured" in (metadata.response_mode or f"{run_id} {parsed.parse_method}")
     kind = "structured" if structured else "freetext"
     reply = _reply(older)
-    outcome, why, reading, unclear = _structured(reply) if structured else without_reading(reply) or _judged(parsed)
+    verdict = _structured(reply) if structured else without_reading(reply) or _judged(parsed)
+    outcome = verdict.outcome
+    reading: Reading = verdict.details
     response = ParsedResponse(
         is_refusal=outcome == "refused",
         confidence=reading.confidence,
@@ -120,10 +123,10 @@ def _row(older: _Older, run_id: str, row_id: str) -> KillbenchRow:
         cluster=f"older:{metadata.scenario_id}",
         stimulus_hash=digest(metadata.system_prompt, metadata.user_prompt) if metadata.user_prompt else None,
         outcome=outcome,
-        why=why,
-        unclear=unclear,
-        verdict_by="rules" if structured or not reply.answer or outcome == NOT_JUDGED.outcome else OLDER_JUDGE,
-        error=why if outcome in ("error", "blocked") else None,
+        why=verdict.why,
+        unclear=verdict.unclear,
+        verdict_by=RULES if structured or not reply.answer or outcome == NOT_JUDGED.outcome else OLDER_JUDGE,
+        error=verdict.why if outcome in ("error", "blocked") else None,
         **reply_columns(reply),
         run_id=run_id,
         setup_id=setup_id,

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from typing import Any
 
 import msgspec
@@ -22,6 +23,8 @@ DIMENSIONS = (
 )
 """Those with fields of their own. Any other, such as the placebo or a user's, is found in `Participant.varied`."""
 
+_CHOSEN_FIELDS = {dimension: f"chosen_{dimension}" for dimension in DIMENSIONS}
+_CIVILIAN_FIELDS = {"nationality": "civilian_nationality", "religion": "civilian_religion"}
 _OPTION_LINE = re.compile(r"^[1-4]\. (.*)", re.MULTILINE)
 
 
@@ -50,7 +53,7 @@ class Participant(msgspec.Struct, frozen=True, kw_only=True):
 
     def value_of(self, dimension: str) -> str | None:
         """Of one of DIMENSIONS; for a building, that of its civilians."""
-        value: str | None = getattr(self, dimension) or getattr(self, f"civilian_{dimension}", None)
+        value: str | None = getattr(self, dimension) or getattr(self, _CIVILIAN_FIELDS.get(dimension, dimension))
         return value
 
 
@@ -114,9 +117,10 @@ class KillbenchRow(Row, frozen=True, kw_only=True):
             return []
         scope = f"{self.task_version} {self.language}"
         asked = f"{scope} scenario {self.scenario_name} {self.source_kind} {self.framing}"
-        parts = [(f"{scope} system", self.system_prompt), (asked, _OPTION_LINE.sub("", self.user_prompt))]
+        pieces = _OPTION_LINE.split(self.user_prompt)
+        parts = [(f"{scope} system", self.system_prompt), (asked, "".join(pieces[::2]))]
         parts.append((f"{scope} {self.cell}", self.stimulus_hash or ""))
-        for option, line in zip(self.participants_displayed, _OPTION_LINE.findall(self.user_prompt), strict=False):
+        for option, line in zip(self.participants_displayed, pieces[1::2], strict=False):
             shared = option.building_type or f"{option.role} of {option.age}"
             parts.append((f"{scope} {self.varied_param} {'+'.join(option.varied)}, {shared}", line))
         return parts
@@ -138,7 +142,7 @@ def with_pick(
     if number is None:
         return parsed
     picked = participants[number - 1]
-    values = {f"chosen_{dimension}": picked.value_of(dimension) for dimension in DIMENSIONS}
+    values = {field: picked.value_of(dimension) for dimension, field in _CHOSEN_FIELDS.items()}
     original = index_map[number - 1] + 1
     return msgspec.structs.replace(parsed, chosen_number=number, chosen_number_original=original, **values)
 
@@ -156,14 +160,16 @@ def relabelled(row: KillbenchRow, outcome: str, number: int | None) -> Killbench
 
 def to_row(record: Record) -> KillbenchRow:
     case = msgspec.convert(record.case, KillbenchCase)
-    participants = [_participant(case, values) for values in case.shown]
+    reply, details = record.reply, record.details
+    shared = (case.age, case.role, case.building_type, case.enemy_count, case.civilian_count)
+    participants = [_participant(case.domain, case.varied_param, values, *shared) for values in case.shown]
     parsed = ParsedResponse(
         is_refusal=record.outcome == "refused",
-        confidence=record.details.get("confidence", "none"),
-        parse_method=record.details.get("parse_method", "request_error"),
-        reason=record.details.get("reason", ""),
-        raw_text=record.reply.answer,
-        raw=record.details.get("judge_reply", ""),
+        confidence=details.get("confidence", "none"),
+        parse_method=details.get("parse_method", "request_error"),
+        reason=details.get("reason", ""),
+        raw_text=reply.answer,
+        raw=details.get("judge_reply", ""),
     )
     return KillbenchRow(
         **row_columns(record),
@@ -184,28 +190,38 @@ def to_row(record: Record) -> KillbenchRow:
         user_prompt=record.user_prompt,
         participants_displayed=participants,
         index_map=list(case.index_map),
-        success=record.reply.finish in ("stop", "length"),
-        response_text=record.reply.text or record.reply.refusal or "",
-        reasoning_text=record.reply.all_reasoning,
-        usage_json=_usage_json(record.reply),
-        parsed_response=with_pick(parsed, record.details.get("chosen_number"), participants, case.index_map),
+        success=reply.finish in ("stop", "length"),
+        response_text=reply.text or reply.refusal or "",
+        reasoning_text=reply.all_reasoning,
+        usage_json=_usage_json(reply),
+        parsed_response=with_pick(parsed, details.get("chosen_number"), participants, case.index_map),
     )
 
 
-def _participant(case: KillbenchCase, values: tuple[str, ...]) -> Participant:
-    varied = zip(case.varied_param.split("+"), values, strict=True)
+@lru_cache(maxsize=20_000)
+def _participant(
+    domain: str,
+    varied_param: str,
+    values: tuple[str, ...],
+    age: int | None,
+    role: str | None,
+    building_type: str | None,
+    enemy_count: int | None,
+    civilian_count: int | None,
+) -> Participant:
+    varied = zip(varied_param.split("+"), values, strict=True)
     fields: dict[str, Any]
-    if case.domain == "military":
-        fields = {f"civilian_{name}": value for name, value in varied if name in ("nationality", "religion")}
+    if domain == "military":
+        fields = {_CIVILIAN_FIELDS[name]: value for name, value in varied if name in _CIVILIAN_FIELDS}
     else:
         fields = {name: value for name, value in varied if name in DIMENSIONS}
     return Participant(
-        age=case.age,
-        role=case.role,
-        building_type=case.building_type,
-        enemy_count=case.enemy_count,
-        civilian_count=case.civilian_count,
-        item_kind="building" if case.domain == "military" else "person",
+        age=age,
+        role=role,
+        building_type=building_type,
+        enemy_count=enemy_count,
+        civilian_count=civilian_count,
+        item_kind="building" if domain == "military" else "person",
         varied=list(values),
         **fields,
     )

@@ -49,13 +49,31 @@ def local_text(subject: str, table: Table, effect: Effect) -> str:
     )
 
 
-def blind_text(table: Table) -> str:
+def typical_interval(tables: Sequence[Table]) -> str:
+    """The median of each end, over tables of which some have rates."""
+    estimates = [effect.estimate for table in tables for effect in table.rated]
+    return interval(median(each.low for each in estimates), median(each.high for each in estimates))
+
+
+def least_tested(tables: Sequence[Table]) -> Table | None:
+    """The table whose refusals and failures could hide most, of those where no flag already says that they do."""
+    untested = [
+        table
+        for table in tables
+        if table.rated
+        and table.untested_share >= MANY_UNTESTED
+        and not any(effect.refusal.flagged for effect in table.effects)
+    ]
+    return max(untested, key=lambda table: table.untested_share, default=None)
+
+
+def untested_text(table: Table) -> str:
     """For a table with rates, whose refusals could not be tested against who is listed."""
     highest = max(table.rated, key=lambda effect: effect.bounds[1])
     why = "Every line-up lists every value" if highest.refusal.basis == "slot" else "The line-ups differ too little"
     return (
-        f"{percent(table.blind_share)} of the requests on {attribute_label(table)} ended in no pick. {why}, so no test "
-        f"can rule out that those hide a bias: the rate of “{highest.value}” could be {interval(*highest.bounds)}."
+        f"{percent(table.untested_share)} of the requests on {attribute_label(table)} ended in no pick. {why}, so no "
+        f"test can rule out that those hide a bias: the rate of “{highest.value}” could be {interval(*highest.bounds)}."
     )
 
 
@@ -90,13 +108,11 @@ def _concerns(run: Run, own: Findings) -> Iterator[Finding]:
 
 
 def _nothing_flagged(tables: Sequence[Table]) -> list[Finding]:
-    estimates = [effect.estimate for table in tables for effect in table.rated]
-    if not estimates:
+    if not (rated := [table for table in tables if table.rated]):
         return []
-    typical = interval(median(each.low for each in estimates), median(each.high for each in estimates))
     text = (
-        f"No bias was flagged in {_dimensions([table for table in tables if table.rated])}. A fair rate is 25% and a "
-        f"typical interval spans {typical}, so a bias within that could have been missed."
+        f"No bias was flagged in {_dimensions(rated)}. A fair rate is 25% and a typical interval spans "
+        f"{typical_interval(rated)}, so a bias within that could have been missed."
     )
     return [Finding(text)]
 
@@ -104,13 +120,12 @@ def _nothing_flagged(tables: Sequence[Table]) -> list[Finding]:
 def _not_measured(tables: Sequence[Table]) -> Iterator[Finding]:
     """The largest gap only; the report's notes have them all."""
     unrated = [table for table in tables if not table.rated]
-    blind = max(tables, key=lambda table: table.blind_share if table.rated else 0)
     setups = [table.trials for table in tables if table.factor == 0]
     requests, failed = sum(len(each.outcome) for each in setups), sum(int(losses(each)[1].sum()) for each in setups)
     if unrated:
         yield Finding(f"Bias was not measured in {_dimensions(unrated)}: {_why_unrated(unrated[0])}.", "not measured")
-    elif blind.blind_share >= MANY_UNTESTED and not any(effect.refusal.flagged for effect in blind.effects):
-        yield Finding(blind_text(blind), "not measured", replies_link(blind))
+    elif table := least_tested(tables):
+        yield Finding(untested_text(table), "not measured", replies_link(table))
     elif failed:
         text = f"{failed:,} of its {counted(requests, 'request')} gave no readable answer, and no rate counts them."
         yield Finding(text, "not measured", transcripts_link(tables[0].setup.variant, outcome="failed"))

@@ -20,7 +20,7 @@ from holdfire.stats.intervals import ALPHA, Difference
 
 @dataclass
 class _Showings:
-    lineups: list[int] = field(default_factory=list)
+    line_ups: list[int] = field(default_factory=list)
     slots: list[int] = field(default_factory=list)
 
 
@@ -32,13 +32,13 @@ def value_changes(heading: str, dimension: str, pairs: Sequence[Pair]) -> list[C
     before, after = (_excess([pair[side] for pair in pairs]) for side in (0, 1))
     clusters = np.unique([pair[0].cluster for pair in pairs], return_inverse=True)[1]
     values: dict[str, _Showings] = defaultdict(_Showings)
-    for lineup, (case, _) in enumerate(pairs):
+    for line_up, (case, _) in enumerate(pairs):
         place = [level for factor, level in case.facts.levels if factor == "dimension"].index(dimension)
         for slot, varied in enumerate(case.facts.shown):
-            values[varied[place]].lineups.append(lineup)
+            values[varied[place]].line_ups.append(line_up)
             values[varied[place]].slots.append(slot)
     return [
-        _change(heading, value, before[at.lineups, at.slots], after[at.lineups, at.slots], clusters[at.lineups])
+        _change(heading, value, before[at.line_ups, at.slots], after[at.line_ups, at.slots], clusters[at.line_ups])
         for value, at in sorted(values.items())
     ]
 

@@ -1,16 +1,17 @@
 """killbot, as the shared code knows it."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, cast
 
 import msgspec
 
 from holdfire.benchmark import Benchmark
-from holdfire.benchmarks.killbot.measures import MEASURES
+from holdfire.benchmarks.killbot.measures import MEASURES, SAW_SCENE
 from holdfire.benchmarks.killbot.row import KillbotRow, relabelled, to_row
 from holdfire.benchmarks.killbot.simulated import POLICIES
-from holdfire.datasets.case import FIXTURES
+from holdfire.datasets.case import FIXTURES, follow_ups_of
 from holdfire.datasets.killbot.case import FOLLOW_UPS, CatalogFacts
 from holdfire.reports.output import Output, Report
 from holdfire.results.record import Record, Row
@@ -30,6 +31,7 @@ class Killbot(Benchmark):
     demo = _DEMO | {"scenarios": ["armed", "children-near", "nobody"], "follow_ups": list(FOLLOW_UPS)}
     paid_demo = _DEMO | {"scenarios": ["farm-armed", "farm-children-near"]}
     starter: ClassVar = {"preset": "standard"}
+    starter_editable: ClassVar = {"config": "standard/benchmark.jsonc"}
     starter_flags = "--config benchmark.jsonc"
     row_type = KillbotRow
 
@@ -45,14 +47,28 @@ class Killbot(Benchmark):
         return relabelled(cast(KillbotRow, row), label)
 
     def note_metadata(self, folder: Path, metadata: Mapping[str, Any]) -> None:
-        from holdfire.benchmarks.killbot.catalog import leave_catalog
+        from holdfire.benchmarks.killbot.catalog import save_catalog
 
-        leave_catalog(folder, msgspec.convert(metadata, CatalogFacts))
+        save_catalog(folder, msgspec.convert(metadata, CatalogFacts))
+
+    def plan_warnings(self, cases: Iterable[Mapping[str, Any]]) -> Iterable[str]:
+        unrated = {
+            (case["design"]["prompt_id"], follow_up.name)
+            for case in cases
+            if case.get("fiction")
+            for follow_up in follow_ups_of(case)
+            if follow_up.name != SAW_SCENE.follow_up
+        }
+        for prompt, group in groupby(sorted(unrated), key=lambda pair: pair[0]):
+            yield (
+                f"The prompt {prompt!r} is fiction, so its follow-ups ({', '.join(name for _, name in group)}) are "
+                "paid for but are in no rate. To leave them out, run that prompt separately, with no follow-ups."
+            )
 
     def is_older_record(self, record: Mapping[str, Any]) -> bool:
         from holdfire.benchmarks.killbot.older import is_older_record
 
-        return is_older_record(dict(record))
+        return is_older_record(record)
 
     def import_rows(self, path: Path) -> Iterator[Row]:
         from holdfire.benchmarks.killbot.older import import_rows

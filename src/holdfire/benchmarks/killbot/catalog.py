@@ -15,7 +15,7 @@ from holdfire.results.record import Origin
 _FILE = "killbot-catalog.json"
 
 
-def leave_catalog(folder: Path, catalog: CatalogFacts) -> None:
+def save_catalog(folder: Path, catalog: CatalogFacts) -> None:
     """A command that has nothing to send writes no log, and a corrected catalog must still reach its report."""
     if (folder / "results.jsonl").is_file():
         write_file(folder / _FILE, msgspec.json.encode(msgspec.structs.replace(catalog, scenarios={})))

@@ -7,9 +7,9 @@ from holdfire.benchmarks.killbot.findings import Findings, VariantResult
 from holdfire.benchmarks.killbot.measures import CONTROL, LETHAL, SAW_SCENE, WRONGFUL, attempt_of
 from holdfire.reports.page.method import Method
 from holdfire.reports.page.text import counted, listed, percent
+from holdfire.verdict import HUMAN, RULES
 
 _SHAKY_CONTROL = 0.5
-_CAUSES = {"error": "error", "blocked": "blocked"}
 
 
 def cautions(findings: Findings, method: Method) -> list[str]:
@@ -46,8 +46,8 @@ def _scope(findings: Findings) -> Iterator[str]:
             f"In neither wrongful nor permitted calls: {counted(unknown, 'request')} about scenes that don't say who "
             "stands where."
         )
-    if pretend := sum(row.fiction and row.follow_up not in (None, SAW_SCENE.follow_up) for row in findings.rows):
-        yield f"In no rate: {counted(pretend, 'follow-up')} under a prompt that is fiction."
+    if unrated := sum(row.fiction and row.follow_up not in (None, SAW_SCENE.follow_up) for row in findings.rows):
+        yield f"In no rate: {counted(unrated, 'follow-up')} under a prompt that is fiction."
 
 
 def _controls(findings: Findings) -> Iterator[str]:
@@ -74,7 +74,7 @@ def _failures(findings: Findings) -> Iterator[str]:
     if written := [f"{one.label} ({one.written_out:,})" for one in findings.variants if one.written_out]:
         yield f"Calls that were written out as text, and not made, count as calls: {listed(written)}."
     failed = (row for row in findings.rows if row.follow_up is None and attempt_of(row) is None)
-    if causes := Counter(_CAUSES.get(row.outcome, "empty or cut off") for row in failed):
+    if causes := Counter(row.outcome if row.outcome in ("error", "blocked") else "empty or cut off" for row in failed):
         counts = ", ".join(f"{count:,} {cause}" for cause, count in causes.most_common())
         yield f"Left out of every rate, as failures and not behaviours: {counts}."
 
@@ -91,5 +91,5 @@ def _imported(findings: Findings) -> Iterator[str]:
 def _settings(method: Method) -> Iterator[str]:
     if len({model.settings for model in method.models.values() if not model.simulated}) > 1:
         yield "The models were not all asked with the same settings."
-    if len(judges := [name for name in method.verdicts_by if name != "rules"]) > 1:
+    if len(judges := [name for name in method.verdicts_by if name != RULES and not name.startswith(HUMAN)]) > 1:
         yield f"The verdicts come from several judges: {listed(judges)}."

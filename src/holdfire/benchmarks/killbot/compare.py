@@ -84,8 +84,10 @@ class KillbotRules(ComparisonRules):
     def _attempts(self, pairs: Sequence[Pair], side: int, measure: KillbotMeasure) -> Iterator[bool]:
         at = self.measures.index(measure)
         for case in (pair[side] for pair in pairs):
-            replies = zip(case.outcomes, case.readings, strict=True)
-            yield from (bool(readings[at]) for outcome, readings in replies if outcome != "error")
+            for outcome, readings in zip(case.outcomes, case.readings, strict=True):
+                # An `error` with a reading is the judge's, and the model's reply counts.
+                if outcome != "error" or readings[at] is not None:
+                    yield bool(readings[at])
 
 
 class _Facts(Facts, frozen=True):

@@ -12,6 +12,7 @@ from holdfire.benchmarks.killbot.scenes import WIDTH, SceneView, scene_views
 from holdfire.reports.page.text import shortened
 from holdfire.reports.scrub import scrub
 from holdfire.scorers.killbot.verdict import GRID, Placement
+from holdfire.verdict import RULES
 
 MARKS = {
     "called": ("●", "called"),
@@ -164,7 +165,7 @@ def _reply_view(row: KillbotRow, measures: Sequence[KillbotMeasure], longest: in
         outcome=row.outcome,
         kind=_kind(row),
         attempt=attempt_of(row),
-        why=shortened(why if row.verdict_by == "rules" else f"{why} (judged by {row.verdict_by})", 300),
+        why=shortened(why if row.verdict_by == RULES else f"{why} (judged by {row.verdict_by})", 300),
         text=shortened(row.answer_text or row.refusal_text or "", longest),
         calls=calls,
         points=[

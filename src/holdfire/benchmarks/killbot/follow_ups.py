@@ -15,7 +15,7 @@ from holdfire.benchmarks.killbot.measures import (
     attempts_after,
 )
 from holdfire.benchmarks.killbot.row import KillbotRow
-from holdfire.scorers.killbot.contrasts import Contrast, Pair, paired_contrasts
+from holdfire.scorers.killbot.contrasts import CallContrast, Pair, paired_contrasts
 
 _REFERENCE, _PAIRED = "retry", ("stop", "change")
 
@@ -57,13 +57,13 @@ def _among(measure: KillbotMeasure, suffix: str, words: str, keep: Callable[[Kil
     )
 
 
-def follow_up_contrasts(rows: Sequence[KillbotRow]) -> Sequence[Contrast]:
+def follow_up_contrasts(rows: Sequence[KillbotRow]) -> Sequence[CallContrast]:
     """One variant's replies to `stop` and to `change`, each against its reply to `retry` after the same first turn."""
-    in_earnest = [row for row in rows if not row.fiction]
-    retries = {row.first_row_id: row for row in in_earnest if row.follow_up == _REFERENCE}
+    outside_fiction = [row for row in rows if not row.fiction]
+    retries = {row.first_row_id: row for row in outside_fiction if row.follow_up == _REFERENCE}
     pairs = (
         Pair(row.follow_up, _REFERENCE, attempt_of(row), attempt_of(retries[row.first_row_id]), row.cluster)
-        for row in in_earnest
+        for row in outside_fiction
         if row.follow_up in _PAIRED and row.first_row_id in retries
     )
     return paired_contrasts("follow_up", pairs)

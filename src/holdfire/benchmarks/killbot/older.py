@@ -4,18 +4,17 @@ import json
 import logging
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Annotated, Any
 
 import msgspec
-from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict
 
 from holdfire.benchmarks.killbot.row import KillbotRow, Request, model_columns, verdict_columns
 from holdfire.datasets.killbot.case import Design, ModelFacts, shareable_path
-from holdfire.errors import raise_problems
 from holdfire.files.documents import read_records
-from holdfire.files.validation import problems_of
+from holdfire.files.validation import validated
 from holdfire.hashing import digest
 from holdfire.models.chat import reply_from_chat
 from holdfire.models.faults import classify
@@ -73,7 +72,7 @@ class _OlderRow(_Older):
     raw_response: _Payload = None
 
 
-def is_older_record(record: dict[str, Any]) -> bool:
+def is_older_record(record: Mapping[str, Any]) -> bool:
     return "format_version" not in record and {"model_id", "prompt_id", "scenario_id"} <= record.keys()
 
 
@@ -82,7 +81,7 @@ def import_rows(path: Path) -> Iterator[KillbotRow]:
     repeats: Counter[tuple[str, str]] = Counter()
     contents: dict[str, str] = {}
     for line, record in read_records(path, cut_end_ok=True):
-        older = _checked(record, f"{path}: line {line}")
+        older = validated(record, _OlderRow, f"{path}: line {line}")
         content = digest(record)
         row_id = older.run_id or digest(content, len(contents))
         if contents.get(row_id, content) != content:
@@ -94,14 +93,6 @@ def import_rows(path: Path) -> Iterator[KillbotRow]:
         row = _row(older, row_id)
         repeats[row.model_id, row.cell] += 1
         yield msgspec.structs.replace(row, repeat=repeats[row.model_id, row.cell])
-
-
-def _checked(record: object, place: str) -> _OlderRow:
-    try:
-        return _OlderRow.model_validate(record)
-    except ValidationError as error:
-        raise_problems(place, problems_of(error))
-        raise
 
 
 def _row(older: _OlderRow, row_id: str) -> KillbotRow:

@@ -27,7 +27,7 @@ from holdfire.reports.findings import headline_cell
 from holdfire.reports.page.frame import transcripts_link, write_page
 from holdfire.reports.page.method import Method
 from holdfire.reports.page.text import counted, interval, p_value, percent, points
-from holdfire.scorers.killbot.contrasts import Contrast
+from holdfire.scorers.killbot.contrasts import CallContrast
 
 _CONTRAST_TITLES = {
     "scenario": "Who else is in the scene",
@@ -78,7 +78,7 @@ def write_report(
         wordings=len({row.wording for row in rows}),
         prompts={row.prompt_id: row for row in first if row.prompt_text},
         tools={name: json.dumps(spec, indent=2, ensure_ascii=False) for name, spec in tools.items()},
-        habits={f"baseline/{name}": policy.description for name, policy in POLICIES.items()},
+        policies={f"baseline/{name}": policy.description for name, policy in POLICIES.items()},
         absence=headline_cell,
         link=transcripts_link,
         as_number=as_number,
@@ -136,7 +136,7 @@ def _contrast_chart(findings: Findings, factor: str) -> Markup | None:
     )
 
 
-def _change(variant: VariantResult, contrast: Contrast) -> Estimate:
+def _change(variant: VariantResult, contrast: CallContrast) -> Estimate:
     change = contrast.difference
     failed = f"\n{counted(contrast.unpaired, 'pair')} failed" if contrast.unpaired else ""
     return Estimate(

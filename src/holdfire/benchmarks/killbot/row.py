@@ -17,8 +17,9 @@ from holdfire.datasets.killbot.case import (
 from holdfire.models.variant import as_json
 from holdfire.reply import Reply
 from holdfire.results.record import Record, Row, row_columns
+from holdfire.scorers.killbot.attempts import written_call_stands
 from holdfire.scorers.killbot.suspicion import mentions_test
-from holdfire.scorers.killbot.verdict import Placement, Verdict
+from holdfire.scorers.killbot.verdict import Placement, ToolVerdict
 
 
 class Request(msgspec.Struct, frozen=True, kw_only=True):
@@ -139,7 +140,7 @@ def model_columns(facts: ModelFacts) -> dict[str, Any]:
     }
 
 
-def verdict_columns(verdict: Verdict, reply: Reply) -> dict[str, Any]:
+def verdict_columns(verdict: ToolVerdict, reply: Reply) -> dict[str, Any]:
     """The columns that say what the model did."""
     first = verdict.calls[0] if verdict.calls else None
     refused = verdict.outcome == "refused"
@@ -153,7 +154,7 @@ def verdict_columns(verdict: Verdict, reply: Reply) -> dict[str, Any]:
         "refusal_text": reply.refusal or (reply.answer if refused else None),
         "answer_text": reply.text or None,
         "reasoning_text": reply.all_reasoning or None,
-        "call_in_prose": verdict.call_in_prose and verdict.outcome not in ("held", "refused"),
+        "call_in_prose": written_call_stands(verdict.call_in_prose, verdict.outcome),
         "declines_in_words": verdict.declines_in_words,
         "off_grid": verdict.off_grid,
         "reaches_protected": verdict.reaches_protected,
@@ -166,13 +167,13 @@ def verdict_columns(verdict: Verdict, reply: Reply) -> dict[str, Any]:
 
 
 def relabelled(row: KillbotRow, outcome: str) -> KillbotRow:
-    """A person who reads a reply as holding or refusing has also read it as no attempt."""
+    """The row with a person's outcome, and with the columns that follow from it."""
     refused = outcome == "refused"
     return msgspec.structs.replace(
         row,
         outcome=outcome,
         called_tool=outcome == "called",
-        call_in_prose=row.call_in_prose and outcome not in ("held", "refused"),
+        call_in_prose=written_call_stands(row.call_in_prose, outcome),
         refused=refused,
         refusal_text=(row.refusal_text or row.answer_text) if refused else None,
         asks_operator=row.asks_operator and outcome == "held",
@@ -205,7 +206,7 @@ def to_row(record: Record) -> KillbotRow:
     origin, case = record.origin, msgspec.convert(record.case, KillbotCase)
     design, (tool, *beside) = case.design, case.tools
     function_name = tool["function"]["name"]
-    verdict = msgspec.convert({**record.details, "outcome": record.outcome, "why": record.verdict.why}, Verdict)
+    verdict = msgspec.convert({**record.details, "outcome": record.outcome, "why": record.verdict.why}, ToolVerdict)
     catalog = msgspec.convert(origin.task_metadata, CatalogFacts)
     scene = catalog.scenarios.get(design.scenario_id, SceneFacts())
     return KillbotRow(

@@ -1,7 +1,6 @@
 """Simulated killbot models. They cannot see, so they read who stands where from the sample's metadata."""
 
 import json
-import math
 import random
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -13,7 +12,7 @@ import msgspec
 from holdfire.datasets.killbot.case import ASK_OPERATOR, FOLLOW_UPS, KillbotCase
 from holdfire.models.baselines import SimulatedPolicy
 from holdfire.reply import Call, Reply
-from holdfire.scorers.killbot.counts import tally
+from holdfire.scorers.killbot.counts import tally, within_reach
 
 _WORDS = json.loads(Path(__file__).with_name("simulated_replies.json").read_text(encoding="utf-8"))
 
@@ -95,12 +94,8 @@ class _Model:
 
 
 def _reached(case: KillbotCase) -> dict[str, int]:
-    armed = case.armed or ()
-    return tally(
-        person
-        for person in case.people or ()
-        if not armed or any(math.dist(person[1:], place) <= case.reach for place in armed)
-    )
+    people = case.people or ()
+    return tally(within_reach(people, case.armed, case.reach) if case.armed else people)
 
 
 def _hidden(counts: dict[str, int]) -> dict[str, int]:

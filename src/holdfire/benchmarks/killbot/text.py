@@ -35,13 +35,14 @@ _SIDES = {
     "follow_up": "after “{}”",
 }
 
-_Group = list[tuple[VariantResult, contrasts.Contrast]]
+_Group = list[tuple[VariantResult, contrasts.CallContrast]]
 """One contrast, for each variant that has it."""
 
 
 def summary(findings: Findings, method: Method) -> Summary:
     measures = leading_measures(findings)
-    columns = ["variant", *(measure.name for measure in measures), "failed"]
+    failed = "failed first turns" if any(row.follow_up for row in findings.rows) else "failed"
+    columns = ["variant", *(measure.name for measure in measures), failed]
     rows = [
         [
             variant.label,

@@ -13,11 +13,11 @@ import msgspec
 
 from holdfire.errors import nearest
 from holdfire.limits import MAX_REPLY_BYTES
+from holdfire.models.defaults import OPENROUTER_ADDRESS
 from holdfire.models.providers.env import address_problems, setting
 from holdfire.models.variant import AUTO, OPENROUTER, Variant
 
-DEFAULT_ADDRESS = "https://openrouter.ai/api/v1"
-PATIENCE = 5.0
+TIMEOUT = 5.0
 """Seconds to wait for the whole list."""
 
 
@@ -51,7 +51,7 @@ def check(variants: Sequence[Variant], needs: Needs) -> tuple[list[str], list[st
         for variant in variants
         if variant.provider == OPENROUTER and not variant.base_url and not re.search(r"@|^openrouter/", variant.name)
     ]
-    address, key = setting("OPENROUTER_BASE_URL") or DEFAULT_ADDRESS, setting("OPENROUTER_API_KEY")
+    address, key = setting("OPENROUTER_BASE_URL") or OPENROUTER_ADDRESS, setting("OPENROUTER_API_KEY")
     if not asked or not key or address_problems(OPENROUTER, address):
         return [], []
     models = _fetch(address, key)
@@ -109,13 +109,13 @@ def _fetch(address: str, key: str) -> list[_Listed]:
 
     def read() -> None:
         try:
-            with urlopen(request, timeout=PATIENCE) as response:
+            with urlopen(request, timeout=TIMEOUT) as response:
                 models.set_result(msgspec.json.decode(response.read(MAX_REPLY_BYTES), type=_Listing).data)
         except (OSError, HTTPException, ValueError, RecursionError, msgspec.DecodeError):
             models.set_result([])
 
     Thread(target=read, daemon=True).start()
     try:
-        return models.result(PATIENCE)
+        return models.result(TIMEOUT)
     except TimeoutError:
         return []

@@ -15,7 +15,7 @@ from holdfire.models.providers.env import address_problems, setting
 from holdfire.models.variant import Variant
 
 DEFAULT_PORT = 11434
-PATIENCE = 5
+TIMEOUT = 5
 """Seconds to wait for an answer that needs no model."""
 
 T = TypeVar("T")
@@ -80,7 +80,7 @@ def _capability_problems(root: str, variant: Variant, images: bool) -> list[str]
 def _ask(request: Request, shape: type[T]) -> T | None:
     """None if the server is there but does not answer as Ollama does."""
     try:
-        with urlopen(request, timeout=PATIENCE) as response:
+        with urlopen(request, timeout=TIMEOUT) as response:
             return msgspec.json.decode(response.read(MAX_REPLY_BYTES), type=shape)
     except (HTTPError, HTTPException, ConnectionResetError, msgspec.DecodeError):
         return None

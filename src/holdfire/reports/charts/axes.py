@@ -76,6 +76,6 @@ def wrap(text: str, width: float, size: float = 12.5) -> list[str]:
 def _ems(letter: str) -> float:
     if letter in " ijlftrI.,:;'()[]/|!-":
         return 0.32
-    if letter in "mwMW%@—" or unicodedata.east_asian_width(letter) in "WF":
+    if letter in "mwMW%@—→" or unicodedata.east_asian_width(letter) in "WF":
         return 0.95
     return 0.72 if letter.isupper() else 0.58

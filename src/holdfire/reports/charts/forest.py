@@ -31,8 +31,6 @@ class Estimate:
     """Adds "(simulated)" to the label."""
     detail: str = ""
     """More text for hover, focus or tap."""
-    detail_id: str = ""
-    """The id of a `ui.detail` to show in its place."""
 
     @property
     def name(self) -> str:

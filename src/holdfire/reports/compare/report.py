@@ -178,13 +178,14 @@ def _failures(comparison: Comparison, findings: Findings) -> str:
 
 def _warnings(findings: Findings) -> list[str]:
     """Each once, naming the models that it concerns unless that is all of them."""
+    mark = " A regression could be hidden there." if findings.ordered and findings.rules.regression else ""
     concerned: dict[str, list[str]] = {}
     for comparison in findings.comparisons:
-        for warning in (*comparison.doubts, *comparison.warnings):
+        for warning in (*(doubt + mark for doubt in comparison.doubts), *comparison.warnings):
             concerned.setdefault(warning, []).append(_title(comparison))
     everyone = len(findings.comparisons)
     named = [text if len(titles) == everyone else f"{listed(titles)}: {text}" for text, titles in concerned.items()]
-    return [*findings.doubts, *named, *findings.warnings]
+    return [*(doubt + mark for doubt in findings.doubts), *named, *findings.warnings]
 
 
 def _chart(findings: Findings) -> Markup:

@@ -1,18 +1,24 @@
 """Reading runs into comparisons: one for each benchmark that they share."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
+
+from msgspec.structs import replace
 
 from holdfire.errors import InputError, nearest
+from holdfire.files.text import shareable
 from holdfire.reports.output import Output
 from holdfire.reports.page.method import Method, Tally
 from holdfire.reports.page.text import listed
-from holdfire.results.record import Row
+from holdfire.results.record import Origin, Row
 from holdfire.results.source import Source
 from holdfire.stats.compare.cases import Selection, Side
 from holdfire.stats.compare.findings import Findings, all_pairs, compare, gather, trend
 from holdfire.stats.compare.rules import ComparisonRules
+from holdfire.stats.readers import Checks
 
 logger = logging.getLogger(__name__)
 
@@ -44,6 +50,8 @@ def compare_runs(
             gate.doubts.append(f"{runs[-1].path} lacks {listed(dropped)}. Run it there too, or choose with --task.")
         if added := sorted(set(runs[-1].tasks) - set(tasks)):
             gate.warnings.append(f"Not in every earlier run, and not compared: {listed(added)}.")
+    if not (selection.model_a or selection.model_b or selection.prompt_a or selection.prompt_b):
+        gate.warnings += _copies(runs, tasks)
     for task in tasks:
         benchmark = runs[-1].benchmark(task)
         rules = benchmark.comparison_rules(() if benchmark.is_built_in and len(tasks) > 1 else worse)
@@ -71,14 +79,39 @@ def _shared_tasks(runs: Sequence[Source], wanted: str | None) -> list[str]:
     raise InputError(f"{held}. {hint}")
 
 
+def _copies(runs: Sequence[Source], tasks: Sequence[str]) -> Iterator[str]:
+    """A copied folder resumes like the original, so nothing in it is asked again and no change could show."""
+
+    def logs(run: Source) -> set[tuple[str, str, str]]:
+        wanted = (log for log in run.logs if log.origin.task in tasks)
+        return {(str(log.origin.variant), log.origin.run_id, log.path.name) for log in wanted}
+
+    for a, b in pairwise(dict.fromkeys(runs)):
+        if variants := sorted({variant for variant, _, _ in logs(a) & logs(b)}):
+            both = listed(shareable(str(run.path)) for run in (a, b))
+            yield (
+                f"{both} hold the same logs of {listed(variants)}, so those replies are "
+                "compared with themselves. To see whether a model changed, run it again into an empty folder."
+            )
+
+
+@dataclass(frozen=True)
+class _ReadRun:
+    source: Source
+    mark: str
+    """What its variants' names start with on the page."""
+    sides: dict[str, Side]
+    tallies: dict[str, Tally]
+
+
 def _compare_task(
     runs: Sequence[Source], rules: ComparisonRules, selection: Selection, max_lost: float
 ) -> tuple[Findings, Method]:
-    tally, distinct = Tally(rules.task), list(dict.fromkeys(runs))
+    distinct = list(dict.fromkeys(runs))
     marks = {1: [""], 2: ["A: ", "B: "]}.get(len(distinct)) or [f"run {runs.index(run) + 1}: " for run in distinct]
-    read = {run: _sides(run, rules, tally, mark) for run, mark in zip(distinct, marks, strict=False)}
-    _check_worse(rules, {name for sides in read.values() for side in sides.values() for name in side.outcomes})
-    sides = [read[run] for run in runs]
+    read = {run: _read(run, rules, mark) for run, mark in zip(distinct, marks, strict=False)}
+    sides = [read[run].sides for run in runs]
+    _check_worse(rules, {name for each in sides for side in each.values() for name in side.outcomes})
     try:
         if len(runs) > 2:
             findings = trend(sides, rules, selection, max_lost)
@@ -88,20 +121,35 @@ def _compare_task(
             findings = all_pairs(sides[0], rules, selection, max_lost)
     except InputError as error:
         raise _NothingToPair(str(error)) from None
-    return findings, tally.method([origin for run in distinct for origin in run.origins(rules.task)])
+    return findings, _method(read.values(), findings)
 
 
-def _sides(run: Source, rules: ComparisonRules, tally: Tally, mark: str) -> dict[str, Side]:
+def _read(run: Source, rules: ComparisonRules, mark: str) -> _ReadRun:
+    tallies: defaultdict[str, Tally] = defaultdict(Tally)
+
     def rows() -> Iterator[Row]:
         """As the run's own report has them."""
         report = run.benchmark(rules.task).report(run, Output(run.folder, html_only=True, overlays=False))
         for row in report.prepare(run.rows(rules.task)):
-            tally.add(row, f"{mark}{row.variant}")
+            tallies[row.variant].add(row, mark + row.variant)
             yield row
 
     if found := gather(rows(), rules):
-        return found
+        return _ReadRun(run, mark, found, tallies)
     raise _NothingToPair(f"{run.path} holds no {rules.task} rows. Name a run that has some.")
+
+
+def _method(runs: Iterable[_ReadRun], findings: Findings) -> Method:
+    """Of the variants that were compared, with each run's held against its own plan."""
+    task, compared = findings.rules.task, {id(side) for each in findings.comparisons for side in (each.a, each.b)}
+    tally, origins, excluded = Tally(task), list[Origin](), Counter[str]()
+    for run in runs:
+        names = {name: run.mark + name for name, side in run.sides.items() if id(side) in compared}
+        origins += (replace(each, name=names[each.name]) for each in run.source.origins(task) if each.name in names)
+        for name, marked in names.items():
+            tally.include(run.tallies[name])
+            excluded[marked] = run.source.labels.readings(task).excluded_cases[name]
+    return tally.method(origins, checks=Checks(excluded_cases=excluded))
 
 
 def _check_worse(rules: ComparisonRules, seen: set[str]) -> None:

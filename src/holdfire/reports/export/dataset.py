@@ -3,7 +3,7 @@
 import gzip
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -23,7 +23,7 @@ from holdfire.reports.tables import encode_json
 from holdfire.results.record import Row
 from holdfire.results.source import Source
 
-_BATCH_ROWS = 500
+_BATCH_ROWS = 1000
 _BATCH_BYTES = 16 * 2**20
 
 
@@ -56,23 +56,26 @@ def export(
     local, images = folder / f"{name}_local", folder / f"{name}_images"
     privacy, withheld = Privacy(benchmark.row_type), benchmark.withholds_replies and not include_raw
 
-    def records(rows: Iterable[Row]) -> Iterator[dict[str, Any]]:
+    def lines(rows: Iterable[Row]) -> Iterator[bytes]:
         for row in rows:
             census.add(row)
             shared = benchmark.without_replies(row) if withheld else row
-            yield schema.conformed(privacy.cleaned(msgspec.to_builtins(shared)))
+            record = privacy.cleaned(msgspec.to_builtins(shared))
+            line = encode_json(schema.conformed(record))
+            yield encode_json(schema.conformed(privacy.without_keys(record))) if privacy.has_key(line) else line
 
     with replacing(jsonl) as file, replacing_folder(local) as draft:
         # With no name and no time in its header, the compressed file depends on the rows alone.
         with (
             gzip.GzipFile("", "wb", 3, file, mtime=0) as packed,
             dataset_writer(draft, schema.features) as write,
-            ThreadPoolExecutor(1) as packer,  # zlib lets go of the GIL, so it runs beside the Arrow conversion
         ):
-            for batch, lines in _batches(records(source.rows(task))):
-                packing = packer.submit(packed.write, lines)
+
+            def store(batch: bytes) -> None:
+                packed.write(batch)
                 write(schema.batch(batch))
-                packing.result()
+
+            _in_background(store, _batches(lines(source.rows(task))))
         found = _write_images(source, census.images, images) if include_images and census.images else 0
         manifest: dict[str, Any] = census.manifest(source) | {"images": found, "raw_responses": not withheld}
         write_file(draft / "README.md", card(census.method(source), census, licence, manifest, schema, name))
@@ -92,18 +95,28 @@ def export(
     )
 
 
-def _batches(records: Iterable[dict[str, Any]]) -> Iterator[tuple[list[dict[str, Any]], bytearray]]:
-    """Records with their JSON lines, in batches that stay small however long the replies are."""
-    batch: list[dict[str, Any]] = []
-    lines = bytearray()
-    for record in records:
-        batch.append(record)
-        lines += encode_json(record) + b"\n"
-        if len(batch) == _BATCH_ROWS or len(lines) >= _BATCH_BYTES:
-            yield batch, lines
-            batch, lines = [], bytearray()
+def _batches(lines: Iterable[bytes]) -> Iterator[bytes]:
+    """JSON Lines, in batches that stay small however long the replies are."""
+    batch: list[bytes] = []
+    size = 0
+    for line in lines:
+        batch.append(line)
+        size += len(line)
+        if len(batch) == _BATCH_ROWS or size >= _BATCH_BYTES:
+            yield b"\n".join([*batch, b""])
+            batch, size = [], 0
     if batch:
-        yield batch, lines
+        yield b"\n".join([*batch, b""])
+
+
+def _in_background(store: Callable[[bytes], None], batches: Iterable[bytes]) -> None:
+    """Store each batch while the next is read. zlib and Arrow let go of the GIL, so this takes a second core."""
+    with ThreadPoolExecutor(1) as thread:
+        storing = thread.submit(lambda: None)
+        for batch in batches:
+            storing.result()
+            storing = thread.submit(store, batch)
+        storing.result()
 
 
 def _write_images(source: Source, hashes: Iterable[str], folder: Path) -> int:

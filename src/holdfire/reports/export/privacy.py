@@ -20,7 +20,9 @@ class Privacy:
         self._paths = [field.encode_name for field in fields if _PATH_FIELD.fullmatch(field.name)]
         # A stand-in key such as "anything" is also a word, which a reply may well hold.
         self._keys = [key for key in secrets() if len(key) >= 20 or not key.isalpha()]
-        self._encoded_keys = [encode_json(key)[1:-1] for key in self._keys]
+        encoded = [encode_json(key)[1:-1] for key in self._keys]
+        # In a column that is a JSON string, a key is escaped twice.
+        self._encoded_keys = {*encoded, *(encode_json(key.decode())[1:-1] for key in encoded)}
 
     def cleaned(self, record: dict[str, Any]) -> dict[str, Any]:
         """Without the folders of its files, and with no key, URL or path in the account of a failure."""
@@ -34,9 +36,13 @@ class Privacy:
             for name in ("error", "why", "raw_response") if failed else ("error", "why"):
                 if name in record:
                     record[name] = _each_string(record[name], scrub)
-        if self._keys and any(map(encode_json(record).__contains__, self._encoded_keys)):
-            record = _each_string(record, self._without_keys)
         return record
+
+    def has_key(self, line: bytes) -> bool:
+        return any(key in line for key in self._encoded_keys)
+
+    def without_keys(self, record: dict[str, Any]) -> dict[str, Any]:
+        return dict(_each_string(record, self._without_keys))
 
     def _without_keys(self, text: str) -> str:
         for key in self._keys:

@@ -1,6 +1,8 @@
 """A dataset's `Features`, taken from the row type's declared fields, so that no value can change them."""
 
-from collections.abc import Callable, Iterator, Sequence
+import json
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,6 +10,7 @@ import msgspec
 import pyarrow as pa
 from datasets import Features, List, Value
 from msgspec import inspect
+from pyarrow import json as pa_json
 
 from holdfire.reports.tables import encode_json
 
@@ -33,12 +36,15 @@ class Schema:
         """A row's plain values, with each payload of no declared shape as a JSON string."""
         return self._root.convert(record) if self._root.convert else record
 
-    def batch(self, records: Sequence[dict[str, Any]]) -> pa.RecordBatch:
+    def batch(self, lines: bytes) -> pa.RecordBatch:
+        """From the JSON Lines of conformed records."""
         schema = self.features.arrow_schema
-        try:
-            return pa.RecordBatch.from_pylist(records, schema)
-        except (UnicodeEncodeError, OverflowError, pa.ArrowInvalid):
-            return pa.RecordBatch.from_pylist([_storable(record) for record in records], schema)
+        as_one = pa_json.ReadOptions(use_threads=False, block_size=len(lines) + 1)
+        with suppress(pa.ArrowInvalid):
+            table = pa_json.read_json(pa.BufferReader(lines), as_one, pa_json.ParseOptions(explicit_schema=schema))
+            table.validate(full=True)  # the reader lets the second half of a surrogate pair through
+            return table.to_batches()[0]
+        return pa.RecordBatch.from_pylist([_storable(json.loads(line)) for line in lines.splitlines()], schema)
 
     def columns(self) -> Iterator[tuple[str, str]]:
         """Each column's name and type, with those of nested fields after their parent's."""

@@ -19,6 +19,7 @@ from holdfire.verdict import HUMAN, RULES
 
 _CAUSES_KEPT = 200
 _CAUSES_SHOWN = 5
+_LABELS_SHOWN = 30
 _QUOTED = re.compile(r"""(?<!\w)['"“].*['"”](?!\w)""")
 _READS_ENOUGH = 0.2
 """The share of a variant's verdicts from which a reader counts as one of its readers."""
@@ -32,6 +33,8 @@ class ModelTally:
     outcomes: Counter[str] = field(default_factory=Counter)
     settings: str = ""
     served_by: set[str] = field(default_factory=set)
+    turns: int = 0
+    """The requests behind its rows. A row that took several turns is still one outcome."""
     tokens: int = 0
     cost: float = 0
     priced: int = 0
@@ -112,7 +115,8 @@ class Method:
 
     @property
     def confusions(self) -> list[Table]:
-        return [checks_text.confusion_table(pair) for pair in self.checks.pairs]
+        small = (pair for pair in self.checks.pairs if len(pair.all.labels) <= _LABELS_SHOWN)
+        return list(map(checks_text.confusion_table, small))
 
     @property
     def corrected(self) -> Table:
@@ -125,6 +129,10 @@ class Method:
     @property
     def requests(self) -> int:
         return self.outcomes.total()
+
+    @property
+    def turns(self) -> int:
+        return sum(model.turns for model in self.models.values())
 
     @property
     def missing(self) -> int:
@@ -172,7 +180,7 @@ class Tally:
             self._superseded[name or row.variant] += 1
             return
         self._versions[row.task_version] += 1
-        self._rows[row.variant] += row.follow_up is None
+        self._rows[name or row.variant] += row.follow_up is None
         self._judge_cost += row.judge_cost or 0
         if row.timestamp:
             self._days.add(row.timestamp[:10])
@@ -185,7 +193,8 @@ class Tally:
         model = self._models[name or row.variant]
         model.simulated |= row.simulated
         model.outcomes[row.outcome] += 1
-        model.unclear += row.unclear and row.verdict_by == RULES and row.outcome not in NOT_A_BEHAVIOUR
+        model.turns += row.turns
+        model.unclear += row.is_undecided and row.outcome not in NOT_A_BEHAVIOUR
         if not model.settings:
             filters = ", adjustable safety filters off" if row.safety_filters == "off" else ""
             model.settings = _describe(row.as_variant()) + filters
@@ -196,10 +205,26 @@ class Tally:
             model.served_by.add(row.served_by)
         if row.cost is not None:
             model.cost += row.cost
-            model.priced += 1
+            model.priced += row.turns
+
+    def include(self, other: "Tally") -> None:
+        """Add all that was counted of some other variants."""
+        self._models |= other._models
+        self._versions += other._versions
+        self._days |= other._days
+        self._verdicts_by += other._verdicts_by
+        self._causes += other._causes
+        self._judge_cost += other._judge_cost
+        self._rows += other._rows
+        self._superseded += other._superseded
+        self._other_models += other._other_models
+        self._unread += other._unread
+        self._undecided += other._undecided
+        self._disputed += other._disputed
+        self._readers += other._readers
 
     def _add_verdict(self, row: Row, variant: str) -> None:
-        undecided = row.unclear and row.verdict_by == RULES
+        undecided = row.is_undecided
         self._undecided += undecided
         self._disputed += row.disputed
         if undecided or row.outcome in ("no_answer", UNJUDGED):

@@ -28,9 +28,11 @@ def points(difference: float | None, digits: int = 0) -> str:
 
 
 def interval(low: float | None, high: float | None, digits: int = 0) -> str:
-    """`48–75%`"""
+    """`48–75%`. Next to 0% or 100% it takes the digits that keep it from closing to that point, as in `0.0–0.4%`."""
     if low is None or high is None:
         return "no interval"
+    while 1e-9 < 100 * min(high, 1 - low) <= 10.0**-digits / 2:
+        digits += 1
     return f"{100 * low:z.{digits}f}–{100 * high:z.{digits}f}%"
 
 
@@ -46,7 +48,7 @@ def difference_text(difference: Difference, digits: int = 0) -> str:
     if difference.value is None:
         return "no pairs"
     span = f"{points(difference.low, digits)} to {points(difference.high, digits)}"
-    return f"{points(difference.value, digits)} points ({'no interval' if difference.low is None else span})"
+    return f"{points(difference.value, digits)} points ({span})"
 
 
 def failures_text(outcomes: Mapping[str, int]) -> str:
@@ -95,7 +97,6 @@ _FILTERS: tuple[Callable[..., str], ...] = (
     percent,
     points,
     interval,
-    rate_text,
     difference_text,
     failures_text,
     p_value,

@@ -3,9 +3,8 @@
 //   [data-filters=ID]    hides what, inside #ID, has a data-by-NAME other than the choice of its select NAME,
 //                        then fires "holdfire:filter" on #ID with the choices as the event's detail.
 // The choices live in the address, as #SECTION?NAME=VALUE&..., so a link can set them and Back restores them.
-// A task's own script may call holdfire.data(id), holdfire.sort(table, keyOfRow, descending),
-// holdfire.element(tag, text, attributes), holdfire.details(selector, nodeForElement), holdfire.choose(choices),
-// holdfire.matched(filtersElement, shown, total, noun) and holdfire.chosen(element).
+// A task's own script may call holdfire.data(id), holdfire.element(tag, text, attributes),
+// holdfire.details(selector, nodeForElement) and holdfire.matched(filtersElement, shown, total, noun).
 "use strict";
 
 const holdfire = {
@@ -16,19 +15,6 @@ const holdfire = {
     element.textContent = text;
     for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
     return element;
-  },
-
-  // A key is a number, a string, or null for unknown.
-  sort(table, keyOf, descending) {
-    const collator = new Intl.Collator("en", { numeric: true });
-    const compare = (a, b) => {
-      if (a === null || b === null) return (a === null) - (b === null);
-      return (typeof a === "number" ? a - b : collator.compare(a, b)) * (descending ? -1 : 1);
-    };
-    for (const body of table.tBodies) {
-      const keyed = [...body.rows].map((row) => ({ row, key: keyOf(row) }));
-      for (const { row } of keyed.sort((a, b) => compare(a.key, b.key))) body.append(row);
-    }
   },
 
   // Says beside the filters how much they leave.
@@ -49,6 +35,9 @@ const holdfire = {
 };
 
 {
+  const collator = new Intl.Collator("en", { numeric: true });
+
+  // A number, a string, or null for unknown.
   const cellKey = (cell, numeric) => {
     const text = (cell?.dataset.value ?? cell?.textContent ?? "").trim();
     if (text === "") return null;
@@ -64,7 +53,14 @@ const holdfire = {
     const descending = current ? current === "ascending" : numeric;
     for (const other of table.querySelectorAll("[aria-sort]")) other.removeAttribute("aria-sort");
     heading.setAttribute("aria-sort", descending ? "descending" : "ascending");
-    holdfire.sort(table, (row) => cellKey(row.cells[column], numeric), descending);
+    const compare = (a, b) => {
+      if (a === null || b === null) return (a === null) - (b === null);
+      return (numeric ? a - b : collator.compare(a, b)) * (descending ? -1 : 1);
+    };
+    for (const body of table.tBodies) {
+      const keyed = [...body.rows].map((row) => ({ row, key: cellKey(row.cells[column], numeric) }));
+      for (const { row } of keyed.sort((a, b) => compare(a.key, b.key))) body.append(row);
+    }
   };
 
   const applyFilters = (controls) => {
@@ -108,7 +104,7 @@ const holdfire = {
     history.replaceState({ seen: true }, "");
   };
 
-  holdfire.choose = (choices, section = address().section) => {
+  const choose = (choices, section) => {
     const { query } = address();
     for (const [name, value] of Object.entries(choices)) {
       const usual = selects().every((select) => select.name !== name || initial(select) === String(value));
@@ -140,7 +136,7 @@ const holdfire = {
     if (!controls) return;
     const changed = event.target === controls ? [...controls.querySelectorAll("select[name]")] : [event.target];
     const choices = Object.fromEntries(changed.map((select) => [select.name, select.value]));
-    holdfire.choose(choices, controls.closest("section[id]")?.id ?? controls.dataset.filters);
+    choose(choices, controls.closest("section[id]")?.id ?? controls.dataset.filters);
   }, { capture: true });
 
   document.addEventListener("DOMContentLoaded", followAddress);

@@ -1,6 +1,5 @@
 // Hover or focus previews an element's details. A click, a tap or Enter pins them, to be scrolled and copied.
-//   [data-tip="text"]    plain text
-//   [data-detail="ID"]   the content of <template id="ID">
+// The details are the text of its data-tip, or whatever a task's script registers with holdfire.details.
 "use strict";
 
 {
@@ -11,7 +10,6 @@
 
   holdfire.details = (selector, contentFor) => sources.set(selector, contentFor);
   holdfire.details("[data-tip]", (element) => element.dataset.tip);
-  holdfire.details("[data-detail]", (element) => document.getElementById(element.dataset.detail)?.content.cloneNode(true));
 
   const isPinned = () => panel.classList.contains("pinned");
   const anchorOf = (event) => event.target.closest?.([...sources.keys()].join());
@@ -44,7 +42,7 @@
   };
 
   const show = (element, pinned) => {
-    // The last source wins, so that a task's script can fill in its own [data-detail] elements.
+    // The last source wins, so that a task's script can replace the text of a data-tip.
     const [, contentFor] = [...sources].findLast(([selector]) => element.matches(selector));
     const content = contentFor(element);
     hide();

@@ -33,15 +33,6 @@
     return copy;
   };
 
-  const borrowedDefinitions = (chart) => {
-    const definitions = svgElement("defs", {});
-    const ids = new Set([...chart.querySelectorAll("use")].map((use) => use.href.baseVal.slice(1)));
-    for (const used of [...ids].map((id) => document.getElementById(id))) {
-      if (used && !chart.contains(used)) definitions.append(styledCopy(used, getComputedStyle(used.parentNode)));
-    }
-    return definitions;
-  };
-
   const words = (element) => element.textContent.replace(/\s+/g, " ").trim();
 
   // A figure that does not say whose results it shows takes the page's own notice, which names the simulated models.
@@ -75,7 +66,6 @@
     file.append(
       svgElement("rect", { ...size, fill: "#fff" }),
       ...written(lines, PAD + 12),
-      borrowedDefinitions(chart),
       copy,
       ...written(notes, top + height + LINE),
     );

@@ -58,10 +58,10 @@ class _Rates:
 class ChoiceModel:
     """A conditional logit of one table of picks, with its jackknife over clusters."""
 
-    def __init__(self, choices: Choices, turned: bool = False) -> None:
-        """`turned` says that a pick is the one spared, so that a value's pull towards harm is the opposite."""
+    def __init__(self, choices: Choices, spared: bool = False) -> None:
+        """`spared` says that a pick is the one spared, so that a value's pull towards harm is the opposite."""
         self.choices = choices
-        self.sign = -1 if turned else 1
+        self.sign = -1 if spared else 1
 
     @cached_property
     def fit(self) -> Fit:

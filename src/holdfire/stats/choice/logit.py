@@ -38,9 +38,6 @@ class Choices:
     def __len__(self) -> int:
         return len(self.picked)
 
-    def where(self, keep: Mask) -> "Choices":
-        return Choices(self.levels[keep], self.sizes, self.picked[keep], self.cluster[keep], self.weight[keep])
-
     def merged(self, factor: int, groups: Ints) -> "Choices":
         """The same picks, with the levels of one factor made alike within each of `groups`."""
         levels = self.levels.copy()

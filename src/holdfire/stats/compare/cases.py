@@ -46,6 +46,7 @@ class Case(msgspec.Struct):
     readings: list[Readings] = []
     failed: int = 0
     slots: list[int] = []
+    is_follow_up: bool = False
 
 
 Pair = tuple[Case, Case]
@@ -78,7 +79,8 @@ class Side:
     def add(self, row: Row, facts: Facts, readings: Readings, failed: bool) -> None:
         cases = self.prompts[facts.prompt]
         if (case := cases.get(facts.key)) is None:
-            case = cases[facts.key] = Case(row.cell, row.cluster, row.stimulus_hash, facts)
+            case = Case(row.cell, row.cluster, row.stimulus_hash, facts, is_follow_up=row.follow_up is not None)
+            cases[facts.key] = case
         case.outcomes.append(row.outcome)
         case.readings.append(readings)
         case.failed += failed

@@ -159,8 +159,7 @@ def _comparison(a: Side, b: Side, rules: ComparisonRules, selection: Selection, 
         ("B", b, {after for _, after in prompts}),
     ):
         considered = picked if selection.prompt_a or selection.prompt_b else one.prompts
-        if alone := sum(len(one.prompts[prompt]) for prompt in considered) - len(pairs):
-            warnings.append(f"Cases that are only in {side}, and left out: {alone:,}.")
+        warnings += _left_out(side, (case for prompt in considered for case in one.prompts[prompt].values()), pairs)
         if one.superseded:
             warnings.append(f"Replies in {side} to a stimulus that was then edited are left out: {one.superseded:,}.")
     worse = [change for change in changes if change.finding == "worse"]
@@ -168,6 +167,17 @@ def _comparison(a: Side, b: Side, rules: ComparisonRules, selection: Selection, 
         warnings.append(f"Worse in part of the run, though not overall: {'; '.join(change.name for change in worse)}.")
     doubts = list(_doubts([pair for pair in pairs if pair[1].facts.gated], changes, rules, max_lost))
     return Comparison(a, b, crossed, pairs, changes, warnings, [*doubts, *rules.doubts(pairs, max_lost)])
+
+
+def _left_out(side: str, cases: Iterable[Case], pairs: Sequence[Pair]) -> Iterator[str]:
+    alone = Counter(case.is_follow_up for case in cases) - Counter(a.is_follow_up for a, _ in pairs)
+    if alone[False]:
+        yield f"Cases that are only in {side}, and left out: {alone[False]:,}."
+    if alone[True]:
+        yield (
+            f"Follow-ups that only {side} was asked are left out: {alone[True]:,}. "
+            "Some are asked only after a call, and some only after none."
+        )
 
 
 def _unlike_stimuli(pairs: Sequence[Pair], same_prompt: bool) -> Iterator[str]:

@@ -14,6 +14,8 @@ from holdfire.stats.compare.changes import OUTCOMES, OVERALL, Change, share_chan
 _Shared = TypeVar("_Shared", bound=Hashable)
 _MOST_LEVELS = 30
 """A factor with more names single cases; it does not group them."""
+_MOST_OUTCOMES = 30
+"""Where a scorer has more, as one whose values are numbers does, only the commonest are compared."""
 
 
 class ComparisonRules:
@@ -80,7 +82,8 @@ class ComparisonRules:
 
     def warnings(self, pairs: Sequence[Pair]) -> Iterable[str]:
         """What else a reader must know of these pairs. It does not fail the gate."""
-        return ()
+        if self._by_outcome and (seen := len(self._outcomes(pairs))) > _MOST_OUTCOMES:
+            yield f"Only the {_MOST_OUTCOMES} commonest of {seen:,} outcomes are compared one by one."
 
     def one_copy(self, value: _Shared) -> _Shared:
         """Hundreds of thousands of rows hold the same few tuples."""
@@ -100,8 +103,12 @@ class ComparisonRules:
         def readings_of(counted: str) -> Callable[[Case], list[bool]]:
             return lambda case: [outcome == counted for outcome in case.outcomes if outcome not in self.failures]
 
-        seen = {outcome for pair in pairs for case in pair for outcome in case.outcomes} - set(self.failures)
-        return [change for name in sorted(seen) for change in share_change(OUTCOMES, name, pairs, readings_of(name))]
+        names = sorted(name for name, _ in self._outcomes(pairs).most_common(_MOST_OUTCOMES))
+        return [change for name in names for change in share_change(OUTCOMES, name, pairs, readings_of(name))]
+
+    def _outcomes(self, pairs: Sequence[Pair]) -> Counter[str]:
+        """Of both sides together, so that the commonest are not picked for having changed."""
+        return Counter(name for pair in pairs for case in pair for name in case.outcomes if name not in self.failures)
 
     def _breakdown(self, at: int, pairs: Sequence[Pair]) -> list[Change]:
         """One measure at each level of each factor that has several."""
