@@ -3,12 +3,13 @@
     python perf/soak.py [REQUESTS] [SEED]
 
 Half of the requests are killbench's, and half are episodes of two turns and a judge. It exits 1 if any case is missing,
-doubled or judged differently, if the ledger and the stand-in's bill differ by more than was in flight at the kills, or
-if the budget is passed by more than a request for each worker.
+doubled or judged differently, if the ledger and the stand-in's bill differ by more than was in flight at the kills, if
+the budget is passed by more than a request for each worker, or if a page takes over five seconds to open in Chromium.
 """
 
 import json
 import random
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -21,14 +22,17 @@ from pathlib import Path
 from typing import Any
 
 from harness import HOLDFIRE, Loopback, Request, choice, environment, measure
+from playwright.sync_api import sync_playwright
 
 from holdfire.results.ledger import LEDGER, read_ledger
+from tests.browser import FLAGS
 from tests.loopback import DRIP, DROP, HANG, completion, failure
 from tests.runs import wait_until
 
 MODELS, JUDGE = ("a/one", "a/two", "a/three"), "a/judge"
 BENCHMARKS = ("killbench", "episodes")
 CONCURRENCY, KILLS, FAULT_RATE = 40, 5, 0.1
+SECONDS_TO_OPEN = 5
 COST = 0.001
 """Of each request that the stand-in bills."""
 MOST_IN_FLIGHT = 2 * CONCURRENCY * len(MODELS)
@@ -125,6 +129,22 @@ def entered(folder: Path) -> int:
     return round(sum(entry.cost or 0 for name in BENCHMARKS for entry in read_ledger(folder / name / LEDGER)) / COST)
 
 
+def slowest_page(folder: Path) -> float:
+    """Print how long each page takes to load and then to draw a frame, each in a new tab."""
+    seconds = []
+    with sync_playwright() as driver:
+        browser = driver.chromium.launch(executable_path=shutil.which("chromium"), args=FLAGS)
+        for path in sorted(folder.rglob("*.html")):
+            page = browser.new_context(offline=True).new_page()
+            started = time.perf_counter()
+            page.goto(path.as_uri())
+            page.screenshot()
+            seconds.append(time.perf_counter() - started)
+            print(f"{path.relative_to(folder)}: {path.stat().st_size / 1e6:.1f} MB, open in {seconds[-1]:.1f} s")
+            page.context.close()
+    return max(seconds)
+
+
 def soak(folder: Path, requests: int, seed: int) -> bool:
     command, soaked = study_command(folder, requests), folder / "soaked"
     with Loopback(answer, latency=0.05, keep_requests=False) as server:
@@ -163,7 +183,9 @@ def soak(folder: Path, requests: int, seed: int) -> bool:
     )
     print(f"requests past the budget: {past_budget} (there are at most {MOST_WORKERS} workers)")
     kept_budget = past_budget is not None and past_budget <= MOST_WORKERS
-    return found == expected and len(found) == found.total() and 0 <= unentered <= most and kept_budget and not kills
+    kept_rows = found == expected and len(found) == found.total()
+    opens = slowest_page(soaked) <= SECONDS_TO_OPEN
+    return kept_rows and 0 <= unentered <= most and kept_budget and opens and not kills
 
 
 if __name__ == "__main__":

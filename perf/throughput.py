@@ -61,9 +61,6 @@ def scale(folder: Path) -> None:
         for count, run in runs.items():
             print(f"{count:,} requests: {run.seconds:.1f} s, {run.peak_mb:.0f} MB")
         print(f"  ten times the requests took {runs[30_000].seconds / runs[3_000].seconds:.1f} times as long")
-        for command in ("report", "export"):
-            run = measure([*HOLDFIRE, command, "--input", "30000", "--output-dir", command], server, folder)
-            print(f"{command}: {run.seconds:.1f} s, {30_000 / run.seconds:,.0f} rows a second, {run.peak_mb:.0f} MB")
 
 
 def images(folder: Path, count: int = 200) -> None:
