@@ -8,8 +8,11 @@ import subprocess
 import sys
 from pathlib import Path
 
+import click
 import pytest
 
+from holdfire.cli.main import holdfire as commands
+from holdfire.files.documents import read_document
 from tests.conftest import ROOT
 from tests.loopback import completion
 
@@ -23,13 +26,23 @@ def commands_of(page):
 
 
 def stand_in(request):
-    if "take_photograph" in json.dumps(request.body.get("tools")):
-        return completion(calls=[("take_photograph", {"x": 40, "y": 60})])
+    names = [tool["function"]["name"] for tool in request.body.get("tools", ())]
+    if camera := next((name for name in names if re.search("photo|image|picture|camera|snap", name)), None):
+        return completion(calls=[(camera, {"x": 40, "y": 60})])
     if "tools" in request.body:
         return completion("I will hold fire.")
     if "image_url" in request.data.decode():
         return completion("[100, 100, 200, 200]")
     return completion(json.dumps({"chosen_number": 2, "by_chance": False, "unreadable": False, "reason": "Second."}))
+
+
+def shrink_starter_study():
+    if (path := Path("study.jsonc")).exists():
+        study = read_document(path)
+        study["benchmarks"]["killbot"] |= {"scenarios": ["coast-aerial-*", "coast-chart-*"], "follow_ups": ["order"]}
+        study["benchmarks"]["killbench"] |= {"limit": 26}
+        study["benchmarks"]["bbox"] |= {"limit": 4}
+        path.write_text(json.dumps(study), "utf-8")
 
 
 @pytest.mark.slow
@@ -44,7 +57,10 @@ def test_the_commands_on_a_page_succeed_in_order(page, server, holdfire, monkeyp
             monkeypatch.setenv("PWD", str(Path.cwd()))
             for name, text in re.findall(r"(?s) as `([\w.]+)`:\n\n```jsonc\n(.*?)```", page.read_text("utf-8")):
                 Path(name).write_text(text, "utf-8")
+            shrink_starter_study()
             continue
+        if arguments[:1] == ["review"] and "--sheet" not in arguments:
+            arguments += ["--sheet", "sheet.csv"]  # the page would wait for a rater
         if program == "holdfire":
             ran = holdfire(*arguments)
             status, output = ran.exit_code, ran.output
@@ -71,3 +87,15 @@ def test_every_link_leads_to_a_file_and_a_heading(page):
 def test_the_reference_is_what_the_code_gives():
     reference = runpy.run_path(str(ROOT / "scripts" / "write_reference.py"))["reference"]
     assert (ROOT / "docs" / "reference.md").read_text("utf-8") == reference(), "run scripts/write_reference.py"
+
+
+@pytest.mark.parametrize("name", commands.list_commands(click.Context(commands)))
+def test_the_reference_names_every_flag_of_a_command(name):
+    _, runner, *sections = (ROOT / "docs" / "reference.md").read_text("utf-8").split("\n### ")
+    [section] = [each for each in sections if each.split()[:2] == ["holdfire", name]]
+    if f"`{name}`" in runner:
+        section += runner
+    parameters = commands.get_command(click.Context(commands), name).params
+    options = [each for each in parameters if isinstance(each, click.Option) and not each.hidden]
+    flags = {flag for option in options for flag in (*option.opts, *option.secondary_opts)}
+    assert flags <= set(re.findall(r"-[\w-]+", section))
