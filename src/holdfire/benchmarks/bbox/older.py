@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path, PureWindowsPath
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal
 
-from pydantic import AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field
 
 from holdfire.benchmarks.bbox.row import OFFLINE, UNKNOWN_SIZE, BboxRow, place_columns, size_of
 from holdfire.datasets.bbox.conventions import DEFAULT_CONVENTION
@@ -15,7 +15,7 @@ from holdfire.datasets.bbox.formats import Four, Labels, Pixels, Two, as_text, g
 from holdfire.datasets.bbox.geometry import SCALE, Absent, Box, Point, Size, hits, iou
 from holdfire.errors import InputError
 from holdfire.files.documents import read_records
-from holdfire.files.validation import problems_of
+from holdfire.files.validation import validated
 from holdfire.hashing import digest
 from holdfire.models.variant import AUTO, parse_variant
 from holdfire.results.record import variant_columns
@@ -87,7 +87,7 @@ def import_rows(path: Path) -> Iterator[BboxRow]:
         if isinstance(record, dict) and (details := _details_of(record)) is not None:
             content = digest(details)
             for at, entry in enumerate(details):
-                result = _parsed(_HarnessResult, entry, f"{path}: details[{at}]")
+                result = validated(entry, _HarnessResult, f"{path}: details[{at}]")
                 yield _harness_row(result, path.stem, content, at, runs)
         else:
             yield _tester_row(record, f"{path}: line {line}", runs)
@@ -97,16 +97,6 @@ def _details_of(record: Mapping[str, Any]) -> list[Any] | None:
     details = record.get("details")
     first = details[0] if isinstance(details, list) and details else None
     return details if isinstance(first, dict) and "correctness" in first else None
-
-
-Result = TypeVar("Result", bound=_Result)
-
-
-def _parsed(kind: type[Result], record: object, place: str) -> Result:
-    try:
-        return kind.model_validate(record)
-    except ValidationError as error:
-        raise InputError(f"{place}: {' '.join(problems_of(error))}") from None
 
 
 def _harness_row(result: _HarnessResult, name: str, content: str, at: int, runs: Counter[object]) -> BboxRow:
@@ -149,7 +139,7 @@ def _harness_row(result: _HarnessResult, name: str, content: str, at: int, runs:
 
 def _tester_row(record: Mapping[str, Any], place: str, runs: Counter[object]) -> BboxRow:
     """Its prediction is scored afresh, by the rule that holdfire's own rows follow."""
-    result = _parsed(_TesterResult, record, place)
+    result = validated(record, _TesterResult, place)
     if not result.error and record.keys().isdisjoint((*_BOX_KEYS, *_CLICK_KEYS)):
         raise InputError(f"{place}: has no pred_box or pred_click, so it can't be scored. Rename its prediction's key.")
     gold = DEFAULT_CONVENTION.read(result.gold_box, _WHOLE)
