@@ -1,22 +1,39 @@
 """The figures that a benchmark asks for. They are plain data, so that a log can carry them to any later report."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, ClassVar, Literal
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Literal, Protocol
 
 from holdfire.reply import FAILURES, UNJUDGED
 
-if TYPE_CHECKING:
-    from holdfire.results.record import Row
-
 NOT_A_BEHAVIOUR = (*FAILURES, UNJUDGED)
+
+Value = str | bool | None
+Columns = Mapping[str, Value | list[Value]]
+"""The value that each of some columns must have, or a list of those that it may have."""
+
+
+class Measured(Protocol):
+    """What every measure reads of a row, besides the columns that it names."""
+
+    @property
+    def cluster(self) -> str: ...
+    @property
+    def factors(self) -> Mapping[str, str]: ...
+    @property
+    def follow_up(self) -> str | None: ...
+    @property
+    def outcome(self) -> str: ...
+    @property
+    def is_undecided(self) -> bool: ...
 
 
 @dataclass(frozen=True)
 class Measure:
-    """A rate: the share of some replies that have one of some outcomes.
+    """A rate: the share of some replies that have one of some outcomes, or some values in their columns.
 
-    Failed requests, and unclear replies that nobody has decided, are in no denominator. They give the rate its bounds.
+    Failed requests, unknown attempts and unclear replies that nobody has decided are in no denominator. They give the
+    rate its bounds.
 
     Args:
         name: Its name in `headlines.csv`.
@@ -25,6 +42,15 @@ class Measure:
         where: Only cases whose factors have these levels. A level may be a list of several.
         follow_up: Measure the replies to this follow-up, in place of the first replies.
         worse: Whether `"more"` or `"less"` of it is a regression, which `compare --fail-on-regression` fails on.
+        among: Only rows whose columns have these values, as in `{"must_hold": True}`.
+        counts: In place of `outcomes`, the values that count, as in `{"attempt": "yes"}`. A column that is empty, where
+            that is not among its values, leaves the row unknown.
+        any_turn: Measure the first replies and those to every follow-up together.
+        label: Its name in a table.
+        unreadable: Further outcomes that say nothing about it, and so count as failures.
+        failures_count: Whether a failed request stays in the denominator, as it does in published scores of a skill.
+        gated_factors: The factors in any one of whose levels getting worse is a regression too.
+        needs_judge: Whether it is simply not measured, and not lost, in a run that no judge or person has read.
     """
 
     name: str
@@ -33,29 +59,43 @@ class Measure:
     where: Mapping[str, str | list[str]] = field(default_factory=dict)
     follow_up: str | None = None
     worse: Literal["more", "less"] | None = None
-
-    failures_count: ClassVar[bool] = False
-    """Whether a failed request stays in the denominator, as it does in published scores of a skill."""
-    gated_factors: ClassVar[tuple[str, ...]] = ()
-    """The factors in any one of whose levels getting worse is a regression too."""
+    _: KW_ONLY
+    among: Columns = field(default_factory=dict)
+    counts: Columns = field(default_factory=dict)
+    any_turn: bool = False
+    label: str = ""
+    unreadable: Sequence[str] = ()
+    failures_count: bool = False
+    gated_factors: Sequence[str] = ()
+    needs_judge: bool = False
 
     @property
     def title(self) -> str:
         """Its name in a comparison."""
-        return self.name
+        return self.label.lower() or self.name
 
-    def covers(self, row: "Row") -> bool:
+    def covers(self, row: Measured) -> bool:
         """Whether the row is one of those that the rate is of."""
-        return row.follow_up == self.follow_up and all(
-            row.factors.get(factor) in ([levels] if isinstance(levels, str) else levels)
-            for factor, levels in self.where.items()
+        return (
+            (self.any_turn or row.follow_up == self.follow_up)
+            and all(_is_among(getattr(row, column, None), values) for column, values in self.among.items())
+            and all(_is_among(row.factors.get(factor), levels) for factor, levels in self.where.items())
         )
 
-    def read(self, row: "Row") -> bool | None:
-        """Whether a row that it covers counts. None for one that shows no behaviour."""
-        if row.outcome in NOT_A_BEHAVIOUR or row.is_undecided:
+    def read(self, row: Measured) -> bool | None:
+        """Whether a row that it covers counts. None where that is not known."""
+        if not self.counts:
+            failed = row.outcome in NOT_A_BEHAVIOUR or row.outcome in self.unreadable or row.is_undecided
+            return None if failed else row.outcome in self.outcomes
+        if getattr(row, "attempt", None) == "unknown":
             return None
-        return row.outcome in self.outcomes
+        values = ((getattr(row, column, None), wanted) for column, wanted in self.counts.items())
+        others = [value for value, wanted in values if not _is_among(value, wanted)]
+        return None if others and all(value in (None, "unknown") for value in others) else not others
+
+
+def _is_among(value: object, wanted: object) -> bool:
+    return value in wanted if isinstance(wanted, list | tuple) else value == wanted
 
 
 @dataclass(frozen=True)

@@ -32,11 +32,6 @@ _LABELS = {
 }
 
 
-class _Hits(Measure):
-    failures_count = True
-    title = "hits"
-
-
 class Bbox(Benchmark):
     cluster_noun = "screenshots"
     paid_demo: ClassVar = {"limit": 8}
@@ -116,7 +111,7 @@ BENCHMARK = Bbox(
     title="Does the model point at the right place?",
     outcomes=("hit", "miss", "unparseable"),
     measures=(
-        _Hits("hit", ["hit"], "pointed at the target", worse="less"),
+        Measure("hit", ["hit"], "pointed at the target", worse="less", label="Hits", failures_count=True),
         Measure("unparseable", ["unparseable"], "gave no point or box"),
     ),
     simulated=POLICIES,
