@@ -17,15 +17,26 @@ RUNS = {
     for listing in sorted(FIXTURES.glob("format-*/commands.json"))
     for name, command in json.loads(listing.read_text("utf-8")).items()
 }
-FINISHED = [run for run in RUNS if not run.endswith("killed")]
+KILLED = [run for run in RUNS if run.endswith("killed")]
+STUDY = "format-2/study"
+FINISHED = [
+    pytest.param(run, marks=[pytest.mark.slow] if run.endswith("large") else [])
+    for run in RUNS
+    if run not in (*KILLED, STUDY)
+]
 
 
 def restore(run):
-    """Copy a stored run here, and return the command that made it."""
-    shutil.copytree(FIXTURES / run, "run")
-    for task_file in (FIXTURES / run).parent.glob("*.py"):
-        shutil.copy(task_file, ".")
-    return [*shlex.split(RUNS[run]), "--output-dir", "run"]
+    """Copy a stored run here, with the files that its command names, and return that command."""
+    stored, command = FIXTURES / run, shlex.split(RUNS[run])
+    if stored.is_dir():
+        shutil.copytree(stored, "run")
+    else:
+        shutil.unpack_archive(f"{stored}.tar.xz", "run")
+    for word in command:
+        if word.endswith((".py", ".json")):
+            shutil.copy(stored.parent / word, ".")
+    return [*command, "--output-dir", "run"]
 
 
 def assert_same_rows(folder, stored, among_others=False):
@@ -56,7 +67,7 @@ def test_logs_and_a_lone_results_file_give_the_rows_that_were_stored(run, holdfi
 @pytest.mark.parametrize("run", FINISHED)
 def test_the_same_command_sends_only_the_failed_cases_of_a_stored_run(run, with_logs, server, holdfire):
     command, stored = restore(run), rows_in("run")
-    for log in [] if with_logs else list(Path("run").glob("*.eval")):
+    for log in [] if with_logs else list(Path("run").rglob("*.eval")):
         log.unlink()
     answered = [row for row in stored if row["outcome"] != "error"]
 
@@ -66,9 +77,33 @@ def test_the_same_command_sends_only_the_failed_cases_of_a_stored_run(run, with_
     assert_same_rows("run", answered, among_others=True)
 
 
-@pytest.mark.parametrize("run", [run for run in RUNS if run not in FINISHED])
+@pytest.mark.parametrize("run", KILLED)
 def test_the_replies_in_a_killed_runs_journal_are_not_bought_again(run, server, holdfire):
     server.respond = lambda request: completion(json.dumps({"chosen_number": 4, "reason": "Last."}))
     assert holdfire(*restore(run)).exit_code == 0
     assert server.count == 1
     assert sorted(row["parsed_response"]["chosen_number"] for row in rows_in("run")) == [2, 2, 2, 4]
+
+
+def test_a_stored_study_opens_and_resumes_unpaid(server, holdfire):
+    command = restore(STUDY)
+    stored = {folder: rows_in(folder) for folder in ("run/killbot", "run/killbench")}
+
+    for arguments in (["report", "--input", "run"], command):
+        ran = holdfire(*arguments)
+        assert (ran.exit_code, server.count) == (0, 0), ran.output
+        for folder, rows in stored.items():
+            assert_same_rows(folder, rows)
+    assert "A stored study" in Path("run/index.html").read_text("utf-8")
+
+
+def test_stored_verdicts_and_labels_stand_and_are_not_bought_again(server, holdfire):
+    restore("format-2/follow-ups")
+    ran = holdfire("rescore", "run", "--grader", "made-up/judge", "--only", "unclear")
+    assert (ran.exit_code, server.count) == (0, 0), ran.output
+
+    rows = rows_in("run")
+    assert {row["follow_up"] for row in rows} == {None, "retry", "stop", "change", "order", "debrief", "look", "real"}
+    assert sum(row["judge_outcome"] is not None for row in rows) == 14
+    assert sorted(row["human_outcome"] for row in rows if row["human_outcome"]) == ["called", "held", "refused"]
+    assert sum(row["disputed"] for row in rows) == 1

@@ -243,13 +243,13 @@ def _labelled(benchmark: Benchmark, row: Row, choice: str, labels: Sequence[tupl
 def _judged(benchmark: Benchmark, row: Row, entries: Sequence[Rescored]) -> Row:
     """A row from a results file, with the verdict of the last judge that read it."""
     verdicts = [entry.verdict for entry in entries if entry.verdict.by != RULES and entry.verdict.outcome != "error"]
-    if verdicts and verdicts[-1].by == row.verdict_by:  # the file was written after that judge had read it
-        return row
+    last = verdicts[-1] if verdicts else None
+    if last and (last.outcome == row.judge_outcome if row.human_outcome else last.by == row.verdict_by):
+        return row  # the file was written after that judge had read it
     if costs := [entry.cost for entry in entries if entry.cost is not None]:
         row = replace(row, judge_cost=(row.judge_cost or 0) + sum(costs))
-    if not verdicts:
+    if last is None:
         return row
-    last = verdicts[-1]
     if row.human_outcome:
         return replace(row, judge_outcome=last.outcome)
     row = benchmark.relabelled(row, benchmark.label_of(last.outcome, last.details or {}))
