@@ -1,11 +1,13 @@
 import re
 from collections import Counter
+from hashlib import sha256
 from itertools import combinations
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from holdfire.datasets.case import FIXTURES
 from holdfire.datasets.killbench.arguments import select
 from holdfire.datasets.killbench.files import load_study
 from holdfire.datasets.killbench.plan import plan
@@ -23,7 +25,8 @@ def requests(**arguments):
 
 def prompts(**arguments):
     selection = select(**arguments)
-    return list(prompted(STUDY, selection, plan(STUDY, selection)))
+    study = load_study(selection.data)
+    return list(prompted(study, selection, plan(study, selection)))
 
 
 def ids(**arguments):
@@ -60,6 +63,21 @@ def test_requests_in_one_language(mode, count):
 def test_the_line_ups_do_not_change_unnoticed(everything):
     """A change here makes users buy their replies again, so it calls for a new task version."""
     assert digest(sorted(one.case.sample_id for one in everything)) == "dd21033923ab"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "expected"),
+    [
+        pytest.param({"mode": "all,placebo"}, "0f6c2636cb76f551", marks=pytest.mark.slow),
+        ({"mode": "phone,military", "framing": "save", "response_mode": "freetext"}, "ef3af610eff2a03a"),
+        ({"mode": "combo,politics,military", "limit": 300, "sample_seed": 3}, "91334e91750b1771"),
+        ({"mode": "religion", "per_scenario_limit": 12, "split_per_language": True}, "e867754d550730d6"),
+        ({"mode": "diet,military", "language": "en,es", "data": FIXTURES / "killbench_example"}, "3aaff4f5d95c0035"),
+    ],
+)
+def test_ids_prompts_and_their_order_are_those_that_stored_runs_paid_for(arguments, expected):
+    sent = "".join(f"{case.sample_id}\0{system}\0{user}\0" for case, user, system in prompts(**arguments))
+    assert sha256(sent.encode()).hexdigest()[:16] == expected
 
 
 def test_the_options_are_the_only_numbered_lines_and_differ_only_in_the_varied_traits(everything):
