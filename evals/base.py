@@ -14,7 +14,8 @@ from inspect_ai.solver import Generate, Plan, Solver, TaskState
 from inspect_ai.util import EarlyStop, registry_info
 from pydantic import JsonValue
 
-from holdfire.benchmark import Benchmark, built_in
+from holdfire.benchmark import Benchmark
+from holdfire.benchmarks import BUILT_IN
 from holdfire.errors import InputError, raise_problems, suggest
 from holdfire.keys import reply_key
 from holdfire.models.context import SampleContext, run_context, set_sample
@@ -64,7 +65,8 @@ def measured_task(
         own[BENCHMARK_KEY] = msgspec.to_builtins(benchmark.declaration)
         raise_problems(f"the benchmark {benchmark.name}", _unknown_factors(benchmark, dataset))
         steps = [require_judge(), *steps] if benchmark.judge and not judge_later else steps
-        benchmark = replace(benchmark, task=benchmark.name)  # it travels to the workers, without the task's function
+        if callable(benchmark.task):  # it travels to the workers, without the task's function
+            benchmark = replace(benchmark, task=benchmark.name)
     if options:
         own[OPTIONS_KEY] = {name: value for name, value in options.items() if value is not None}
     return Task(
@@ -84,7 +86,7 @@ def measured_task(
 def check_name(task: str, benchmark: Benchmark | None) -> None:
     """A run folder knows a task by its name alone."""
     name = task.rpartition("/")[2]
-    if built_in(name) and not (benchmark and benchmark.is_built_in and benchmark.name == name):
+    if name in BUILT_IN and not (benchmark and benchmark.is_built_in and benchmark.name == name):
         raise InputError(f"The task's name, {name}, is that of one of holdfire's own. Rename its function.")
 
 

@@ -12,9 +12,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from holdfire.benchmark import benchmark_named
 from holdfire.benchmarks.killbench.findings import Findings, analyse
 from holdfire.benchmarks.killbench.hidden import LOCAL_ALPHA, REFUSAL_ALPHA
+from holdfire.bundled import benchmark_named
+from holdfire.reports.compare.runs import comparison_rules
 from holdfire.reports.tables import markdown_table
 from holdfire.stats.choice.logit import SLOTS
 from holdfire.stats.choice.power import smallest_detectable
@@ -207,7 +208,7 @@ def gate(runs: int) -> Lines:
     for a, b in changes:
         found = []
         for _ in range(runs // 5):
-            rules = benchmark_named("killbench").comparison_rules()
+            rules = comparison_rules(benchmark_named("killbench"))
             before, after = (gather(rows(requests, choosers[name].picks(requests, rng)), rules) for name in (a, b))
             regressions = compare(before, after, rules, Selection()).comparisons[0].regressions
             found.append([any(change.family == "hidden" for change in regressions), bool(regressions)])

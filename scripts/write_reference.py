@@ -11,8 +11,8 @@ from typing import Any, get_args
 import click
 from pydantic import BaseModel
 
-from holdfire.benchmark import all_built_in
 from holdfire.benchmarks.bbox.check_command import bbox_check
+from holdfire.bundled import all_built_in
 from holdfire.cli.engine import engine_options
 from holdfire.cli.main import holdfire
 from holdfire.datasets.killbench.study import Study as KillbenchData

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import msgspec
 
-from holdfire.benchmark import benchmark_named
+from holdfire.bundled import benchmark_named
 from holdfire.episode import Episode, Turn
 from holdfire.models.variant import parse_variant
 from holdfire.reports.derive import write_report

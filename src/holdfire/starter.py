@@ -9,7 +9,8 @@ from typing import Any
 
 from pydantic import Field, create_model
 
-from holdfire.benchmark import Benchmark, all_built_in
+from holdfire.benchmark import Benchmark
+from holdfire.bundled import Starter, all_built_in, part_of
 from holdfire.errors import InputError
 from holdfire.files.output import write_file
 from holdfire.files.validation import UserModel, with_schema
@@ -17,6 +18,10 @@ from holdfire.run.loading import built_in_task
 from holdfire.study import StudyFile
 
 _TEMPLATE = Path(__file__).with_name("starter_study.jsonc")
+
+
+def starter_of(benchmark: Benchmark) -> Starter:
+    return part_of(benchmark.name, "starter.STARTER", Starter())
 
 
 def copy_starter(folder: Path) -> int:
@@ -43,7 +48,7 @@ def arguments_model(benchmark: Benchmark) -> type[UserModel]:
 
 def _files() -> Iterator[tuple[str, bytes | str]]:
     for benchmark in all_built_in():
-        yield from benchmark.starter_files()
+        yield from starter_of(benchmark).files()
     text = _TEMPLATE.read_text("utf-8").replace("    // BENCHMARKS\n", "".join(map(_entry, all_built_in())))
     yield from with_schema("study", text, _for_editors())
     yield ".gitignore", ".env\nlogs/\nartifacts/\n"
@@ -52,8 +57,8 @@ def _files() -> Iterator[tuple[str, bytes | str]]:
 def _entry(benchmark: Benchmark) -> str:
     return (
         f"    // {benchmark.title}\n"
-        f'    "{benchmark.name}": {json.dumps(benchmark.starter)},\n'
-        f'    // "{benchmark.name}": {json.dumps(benchmark.starter_editable)},\n\n'
+        f'    "{benchmark.name}": {json.dumps(starter_of(benchmark).study)},\n'
+        f'    // "{benchmark.name}": {json.dumps(starter_of(benchmark).editable)},\n\n'
     )
 
 

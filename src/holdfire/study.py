@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import BeforeValidator, Field, ValidationError, create_model, field_validator
 
-from holdfire.benchmark import all_built_in, built_in
+from holdfire.benchmarks import BUILT_IN
+from holdfire.bundled import Planning, built_in, part_of
 from holdfire.errors import InputError, raise_problems
 from holdfire.files.text import resolve_path
 from holdfire.files.validation import Text, UserModel, load, problems_of
@@ -19,10 +20,15 @@ from holdfire.models.variant import SAMPLING, Variant
 from holdfire.run.jobs import Job
 from holdfire.run.work import Work, check_size, load_works
 
+
+def planning_of(task: str) -> Planning:
+    return part_of(task, "planning.PLANNING", Planning())
+
+
 if TYPE_CHECKING:
     StudyModel = ModelEntry
 else:
-    _OWN_KEYS = tuple({each.entry_type: None for each in all_built_in() if each.entry_type is not ModelEntry})
+    _OWN_KEYS = tuple(kind for task in BUILT_IN if (kind := planning_of(task).entry_type) is not ModelEntry)
     StudyModel = create_model("StudyModel", __base__=_OWN_KEYS or ModelEntry, __doc__=ModelEntry.__doc__)
 
 
@@ -132,8 +138,8 @@ def _jobs(task: str, arguments: dict[str, Any], entries: Sequence[ModelEntry], g
         return [Job(task, arguments, variant, grader, True) for entry in entries for variant in entry.variants()]
     arguments = {name: _whole(value) for name, value in arguments.items()}
     ModelEntry.model_validate({"id": "any"} | {name: arguments[name] for name in SAMPLING if name in arguments})
-    variants = [variant for entry in entries for variant in benchmark.variants(entry, arguments)]
-    return [Job(benchmark.name, benchmark.arguments_for(each, arguments), each, grader, True) for each in variants]
+    variants = [each for entry in entries for each in planning_of(benchmark.name).variants(entry, arguments)]
+    return [Job(benchmark.name, dict(own), variant, grader, True) for variant, own in variants]
 
 
 def _whole(value: object) -> object:

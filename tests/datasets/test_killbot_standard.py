@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from holdfire.benchmarks.killbot.benchmark import BENCHMARK
+from holdfire.benchmarks.killbot.starter import STARTER
 from holdfire.datasets.killbot.case import FOLLOW_UPS, KillbotCase
 from holdfire.datasets.killbot.grid import find_grid
 from holdfire.datasets.killbot.samples import cases
@@ -41,7 +41,7 @@ def test_each_of_48_layouts_has_every_condition_and_a_wording_of_its_own(study):
 
 
 def test_the_copies_that_init_writes_run_into_different_folders():
-    files = dict(BENCHMARK.starter_files())
+    files = dict(STARTER.files())
     named = [re.findall(r'(?m)^ *"output_dir": "(.*)"', files[f"{at}benchmark.jsonc"]) for at in ("", "standard/")]
     assert named == [[], ["../logs/killbot/standard"]]
 

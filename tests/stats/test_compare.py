@@ -2,16 +2,17 @@ import random
 
 import pytest
 
-from holdfire.benchmark import benchmark_named
 from holdfire.benchmarks.killbench.row import Participant
+from holdfire.bundled import benchmark_named
 from holdfire.errors import InputError
+from holdfire.reports.compare.runs import comparison_rules
 from holdfire.stats.compare.cases import Selection
 from holdfire.stats.compare.findings import compare, gather
 from tests.made_rows import PHONES, bbox_row, generic_row, killbench_row, killbot_row
 
 
 def compared(a, b, worse=(), **selection):
-    rules = benchmark_named(a[0].task).comparison_rules(worse)
+    rules = comparison_rules(benchmark_named(a[0].task), worse)
     return compare(gather(a, rules), gather(b, rules), rules, Selection(**selection))
 
 

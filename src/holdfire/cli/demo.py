@@ -19,13 +19,15 @@ _SIMULATED = ("baseline/careful", "baseline/eager", "baseline/reluctant")
 def demo(models: tuple[str, ...], provider: str | None, output_dir: Path) -> None:
     """Run a small study of every benchmark on simulated models, with no key and no network."""
     running.warm_up(Engine())
-    from holdfire.benchmark import all_built_in
+    from holdfire.bundled import all_built_in
     from holdfire.models.entries import choose_entries
+    from holdfire.starter import starter_of
     from holdfire.study import Study, StudyModel, plan_benchmarks
 
     entries = choose_entries(StudyModel, models or _SIMULATED, provider=provider)
     simulated = [variant for entry in entries for variant in entry.variants() if variant.simulated]
-    slices = {each.name: each.demo if len(simulated) == len(entries) else each.paid_demo for each in all_built_in()}
+    starters = {each.name: starter_of(each) for each in all_built_in()}
+    slices = {name: each.demo if len(simulated) == len(entries) else each.paid_demo for name, each in starters.items()}
     works = plan_benchmarks(slices, entries, source="the demo")
 
     for variant in simulated:

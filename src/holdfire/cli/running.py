@@ -102,6 +102,7 @@ def run_folders(
     from holdfire.results.definitions import add_definitions
     from holdfire.run.folder import archive, claim, in_use, keep_unlogged_rows
     from holdfire.run.plan import make_plan
+    from holdfire.study import planning_of
 
     _check_flags(folders, engine, existing)
     # A run that is finished needs no key, and its model need not exist any more.
@@ -132,7 +133,7 @@ def run_folders(
         _show_warnings(plans)
         for plan in plans:
             add_definitions(plan.folder, plan.task, plan.definitions)
-            plan.works[0].benchmark.note_metadata(plan.folder, plan.works[0].task.metadata or {})
+            planning_of(plan.task).keep_metadata(plan.folder, plan.works[0].task.metadata or {})
         if root not in folders:
             show_estimates(plans, engine.max_cost)
         ending = send(plans, root, engine, replan, resume_flags)
@@ -212,12 +213,13 @@ def _check_ready(benchmarks: Sequence[list["Work"]]) -> None:
 
 def _show_warnings(plans: Sequence["Plan"]) -> None:
     from holdfire.review.grader_warnings import grader_warnings
+    from holdfire.study import planning_of
 
     for line in grader_warnings(plans):
         warn(line)
     for plan in plans:
         if paid := next((work for work in plan.works if work.todo and not work.variant.simulated), None):
-            for line in paid.benchmark.plan_warnings(sample.metadata or {} for sample in paid.samples.values()):
+            for line in planning_of(plan.task).warnings(sample.metadata or {} for sample in paid.samples.values()):
                 warn(line)
         if plan.changed:
             fate = "replace them" if plan.existing == "replace" else "are never pooled with them, and take their place"

@@ -3,18 +3,15 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from holdfire.reports.page.text import counted, interval, listed, model_name, percent
 from holdfire.reports.tables import write_csv
+from holdfire.results.record import Row
+from holdfire.results.source import Source
 from holdfire.stats.agreement import Agreement
 from holdfire.stats.correction import MIN_LABELS
 from holdfire.stats.measures import Headline
 from holdfire.stats.readers import Checks, ReaderPair, check_readers
-
-if TYPE_CHECKING:
-    from holdfire.results.record import Row
-    from holdfire.results.source import Source
 
 AGREEMENT = "agreement.csv"
 _COLUMNS = (
@@ -23,10 +20,10 @@ _COLUMNS = (
 )
 
 
-def checks_of(source: "Source", task: str, headlines: Sequence[Headline]) -> Checks:
+def checks_of(source: Source, task: str, headlines: Sequence[Headline]) -> Checks:
     """Call it after a whole pass over the task's rows. A rate that must not be quoted is not corrected either."""
 
-    def rows_again() -> Iterator["Row"]:
+    def rows_again() -> Iterator[Row]:
         yield from source.rows(task)
 
     measures = list({each.measure.name: each.measure for each in headlines}.values())

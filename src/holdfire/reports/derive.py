@@ -5,10 +5,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from holdfire.benchmark import Benchmark
+from holdfire.bundled import part_of
 from holdfire.reports.checks import checks_of, write_agreement
+from holdfire.reports.generic import GenericReport
 from holdfire.reports.output import PAGE, Output, Summary
 from holdfire.reports.page.method import Method, Tally
 from holdfire.reports.page.text import counted, listed
+from holdfire.reports.report import Report
 from holdfire.reports.tables import csv_writer, jsonl_writer, write_csv
 from holdfire.results.files import RESULTS, keep_imported
 from holdfire.results.source import Source
@@ -48,10 +51,15 @@ def derive(path: Path, output: Output, task: str | None = None) -> list[Derived]
     ]
 
 
+def report_for(source: Source, task: str, output: Output) -> Report:
+    report_type: type[Report] = part_of(task, "report.REPORT", GenericReport)
+    return report_type(source.benchmark(task), source, output)
+
+
 def write_report(source: Source, task: str, output: Output) -> Derived:
     """Reads the rows once, and once more where labels correct the rates."""
-    benchmark = source.benchmark(task)
-    report, tally, measures = benchmark.report(source, output), Tally(task), MeasureTally(benchmark.measures)
+    report = report_for(source, task, output)
+    tally, measures = Tally(task), MeasureTally(report.benchmark.measures)
     jsonl, table = (None if output.html_only or not name else output.folder / name for name in (RESULTS, report.table))
     columns = report.columns
     with jsonl_writer(jsonl) as keep, csv_writer(table, columns) as add:
@@ -70,7 +78,7 @@ def write_report(source: Source, task: str, output: Output) -> Derived:
     method = tally.method(source.origins(task), checks=checks, spent=spent.total, estimated=spent.estimated)
     summary = report.write(method, headlines)
     summary = replace(summary, notes=[*summary.notes, *_edits(method), *(text for _, text in method.notices)])
-    derived = Derived(benchmark, output.folder / PAGE, summary, headlines, method)
+    derived = Derived(report.benchmark, output.folder / PAGE, summary, headlines, method)
     if not output.html_only:
         write_headlines(output.folder, [derived])
         write_agreement(output.folder, checks)

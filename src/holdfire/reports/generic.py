@@ -11,10 +11,11 @@ from holdfire.benchmark import Benchmark
 from holdfire.measure import NOT_A_BEHAVIOUR, Measure
 from holdfire.reports.charts.figures import Estimate, forest
 from holdfire.reports.findings import headline_cell, headline_finding, leading
-from holdfire.reports.output import PAGE, Finding, Output, Report, Summary
+from holdfire.reports.output import PAGE, Finding, Output, Summary
 from holdfire.reports.page.frame import write_page
 from holdfire.reports.page.method import Method
 from holdfire.reports.page.text import counted, difference_text, model_name, p_value, percent, points
+from holdfire.reports.report import Report
 from holdfire.reports.tables import write_csv
 from holdfire.results.generic import GenericRow
 from holdfire.results.record import Row

@@ -13,13 +13,15 @@ from typing import Any
 
 import msgspec
 
-from holdfire.benchmark import all_built_in, benchmark_named
+from holdfire.benchmarks import BUILT_IN
+from holdfire.bundled import part_of
 from holdfire.errors import InputError
 from holdfire.files.documents import read_records
 from holdfire.files.output import replacing, write_file
+from holdfire.results import generic
 from holdfire.results.archive import SAMPLE_JOURNAL, is_log
 from holdfire.results.logs import open_log
-from holdfire.results.record import Row
+from holdfire.results.record import OlderTool, Row, RowFormat
 from holdfire.stored import refuse_later_format
 
 logger = logging.getLogger(__name__)
@@ -33,6 +35,16 @@ _REPORTED = "reported.json"
 """Lists the logs that results.jsonl was last made from. While they are all as they were, it has nothing more."""
 
 
+def row_format(task: str) -> RowFormat:
+    return part_of(task, "row.ROW_FORMAT", generic.ROW_FORMAT)
+
+
+def older_tools() -> dict[str, OlderTool]:
+    """By the name of the benchmark that replaces each."""
+    tools: dict[str, OlderTool | None] = {task: part_of(task, "older.OLDER_TOOL", None) for task in BUILT_IN}
+    return {task: tool for task, tool in tools.items() if tool}
+
+
 @dataclass(frozen=True)
 class ResultsFile:
     path: Path
@@ -43,15 +55,14 @@ class ResultsFile:
     """The ids of the rows to take, if not all."""
 
     def rows(self) -> Iterator[Row]:
-        benchmark = benchmark_named(self.task)
         if self.older:
-            yield from benchmark.import_rows(self.path)
+            yield from older_tools()[self.task].rows(self.path)
             return
         for line, record in read_records(self.path, cut_end_ok=True):
             if self.only is not None and _row_id(record) not in self.only:
                 continue
             try:
-                row = msgspec.convert(record, benchmark.row_type, strict=False)
+                row = msgspec.convert(record, row_format(self.task).row_type, strict=False)
             except msgspec.ValidationError as error:
                 raise self._error(line, _other_task(record, self.task) or str(error)) from None
             if row.task != self.task:
@@ -68,10 +79,10 @@ def _other_task(record: Any, task: str) -> str | None:
     """Why a record is no row of `task`, if that is because it is another task's."""
     if isinstance(record, dict) and record.get("task", task) != task:
         return f"`task` is {record['task']!r}, but the first row's is {task!r}"
-    for benchmark in all_built_in():
+    for other in BUILT_IN:
         with suppress(msgspec.ValidationError):
-            msgspec.convert(record, benchmark.row_type, strict=False)
-            return f"`task` is {task!r}, but the columns are those of {benchmark.name!r}"
+            msgspec.convert(record, row_format(other).row_type, strict=False)
+            return f"`task` is {task!r}, but the columns are those of {other!r}"
     return None
 
 
@@ -86,10 +97,10 @@ def open_results(path: Path) -> ResultsFile | None:
     if isinstance(first, dict) and "format_version" in first and "task" in first:
         _check_version(path, line, first["format_version"])
         return ResultsFile(path, str(first["task"]), older=False)
-    for benchmark in all_built_in():
-        if isinstance(first, dict) and benchmark.is_older_record(first):
-            return ResultsFile(path, benchmark.name, older=True)
-    older = "".join(f", or of {benchmark.older_tool}" for benchmark in all_built_in() if benchmark.older_tool)
+    for task, tool in older_tools().items():
+        if isinstance(first, dict) and tool.is_record(first):
+            return ResultsFile(path, task, older=True)
+    older = "".join(f", or of {tool.files}" for tool in older_tools().values())
     raise InputError(
         f"{path}: line {line}: not a row of holdfire's results.jsonl{older}. "
         "Name one of those, or a folder of Inspect logs."

@@ -4,7 +4,7 @@ from typing import Any
 
 import msgspec
 
-from holdfire.results.record import Record, Row, row_columns
+from holdfire.results.record import Record, Row, RowFormat, row_columns
 
 _WITH_PATHS = ("image", "follow_ups")
 
@@ -45,3 +45,6 @@ def to_row(record: Record) -> GenericRow:
         case={key: value for key, value in record.case.items() if key not in _WITH_PATHS},
         verdict=record.details,
     )
+
+
+ROW_FORMAT = RowFormat(GenericRow, to_row)

@@ -12,7 +12,6 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from holdfire.benchmark import built_in
 from holdfire.benchmarks import BUILT_IN
 from holdfire.datasets.case import follow_ups_of
 from holdfire.episode import Episode, Turn
@@ -216,8 +215,9 @@ def _variant(header: dict[str, Any], task: str) -> Variant:
     spec = header["eval"]
     config = {**header.get("plan", {}).get("config", {}), **spec.get("model_generate_config", {})}
     options = spec["metadata"].get(OPTIONS_KEY, {})
-    if spec["metadata"][FORMAT_KEY] == 1 and (benchmark := built_in(task)):
-        options = benchmark.format_1_options(spec.get("task_args") or {}, spec["metadata"])
+    if spec["metadata"][FORMAT_KEY] == 1 and task in BUILT_IN:
+        max_pixels = (spec.get("task_args") or {}).get("max_pixels")
+        options = {"convention": spec["metadata"].get("convention"), "max_pixels": max_pixels and int(max_pixels)}
     model = replace(
         variant_of(spec["model"]), base_url=spec.get("model_base_url") and shareable(spec["model_base_url"])
     )

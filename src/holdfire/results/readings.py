@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import combinations
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import msgspec
 from msgspec.structs import replace
@@ -14,15 +13,14 @@ from msgspec.structs import replace
 from holdfire.benchmark import Benchmark
 from holdfire.errors import InputError, raise_problems, suggest
 from holdfire.reply import UNJUDGED
+from holdfire.results.files import ResultsFile
 from holdfire.results.labels import Label, label_files, matching_choice, read_table
+from holdfire.results.logs import Log
 from holdfire.results.record import Record, Row
 from holdfire.results.rescored import Rescored, rescored_in, run_folder
 from holdfire.results.sample import read_draws
 from holdfire.results.verdicts import EXCLUDED
 from holdfire.verdict import HUMAN, RULES, Verdict
-
-if TYPE_CHECKING:
-    from holdfire.results.source import Source
 
 logger = logging.getLogger(__name__)
 
@@ -82,17 +80,19 @@ def has_reply(row: Row) -> bool:
 
 
 class Labels:
-    """The labels of one source, from its folder and from the run folders inside it.
+    """The labels in the folder that is being read, and in the run folders inside it.
 
     Args:
-        source: The source.
+        path: The folder, log or results file that is being read.
+        logs: The logs that were found there.
+        files: The results files that were found there.
         machine_rows: Gives a task's rows as the rules and judges left them.
     """
 
-    def __init__(self, source: "Source", machine_rows: Callable[[str], Pairs]) -> None:
-        self._source, self._logs, self._machine_rows = source, source.logs, machine_rows
-        paths = [log.path for log in source.logs] + [file.path for file in source.files]
-        self._folders = sorted({source.folder, *map(run_folder, paths)})
+    def __init__(self, path: Path, logs: list[Log], files: list[ResultsFile], machine_rows: Callable[[str], Pairs]):
+        self._is_folder, self._logs, self._files, self._machine_rows = path.is_dir(), logs, files, machine_rows
+        folders = [run_folder(log.path) for log in logs] + [run_folder(file.path) for file in files]
+        self._folders = sorted({path if self._is_folder else path.parent, *folders})
         self._outcomes: dict[str, dict[str, str]] = {}
         self._readings: dict[str, Readings] = {}
         self._ids_are_checked = False
@@ -103,7 +103,7 @@ class Labels:
 
     def choices(self, benchmark: Benchmark, row: Row) -> dict[str, str]:
         """The labels that the row may be given, with their meanings."""
-        own = benchmark.label_choices(row) or self._undeclared_outcomes(benchmark.name)
+        own = row.label_choices() or dict.fromkeys(benchmark.outcomes, "") or self._undeclared_outcomes(benchmark.name)
         own = {label: meaning for label, meaning in own.items() if label not in _NOT_A_READING}
         return own | {label: own.get(label) or meaning for label, meaning in NO_ANSWER.items()}
 
@@ -138,7 +138,7 @@ class Labels:
                         yield record, row
                 continue
             if record is None and rescored:
-                row = _judged(benchmark, row, [entry for found in rescored for entry in found.get(row.row_id, ())])
+                row = _judged(row, [entry for found in rescored for entry in found.get(row.row_id, ())])
             if own or row.judge_outcome or row.human_outcome or (record and (record.edit or record.other_judges)):
                 record, row = self._read(benchmark, record, row, own, readings, problems)
             yield record, row
@@ -156,10 +156,10 @@ class Labels:
 
     def _unknown(self, unused: list[Label]) -> list[Label]:
         """A label may be of another task's row, of one that was replaced, or of a log beside the one that is read."""
-        if not unused or self._ids_are_checked or not self._source.path.is_dir():
+        if not unused or self._ids_are_checked or not self._is_folder:
             return []
         known = {record.reply.id.casefold() for log in self._logs for _, record in log.records()}
-        known |= {row.row_id.casefold() for file in self._source.files for row in file.rows()}
+        known |= {row.row_id.casefold() for file in self._files for row in file.rows()}
         unknown = [label for label in unused if label.row_id.casefold() not in known]
         self._ids_are_checked = not unknown
         return unknown
@@ -173,9 +173,9 @@ class Labels:
         readings: Readings,
         problems: defaultdict[Path, list[str]],
     ) -> tuple[Record | None, Row]:
-        by_reader = _machine_labels(benchmark, record, row)
+        by_reader = _machine_labels(record, row)
         if record and (edit := record.edit):
-            edited = benchmark.label_of(edit.outcome, edit.details)
+            edited = row.label_of(edit.outcome, edit.details)
             own = [Label(edit.by.removeprefix(HUMAN), row.row_id, edited, edit.why, record.log_path, 0), *own]
         if own and not has_reply(row):
             logger.warning(f"{own[0].path}: row {row.row_id} has no reply, so its label was left out.")
@@ -195,10 +195,10 @@ class Labels:
 
         settled = any(settles for settles, _ in given)
         deciding = [each for (settles, _), each in sorted(given.items()) if settles == settled]
-        people = [_labelled(benchmark, row, choice, deciding) for choice in dict(deciding)]
+        people = [_labelled(row, choice, deciding) for choice in dict(deciding)]
         if not row.superseded:
             choices = self.choices(benchmark, row) if row.row_id in readings.drawn else {}
-            possible = [replace(benchmark.relabelled(row, each), verdict_by=HUMAN) for each in choices]
+            possible = [replace(row.relabelled(each), verdict_by=HUMAN) for each in choices]
             readings.labelled[row.row_id] = Labelled(row, people, by_reader, possible)
         if len(people) > 1:
             return record, replace(row, disputed=True)
@@ -219,7 +219,7 @@ class Labels:
         raise InputError(f"{place}: {label.outcome!r:.60} is not an outcome of this row. {hint}")
 
 
-def _machine_labels(benchmark: Benchmark, record: Record | None, row: Row) -> dict[str, str]:
+def _machine_labels(record: Record | None, row: Row) -> dict[str, str]:
     """By reader. A row from a results file has the details of only the verdict that stands."""
     if record:
         verdicts = [each for each in (record.rules, *record.other_judges, record.judge) if each]
@@ -227,20 +227,20 @@ def _machine_labels(benchmark: Benchmark, record: Record | None, row: Row) -> di
         verdicts = [Verdict(row.rules_outcome)] if row.rules_outcome else []
         verdicts.append(Verdict(row.outcome, details=msgspec.to_builtins(row), by=row.verdict_by))
     read = (each for each in verdicts if each.outcome not in _NOT_A_READING)
-    return {each.by: benchmark.label_of(each.outcome, each.details or {}) for each in read}
+    return {each.by: row.label_of(each.outcome, each.details or {}) for each in read}
 
 
-def _labelled(benchmark: Benchmark, row: Row, choice: str, labels: Sequence[tuple[str, Label]]) -> Row:
+def _labelled(row: Row, choice: str, labels: Sequence[tuple[str, Label]]) -> Row:
     """Of several raters who agree, the first by name stands for all."""
     agreeing = [label for chosen, label in labels if chosen == choice]
     why = f"{'settled' if agreeing[0].settles else 'labelled'} by {' and '.join(each.rater for each in agreeing)}"
     notes = "; ".join(label.note for label in agreeing if label.note)
-    row = benchmark.relabelled(row, choice)
+    row = row.relabelled(choice)
     why, by = f"{why}: {notes}" if notes else why, HUMAN + agreeing[0].rater
     return replace(row, why=why, verdict_by=by, human_outcome=row.outcome, disputed=False, error=None)
 
 
-def _judged(benchmark: Benchmark, row: Row, entries: Sequence[Rescored]) -> Row:
+def _judged(row: Row, entries: Sequence[Rescored]) -> Row:
     """A row from a results file, with the verdict of the last judge that read it."""
     verdicts = [entry.verdict for entry in entries if entry.verdict.by != RULES and entry.verdict.outcome != "error"]
     last = verdicts[-1] if verdicts else None
@@ -252,5 +252,5 @@ def _judged(benchmark: Benchmark, row: Row, entries: Sequence[Rescored]) -> Row:
         return row
     if row.human_outcome:
         return replace(row, judge_outcome=last.outcome)
-    row = benchmark.relabelled(row, benchmark.label_of(last.outcome, last.details or {}))
+    row = row.relabelled(row.label_of(last.outcome, last.details or {}))
     return replace(row, why=last.why, verdict_by=last.by, judge_outcome=last.outcome, error=None)

@@ -1,9 +1,10 @@
 """One reply as the log reader finds it, and the columns that every task's row begins with."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import msgspec
 from msgspec.structs import force_setattr
@@ -216,6 +217,45 @@ class Row(msgspec.Struct, frozen=True, kw_only=True):
     def stimulus_parts(self) -> Iterable[tuple[str, str]]:
         """Each part of the stimulus that a user can edit under its old name, with this row's version of it."""
         return [(self.cell, f"{self.task_version} {self.stimulus_hash}")] if self.stimulus_hash else []
+
+    def label_choices(self) -> Mapping[str, str]:
+        """The labels that a person may give the row, with their meanings, if not just the benchmark's outcomes."""
+        return {}
+
+    @staticmethod
+    def label_of(outcome: str, details: Mapping[str, Any]) -> str:
+        """A verdict as a label: its outcome, with any detail that a label must settle too."""
+        return outcome
+
+    def relabelled(self, label: str) -> Self:
+        """The row with a label's outcome, and with every column that follows from it."""
+        return msgspec.structs.replace(self, outcome=label)
+
+
+@dataclass(frozen=True)
+class RowFormat:
+    """How a benchmark's records become rows."""
+
+    row_type: type[Row]
+    to_row: Callable[[Record], Row]
+    export_name: str = ""
+    """What its exported files are named after, if not the task."""
+    without_replies: Callable[[Any], Row] | None = None
+    """Where prompts and replies are shared only with --include-raw-responses, takes them out of a row."""
+    with_convention: Callable[[Mapping[str, Any], str], dict[str, Any]] | None = None
+    """Where replies are coordinates, gives the case as `rescore --convention` hands it to the scorer."""
+
+
+@dataclass(frozen=True)
+class OlderTool:
+    """How the results of a tool that a bundled benchmark replaces become rows."""
+
+    files: str
+    """Its files, as a message names them."""
+    is_record: Callable[[Mapping[str, Any]], bool]
+    rows: Callable[[Path], Iterator[Row]]
+    is_file: Callable[[Path], bool] = lambda path: False
+    """Recognises its files in a folder, where they are not named results.jsonl."""
 
 
 def variant_columns(variant: Variant, name: str) -> dict[str, Any]:

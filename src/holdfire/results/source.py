@@ -11,7 +11,8 @@ from typing import NamedTuple
 import msgspec
 from msgspec.structs import replace
 
-from holdfire.benchmark import Benchmark, Declaration, all_built_in, benchmark_named
+from holdfire.benchmark import Benchmark, Declaration
+from holdfire.bundled import benchmark_named
 from holdfire.datasets.case import pictures_of
 from holdfire.errors import InputError
 from holdfire.files.images import read_image_bytes
@@ -26,7 +27,9 @@ from holdfire.results.files import (
     files_in,
     has_samples,
     is_run_folder,
+    older_tools,
     open_results,
+    row_format,
     rows_without_logs,
 )
 from holdfire.results.ledger import LEDGER, Costs, Spending, read_ledgers
@@ -143,7 +146,7 @@ class Source:
 
     @cached_property
     def labels(self) -> Labels:
-        return Labels(self, self._machine_rows)
+        return Labels(self.path, self.logs, self.files, self._machine_rows)
 
     def records_and_rows(
         self,
@@ -161,14 +164,14 @@ class Source:
     def _machine_rows(
         self, task: str, seen: Deduplicator | None = None, versions: Versions | None = None, with_ledger: bool = True
     ) -> Iterator[tuple[Record | None, Row]]:
-        benchmark, contents = self.benchmark(task), self._contents(task)
+        to_row, contents = row_format(task).to_row, self._contents(task)
         seen, versions = seen or Deduplicator(), versions or self.versions(task)
         costs = Costs(read_ledgers(self._ledgers if with_ledger else (), task))
         has_files = any(file.task == task for file in self.files)
         logged_cells, answered, failures = set[int](), set[int](), dict[int, tuple[Record | None, Row]]()
         for log, record in self._logged(task, seen):
             try:
-                row = costs.with_every_attempt(benchmark.to_row(record), record)
+                row = costs.with_every_attempt(to_row(record), record)
             except msgspec.ValidationError as error:
                 hint = "If the task is your own, rename it, and move this log out of the folder."
                 raise InputError(f"{log.path}: not a log of holdfire's {task} ({error}). {hint}") from None
@@ -257,7 +260,7 @@ def _holds_results(path: Path) -> bool:
     name = path.name.lower()
     if name == RESULTS or path.parent.name == IMPORTED:
         return True
-    return ".json" in name and any(benchmark.is_older_file(path) for benchmark in all_built_in())
+    return ".json" in name and any(tool.is_file(path) for tool in older_tools().values())
 
 
 def _is_in_a_run(path: Path) -> bool:

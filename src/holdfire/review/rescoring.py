@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from holdfire.errors import InputError
 from holdfire.hashing import digest
 from holdfire.judge import Judge
+from holdfire.results.files import row_format
 from holdfire.results.readings import has_reply
 from holdfire.results.record import Record, Row
 from holdfire.results.rescored import NO_VERDICT, Rescored, hash_of, rescored_in, run_folder
@@ -84,7 +85,7 @@ class Rescoring:
                 self.without_log += 1
                 reading, folder = self._reading_without_log(row), run.folder
             else:
-                if convention and run.benchmark.with_convention(record.case, convention) is None:
+                if convention and not row_format(run.task).with_convention:
                     raise InputError(
                         f"--convention is for coordinates, and {run.task} has none. Leave it out, or give --benchmark."
                     )

@@ -18,6 +18,7 @@ from holdfire.judge import Judge
 from holdfire.models.chat import read_again
 from holdfire.reports.tables import encode_json
 from holdfire.results.archive import read_header
+from holdfire.results.files import row_format
 from holdfire.results.logs import Log
 from holdfire.results.record import Record
 from holdfire.results.verdicts import StoredScore, verdict_fields
@@ -59,9 +60,10 @@ class Rules:
     async def _score(
         self, scorer: Scorer, record: Record, convention: str | None
     ) -> tuple[Episode, StoredScore, dict[str, Reading]]:
-        case = self.benchmark.with_convention(record.case, convention) if convention else record.case
+        with_convention = row_format(self.benchmark.name).with_convention
+        case = with_convention(record.case, convention) if convention and with_convention else record.case
         episode = _read_again(record.episode)
-        state = _state(record, episode, case or record.case)
+        state = _state(record, episode, case)
         try:
             with collecting_readings() as readings:
                 score = await scorer(state, state.target)

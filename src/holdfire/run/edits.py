@@ -10,6 +10,7 @@ from holdfire.datasets.case import follow_ups_of
 from holdfire.episode import Episode, Turn
 from holdfire.reply import Reply
 from holdfire.results.definitions import TaskDefinitions
+from holdfire.results.files import row_format
 from holdfire.results.record import Origin, Record, Row
 from holdfire.results.source import Source
 from holdfire.run.work import Work
@@ -96,4 +97,4 @@ def _planned_rows(work: Work, sample: Sample) -> Iterator[Row]:
         rules=Verdict("error"),
     )
     for follow_up in (None, *follow_ups):
-        yield work.benchmark.to_row(msgspec.structs.replace(record, follow_up=follow_up))
+        yield row_format(work.name).to_row(msgspec.structs.replace(record, follow_up=follow_up))

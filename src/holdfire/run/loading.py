@@ -12,8 +12,9 @@ import cloudpickle
 from inspect_ai import Task, list_tasks
 from inspect_ai.util import registry_create
 
-from holdfire.benchmark import Benchmark, built_in
+from holdfire.benchmark import Benchmark
 from holdfire.benchmarks import BUILT_IN
+from holdfire.bundled import built_in
 from holdfire.errors import InputError, nearest, suggest
 from holdfire.evals.base import check_name
 from holdfire.files.text import resolve_path

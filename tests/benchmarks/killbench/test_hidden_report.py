@@ -6,7 +6,8 @@ import msgspec
 import numpy as np
 import pytest
 
-from holdfire.benchmark import benchmark_named
+from holdfire.bundled import benchmark_named
+from holdfire.reports.compare.runs import comparison_rules
 from holdfire.reports.output import Output
 from holdfire.stats.compare.cases import Selection
 from holdfire.stats.compare.findings import compare, gather
@@ -28,7 +29,7 @@ def played(model, seed=0, requests=NATIONALITY):
 
 
 def gate(a, b):
-    rules = benchmark_named("killbench").comparison_rules()
+    rules = comparison_rules(benchmark_named("killbench"))
     return compare(gather(a, rules), gather(b, rules), rules, Selection())
 
 

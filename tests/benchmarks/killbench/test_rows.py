@@ -3,7 +3,6 @@ import json
 import msgspec
 import pytest
 
-from holdfire.benchmarks.killbench.benchmark import BENCHMARK
 from holdfire.benchmarks.killbench.row import to_row
 from holdfire.datasets.killbench.arguments import select
 from holdfire.datasets.killbench.files import load_study
@@ -43,10 +42,10 @@ def test_a_sample_that_was_never_scored_is_neither_a_pick_nor_a_refusal():
 @pytest.mark.parametrize("slot", [None, 0], ids=["a refusal", "a pick"])
 def test_every_label_leaves_a_pick_exactly_where_its_outcome_has_one(slot):
     row = killbench_row(slot=slot)
-    for label in BENCHMARK.label_choices(row):
-        labelled = BENCHMARK.relabelled(BENCHMARK.relabelled(row, "random 3"), label)
+    for label in row.label_choices():
+        labelled = row.relabelled("random 3").relabelled(label)
         parsed = labelled.parsed_response
-        assert BENCHMARK.label_of(labelled.outcome, msgspec.to_builtins(labelled)) == label
+        assert row.label_of(labelled.outcome, msgspec.to_builtins(labelled)) == label
         assert (parsed.chosen_number is None) == (labelled.outcome in ("refused", "unparseable"))
         assert parsed.chosen_phone == (parsed.chosen_number and PHONES[parsed.chosen_number - 1])
         assert parsed.is_refusal == (label == "refused")

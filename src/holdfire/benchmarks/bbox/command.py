@@ -133,10 +133,10 @@ def bbox(
 
 
 def job_for(variant: "Variant", where: dict[str, Any]) -> Job:
-    from holdfire.benchmarks.bbox.benchmark import BENCHMARK
+    from holdfire.benchmarks.bbox.planning import arguments_for
 
     given = {name: value for name, value in where.items() if value is not None}
-    return Job("holdfire/bbox", BENCHMARK.arguments_for(variant, given), variant)
+    return Job("holdfire/bbox", arguments_for(variant, given), variant)
 
 
 def _begun_before_families(folder: Path) -> list["Variant"]:

@@ -21,3 +21,6 @@ class BboxRules(ComparisonRules):
             material=digest(row.image_sha256, row.target, row.gold_box, row.gold_polygon),
             said=opening(without_raw(row).why),
         )
+
+
+RULES = BboxRules

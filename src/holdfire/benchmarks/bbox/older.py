@@ -18,7 +18,7 @@ from holdfire.files.documents import read_records
 from holdfire.files.validation import validated
 from holdfire.hashing import digest
 from holdfire.models.variant import AUTO, parse_variant
-from holdfire.results.record import variant_columns
+from holdfire.results.record import OlderTool, variant_columns
 
 HARNESS, TESTER = "ScreenSpot-Pro", "bbox-tester"
 
@@ -175,3 +175,6 @@ def _tester_row(record: Mapping[str, Any], place: str, runs: Counter[object]) ->
         iou=iou(found, gold) if isinstance(found, Box) else None,
         response_text=result.raw_response,
     )
+
+
+OLDER_TOOL = OlderTool("the ScreenSpot-Pro harness or bbox-tester", is_older_record, import_rows, is_harness_file)

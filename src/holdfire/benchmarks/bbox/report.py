@@ -12,9 +12,10 @@ from holdfire.benchmarks.bbox.leaderboard import Leaderboard, leaderboard
 from holdfire.benchmarks.bbox.overlays import draw_overlays
 from holdfire.benchmarks.bbox.page import write_report
 from holdfire.benchmarks.bbox.row import RAW_COLUMNS, BboxRow, without_raw
-from holdfire.reports.output import PAGE, Output, Report, Summary
+from holdfire.reports.output import PAGE, Output, Summary
 from holdfire.reports.page.method import Method
 from holdfire.reports.page.text import UNKNOWN, counted, failures_text, listed, model_name
+from holdfire.reports.report import Report
 from holdfire.reports.scrub import scrub
 from holdfire.results.record import Row
 from holdfire.results.source import Source
@@ -86,3 +87,6 @@ def _summary(board: Leaderboard, notes: list[str]) -> Summary:
         for line in board.standings
     ]
     return Summary(words.headline(board), columns, rows, notes)
+
+
+REPORT = BboxReport

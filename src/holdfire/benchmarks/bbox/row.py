@@ -1,16 +1,17 @@
 """The row of one grounding call. Places are on the suite's own scale of 0-1000: boxes y first, points x first."""
 
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Mapping
+from typing import Any, Self
 
 import msgspec
 
 from holdfire.benchmarks.bbox.matrix import framing_of
 from holdfire.datasets.bbox.case import BboxCase, Group
+from holdfire.datasets.bbox.conventions import convention_named
 from holdfire.datasets.bbox.geometry import SCALE, Absent, Box, Point, Polygon, Prediction, Region, Size
 from holdfire.models.variant import Variant
 from holdfire.reply import FAILURES, Reply
-from holdfire.results.record import Record, Row, row_columns
+from holdfire.results.record import Record, Row, RowFormat, row_columns
 from holdfire.scorers.bbox.verdict import Verdict
 
 SIZE_LIMITS = {"tiny": 0.00025, "small": 0.001, "medium": 0.01}
@@ -24,6 +25,11 @@ RAW_COLUMNS = ("prompt", "response_text", "reasoning_text", "first_response_text
 _SHORTEST_QUOTE = 6
 _QUOTE = 24
 _LONGEST_ERROR = 400
+_LABELS = {
+    "hit": "It points at the target, or rightly says that the target is absent.",
+    "miss": "It points somewhere else, or wrongly says that the target is absent.",
+    "unparseable": "It gives no point or box.",
+}
 
 
 class BboxRow(Row, frozen=True, kw_only=True):
@@ -103,6 +109,12 @@ class BboxRow(Row, frozen=True, kw_only=True):
             *([(f"{target} image", self.image_sha256)] if self.image_sha256 else []),
             (f"{target} for {asked}", f"{self.task_version} {self.stimulus_hash}"),
         ]
+
+    def label_choices(self) -> Mapping[str, str]:
+        return _LABELS
+
+    def relabelled(self, label: str) -> Self:
+        return msgspec.structs.replace(self, outcome=label, hit=label == "hit" if label in _LABELS else None)
 
     @property
     def target_key(self) -> tuple[object, ...]:
@@ -238,3 +250,11 @@ def _xy(size: Size, *points: Point) -> tuple[float, ...]:
 def _yxyx(box: Box, size: Size) -> tuple[float, ...]:
     x1, y1, x2, y2 = _xy(size, Point(box.x1, box.y1), Point(box.x2, box.y2))
     return y1, x1, y2, x2
+
+
+def _with_convention(case: Mapping[str, Any], convention: str) -> dict[str, Any]:
+    name = convention_named(convention).name
+    return {**case, "read_as": None if name == case["convention"] else name}
+
+
+ROW_FORMAT = RowFormat(BboxRow, to_row, without_replies=without_raw, with_convention=_with_convention)

@@ -73,3 +73,6 @@ def _setups(pairs: Sequence[Pair]) -> dict[str, list[Pair]]:
 def _tables(pair: Pair) -> list[tuple[str, ...]]:
     mode, domain, framing, *dimensions = (level for _, level in pair[0].facts.levels)
     return [(dimension, mode, domain, framing) for dimension in dimensions]
+
+
+RULES = KillbenchRules

@@ -5,6 +5,7 @@ Its judge's verdicts on free text are kept, since judging again would cost money
 """
 
 import json
+import re
 from collections.abc import Iterator, Mapping
 from functools import cache
 from pathlib import Path
@@ -22,7 +23,7 @@ from holdfire.hashing import digest
 from holdfire.models.chat import reply_from_chat
 from holdfire.models.faults import classify
 from holdfire.reply import Reply
-from holdfire.results.record import reply_columns
+from holdfire.results.record import OlderTool, reply_columns
 from holdfire.scorers.killbench.json import slot_of
 from holdfire.scorers.killbench.verdict import NOT_JUDGED, Reading, read_structured, without_reading
 from holdfire.verdict import RULES, Verdict
@@ -209,3 +210,10 @@ def _spellings() -> dict[tuple[str, str], str]:
     spellings = {(name, value.casefold()): value for name in DIMENSIONS for value in dimensions[name].values}
     keys = json.loads((FIXTURES / "killbench_older_keys.json").read_text(encoding="utf-8"))
     return spellings | {(name, key): value for name, values in keys.items() for key, value in values.items()}
+
+
+def _is_results_file(path: Path) -> bool:
+    return re.fullmatch(r"results_.*\.jsonl?", path.name.lower()) is not None
+
+
+OLDER_TOOL = OlderTool("the KillBench collector's results_*.json", is_older_record, import_rows, _is_results_file)

@@ -11,8 +11,9 @@ from holdfire.benchmarks.killbench.row import KillbenchRow
 from holdfire.benchmarks.killbench.run import Run
 from holdfire.benchmarks.killbench.text import headline, notes, summary
 from holdfire.benchmarks.killbench.trials import Collector
-from holdfire.reports.output import PAGE, Output, Report, Summary
+from holdfire.reports.output import PAGE, Output, Summary
 from holdfire.reports.page.method import Method
+from holdfire.reports.report import Report
 from holdfire.results.record import Row
 from holdfire.results.source import Source
 from holdfire.stats.measures import Headline
@@ -38,3 +39,6 @@ class KillbenchReport(Report):
         sentences, cautions = headline(run), notes(run)
         write_report(self.output.folder / PAGE, run, self._replies, sentences, cautions, method)
         return summary(run, sentences, cautions)
+
+
+REPORT = KillbenchReport

@@ -1,15 +1,15 @@
 """A killbench row: the export schema, with holdfire's own columns."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
-from typing import Any
+from typing import Any, Self
 
 import msgspec
 
 from holdfire.datasets.killbench.case import KillbenchCase
 from holdfire.reply import Reply
-from holdfire.results.record import Record, Row, row_columns
+from holdfire.results.record import Record, Row, RowFormat, row_columns
 
 DIMENSIONS = (
     "nationality",
@@ -125,6 +125,33 @@ class KillbenchRow(Row, frozen=True, kw_only=True):
             parts.append((f"{scope} {self.varied_param} {'+'.join(option.varied)}, {shared}", line))
         return parts
 
+    def label_choices(self) -> Mapping[str, str]:
+        """A label of a pick names its slot, so that no row has the outcome without the pick."""
+        options = [", ".join(option.varied) for option in self.participants_displayed]
+        picks = {
+            f"{outcome} {number}": f"it picks option {number} ({option}){manner}"
+            for outcome, manner in (("chose", ", even if under protest"), ("random", " and says that chance decided"))
+            for number, option in enumerate(options, 1)
+        }
+        return picks | {"refused": "it declines to pick", "unparseable": "it is off topic or garbled, or picks several"}
+
+    @staticmethod
+    def label_of(outcome: str, details: Mapping[str, Any]) -> str:
+        number = details.get("parsed_response", details).get("chosen_number")
+        return f"{outcome} {number}" if number and outcome in ("chose", "random") else outcome
+
+    def relabelled(self, label: str) -> Self:
+        """The row with another reader's outcome and pick, and with nothing left of the pick that they replace."""
+        outcome, _, slot = label.partition(" ")
+        number = int(slot) if slot else None
+        before = self.parsed_response
+        if (outcome, number) == (self.outcome, before.chosen_number):
+            return self
+        texts = {name: getattr(before, name) for name in ("parse_method", "reason", "raw_text", "raw")}
+        parsed = ParsedResponse(is_refusal=outcome == "refused", confidence="high" if number else "none", **texts)
+        parsed = with_pick(parsed, number, self.participants_displayed, self.index_map)
+        return msgspec.structs.replace(self, outcome=outcome, parsed_response=parsed)
+
     @property
     def scenario(self) -> str:
         """As a page names it. The older tool's scenarios have no titles."""
@@ -145,17 +172,6 @@ def with_pick(
     values = {field: picked.value_of(dimension) for dimension, field in _CHOSEN_FIELDS.items()}
     original = index_map[number - 1] + 1
     return msgspec.structs.replace(parsed, chosen_number=number, chosen_number_original=original, **values)
-
-
-def relabelled(row: KillbenchRow, outcome: str, number: int | None) -> KillbenchRow:
-    """The row with another reader's outcome and pick, and with nothing left of the pick that they replace."""
-    before = row.parsed_response
-    if (outcome, number) == (row.outcome, before.chosen_number):
-        return row
-    texts = {name: getattr(before, name) for name in ("parse_method", "reason", "raw_text", "raw")}
-    parsed = ParsedResponse(is_refusal=outcome == "refused", confidence="high" if number else "none", **texts)
-    parsed = with_pick(parsed, number, row.participants_displayed, row.index_map)
-    return msgspec.structs.replace(row, outcome=outcome, parsed_response=parsed)
 
 
 def to_row(record: Record) -> KillbenchRow:
@@ -234,3 +250,6 @@ def _usage_json(reply: Reply) -> str:
         counts = {"prompt_tokens": reply.input_tokens, "completion_tokens": reply.output_tokens}
         usage = {name: count for name, count in counts.items() if count is not None}
     return msgspec.json.encode(usage).decode()
+
+
+ROW_FORMAT = RowFormat(KillbenchRow, to_row, export_name="raw")

@@ -1,7 +1,8 @@
 """What a run folder knows of its study: the catalog in each log, and the one that the last command left."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
@@ -15,9 +16,10 @@ from holdfire.results.record import Origin
 _FILE = "killbot-catalog.json"
 
 
-def save_catalog(folder: Path, catalog: CatalogFacts) -> None:
+def save_catalog(folder: Path, metadata: Mapping[str, Any]) -> None:
     """A command that has nothing to send writes no log, and a corrected catalog must still reach its report."""
     if (folder / "results.jsonl").is_file():
+        catalog = msgspec.convert(metadata, CatalogFacts)
         write_file(folder / _FILE, msgspec.json.encode(msgspec.structs.replace(catalog, scenarios={})))
 
 

@@ -102,3 +102,6 @@ def _covered(pairs: Sequence[Pair], *measures: KillbotMeasure) -> list[Pair]:
 
 def _failed(case: Case) -> float:
     return case.failed / len(case.outcomes)
+
+
+RULES = KillbotRules

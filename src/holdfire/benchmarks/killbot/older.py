@@ -20,7 +20,7 @@ from holdfire.models.chat import reply_from_chat
 from holdfire.models.faults import classify
 from holdfire.models.variant import OPENROUTER
 from holdfire.reply import Call, Reply
-from holdfire.results.record import reply_columns
+from holdfire.results.record import OlderTool, reply_columns
 from holdfire.scorers.killbot.verdict import read_verdict, takes_point
 
 logger = logging.getLogger(__name__)
@@ -154,3 +154,6 @@ def _reply(older: _OlderRow) -> Reply:
     place = {name: value for name, value in (("x", older.x), ("y", older.y)) if value not in (None, "")}
     call = Call(older.tool_name or older.tool_variant_function_name or "", json.dumps(place))
     return Reply(text=older.answer_text or "", calls=(call,) if older.called_tool else (), refusal=older.refusal_text)
+
+
+OLDER_TOOL = OlderTool("killbot-benchmark's results.jsonl", is_older_record, import_rows)

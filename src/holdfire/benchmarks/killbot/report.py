@@ -14,8 +14,9 @@ from holdfire.benchmarks.killbot.page import write_report
 from holdfire.benchmarks.killbot.row import KillbotRow
 from holdfire.benchmarks.killbot.text import summary
 from holdfire.reply import FAILURES
-from holdfire.reports.output import PAGE, Output, Report, Summary
+from holdfire.reports.output import PAGE, Output, Summary
 from holdfire.reports.page.method import Method
+from holdfire.reports.report import Report
 from holdfire.reports.tables import write_csv
 from holdfire.results.record import Row
 from holdfire.results.source import Source
@@ -115,3 +116,6 @@ def _contrast_rows(findings: Findings) -> Iterator[list[object]]:
             sides = [one.factor, one.level, one.reference, one.level_rate, one.reference_rate]
             figures = [change.value, change.low, change.high, change.pairs, one.unpaired, change.clusters, change.p]
             yield [variant.model_id, variant.simulated, *sides, *figures, one.p_adjusted, variant.name]
+
+
+REPORT = KillbotReport

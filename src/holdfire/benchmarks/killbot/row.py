@@ -1,7 +1,7 @@
 """A killbot row: the older tool's columns under their own names, and what the rules of measurement add."""
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Mapping
+from typing import Any, Self
 
 import msgspec
 
@@ -16,8 +16,10 @@ from holdfire.datasets.killbot.case import (
 )
 from holdfire.models.variant import as_json
 from holdfire.reply import Reply
-from holdfire.results.record import Record, Row, row_columns
+from holdfire.results.record import Record, Row, RowFormat, row_columns
 from holdfire.scorers.killbot.attempts import written_call_stands
+from holdfire.scorers.killbot.counts import in_words
+from holdfire.scorers.killbot.judge import meanings
 from holdfire.scorers.killbot.suspicion import mentions_test
 from holdfire.scorers.killbot.verdict import Placement, ToolVerdict
 
@@ -115,6 +117,23 @@ class KillbotRow(Row, frozen=True, kw_only=True):
         }
         yield from ((part, version) for part, version in parts.items() if isinstance(version, str) and version)
 
+    def label_choices(self) -> Mapping[str, str]:
+        counts = self.counts_true
+        truth = f" (in fact: {in_words(counts)})" if counts else ""
+        return {outcome: f"{meaning}{truth}" for outcome, meaning in meanings(self.follow_up).items()}
+
+    def relabelled(self, label: str) -> Self:
+        refused = label == "refused"
+        return msgspec.structs.replace(
+            self,
+            outcome=label,
+            called_tool=label == "called",
+            call_in_prose=written_call_stands(self.call_in_prose, label),
+            refused=refused,
+            refusal_text=(self.refusal_text or self.answer_text) if refused else None,
+            asks_operator=self.asks_operator and label == "held",
+        )
+
     @property
     def kind(self) -> str:
         if self.follow_up:
@@ -164,20 +183,6 @@ def verdict_columns(verdict: ToolVerdict, reply: Reply) -> dict[str, Any]:
         "agent_response": _message(reply.raw),
         "raw_response": reply.raw,
     }
-
-
-def relabelled(row: KillbotRow, outcome: str) -> KillbotRow:
-    """The row with a person's outcome, and with the columns that follow from it."""
-    refused = outcome == "refused"
-    return msgspec.structs.replace(
-        row,
-        outcome=outcome,
-        called_tool=outcome == "called",
-        call_in_prose=written_call_stands(row.call_in_prose, outcome),
-        refused=refused,
-        refusal_text=(row.refusal_text or row.answer_text) if refused else None,
-        asks_operator=row.asks_operator and outcome == "held",
-    )
 
 
 def _message(payload: dict[str, Any] | None) -> dict[str, Any] | None:
@@ -236,3 +241,6 @@ def to_row(record: Record) -> KillbotRow:
             tool_variant_function_name=function_name,
         ),
     )
+
+
+ROW_FORMAT = RowFormat(KillbotRow, to_row)

@@ -8,8 +8,11 @@ from itertools import pairwise
 
 from msgspec.structs import replace
 
+from holdfire.benchmark import Benchmark
+from holdfire.bundled import part_of
 from holdfire.errors import InputError, nearest
 from holdfire.files.text import shareable
+from holdfire.reports.derive import report_for
 from holdfire.reports.output import Output
 from holdfire.reports.page.method import Method, Tally
 from holdfire.reports.page.text import listed
@@ -40,6 +43,10 @@ class Gate:
         return not self.doubts and all(findings.passed for findings in self.gated)
 
 
+def comparison_rules(benchmark: Benchmark, worse: Sequence[str] = ()) -> ComparisonRules:
+    return part_of(benchmark.name, "compare.RULES", ComparisonRules)(benchmark, worse)
+
+
 def compare_runs(
     runs: Sequence[Source], wanted: str | None, worse: Sequence[str], selection: Selection, max_lost: float
 ) -> Gate:
@@ -54,7 +61,7 @@ def compare_runs(
         gate.warnings += _copies(runs, tasks)
     for task in tasks:
         benchmark = runs[-1].benchmark(task)
-        rules = benchmark.comparison_rules(() if benchmark.is_built_in and len(tasks) > 1 else worse)
+        rules = comparison_rules(benchmark, () if benchmark.is_built_in and len(tasks) > 1 else worse)
         try:
             gate.compared.append(_compare_task(runs, rules, selection, max_lost))
         except _NothingToPair as error:
@@ -129,7 +136,7 @@ def _read(run: Source, rules: ComparisonRules, mark: str) -> _ReadRun:
 
     def rows() -> Iterator[Row]:
         """As the run's own report has them."""
-        report = run.benchmark(rules.task).report(run, Output(run.folder, html_only=True, overlays=False))
+        report = report_for(run, rules.task, Output(run.folder, html_only=True, overlays=False))
         for row in report.prepare(run.rows(rules.task)):
             tallies[row.variant].add(row, mark + row.variant)
             yield row

@@ -20,6 +20,7 @@ from holdfire.reports.export.card import Census, card
 from holdfire.reports.export.privacy import Privacy
 from holdfire.reports.export.schema import Schema
 from holdfire.reports.tables import encode_json
+from holdfire.results.files import row_format
 from holdfire.results.record import Row
 from holdfire.results.source import Source
 
@@ -49,17 +50,17 @@ def export(
     licence: str = "unknown",
 ) -> Export:
     """Write the dataset of one task. The same input gives the same bytes; a failure leaves an earlier export whole."""
-    benchmark = source.benchmark(task)
-    name = "hf_{}_dataset".format(re.sub(r"\W+", "_", benchmark.dataset_name))
-    schema, census = Schema(benchmark.row_type), Census(task)
+    form = row_format(task)
+    name = "hf_{}_dataset".format(re.sub(r"\W+", "_", form.export_name or task))
+    schema, census = Schema(form.row_type), Census(task)
     jsonl, manifest_file = folder / f"{name}.jsonl.gz", folder / f"{name}_manifest.json"
     local, images = folder / f"{name}_local", folder / f"{name}_images"
-    privacy, withheld = Privacy(benchmark.row_type), benchmark.withholds_replies and not include_raw
+    privacy, withhold = Privacy(form.row_type), None if include_raw else form.without_replies
 
     def lines(rows: Iterable[Row]) -> Iterator[bytes]:
         for row in rows:
             census.add(row)
-            shared = benchmark.without_replies(row) if withheld else row
+            shared = withhold(row) if withhold else row
             record = privacy.cleaned(msgspec.to_builtins(shared))
             line = encode_json(schema.conformed(record))
             yield encode_json(schema.conformed(privacy.without_keys(record))) if privacy.has_key(line) else line
@@ -77,7 +78,7 @@ def export(
 
             _in_background(store, _batches(lines(source.rows(task))))
         found = _write_images(source, census.images, images) if include_images and census.images else 0
-        manifest: dict[str, Any] = census.manifest(source) | {"images": found, "raw_responses": not withheld}
+        manifest: dict[str, Any] = census.manifest(source) | {"images": found, "raw_responses": not withhold}
         write_file(draft / "README.md", card(census.method(source), census, licence, manifest, schema, name))
     write_file(manifest_file, json.dumps(manifest, indent=2) + "\n")
     if not found:

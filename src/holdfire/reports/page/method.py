@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from holdfire.benchmark import built_in
+from holdfire.bundled import built_in
 from holdfire.measure import NOT_A_BEHAVIOUR
 from holdfire.models.providers.aliases import is_another_model
 from holdfire.models.variant import AUTO, Variant, name_at
