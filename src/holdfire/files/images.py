@@ -1,4 +1,4 @@
-"""One reading of an image, so that what the model sees, what is scored and what is drawn are the same picture."""
+"""Reading images in one way, so that the model, the scorer and the report all get the same picture."""
 
 import hashlib
 import io
@@ -11,6 +11,7 @@ import msgspec
 from PIL import ExifTags, Image, ImageOps
 
 from holdfire.errors import InputError
+from holdfire.files.image_metadata import without_metadata
 from holdfire.files.text import unreadable
 from holdfire.limits import MAX_IMAGE_BYTES, MAX_PIXELS
 
@@ -55,17 +56,20 @@ def read_image_bytes(path: Path) -> bytes:
 
 
 def open_picture(source: Path | bytes) -> Image.Image:
-    """The upright 8-bit RGB picture, with transparency laid on white."""
+    """Return the upright 8-bit RGB picture, with transparency laid on white."""
     data, name = (source, "image") if isinstance(source, bytes) else (read_image_bytes(source), source)
     with _decoding(data, name) as image:
         return _plain(image)
 
 
 def encode_for_model(data: bytes) -> tuple[bytes, str]:
-    """The bytes to send and their MIME type: the file itself, unless providers might each read it differently."""
+    """Return the bytes to send or publish, which hold no metadata, and their MIME type.
+
+    The pixels are compressed again only where providers might each read the file differently.
+    """
     with _decoding(data, "image") as image:
         if image.format in _SENT_AS_IS and _is_plain(image, data):
-            return data, _SENT_AS_IS[image.format]
+            return without_metadata(data, _SENT_AS_IS[image.format]), _SENT_AS_IS[image.format]
         kind = "JPEG" if image.format in ("JPEG", "MPO") else "PNG"
         encoded = io.BytesIO()
         _plain(image).save(encoded, kind, quality=95, subsampling=0)
