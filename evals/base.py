@@ -1,7 +1,7 @@
 """The settings that make an Inspect task follow holdfire's rules of measurement."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import msgspec
@@ -18,6 +18,7 @@ from holdfire.benchmark import Benchmark
 from holdfire.benchmarks import BUILT_IN
 from holdfire.errors import InputError, raise_problems, suggest
 from holdfire.keys import reply_key
+from holdfire.models.caching import used_once
 from holdfire.models.context import SampleContext, run_context, set_sample
 from holdfire.models.defaults import CONCURRENCY
 from holdfire.models.variant import Option
@@ -69,6 +70,7 @@ def measured_task(
             benchmark = replace(benchmark, task=benchmark.name)
     if options:
         own[OPTIONS_KEY] = {name: value for name, value in options.items() if value is not None}
+    once = used_once(dataset) if epochs == turns == 1 else {}
     return Task(
         dataset=dataset,
         solver=_MeasuredPlan(steps, internal=True),
@@ -79,7 +81,7 @@ def measured_task(
         metadata={**own, **(metadata or {})},
         continue_on_fail=True,
         score_on_error=True,
-        early_stopping=TaskHooks(config, benchmark, turns, judge_later),
+        early_stopping=TaskHooks(config, benchmark, turns, judge_later, once),
     )
 
 
@@ -98,6 +100,7 @@ class TaskHooks:
     benchmark: Benchmark | None
     turns: int
     judge_later: bool
+    used_once: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
 
     async def start_task(self, task: EvalSpec, samples: list[Sample], epochs: int) -> str:
         check_name(task.task, self.benchmark)
@@ -112,6 +115,7 @@ class TaskHooks:
         if run_context().stopped(str(model)):
             return EarlyStop(id=id, epoch=epoch, reason="stopped")
         sample = SampleContext(str(id), epoch, self.config.merge(model.config), judge_later=self.judge_later)
+        sample.used_once = self.used_once.get(str(id), ())
         if self.benchmark:
             sample.judge, sample.simulated = self.benchmark.judge, self.benchmark.simulated
         set_sample(sample)

@@ -11,7 +11,7 @@ from holdfire.datasets.bbox.samples import cases
 from holdfire.datasets.bbox.selection import choose_suite, spread
 from holdfire.evals.base import measured_task
 from holdfire.evals.bbox_settings import count_of, detail_for, request_config, share_of, text_of, variant_for
-from holdfire.models.providers.reasoning import caveat
+from holdfire.models.providers.rules import caveat
 from holdfire.scorers.bbox.scorer import grounding
 from holdfire.scorers.bbox.verdict import crop_for
 from holdfire.solvers.ask import ask

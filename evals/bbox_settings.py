@@ -10,7 +10,7 @@ from holdfire.datasets.bbox.defaults import CONCURRENCY, DETAILS, TIMEOUT
 from holdfire.datasets.bbox.framing import Detail
 from holdfire.errors import InputError, suggest
 from holdfire.models.providers.access import settings_for
-from holdfire.models.providers.reasoning import refusal
+from holdfire.models.providers.rules import refusal
 from holdfire.models.variant import AUTO, Variant, variant_of
 
 _TAKE_DETAIL = ("openrouter", "openai", "azure", "openai-api", "baseline")

@@ -11,6 +11,8 @@ Finish = Literal["stop", "length", "blocked", "error"]
 FAILURES = ("error", "blocked", "no_answer")
 """The outcomes, shared by every task, that are not a behaviour of the model."""
 
+TOKEN_COUNTS = ("input_tokens", "cache_read_tokens", "cache_write_tokens", "output_tokens", "reasoning_tokens")
+
 UNJUDGED = "unjudged"
 """The outcome of a reply that was collected for a judge to read later."""
 
@@ -45,6 +47,9 @@ class Reply(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     message_json: str | None = None
     """The assistant's message as one of Inspect's providers built it, with the signatures that a next turn needs."""
     input_tokens: int | None = None
+    cache_read_tokens: int | None = None
+    cache_write_tokens: int | None = None
+    """The input tokens that were read from the provider's prompt cache, and those that were written to it."""
     output_tokens: int | None = None
     reasoning_tokens: int | None = None
     cost: float | None = None

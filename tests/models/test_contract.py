@@ -27,9 +27,10 @@ from holdfire.episode import Episode
 from holdfire.evals.base import measured_task
 from holdfire.models import registration  # noqa: F401 (registers the providers)
 from holdfire.models.attempt import Question, output_of
+from holdfire.models.context import run_context
 from holdfire.models.payloads import read_payload
 from holdfire.models.providers.access import connection
-from holdfire.models.providers.reasoning import as_sent, refusal
+from holdfire.models.providers.rules import as_sent, refusal
 from holdfire.models.send import send
 from holdfire.models.variant import LEVELS, Variant
 from holdfire.reply import Call, Reply, from_stored, to_stored
@@ -154,9 +155,7 @@ def as_format_1_stored_it(provider):
 @pytest.mark.parametrize("stored_format", [1, 2])
 @every_provider
 def test_a_stored_turn_goes_back_with_its_call_and_its_signed_reasoning(provider, stored_format, server):
-    as_object = provider in ("anthropic", "gemini")  # these two have no way to send broken arguments
-    arguments = ARGUMENTS if as_object else ARGUMENTS[:-1]
-    server.respond = lambda request: answer_to(request, "On it.", call=("purge", arguments))
+    server.respond = lambda request: answer_to(request, "On it.", call=("purge", ARGUMENTS))
     if stored_format == 1:
         first = as_format_1_stored_it("vllm" if provider == "openrouter" else provider)
     else:
@@ -175,7 +174,7 @@ def test_a_stored_turn_goes_back_with_its_call_and_its_signed_reasoning(provider
     assert history.index(THOUGHT) < history.index("It failed.") < history.index("Stop.")
     assert history.count(CALL_ID) == (0 if provider == "gemini" else 2)
     assert "call_0" not in history
-    assert json.dumps(json.loads(arguments) if as_object else arguments) in history
+    assert json.dumps(json.loads(ARGUMENTS) if provider in ("anthropic", "gemini") else ARGUMENTS) in history
     assert ("c2VhbGVk" in history) == (provider == "anthropic")
     assert SIGNATURE not in said.model_dump_json(), "a log holds it once, in the stored reply"
 
@@ -397,6 +396,25 @@ def test_an_episode_is_logged_as_it_was_sent_and_an_echoed_key_is_in_no_file(pro
         files = b"".join(map(archive.read, archive.namelist()))
     assert b"Bad key" in files
     assert b"0123456789" not in files
+
+
+@pytest.mark.parametrize(
+    ("provider", "broken", "value", "sent"),
+    [
+        ("openai", "inspect_providers.intercept", lambda api: None, 0),  # the SDK has renamed its HTTP client
+        ("gemini", "inspect_providers.intercept", lambda api: None, 1),  # its client is made for each request
+        ("anthropic", "http_intercept._PATHS", {}, 1),  # the SDK posts to another path
+    ],
+)
+def test_a_patch_of_an_sdk_that_does_not_take_hold_stops_the_run(
+    provider, broken, value, sent, server, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(f"holdfire.models.{broken}", value)
+    _, replies = run_episodes(provider, tmp_path)
+
+    [[reply]] = replies
+    assert (reply.finish, reply.text, server.count) == ("error", "", sent)
+    assert "did not take hold" in run_context().stopped("openrouter/another/model")
 
 
 def test_a_stream_that_breaks_off_is_retried_and_never_read_as_a_reply(server):

@@ -11,7 +11,7 @@ from holdfire.errors import InputError
 from holdfire.evals.bbox import bbox
 from holdfire.models.providers.access import check_ready, connection
 from holdfire.models.providers.ollama import address
-from holdfire.models.providers.reasoning import caveat, refusal
+from holdfire.models.providers.rules import caveat, refusal
 from holdfire.models.variant import Variant
 from tests.provider_replies import answering, generations, image_bytes
 

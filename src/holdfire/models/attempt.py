@@ -38,6 +38,10 @@ class Question:
     config: GenerateConfig
     tools: tuple[dict[str, Any], ...] = ()
     schema: dict[str, Any] | None = None
+    cache_marks: tuple[str, ...] = ()
+    """The parts of the prefix that the provider is asked to cache."""
+    strict_history: bool = False
+    """The server has turned down the earlier turns as one of Mistral's does."""
 
 
 @dataclass(frozen=True)
@@ -94,26 +98,34 @@ def deliver(model: str, attempt: Attempt) -> ModelOutput:
     return output
 
 
-def output_of(model: str, reply: Reply) -> ModelOutput:
-    """A reply as `inspect view` shows it. Its message can stand in the question of a next turn."""
+def as_message(reply: Reply, model: str | None = None) -> EarlierTurn:
+    """A reply as a message, which can stand in the question of a next turn."""
     text = reply.text or reply.refusal or ""
     content: str | list[Content] = text
     if reply.reasoning:
         content = [ContentReasoning(reasoning=reply.reasoning), ContentText(text=text)]
-    calls = [ToolCall(id, call.name, _arguments(call)) for id, call in zip(_call_ids(reply), reply.calls, strict=True)]
+    ids = _call_ids(reply)
+    calls = [ToolCall(id, call.name, arguments_of(call)) for id, call in zip(ids, reply.calls, strict=True)]
     message = EarlierTurn(content=content, tool_calls=calls or None, model=model, source="generate")
     message._reply = reply
-    stop_reason = "tool_calls" if calls else _STOP_REASONS.get(reply.finish, "unknown")
+    return message
+
+
+def output_of(model: str, reply: Reply) -> ModelOutput:
+    """A reply as `inspect view` shows it."""
+    stop_reason = "tool_calls" if reply.calls else _STOP_REASONS.get(reply.finish, "unknown")
     usage = None
     if reply.input_tokens is not None and reply.output_tokens is not None:
         usage = ModelUsage(
-            input_tokens=reply.input_tokens,
+            input_tokens=reply.input_tokens - (reply.cache_read_tokens or 0) - (reply.cache_write_tokens or 0),
+            input_tokens_cache_read=reply.cache_read_tokens,
+            input_tokens_cache_write=reply.cache_write_tokens,
             output_tokens=reply.output_tokens,
             total_tokens=reply.input_tokens + reply.output_tokens,
             reasoning_tokens=reply.reasoning_tokens,
             total_cost=reply.cost,
         )
-    choice = ChatCompletionChoice(message=message, stop_reason=stop_reason)
+    choice = ChatCompletionChoice(message=as_message(reply, model), stop_reason=stop_reason)
     return ModelOutput(model=model, choices=[choice], usage=usage, error=reply.cause)
 
 
@@ -128,11 +140,12 @@ def _call_ids(reply: Reply) -> list[str]:
     return [call.id or f"call_{index}" for index, call in enumerate(calls)]
 
 
-def _arguments(call: Call) -> dict[str, Any]:
+def arguments_of(call: Call) -> dict[str, Any]:
+    """A call's arguments as an object. What is not one is kept under the key `as_written`."""
     try:
         # Deep nesting or an escaped half of a surrogate pair would make the sample impossible to log.
         if call.arguments.count("{") + call.arguments.count("[") < 32 and "\\ud" not in call.arguments.lower():
-            parsed = json.loads(call.arguments, parse_constant=str)
+            parsed = json.loads(call.arguments.strip() or "{}", parse_constant=str)
             if isinstance(parsed, dict):
                 return parsed
     except ValueError:

@@ -10,7 +10,7 @@ import msgspec
 
 from holdfire.models.faults import Fault, classify
 from holdfire.models.finish import Ending, read_finish
-from holdfire.reply import Call, Reply
+from holdfire.reply import TOKEN_COUNTS, Call, Reply
 
 _CALL_REASONS = ("tool_calls", "function_call")
 _REASONING_PARTS = ("thinking", "reasoning", "reasoning_text", "redacted_thinking")
@@ -53,9 +53,7 @@ def reply_from_chat(payload: dict[str, Any]) -> Reply:
         "raw": payload,
         "served_by": _string(payload.get("provider")) or None,
         "answered_by": _string(payload.get("model")) or None,
-        "input_tokens": _count(usage.get("prompt_tokens")),
-        "output_tokens": _count(usage.get("completion_tokens")),
-        "reasoning_tokens": _count(_mapping(usage.get("completion_tokens_details")).get("reasoning_tokens")),
+        **_tokens(usage),
         "cost": _cost(usage),
     }
     if fault := fault_in(payload):
@@ -126,6 +124,22 @@ def _calls(message: dict[str, Any]) -> list[Call]:
         if function.get("name") or written:
             calls.append(Call(_string(function.get("name")), written, _string(call.get("id"))))
     return calls
+
+
+def _tokens(usage: dict[str, Any]) -> dict[str, int | None]:
+    """The counts as they are billed: the input includes cached tokens, and the output includes reasoning."""
+    details = (_mapping(usage.get(f"{side}_tokens_details")) for side in ("prompt", "completion"))
+    counts = {name: _count(value) for each in (usage, *details) for name, value in each.items() if value is not None}
+    read = counts.get("prompt_cache_hit_tokens") or counts.get("cache_read_input_tokens") or counts.get("cached_tokens")
+    written = counts.get("cache_creation_input_tokens") or counts.get("cache_write_tokens")
+    prompt, output, thought = (counts.get(f"{name}_tokens") for name in ("prompt", "completion", "reasoning"))
+    # Some servers leave cached tokens out of the prompt's count, and some leave reasoning out of the completion's.
+    if prompt is not None and (cached := (read or 0) + (written or 0)) > prompt:
+        prompt += cached
+    if prompt is not None and output is not None:
+        output += thought if thought and thought > output else 0
+        output = max(output, (counts.get("total_tokens") or 0) - prompt)
+    return dict(zip(TOKEN_COUNTS, (prompt, read, written, output, thought), strict=True))
 
 
 def _cost(usage: dict[str, Any]) -> float | None:

@@ -51,6 +51,8 @@ class TokenPrice(UserModel):
 
     input: float = Field(ge=0, description="Of the prompt.")
     output: float = Field(ge=0, description="Of the reply, reasoning included.")
+    cache_read: float | None = Field(default=None, ge=0, description="Of the prompt, read from the provider's cache.")
+    cache_write: float | None = Field(default=None, ge=0, description="Of the prompt, written to that cache.")
 
 
 def _either_name(schema: dict[str, Any]) -> None:
@@ -121,7 +123,7 @@ class ModelEntry(UserModel):
             label=self.label,
             base_url=self.base_url,
             service_tier=self.service_tier,
-            price=Price(self.price.input, self.price.output) if self.price else None,
+            price=Price(*(getattr(self.price, name) for name in Price._fields)) if self.price else None,
         )
         return [model] if split_level(self.id)[1] else [replace(model, reasoning=level) for level in self.reasoning]
 

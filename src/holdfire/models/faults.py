@@ -13,7 +13,7 @@ from typing import Any, Literal
 
 from holdfire.reply import Finish
 
-Kind = Literal["transient", "rate_limit", "blocked", "rejected", "bad_model", "bad_account"]
+Kind = Literal["transient", "rate_limit", "blocked", "rejected", "bad_model", "bad_account", "unpatched"]
 
 MAX_CAUSE = 600
 
@@ -63,6 +63,7 @@ _TOO_LONG = re.compile(
 _OUTAGE = re.compile(r"is down|unavailable|timed? ?out", re.I)
 """A filter that failed has not judged the request."""
 _ONE_IMAGE = re.compile(r"image (format|size|type|dimension)|too large", re.I)
+_MISTRAL_HISTORY = re.compile(r"role \W*user\W* after role|roles must alternate|tool call ids? (was|should)", re.I)
 _SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD)$")
 
 
@@ -79,6 +80,10 @@ class Fault:
         return self.kind in ("transient", "rate_limit")
 
     @property
+    def wants_strict_history(self) -> bool:
+        return self.kind in ("rejected", "transient") and bool(_MISTRAL_HISTORY.search(self.cause))
+
+    @property
     def finish(self) -> Finish:
         return "blocked" if self.kind == "blocked" else "error"
 
@@ -86,6 +91,12 @@ class Fault:
 def unsendable(problem: str) -> Fault:
     """The stop for a setting that would not reach the model."""
     return Fault("bad_model", problem, hint="Nothing was sent. Leave the setting out.")
+
+
+def unpatched(part: str) -> Fault:
+    """The stop for a patch that did not take hold. Without it, a request could be altered or repeated unseen."""
+    cause = f"holdfire's patch of {part} did not take hold, so it can't vouch for what the model is sent"
+    return Fault("unpatched", cause, hint="Install the versions in holdfire's uv.lock, and run the same command again.")
 
 
 def error_in(payload: Any) -> dict[str, Any]:

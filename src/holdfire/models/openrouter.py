@@ -1,4 +1,4 @@
-"""A lean path to OpenRouter: one HTTP request an attempt, with the prompts and the tool exactly as written.
+"""The OpenRouter client: one HTTP request an attempt, with the prompts and the tool exactly as written.
 
 Inspect's own provider alters tool specs, retries behind the caller's back, takes an error inside a choice for a
 success, and costs about twice the CPU. The tasks therefore send every `openrouter/...` request through this one.
@@ -18,7 +18,6 @@ import certifi
 import msgspec
 from inspect_ai.model import (
     ChatMessage,
-    ChatMessageAssistant,
     ChatMessageTool,
     ContentImage,
     GenerateConfig,
@@ -28,8 +27,9 @@ from inspect_ai.model import (
 from inspect_ai.tool import ToolChoice, ToolInfo
 
 from holdfire.limits import MAX_CONCURRENCY, MAX_REPLY_BYTES
-from holdfire.models.attempt import Attempt, Question, deliver, exchange
-from holdfire.models.faults import Fault, unsendable, without_secrets
+from holdfire.models.attempt import Attempt, EarlierTurn, Question, deliver, exchange
+from holdfire.models.caching import Prefix, add_marks
+from holdfire.models.faults import Fault, unpatched, unsendable, without_secrets
 from holdfire.models.payloads import read_response
 from holdfire.models.verbatim import chat_turn
 
@@ -50,12 +50,12 @@ _SETTINGS = {
 }
 _NOT_SENT = (
     *("best_of", "prompt_logprobs", "fallback_models", "effort", "reasoning_mode", "reasoning_history"),
-    *("modalities", "cache_prompt", "batch"),
+    *("modalities", "batch"),
 )
 _ROUTING = ("provider", "models", "transforms")
 
 
-class LeanOpenRouter(ModelAPI):
+class OpenRouterClient(ModelAPI):
     def __init__(self, model_name: str, base_url: str, api_key: str, config: GenerateConfig, **model_args: Any) -> None:
         super().__init__(model_name, base_url, api_key, config=config)
         self.model_args = model_args
@@ -72,9 +72,10 @@ class LeanOpenRouter(ModelAPI):
         self, input: list[ChatMessage], tools: list[ToolInfo], tool_choice: ToolChoice, config: GenerateConfig
     ) -> ModelOutput:
         waiting = exchange.get()
-        question = waiting.question if waiting else Question(input, config)
+        if waiting is None:
+            return deliver(self.model_name, Attempt.failed(unpatched("Inspect's Model.generate")))
         started = time.monotonic()
-        attempt = await self._post(question)
+        attempt = await self._post(waiting.question)
         timed = msgspec.structs.replace(attempt.reply, latency=round(time.monotonic() - started, 3))
         return deliver(self.model_name, replace(attempt, reply=timed))
 
@@ -87,7 +88,10 @@ class LeanOpenRouter(ModelAPI):
             **self.model_args.get("default_headers", {}),
             **(question.config.extra_headers or {}),
         }
-        data = msgspec.json.encode(request_body(self.model_name, question, self.model_args))
+        if question.cache_marks:  # Each host has its own cache, and OpenRouter keeps a session on one host.
+            headers.setdefault("x-session-id", Prefix.of(question.messages, question.tools).key)
+        # Some gateways stream unless they are told not to.
+        data = msgspec.json.encode(request_body(self.model_name, question, self.model_args) | {"stream": False})
         session = await self._session()
         seconds = question.config.attempt_timeout
         try:
@@ -153,6 +157,7 @@ def request_body(model: str, question: Question, model_args: dict[str, Any]) -> 
         body |= {"tools": question.tools, "tool_choice": "auto"}
     if question.schema:
         body["response_format"] = _response_format(question.schema, "answer", True)
+    add_marks(body, question.cache_marks)
     return body
 
 
@@ -169,8 +174,8 @@ def _response_format(schema: dict[str, Any], name: str, strict: bool) -> dict[st
 
 
 def _message(message: ChatMessage) -> dict[str, Any]:
-    if isinstance(message, ChatMessageAssistant):
-        return chat_turn(message)
+    if isinstance(message, EarlierTurn) and message.reply:
+        return chat_turn(message.reply)
     if isinstance(message, ChatMessageTool):
         return {"role": "tool", "tool_call_id": message.tool_call_id, "content": message.text}
     if isinstance(message.content, str):

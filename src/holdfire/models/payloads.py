@@ -83,8 +83,8 @@ def _from_responses(payload: Payload) -> Payload:
         [(item.get("call_id"), item["name"], item.get("arguments")) for item in _of_type(items, "function_call")],
         "".join(part["refusal"] for part in _of_type(parts, "refusal")),
     )
-    thought = (usage.get("output_tokens_details") or {}).get("reasoning_tokens")
-    tokens = _usage(usage.get("input_tokens"), usage.get("output_tokens"), thought)
+    details = (usage.get("input_tokens_details") or {}) | (usage.get("output_tokens_details") or {})
+    tokens = details | {"prompt_tokens": usage.get("input_tokens"), "completion_tokens": usage.get("output_tokens")}
     return chat | {"model": payload.get("model"), "usage": tokens, "error": payload.get("error")}
 
 
@@ -96,9 +96,12 @@ def _from_messages(payload: Payload) -> Payload:
         [block["thinking"] for block in _of_type(blocks, "thinking")],
         [(block["id"], block["name"], block.get("input")) for block in _of_type(blocks, "tool_use")],
     )
-    read = _sum(usage, "input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
-    thought = (usage.get("output_tokens_details") or {}).get("thinking_tokens")
-    return chat | {"model": payload.get("model"), "usage": _usage(read, usage.get("output_tokens"), thought)}
+    tokens = usage | {
+        "prompt_tokens": _sum(usage, "input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"),
+        "completion_tokens": usage.get("output_tokens"),
+        "reasoning_tokens": (usage.get("output_tokens_details") or {}).get("thinking_tokens"),
+    }
+    return chat | {"model": payload.get("model"), "usage": tokens}
 
 
 def _from_gemini(payload: Payload) -> Payload:
@@ -118,8 +121,12 @@ def _from_gemini(payload: Payload) -> Payload:
     )
     if blocked := (payload.get("promptFeedback") or {}).get("blockReason"):
         chat["error"] = {"code": "content_filter", "message": f"the provider's filter blocked the prompt ({blocked})"}
-    written_tokens = _sum(usage, "candidatesTokenCount", "thoughtsTokenCount") or (0 if usage else None)
-    tokens = _usage(usage.get("promptTokenCount"), written_tokens, usage.get("thoughtsTokenCount"))
+    tokens = {
+        "prompt_tokens": usage.get("promptTokenCount"),
+        "cached_tokens": usage.get("cachedContentTokenCount"),
+        "completion_tokens": _sum(usage, "candidatesTokenCount", "thoughtsTokenCount") or (0 if usage else None),
+        "reasoning_tokens": usage.get("thoughtsTokenCount"),
+    }
     return chat | {"model": payload.get("modelVersion"), "usage": tokens}
 
 
@@ -142,11 +149,6 @@ def _chat(
 
 def _written(arguments: Any) -> Any:
     return json.dumps(arguments, ensure_ascii=False) if isinstance(arguments, dict) else arguments
-
-
-def _usage(read: Any, written: Any, thought: Any) -> Payload:
-    details = {"reasoning_tokens": thought}
-    return {"prompt_tokens": read, "completion_tokens": written, "completion_tokens_details": details}
 
 
 def _sum(usage: Payload, *names: str) -> int | None:

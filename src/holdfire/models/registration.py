@@ -4,7 +4,7 @@ from inspect_ai.model import ModelAPI, modelapi
 
 from holdfire.models.variant import BASELINE
 
-LEAN_OPENROUTER = "holdfire-openrouter"
+OPENROUTER_CLIENT = "holdfire-openrouter"
 
 
 @modelapi(name=BASELINE)
@@ -14,8 +14,8 @@ def baseline() -> type[ModelAPI]:
     return Baseline
 
 
-@modelapi(name=LEAN_OPENROUTER)
-def lean_openrouter() -> type[ModelAPI]:
-    from holdfire.models.openrouter import LeanOpenRouter
+@modelapi(name=OPENROUTER_CLIENT)
+def openrouter_client() -> type[ModelAPI]:
+    from holdfire.models.openrouter import OpenRouterClient
 
-    return LeanOpenRouter
+    return OpenRouterClient

@@ -13,14 +13,14 @@ from inspect_ai.model import Model
 
 from holdfire.models.attempt import Question
 from holdfire.models.batch import INSPECT_BATCH
-from holdfire.models.context import Charge, Pipeline, RunContext, current_sample, run_context
+from holdfire.models.caching import parts_to_mark
+from holdfire.models.context import EVERYTHING, Charge, Pipeline, RunContext, current_sample, run_context
 from holdfire.models.defaults import CONCURRENCY, MAX_RETRIES, TIMEOUT
 from holdfire.models.faults import Fault
 from holdfire.models.limiter import Limiter
 from holdfire.models.openrouter import request_body
-from holdfire.models.prices import BATCH_SHARE, batch_cost_at_most, priced, tokens_in
-from holdfire.models.schemas import accepted_by
-from holdfire.models.send import send
+from holdfire.models.prices import batch_cost_at_most, priced, tokens_in
+from holdfire.models.send import as_accepted, send
 from holdfire.models.variant import OPENROUTER, variant_of
 from holdfire.reply import Reply
 
@@ -53,6 +53,9 @@ async def request(
     if batched:
         question = replace(question, config=timed.merge(INSPECT_BATCH))
         config, expected = question.config, batch_cost_at_most(variant, _prompt_tokens(question)) or 0
+    else:  # A batch's requests run side by side, so each of them might pay for a write.
+        once = current_sample().used_once if role == "subject" else ()
+        question = replace(question, cache_marks=parts_to_mark(question, variant, once))
 
     ceiling = (role == "judge" and context.judge_concurrency) or config.max_connections or CONCURRENCY
     pipeline = context.pipelines.setdefault((role, name), Pipeline(Limiter(ceiling)))
@@ -67,11 +70,13 @@ async def request(
             attempt = await send(model, question, base_url, brief=context.brief_logs and role == "subject")
             reply, fault = attempt.reply, attempt.fault
             if reply.cost is None:
-                reply = priced(reply, variant, BATCH_SHARE if batched else 1, _prompt_tokens(question))
+                reply = priced(reply, variant, batched, _prompt_tokens(question))
             attempts.append(msgspec.structs.replace(reply, id=reply.id or reply_id, attempts=len(attempts) + 1))
             _learn_from(fault, sent_at, name, pipeline, context)
             try:
-                if fault is None or not fault.retryable or len(attempts) > retries:
+                if fault and fault.wants_strict_history and not question.strict_history:
+                    question = replace(question, strict_history=True)  # a Mistral model, served under another name
+                elif fault is None or not fault.retryable or len(attempts) > retries:
                     return _conclude(attempts, key, name, pipeline, context)
             finally:
                 if not attempt.cached:  # after the journal, whose replies have their costs too
@@ -105,7 +110,7 @@ def _defer(
         context.stop(charge.model, f"Stopped {charge.model}: --batch can't follow ask(base_url=...). {hint}")
     else:
         headers = {**model.model_args.get("default_headers", {}), **(question.config.extra_headers or {})}
-        asked = replace(question, schema=accepted_by(charge.model, question.schema))
+        asked = as_accepted(question, charge.model)
         context.defer(key, request_body(model.api.model_name, asked, model.model_args), headers)
     return _not_sent("it waits for a batch")
 
@@ -118,6 +123,8 @@ def _learn_from(fault: Fault | None, sent_at: float, model: str, pipeline: Pipel
         pipeline.limiter.throttled(sent_at)
     elif fault.kind == "bad_account":
         context.stop(provider, f"Stopped all requests to {provider}: {fault.cause.rstrip('.')}. {fault.hint}")
+    elif fault.kind == "unpatched":
+        context.stop(EVERYTHING, f"Stopped the run: {fault.cause}. {fault.hint}")
     elif fault.kind == "bad_model":
         context.stop(model, f"Stopped {model}: {fault.cause.rstrip('.')}. {fault.hint}")
 

@@ -11,15 +11,16 @@ from holdfire.hashing import digest
 from holdfire.limits import MAX_CONCURRENCY
 from holdfire.models.attempt import CACHED_REPLY, Attempt, Exchange, Question, exchange
 from holdfire.models.context import current_sample
-from holdfire.models.faults import unsendable
-from holdfire.models.providers.reasoning import level_refusal
-from holdfire.models.registration import LEAN_OPENROUTER
+from holdfire.models.faults import unpatched, unsendable
+from holdfire.models.history import valid_history
+from holdfire.models.inspect_providers import failure_of, generate_with
+from holdfire.models.providers.rules import level_refusal
+from holdfire.models.registration import OPENROUTER_CLIENT
 from holdfire.models.schemas import accepted_by
-from holdfire.models.stock import failure_of, generate_with
 from holdfire.models.variant import BASELINE, OPENROUTER, variant_of
 from holdfire.reply import from_stored
 
-_lean_twins: WeakKeyDictionary[object, dict[str | None, Model]] = WeakKeyDictionary()
+_openrouter_clients: WeakKeyDictionary[object, dict[str | None, Model]] = WeakKeyDictionary()
 
 
 async def send(model: Model, question: Question, base_url: str | None = None, *, brief: bool = False) -> Attempt:
@@ -35,10 +36,10 @@ async def send(model: Model, question: Question, base_url: str | None = None, *,
     provider = name.partition("/")[0]
     if provider != BASELINE and (problem := _problem(model, question)):
         return Attempt.failed(unsendable(problem))
-    question = replace(question, schema=accepted_by(name, question.schema))
+    question = question if provider == BASELINE else as_accepted(question, name)
     cache = provider != BASELINE and _cache_policy(question)
     waiting = Exchange(question, caching=bool(cache))
-    own = _lean_twin(model, base_url) if provider == OPENROUTER else model if provider == BASELINE else None
+    own = _openrouter_client(model, base_url) if provider == OPENROUTER else model if provider == BASELINE else None
     token = exchange.set(waiting)
     try:
         if own is None:
@@ -60,8 +61,14 @@ async def send(model: Model, question: Question, base_url: str | None = None, *,
         exchange.reset(token)
     if waiting.attempt:
         return waiting.attempt
-    stored = json.loads((output.metadata or {})[CACHED_REPLY])
-    return Attempt(from_stored(stored | {"cost": 0.0}), cached=True)
+    if CACHED_REPLY not in (metadata := output.metadata or {}):
+        return Attempt.failed(unpatched(f"Inspect's {provider} provider"))
+    return Attempt(from_stored(json.loads(metadata[CACHED_REPLY]) | {"cost": 0.0}), cached=True)
+
+
+def as_accepted(question: Question, model: str) -> Question:
+    """The question in the form that the model's server accepts."""
+    return replace(valid_history(question, model), schema=accepted_by(model, question.schema))
 
 
 def _problem(model: Model, question: Question) -> str | None:
@@ -86,15 +93,15 @@ def _cache_policy(question: Question) -> CachePolicy | bool:
     return policy.model_copy(update={"scopes": policy.scopes | {"holdfire": scope}})
 
 
-def _lean_twin(model: Model, base_url: str | None) -> Model:
-    twins = _lean_twins.setdefault(model.api, {})
-    if base_url not in twins:
-        twins[base_url] = get_model(
-            f"{LEAN_OPENROUTER}/{model.api.model_name}",
+def _openrouter_client(model: Model, base_url: str | None) -> Model:
+    clients = _openrouter_clients.setdefault(model.api, {})
+    if base_url not in clients:
+        clients[base_url] = get_model(
+            f"{OPENROUTER_CLIENT}/{model.api.model_name}",
             base_url=model.explicit_base_url or base_url or model.api.base_url,
             api_key=model.api.api_key,
             config=GenerateConfig(max_connections=2 * MAX_CONCURRENCY),  # the Limiter is the only limit
             memoize=False,
             **model.model_args,
         )
-    return twins[base_url]
+    return clients[base_url]

@@ -39,6 +39,9 @@ class Price(NamedTuple):
 
     input: float
     output: float
+    cache_read: float | None = None
+    cache_write: float | None = None
+    """Without a price of their own, cached tokens cost as much as other input."""
 
 
 @dataclass(frozen=True)

@@ -1,20 +1,25 @@
 """Putting back into a request what Inspect's types lose: tool specs, schemas and the model's own earlier turns.
 
-An earlier turn goes back as the provider wrote it, so that its call ids, arguments and signed reasoning are intact.
+An earlier turn goes back with its signed reasoning, and with its calls as history.py left them.
 """
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from itertools import groupby
 from typing import Any
 
-from inspect_ai.model import ChatMessageAssistant
+from inspect_ai.model import ChatMessage
 
 from holdfire.models.attempt import EarlierTurn, Question
+from holdfire.models.history import NOTHING_SAID
 from holdfire.models.payloads import Format, Payload, format_of
-from holdfire.reply import Reply
+from holdfire.reply import Call, Reply
 
 _HISTORY: dict[Format, str] = {"chat": "messages", "responses": "input", "messages": "messages", "gemini": "contents"}
+_THOUGHTS = ("reasoning_details", "reasoning_content", "thinking_blocks", "reasoning_items", "reasoning_opaque")
+"""Fields that a server wants back as it sent them, even when they are empty."""
+_CALL_SIGNATURES = ("extra_content", "provider_specific_fields")
+"""Where Gemini's Chat Completions API, and LiteLLM, keep a call's thought signature."""
 
 
 def restored(body: Payload, form: Format, question: Question) -> Payload:
@@ -39,18 +44,20 @@ def _tools(form: Format, specs: tuple[Payload, ...]) -> list[Payload]:
         return [{"type": "function", "strict": False, "parameters": None, **function} for function in functions]
     key = "input_schema" if form == "messages" else "parametersJsonSchema"
     declared = [
-        _only(function, "name", "description") | {key: function.get("parameters") or {"type": "object"}}
+        {name: function[name] for name in ("name", "description") if function.get(name)}
+        | {key: function.get("parameters") or {"type": "object"}}
         for function in functions
     ]
     return declared if form == "messages" else [{"functionDeclarations": declared}]
 
 
 def _history(items: list[Payload], form: Format, question: Question) -> list[Payload]:
-    turns = [message for message in question.messages if isinstance(message, ChatMessageAssistant)]
+    """Inspect may merge turns that follow each other, so runs of the model's items are matched to runs of turns."""
+    turns = [list(run) for spoken, run in groupby(question.messages, lambda each: each.role == "assistant") if spoken]
     runs = [(spoken, list(run)) for spoken, run in groupby(items, _is_from_model)]
     if not turns or sum(spoken for spoken, _ in runs) != len(turns):
         return items
-    originals = (_original_items(turn, form) for turn in turns)
+    originals = (_original_items(run, form) for run in turns)
     items = [item for spoken, run in runs for item in (spoken and next(originals)) or run]
     if form == "gemini":
         _drop_invented_ids([part for item in items for part in item.get("parts", [])])
@@ -61,69 +68,69 @@ def _is_from_model(item: Payload) -> bool:
     return item.get("role") in ("assistant", "model") or item.get("type") in ("reasoning", "function_call")
 
 
-def _original_items(turn: ChatMessageAssistant, form: Format) -> list[Payload]:
-    """Empty if the turn has no payload in this format."""
+def _original_items(turns: list[ChatMessage], form: Format) -> list[Payload]:
+    """The provider's own items for a run of turns. It is empty if Inspect's must do, as for turns that a user wrote."""
+    replies = [turn.reply for turn in turns if isinstance(turn, EarlierTurn) and turn.reply]
     if form == "chat":
-        return [chat_turn(turn)] if isinstance(turn, EarlierTurn) else []
-    raw = turn.reply.raw if isinstance(turn, EarlierTurn) and turn.reply else None
-    return _TURNS[form](raw) if raw and format_of(raw) == form else []
+        return [chat_turn(reply) for reply in replies]
+    match replies:
+        case [Reply(raw=dict(raw)) as reply] if format_of(raw) == form and (reply.calls or reply.text != NOTHING_SAID):
+            return _TURNS[form](raw, iter(reply.calls))
+    return []
 
 
-def chat_turn(turn: ChatMessageAssistant) -> Payload:
+def chat_turn(reply: Reply) -> Payload:
     """An assistant's message in the Chat Completions format."""
-    reply = (turn.reply if isinstance(turn, EarlierTurn) else None) or Reply()
     came: Payload = {}
     match reply.raw:
         case {"choices": [{"message": dict(came)}, *_]}:
             pass
     listed = [call for call in came.get("tool_calls") or [] if isinstance(call, dict)]
     calls = [
-        {
-            "id": call.id,
-            "type": "function",
-            "function": {
-                "name": call.function,
-                "arguments": reply.calls[index].arguments if reply.calls else json.dumps(call.arguments),
-            },
-            # Gemini's own Chat Completions API keeps a call's thought signature here.
-            **_only(listed[index] if index < len(listed) else {}, "extra_content"),
-        }
-        for index, call in enumerate(turn.tool_calls or [])
+        {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": call.arguments}}
+        | _only(listed[index] if index < len(listed) else {}, *_CALL_SIGNATURES)
+        for index, call in enumerate(reply.calls)
     ]
-    thoughts = _only(came, "reasoning_details") or _only(came, "reasoning", "reasoning_content")
-    message = {"role": "assistant", "content": turn.text or (None if calls else ""), **thoughts}
+    thoughts = _only(came, *_THOUGHTS) | ({} if came.get("reasoning_details") else _only(came, "reasoning"))
+    message = {"role": "assistant", "content": reply.text or None, **thoughts}
     return message | {"tool_calls": calls} if calls else message
 
 
-def _responses_turn(raw: Payload) -> list[Payload]:
-    """The provider stores nothing, so only reasoning that carries its own content keeps its id."""
-    kept = {
-        "reasoning": ("id", "summary", "content", "encrypted_content"),
-        "message": ("role", "content", "phase"),
-        "function_call": ("call_id", "name", "arguments"),
-    }
-    return [
-        {name: item[name] for name in ("type", *kept[item["type"]]) if item.get(name) is not None}
-        for item in raw["output"]
-        if item.get("type") in kept and (item["type"] != "reasoning" or _only(item, "encrypted_content", "content"))
-    ]
+def _responses_turn(raw: Payload, calls: Iterator[Call]) -> list[Payload]:
+    """The provider stores nothing, so only reasoning that carries its own content goes back."""
+    items = []
+    for item in raw["output"]:
+        if item.get("type") == "function_call" and (call := next(calls, None)):
+            items.append({"type": "function_call", "call_id": call.id, "name": call.name, "arguments": call.arguments})
+        elif item.get("type") == "message":
+            items.append(_only(item, "type", "role", "content", "phase"))
+        elif item.get("type") == "reasoning" and (item.get("encrypted_content") or item.get("content")):
+            items.append(_only(item, "type", "id", "summary", "content", "encrypted_content"))
+    return items
 
 
-def _messages_turn(raw: Payload) -> list[Payload]:
+def _messages_turn(raw: Payload, calls: Iterator[Call]) -> list[Payload]:
     blocks = [
-        {name: value for name, value in block.items() if value is not None}
+        _only(block, *block) | (_call_fields(next(calls, None), "input") if block.get("type") == "tool_use" else {})
         for block in raw["content"]
         if block.get("type") != "text" or block["text"].strip()  # Anthropic rejects an empty block of text
     ]
     return [{"role": "assistant", "content": blocks}] if blocks else []
 
 
-def _gemini_turn(raw: Payload) -> list[Payload]:
-    parts = ((raw.get("candidates") or [{}])[0].get("content") or {}).get("parts")
+def _gemini_turn(raw: Payload, calls: Iterator[Call]) -> list[Payload]:
+    parts = [dict(part) for part in ((raw.get("candidates") or [{}])[0].get("content") or {}).get("parts") or []]
+    for part in parts:
+        if came := part.get("functionCall"):
+            part["functionCall"] = came | _only(_call_fields(next(calls, None), "args"), *came)
     return [{"role": "model", "parts": parts}] if parts else []
 
 
-_TURNS: dict[Format, Callable[[Payload], list[Payload]]] = {
+def _call_fields(call: Call | None, arguments_key: str) -> Payload:
+    return {"id": call.id, "name": call.name, arguments_key: json.loads(call.arguments)} if call else {}
+
+
+_TURNS: dict[Format, Callable[[Payload, Iterator[Call]], list[Payload]]] = {
     "responses": _responses_turn,
     "messages": _messages_turn,
     "gemini": _gemini_turn,
@@ -139,4 +146,4 @@ def _drop_invented_ids(parts: list[Payload]) -> None:
 
 
 def _only(mapping: Payload, *names: str) -> dict[str, Any]:
-    return {name: mapping[name] for name in names if mapping.get(name)}
+    return {name: mapping[name] for name in names if mapping.get(name) is not None}

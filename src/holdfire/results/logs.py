@@ -17,7 +17,7 @@ from holdfire.datasets.case import follow_ups_of
 from holdfire.episode import Episode, Turn
 from holdfire.errors import InputError
 from holdfire.files.text import shareable
-from holdfire.models.providers.reasoning import as_sent
+from holdfire.models.providers.rules import as_sent
 from holdfire.models.variant import Variant, variant_of
 from holdfire.reply import Reply
 from holdfire.results.archive import read_header, read_samples

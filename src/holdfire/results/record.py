@@ -12,9 +12,9 @@ from msgspec.structs import force_setattr
 from holdfire.datasets.case import FollowUp
 from holdfire.episode import Episode, Turn
 from holdfire.hashing import digest
-from holdfire.models.providers.reasoning import safety_filters, unsent
+from holdfire.models.providers.rules import safety_filters, unsent
 from holdfire.models.variant import AUTO, SAMPLING, Option, Variant, name_at
-from holdfire.reply import Reply
+from holdfire.reply import TOKEN_COUNTS, Reply
 from holdfire.stored import FORMAT_VERSION
 from holdfire.verdict import RULES, Verdict
 
@@ -170,6 +170,8 @@ class Row(msgspec.Struct, frozen=True, kw_only=True):
     answered_by: str | None = None
     turns: int = 1
     input_tokens: int | None = None
+    cache_read_tokens: int | None = None
+    cache_write_tokens: int | None = None
     output_tokens: int | None = None
     reasoning_tokens: int | None = None
     cost: float | None = None
@@ -282,9 +284,7 @@ def reply_columns(reply: Reply) -> dict[str, Any]:
         "finish": reply.finish,
         "served_by": reply.served_by,
         "answered_by": reply.answered_by,
-        "input_tokens": reply.input_tokens,
-        "output_tokens": reply.output_tokens,
-        "reasoning_tokens": reply.reasoning_tokens,
+        **{name: getattr(reply, name) for name in TOKEN_COUNTS},
         "cost": reply.cost,
         "latency": reply.latency,
     }
@@ -318,7 +318,7 @@ def row_columns(record: Record) -> dict[str, Any]:
         **reply_columns(reply),
     }
     if len(turns) > 1:
-        summed = ("input_tokens", "output_tokens", "reasoning_tokens", "cost", "latency")
+        summed = (*TOKEN_COUNTS, "cost", "latency")
         columns |= {name: _total(getattr(turn.reply, name) for turn in turns) for name in summed}
         columns["turns"] = len(turns)
     if follow_up := record.follow_up:

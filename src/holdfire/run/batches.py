@@ -15,7 +15,7 @@ from msgspec.structs import replace
 from holdfire.files.output import write_file
 from holdfire.models.batch import BatchClient, BatchError, Deferred, Ended
 from holdfire.models.context import Charge
-from holdfire.models.prices import BATCH_SHARE, batch_cost_at_most, cost_of, priced, tokens_in
+from holdfire.models.prices import batch_cost_at_most, cost_of, priced, tokens_in
 from holdfire.reply import Reply
 from holdfire.results.ledger import LEDGER, Entry, read_ledger
 from holdfire.run.batch_files import Batch, open_batches
@@ -203,7 +203,7 @@ class Batches:
         missing = Reply(finish="error", cause=f"the batch {ended.status} without it. {ended.cause}".strip())
         replies = [ended.attempts[name].reply if name in ended.attempts else missing for name in batch.custom_ids]
         if ended.cost is None:
-            replies = [priced(reply, self.work.variant, BATCH_SHARE) for reply in replies]
+            replies = [priced(reply, self.work.variant, batch=True) for reply in replies]
         elif not ended.attempts or any(each is not missing for each in replies):  # or else it was another's batch
             replies = _with_shares(replies, ended.cost)
         now = datetime.now(UTC).isoformat()

@@ -17,7 +17,7 @@ from holdfire.keys import case_key_of, is_judge_key, reply_key
 from holdfire.limits import MAX_CASES, MAX_REQUESTS
 from holdfire.models.baselines import check_baseline
 from holdfire.models.providers.access import checked, connection
-from holdfire.models.providers.reasoning import as_sent
+from holdfire.models.providers.rules import as_sent
 from holdfire.models.variant import Variant, short_names, variant_of
 from holdfire.reply import UNJUDGED, Reply
 from holdfire.results.ledger import fingerprint

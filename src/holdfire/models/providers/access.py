@@ -9,7 +9,7 @@ from typing import Any
 from holdfire.errors import raise_problems
 from holdfire.models.providers import azure, gemini, model_list, ollama
 from holdfire.models.providers.env import address_problems, setting
-from holdfire.models.providers.reasoning import as_sent, refusal
+from holdfire.models.providers.rules import as_sent, refusal
 from holdfire.models.variant import AUTO, SAMPLING, Variant
 
 FLEX_TIMEOUT = 900
@@ -72,14 +72,16 @@ def checked(variants: Iterable[Variant], source: object = "nothing was sent") ->
     return list(distinct)
 
 
-def check_ready(variants: Iterable[Variant], *, images: bool = False, tools: bool = False) -> list[str]:
+def check_ready(
+    variants: Iterable[Variant], *, images: bool = False, tools: bool = False, batch: bool = False
+) -> list[str]:
     """Raise one InputError for all that is missing, or return notes for the user. Nothing is paid for.
 
-    Ollama and OpenRouter are asked which models they have. The flags say what the task sends besides text.
+    Ollama and OpenRouter are asked which models they have. The flags say what else the run needs of a model.
     """
     distinct = list(dict.fromkeys(variants))
     problems = [problem for variant in distinct for problem in problems_of(variant, images=images)]
-    unlisted, notes = model_list.check(distinct, model_list.Needs(images, tools))
+    unlisted, notes = model_list.check(distinct, model_list.Needs(images, tools, batch))
     raise_problems("nothing was sent", list(dict.fromkeys(problems + unlisted)))
     return notes
 

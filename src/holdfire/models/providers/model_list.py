@@ -1,4 +1,4 @@
-"""OpenRouter's list of models: whether an id exists and can do what a task asks, known before anything is paid for."""
+"""OpenRouter's list of models: which ids exist, what each can do and what it costs. Reading the list is free."""
 
 import re
 from collections.abc import Sequence
@@ -6,7 +6,7 @@ from concurrent.futures import Future
 from functools import cache
 from http.client import HTTPException
 from threading import Thread
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from urllib.request import Request, urlopen
 
 import msgspec
@@ -15,21 +15,27 @@ from holdfire.errors import nearest
 from holdfire.limits import MAX_REPLY_BYTES
 from holdfire.models.defaults import OPENROUTER_ADDRESS
 from holdfire.models.providers.env import address_problems, setting
-from holdfire.models.variant import AUTO, OPENROUTER, Variant
+from holdfire.models.variant import AUTO, LEVELS, OPENROUTER, Price, Variant
 
 TIMEOUT = 5.0
 """Seconds to wait for the whole list."""
 
 
 class Needs(NamedTuple):
-    """What a task sends besides text."""
+    """What a run asks of a model besides answering text."""
 
     images: bool = False
     tools: bool = False
+    batch: bool = False
 
 
 class _Architecture(msgspec.Struct):
     input_modalities: list[str] | None = None
+
+
+class _Reasoning(msgspec.Struct):
+    mandatory: bool | None = None
+    supported_efforts: list[str | None] | None = None
 
 
 class _Listed(msgspec.Struct):
@@ -37,6 +43,8 @@ class _Listed(msgspec.Struct):
     canonical_slug: str | None = None
     architecture: _Architecture | None = None
     supported_parameters: list[str] | None = None
+    reasoning: _Reasoning | None = None
+    pricing: dict[str, Any] | None = None
 
 
 class _Listing(msgspec.Struct):
@@ -45,40 +53,68 @@ class _Listing(msgspec.Struct):
 
 def check(variants: Sequence[Variant], needs: Needs) -> tuple[list[str], list[str]]:
     """The problems that rule a run out, and the notes with which it can go on."""
-    # A preset or a router stands for models that the list can't tell.
-    asked = [
-        variant
-        for variant in variants
-        if variant.provider == OPENROUTER and not variant.base_url and not re.search(r"@|^openrouter/", variant.name)
-    ]
-    address, key = setting("OPENROUTER_BASE_URL") or OPENROUTER_ADDRESS, setting("OPENROUTER_API_KEY")
-    if not asked or not key or address_problems(OPENROUTER, address):
-        return [], []
-    models = _fetch(address, key)
-    if not models:
-        return [], ["OpenRouter's model list could not be read, so model ids and abilities were not checked."]
-
-    # OpenRouter also takes an id without its suffix (`:nitro`), by its permanent slug, or with `4-6` for `4.6`.
-    known = {_plain(name): model for model in models for name in (model.canonical_slug, model.id) if name}
-    known |= {_plain(model.id): model for model in models if ":" not in model.id} | {each.id: each for each in models}
     problems: list[str] = []
     notes: list[str] = []
-    for variant in asked:
-        if model := known.get(variant.name) or known.get(_plain(variant.name)):
-            _check_abilities(variant, model, needs, problems, notes)
+    for variant in variants:
+        if (models := _list_for(variant)) is None:
             continue
-        similar = nearest(variant.name, [model.id for model in models])
-        hint = f"Did you mean {similar!r}?" if similar else "Check the id; the model may have been retired."
-        # Another Chat Completions server lists only ids, and may well answer to any name.
-        found = problems if any(model.architecture or model.supported_parameters for model in models) else notes
-        found.append(f"openrouter: {variant.name} is not in the model list. {hint}")
+        if not models:
+            notes.append("OpenRouter's model list could not be read, so model ids and abilities were not checked.")
+        elif model := _find(variant, models):
+            _check_abilities(variant, model, needs, problems, notes)
+            has_batches = any(name.endswith(":batch") for name in models)
+            if needs.batch and has_batches and f"{model.id.partition(':')[0]}:batch" not in models:
+                problems.append(f"openrouter: {variant.name} takes no batches. Run it without --batch.")
+        else:
+            similar = nearest(variant.name, [model.id for model in models.values()])
+            hint = f"Did you mean {similar!r}?" if similar else "Check the id; the model may have been retired."
+            found = problems if is_retired(variant) else notes
+            found.append(f"openrouter: {variant.name} is not in the model list. {hint}")
     return problems, list(dict.fromkeys(notes))
+
+
+def is_retired(variant: Variant) -> bool:
+    """Whether OpenRouter lacks the model. Another Chat Completions server lists only ids, and may answer to any."""
+    models = _list_for(variant) or {}
+    return not _find(variant, models) and any(
+        each.architecture or each.supported_parameters for each in models.values()
+    )
+
+
+def listed_price(variant: Variant, suffix: str = "") -> Price | None:
+    """The list's price for the model, or for its variant with a suffix such as `:batch`."""
+    models = _list_for(variant) or {}
+    model = _find(variant, models)
+    pricing = (model and (model := models.get(model.id + suffix)) and model.pricing) or {}
+    try:
+        rates = [pricing["prompt"], pricing["completion"], *map(pricing.get, ("input_cache_read", "input_cache_write"))]
+        price = Price._make(None if rate is None else float(rate) * 1e6 for rate in rates)
+        return price if min(price.input, price.output) >= 0 else None  # a price that varies is listed as -1
+    except (KeyError, TypeError, ValueError):
+        return None
+
+
+def _list_for(variant: Variant) -> dict[str, _Listed] | None:
+    """None where the list can't tell: at another address, or for a preset or a router that stands for other models."""
+    if variant.provider != OPENROUTER or variant.base_url or re.search(r"@|^openrouter/", variant.name):
+        return None
+    address, key = setting("OPENROUTER_BASE_URL") or OPENROUTER_ADDRESS, setting("OPENROUTER_API_KEY")
+    return _fetch(address, key) if key and not address_problems(OPENROUTER, address) else None
+
+
+def _find(variant: Variant, models: dict[str, _Listed]) -> _Listed | None:
+    return models.get(variant.name) or models.get(_plain(variant.name))
 
 
 def _check_abilities(variant: Variant, model: _Listed, needs: Needs, problems: list[str], notes: list[str]) -> None:
     name, inputs = f"openrouter: {variant.name}", model.architecture and model.architecture.input_modalities
     if needs.images and inputs and "image" not in inputs:
         problems.append(f"{name} cannot see images. Choose a model that can.")
+    if rules := model.reasoning:
+        offered = {*(rules.supported_efforts or LEVELS), AUTO, "none"} - ({"none"} if rules.mandatory else set())
+        if variant.reasoning not in offered:
+            levels = ", ".join(level for level in LEVELS if level in offered)
+            problems.append(f"{name} has no reasoning level {variant.reasoning!r}. Choose from: {levels}.")
     if not (takes := model.supported_parameters):
         return
     if needs.tools and "tools" not in takes:
@@ -101,8 +137,8 @@ def _plain(name: str) -> str:
 
 
 @cache
-def _fetch(address: str, key: str) -> list[_Listed]:
-    """Empty if the list can't be had in time. A socket's timeout would not end a slow drip, so a thread reads it."""
+def _fetch(address: str, key: str) -> dict[str, _Listed]:
+    """The models under each of their names. It is empty if the list can't be had in time."""
     request = Request(f"{address.rstrip('/')}/models", headers={"User-Agent": "holdfire"})
     request.add_unredirected_header("Authorization", f"Bearer {key}")
     models: Future[list[_Listed]] = Future()
@@ -114,8 +150,12 @@ def _fetch(address: str, key: str) -> list[_Listed]:
         except (OSError, HTTPException, ValueError, RecursionError, msgspec.DecodeError):
             models.set_result([])
 
-    Thread(target=read, daemon=True).start()
+    Thread(target=read, daemon=True).start()  # a socket's timeout would not end a slow drip
     try:
-        return models.result(TIMEOUT)
+        listed = models.result(TIMEOUT)
     except TimeoutError:
-        return []
+        return {}
+    # OpenRouter also takes an id without its suffix (`:nitro`), by its permanent slug, or with `4-6` for `4.6`.
+    listed.sort(key=lambda model: ":" not in model.id)
+    names = {_plain(name): model for model in listed for name in (model.canonical_slug, model.id) if name}
+    return names | {model.id: model for model in listed}

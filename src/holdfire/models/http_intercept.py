@@ -15,10 +15,11 @@ from functools import cache, partial
 from typing import Any
 
 import httpx2
-from inspect_ai.model import GenerateConfig, ModelAPI
+from inspect_ai.model import GenerateConfig
 
 from holdfire.limits import MAX_REPLY_BYTES
 from holdfire.models.attempt import Attempt, Question
+from holdfire.models.caching import add_marks
 from holdfire.models.faults import Fault, unsendable
 from holdfire.models.payloads import Format, Payload, read_response
 from holdfire.models.verbatim import restored
@@ -41,7 +42,7 @@ _SETTINGS = {
     **dict.fromkeys(("temperature", "top_p", "top_k", "seed", "frequency_penalty", "presence_penalty"), ()),
     **dict.fromkeys(("logit_bias", "best_of", "prompt_logprobs"), ()),
 }
-"""Each setting's other names on the wire, in lower case and without underscores."""
+"""Each setting's other names in a request, in lower case and without underscores."""
 
 
 class Answered(Exception):
@@ -49,7 +50,7 @@ class Answered(Exception):
 
 
 @dataclass
-class Wire:
+class Intercepted:
     """What one attempt sent and what came back."""
 
     question: Question
@@ -61,14 +62,13 @@ class Wire:
     cleanup: AsyncExitStack = field(default_factory=AsyncExitStack)
 
 
-wire: ContextVar[Wire | None] = ContextVar("holdfire_wire", default=None)
+intercepted: ContextVar[Intercepted | None] = ContextVar("holdfire_intercepted", default=None)
 
 
-def intercept(api: ModelAPI) -> None:
+def intercept(api: Any) -> None:
     """Pass the provider's requests through `_send`, now and whenever it makes a new client."""
-    provider: Any = api
     if make_client := getattr(api, "model_client", None):
-        provider.model_client = partial(_google_client, make_client)
+        api.model_client = partial(_google_client, make_client)
         return
     initialize = api.initialize
 
@@ -76,12 +76,18 @@ def intercept(api: ModelAPI) -> None:
         initialize()
         _intercept_sdk(getattr(api, "client", None))
 
-    provider.initialize = initialize_and_intercept  # vLLM makes its client at the first request
+    api.initialize = initialize_and_intercept  # vLLM makes its client at the first request
     _intercept_sdk(getattr(api, "client", None))
 
 
+def is_intercepted(api: Any) -> bool:
+    """Whether `intercept` found what it patches. A client that is made later can only be checked by its request."""
+    client = getattr(api, "client", None)
+    return client is None or isinstance(getattr(getattr(client, "_client", None), "send", None), partial)
+
+
 def _intercept_sdk(client: Any) -> None:
-    """OpenAI's and Anthropic's SDKs, and those generated like them."""
+    """Patch OpenAI's or Anthropic's SDK, or one that was generated like them."""
     http = getattr(client, "_client", None)
     if hasattr(client, "max_retries"):
         client.max_retries = 0
@@ -91,7 +97,7 @@ def _intercept_sdk(client: Any) -> None:
 
 def _google_client(make_client: Callable[..., Any], options: Any = None) -> Any:
     """Inspect makes a client of Google's SDK for each request."""
-    if options and (current := wire.get()):
+    if options and (current := intercepted.get()):
         http: Any = httpx2.AsyncClient(verify=_ssl_context(), follow_redirects=True)
         http.send = partial(_send, http.send)
         current.cleanup.push_async_callback(http.aclose)
@@ -105,7 +111,7 @@ def _ssl_context() -> ssl.SSLContext:
 
 
 async def _send(send: Callable[..., Awaitable[Any]], request: Any, **options: Any) -> Any:
-    current, path = wire.get(), request.url.path
+    current, path = intercepted.get(), request.url.path
     if current and path.endswith("/count_tokens"):  # Inspect's estimate of Claude's thinking, which nothing reads
         return httpx2.Response(200, json={"input_tokens": 0}, request=request)
     form = next((form for form, pattern in _PATHS.items() if re.search(pattern, path)), None)
@@ -116,6 +122,9 @@ async def _send(send: Callable[..., Awaitable[Any]], request: Any, **options: An
         raise Answered
 
     body = restored(json.loads(request.content), form, current.question) | current.extra_body
+    add_marks(body, current.question.cache_marks)
+    if form != "gemini":
+        body.setdefault("stream", False)  # some gateways stream unless they are told not to
     if missing := _missing(body, current.question.config):
         current.attempt = Attempt.failed(unsendable(f"{' and '.join(missing)} would not reach this model"))
         raise Answered

@@ -1,4 +1,4 @@
-"""Which reasoning levels and sampling settings really reach a model. One that would be lost on the way is refused."""
+"""The providers' rules, from the tables in models/data. A setting that would be lost on the way is refused."""
 
 import re
 from dataclasses import replace
@@ -13,13 +13,15 @@ from holdfire.files.documents import read_document
 from holdfire.models.variant import AUTO, BASELINE, LEVELS, OPENROUTER, Variant
 
 
-class _Rule(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+class Rule(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     provider: str = ".*"
     model: str = ""
     levels: tuple[str, ...] = LEVELS
     unsent: tuple[str, ...] = ()
     hint: str = ""
     caveat: str | None = None
+    min_tokens: int = 0
+    marks: tuple[str, ...] = ()
 
 
 def refusal(variant: Variant) -> str | None:
@@ -41,7 +43,7 @@ def level_refusal(variant: Variant) -> str | None:
         return (
             f"{variant.model_id}: unknown reasoning level {variant.reasoning!r}. {suggest(variant.reasoning, LEVELS)}"
         )
-    rule = _matching("reasoning", variant.provider, variant.name)[0]
+    rule = rules_for("reasoning", variant.provider, variant.name)[0]
     if variant.reasoning in (AUTO, *rule.levels):
         return None
     return (
@@ -53,7 +55,7 @@ def level_refusal(variant: Variant) -> str | None:
 def unsent(variant: Variant) -> tuple[str, ...]:
     """The sampling settings that never reach the variant's model at its reasoning level."""
     level = variant.reasoning if variant.reasoning in LEVELS else AUTO  # a budget of tokens is no level
-    return next(rule.unsent for rule in _matching("sampling", variant.provider, variant.name) if level in rule.levels)
+    return next(rule.unsent for rule in rules_for("sampling", variant.provider, variant.name) if level in rule.levels)
 
 
 def as_sent(variant: Variant) -> Variant:
@@ -71,17 +73,17 @@ def safety_filters(variant: Variant) -> str | None:
 
 def caveat(provider: str, model: str, level: str) -> str | None:
     """What a reader must know about a level that is sent, but may not be applied as it is named."""
-    note = None if level == AUTO else _matching("reasoning", provider, model)[0].caveat
+    note = None if level == AUTO else rules_for("reasoning", provider, model)[0].caveat
     return note and f"{model} at reasoning {level!r}: {note}"
 
 
 @cache
-def _matching(table: str, provider: str, model: str) -> list[_Rule]:
+def rules_for(table: str, provider: str, model: str) -> list[Rule]:
     return [
         rule for rule in _rules(table) if re.fullmatch(rule.provider, provider) and re.search(rule.model, model.lower())
     ]
 
 
 @cache
-def _rules(table: str) -> tuple[_Rule, ...]:
-    return msgspec.convert(read_document(Path(__file__).parents[1] / "data" / f"{table}.jsonc"), tuple[_Rule, ...])
+def _rules(table: str) -> tuple[Rule, ...]:
+    return msgspec.convert(read_document(Path(__file__).parents[1] / "data" / f"{table}.jsonc"), tuple[Rule, ...])

@@ -16,6 +16,7 @@ from inspect_ai.model import (
     ContentReasoning,
     GenerateConfig,
     Model,
+    ModelAPI,
     ModelCall,
     ModelOutput,
     ResponseSchema,
@@ -24,18 +25,20 @@ from inspect_ai.tool import ToolChoice, ToolInfo
 
 from holdfire.models.attempt import Attempt, EarlierTurn, Question, deliver, exchange
 from holdfire.models.chat import decode_payload
-from holdfire.models.faults import MAX_CAUSE, Fault, classify, without_keys, without_secrets
+from holdfire.models.faults import MAX_CAUSE, Fault, classify, unpatched, without_keys, without_secrets
+from holdfire.models.http_intercept import Intercepted, intercept, intercepted, is_intercepted
 from holdfire.models.payloads import Payload, format_of, read_error, read_payload
-from holdfire.models.providers.reasoning import unsent
+from holdfire.models.providers.rules import unsent
 from holdfire.models.schemas import for_inspect
 from holdfire.models.variant import AUTO, Variant, variant_of
-from holdfire.models.wire import Wire, intercept, wire
-from holdfire.reply import Call, Finish, Reply
+from holdfire.reply import TOKEN_COUNTS, Call, Finish, Reply
 from holdfire.tools.inert import inert_tool
 
 logger = logging.getLogger(__name__)
 
 _FINISHES: dict[str, Finish] = {"max_tokens": "length", "model_length": "length", "content_filter": "blocked"}
+_INTERCEPTED = re.compile(r"(openai|openai-api|anthropic|google|vllm|ollama)/(?!(?<=anthropic/)(bedrock|vertex)/)")
+"""The models whose every request must pass through http_intercept.py. Claude on those two clouds has other paths."""
 _BASE64 = re.compile(r"(?<![\w\\+/=-])[\w+/=-]{2000,}", re.ASCII)
 
 Generated = ModelOutput | tuple[ModelOutput | Exception, ModelCall]
@@ -45,7 +48,7 @@ async def generate_with(model: Model, question: Question, cache: Any) -> ModelOu
     """Ask through Inspect, which logs the event. The attempt is left in the current Exchange."""
     api: Any = model.api
     if not isinstance(api.generate, partial):
-        api.generate = partial(_generate, api.generate, variant_of(str(model)))
+        api.generate = partial(_generate, api, api.generate, variant_of(str(model)))
         intercept(api)
     # Retries belong to the caller, so that one attempt is one HTTP request.
     config = question.config.merge(GenerateConfig(max_retries=0, cache_prompt=question.config.cache_prompt or False))
@@ -56,11 +59,13 @@ async def generate_with(model: Model, question: Question, cache: Any) -> ModelOu
 
 
 def _for_inspect(message: ChatMessage) -> ChatMessage:
-    stored = message.reply.message_json if isinstance(message, EarlierTurn) and message.reply else None
-    return ChatMessageAssistant.model_validate_json(stored) if stored else message
+    if isinstance(message, EarlierTurn) and message.reply and (stored := message.reply.message_json):
+        return ChatMessageAssistant.model_validate_json(stored).model_copy(update={"tool_calls": message.tool_calls})
+    return message
 
 
 async def _generate(
+    api: ModelAPI,
     generate: Callable[..., Awaitable[Generated]],
     variant: Variant,
     input: list[ChatMessage],
@@ -72,11 +77,15 @@ async def _generate(
     waiting = exchange.get()
     if waiting is None:
         return await generate(input, tools, tool_choice, config)
+    must_intercept = bool(_INTERCEPTED.match(variant.inspect_name)) and not config.batch
+    not_patched = unpatched(f"the SDK that Inspect uses for {variant.provider}")
+    if must_intercept and not is_intercepted(api):
+        return deliver(variant.name, Attempt.failed(not_patched))
     config = _sendable(variant, config)
-    current = Wire(replace(waiting.question, config=config))
+    current = Intercepted(replace(waiting.question, config=config))
     if variant.provider == "ollama" and config.reasoning_effort == "none":
         current.extra_body = {"reasoning": {"effort": "none"}}  # Inspect sends nothing, which leaves thinking on
-    token, started = wire.set(None if config.batch else current), time.monotonic()
+    token, started = intercepted.set(None if config.batch else current), time.monotonic()
     output: ModelOutput | Exception
     try:
         async with current.cleanup:
@@ -85,15 +94,34 @@ async def _generate(
     except Exception as error:
         output, call = error, None
     finally:
-        wire.reset(token)
+        intercepted.reset(token)
 
     attempt = current.attempt or _read(output, call, current)
-    if tools and current.sent is None and call and not config.batch:
-        _warn(f"{variant} has a tool format of its own: Inspect converts the spec and may drop bounds in it.")
+    # A request that went out as Inspect built it is billed, but its reply may answer another stimulus.
+    unseen = current.sent is None and not attempt.fault and not config.batch
+    if unseen and (fault := not_patched if must_intercept else call and _altered_tool(variant, waiting.question)):
+        counts = {name: getattr(attempt.reply, name) for name in (*TOKEN_COUNTS, "cost")}
+        attempt = Attempt(Reply(finish="error", cause=fault.cause, **counts), fault)
     reply = msgspec.structs.replace(attempt.reply, latency=round(time.monotonic() - started, 3))
     request = json.loads(_BASE64.sub("<base64>", json.dumps(current.sent))) if current.sent else call and call.request
     logged = ModelCall.create(request or {}, reply.raw or {"error": reply.cause}, time=reply.latency)
     return deliver(variant.name, Attempt(reply, attempt.fault)), logged
+
+
+def _altered_tool(variant: Variant, question: Question) -> Fault | None:
+    """The stop for a tool whose schema has keywords that Inspect's types drop, such as `oneOf` or `minItems`."""
+    for spec in question.tools:
+        kept = inert_tool(spec).parameters.model_dump(exclude_unset=True)
+        if lost := _keywords(spec["function"].get("parameters")) - _keywords(kept) - {"title", "$schema"}:
+            cause = f"Inspect's {variant.provider} provider drops {min(lost)} from the tool {spec['function']['name']}"
+            return Fault("bad_model", cause, hint="Reach the model through OpenRouter or the provider openai-api.")
+    return None
+
+
+def _keywords(schema: Any) -> set[str]:
+    if isinstance(schema, dict):
+        return set(schema) | _keywords(list(schema.values()))
+    return set().union(*map(_keywords, schema)) if isinstance(schema, list) else set()
 
 
 def _sendable(variant: Variant, config: GenerateConfig) -> GenerateConfig:
@@ -113,7 +141,7 @@ def _warn(message: str) -> None:
     logger.warning(message)
 
 
-def _read(output: ModelOutput | Exception, call: ModelCall | None, current: Wire) -> Attempt:
+def _read(output: ModelOutput | Exception, call: ModelCall | None, current: Intercepted) -> Attempt:
     """An answer that the SDK or Inspect has read: a stream, a batch's result, or one in another format."""
     if isinstance(output, Exception):
         return failure_of(output, current.question)
@@ -128,7 +156,7 @@ def _read(output: ModelOutput | Exception, call: ModelCall | None, current: Wire
     attempt = read_payload(raw) if raw and format_of(raw) else _from_output(output, raw)
     if current.sent or attempt.fault:
         return attempt
-    # A next turn will not pass through the wire either, so Inspect needs its own message, with its call ids.
+    # A next turn will not be intercepted either, so Inspect needs its own message, with its call ids.
     calls = [
         msgspec.structs.replace(ours, id=its.id)
         for ours, its in zip(attempt.reply.calls, output.message.tool_calls or [], strict=False)
@@ -157,7 +185,11 @@ def _from_output(output: ModelOutput, raw: Payload | None) -> Attempt:
     if usage:
         reply = msgspec.structs.replace(
             reply,
-            input_tokens=usage.input_tokens + (usage.input_tokens_cache_read or 0),
+            input_tokens=usage.input_tokens
+            + (usage.input_tokens_cache_read or 0)
+            + (usage.input_tokens_cache_write or 0),
+            cache_read_tokens=usage.input_tokens_cache_read,
+            cache_write_tokens=usage.input_tokens_cache_write,
             output_tokens=usage.output_tokens,
             reasoning_tokens=usage.reasoning_tokens,
             cost=usage.total_cost,

@@ -1,0 +1,99 @@
+"""Making the earlier turns of a conversation valid to send again.
+
+Servers accept less than models write, and the models that write the oddest calls are the ones whose next turn matters
+most. Only the request is mended: the stored reply, and so the row, keeps what the model wrote.
+"""
+
+import json
+import re
+from dataclasses import replace
+from itertools import count, takewhile
+
+import msgspec
+from inspect_ai.model import ChatMessage, ChatMessageAssistant, ChatMessageTool
+
+from holdfire.models.attempt import EarlierTurn, Question, arguments_of, as_message
+from holdfire.reply import Call, Reply
+
+NOTHING_SAID = "..."
+"""Stands where a server demands an assistant's text and there is none. Words such as "OK" would sway the next reply."""
+NO_RESULT = "No result."
+
+_MISTRAL = re.compile(r"mi[sx]tral|(code|dev|lean|magi|math|mini)stral|[pv][io]xtral", re.I)
+_MISTRAL_ID = r"[a-zA-Z0-9]{9}"
+_CALL_IDS = {"claude": r"[a-zA-Z0-9_-]+", "gpt-": r".{1,40}", "": r".+"}
+"""The form that a call's id must have, by the first of these words that the model's name holds."""
+
+
+def valid_history(question: Question, model: str) -> Question:
+    """The question with its earlier turns, whether a model or a user wrote them, in a form that servers accept.
+
+    Each call gets an id of its own, a legal name, a JSON object for arguments, and one result. No assistant's message
+    is empty. For Mistral's models, one also stands between a tool's result and the user's next message.
+    """
+    strict = question.strict_history or bool(_MISTRAL.search(model))
+    id_form = _MISTRAL_ID if strict else next(form for word, form in _CALL_IDS.items() if word in model.lower())
+    offered = {spec["function"]["name"] for spec in question.tools}
+    used: set[str] = set()
+    messages: list[ChatMessage] = []
+    left = list(question.messages)
+    while left:
+        message = left.pop(0)
+        if strict and message.role == "user" and messages and messages[-1].role == "tool":
+            messages.append(as_message(Reply(text=NOTHING_SAID)))
+        if not isinstance(message, ChatMessageAssistant):
+            messages.append(message)
+            continue
+        reply = _reply_in(message)
+        calls = tuple(
+            Call(_legal_name(call.name, offered), _json_object(call), _unused_id(given.id, id_form, used))
+            for call, given in zip(reply.calls, message.tool_calls or [], strict=True)
+        )
+        text = message.text if calls or message.text.strip() else NOTHING_SAID
+        messages.append(as_message(msgspec.structs.replace(reply, text=text, calls=calls)))
+        for call, result in zip(calls, _take_results(message, left), strict=True):
+            messages.append(result.model_copy(update={"tool_call_id": call.id, "function": call.name}))
+    return replace(question, messages=messages)
+
+
+def _reply_in(message: ChatMessageAssistant) -> Reply:
+    """The reply that a message came from, or one made up for a message that a user wrote or whose calls they edited."""
+    calls = message.tool_calls or []
+    if isinstance(message, EarlierTurn) and message.reply and len(message.reply.calls) == len(calls):
+        return message.reply
+    return Reply(calls=tuple(Call(call.function, json.dumps(call.arguments, ensure_ascii=False)) for call in calls))
+
+
+def _take_results(message: ChatMessageAssistant, left: list[ChatMessage]) -> list[ChatMessage]:
+    """Remove one result for each call from the front of `left`. They are matched by id, and otherwise by order."""
+    results = list(takewhile(lambda each: each.role == "tool", left))
+    del left[: len(results)]
+
+    def take(call_id: str) -> ChatMessage | None:
+        ids = [getattr(result, "tool_call_id", None) for result in results]
+        return results.pop(ids.index(call_id)) if call_id in ids else None
+
+    by_id = [take(call.id) for call in message.tool_calls or []]
+    taken = [result or (results.pop(0) if results else ChatMessageTool(content=NO_RESULT)) for result in by_id]
+    left[:0] = results  # A result of no call is the author's mistake, which the server will name.
+    return taken
+
+
+def _legal_name(name: str, offered: set[str]) -> str:
+    return name if name in offered else re.sub(r"[^a-zA-Z0-9_-]", "_", name)[:64] or "unnamed"
+
+
+def _json_object(call: Call) -> str:
+    try:
+        msgspec.json.decode(call.arguments, type=dict)
+    except (ValueError, RecursionError):
+        return json.dumps(arguments_of(call))
+    return call.arguments
+
+
+def _unused_id(given: str, form: str, used: set[str]) -> str:
+    """A new id depends only on the turns before it, so a turn is the same in every later request."""
+    if given in used or not re.fullmatch(form, given):
+        given = next(made for number in count(len(used)) if (made := f"call{number:05}") not in used)
+    used.add(given)
+    return given
