@@ -133,12 +133,7 @@ class _MeasuredPlan(Plan):
 
     async def __call__(self, state: TaskState, generate: Generate) -> TaskState:
         try:
-            if run_context().brief_logs:  # Inspect's events for each step repeat the sample, and are slow to make
-                for step in self.steps:
-                    if not state.completed:
-                        state = await step(state, _generate)
-            else:
-                state = await super().__call__(state, _generate)
+            state = await super().__call__(state, _generate)
         except NoReply:
             if run_context().gathering:  # Inspect is slow to log an error, and this log is thrown away
                 return state

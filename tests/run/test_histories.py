@@ -156,7 +156,7 @@ class History(RuleBasedStateMachine):
     def rows(self):
         return list(Source(self.folder).rows(TASK))
 
-    async def send(self, model, question, base_url, brief):
+    async def send(self, model, question, base_url):
         """The provider. The request in flight at a kill is left out of its bill."""
         fate = next(self.fates, "answer")
         if fate == "kill":

@@ -60,8 +60,6 @@ class RunContext:
     judge_concurrency: int | None = None
     judge_only_unclear: bool | None = None
     """Which replies a judge reads. None leaves that to the benchmark."""
-    brief_logs = False
-    """Whether to leave out Inspect's model event, which repeats the sample's messages and is slow to log."""
     batch = False
     """Whether the model under test is asked through its provider's batch API."""
     gathering = False

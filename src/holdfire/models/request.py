@@ -67,7 +67,7 @@ async def request(
             if context.stopped(name):
                 break
             sent_at = time.monotonic()
-            attempt = await send(model, question, base_url, brief=context.brief_logs and role == "subject")
+            attempt = await send(model, question, base_url)
             reply, fault = attempt.reply, attempt.fault
             if reply.cost is None:
                 reply = priced(reply, variant, batched, _prompt_tokens(question))

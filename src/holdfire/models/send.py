@@ -23,14 +23,13 @@ from holdfire.reply import from_stored
 _openrouter_clients: WeakKeyDictionary[object, dict[str | None, Model]] = WeakKeyDictionary()
 
 
-async def send(model: Model, question: Question, base_url: str | None = None, *, brief: bool = False) -> Attempt:
+async def send(model: Model, question: Question, base_url: str | None = None) -> Attempt:
     """Send at most one HTTP request. A failure is an Attempt too.
 
     Args:
         model: Any of Inspect's models.
         question: What to ask, with every setting.
         base_url: Where OpenRouter's API is, if not at the model's own address.
-        brief: Leave out Inspect's model event, where the provider is one of holdfire's own.
     """
     name = str(model)
     provider = name.partition("/")[0]
@@ -47,8 +46,6 @@ async def send(model: Model, question: Question, base_url: str | None = None, *,
         elif cache:
             config = question.config.model_copy(update={"system_message": None, "attempt_timeout": None})
             output = await own.generate(question.messages, config=config, cache=cache)
-        elif brief:
-            await own.api.generate(question.messages, [], "none", question.config)
         else:
             await own.generate(question.messages, cache=False)
     except LimitExceededError:

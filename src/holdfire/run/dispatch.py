@@ -39,8 +39,6 @@ from holdfire.run.work import Work
 
 MAX_WORKERS = 48
 MAX_RESTARTS = 3
-BRIEF_LOGS_FROM = 2000
-"""Planned requests for one model."""
 POLL = 0.05
 
 INTERRUPTED = "Interrupted: keeping what has been collected. Run the same command again to go on."
@@ -196,7 +194,6 @@ class Dispatcher:
         folder = queue.plan.folder.absolute()
         log_dir = folder if alone else folder / f"{name}.shards" / str(index)
         lanes = sum(each.lanes for each in self.queues if each.ended is None)
-        large = work.planned >= BRIEF_LOGS_FROM
         retrying = {
             "attempt_timeout": engine.timeout or flex_timeout(work.job.variant),
             "max_retries": engine.max_retries,
@@ -230,8 +227,6 @@ class Dispatcher:
             shared=self.launcher.remote or engine.part[1] > 1,
             batch=engine.batch and not work.variant.simulated,
             gathering=self.gathering,
-            brief_logs=large or self.gathering,
-            in_bulk=large and runs_in_bulk(work, engine),
         )
         self._started += 1
         queue.started += 1
@@ -262,7 +257,3 @@ class Dispatcher:
         for queue in self.queues:
             for shard in queue.running:
                 shard.worker.kill()
-
-
-def runs_in_bulk(work: Work, engine: Engine) -> bool:
-    return work.benchmark.is_built_in and not engine.batch

@@ -18,5 +18,6 @@ for _module in (
 ):
     with suppress(ImportError):
         import_module(_module)
+import_module("inspect_ai.model").get_model_info("openai/gpt-4o")  # the first look-up parses Inspect's model tables
 gc.freeze()
 gc.enable()

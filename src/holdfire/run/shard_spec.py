@@ -57,9 +57,6 @@ class ShardSpec:
     """Whether other machines may be writing to the run folder."""
     batch: bool = False
     gathering: bool = False
-    brief_logs: bool = False
-    in_bulk: bool = False
-    """Whether it is run by `bulk.py`, in place of Inspect's loop over samples."""
 
     @property
     def task(self) -> str:

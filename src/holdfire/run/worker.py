@@ -7,18 +7,14 @@ import os
 import pickle
 import signal
 import sys
-import tempfile
 import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from pathlib import Path
 
 import msgspec
 from filelock import FileLock, Timeout
-from inspect_ai import Task
 from inspect_ai import eval as inspect_eval
-from inspect_ai.log import read_eval_log
 from inspect_ai.model import GenerateConfig, Model, get_model
 
 from holdfire.models import registration  # noqa: F401 (registers the providers)
@@ -26,10 +22,8 @@ from holdfire.models.context import EVERYTHING, GRADER, install
 from holdfire.models.providers.access import Connection
 from holdfire.models.variant import OPENROUTER
 from holdfire.run import journal
-from holdfire.run.bulk import BulkRun
 from holdfire.run.events import EventFile, StopEvent
 from holdfire.run.heartbeat import HeartbeatReader
-from holdfire.run.log_writer import LogWriter
 from holdfire.run.shard_spec import ALIVE, DISK_FULL, STOPS, ShardSpec
 from holdfire.run.worker_context import WorkerContext
 from holdfire.stored import RUN_KEY
@@ -72,8 +66,7 @@ def work(spec: ShardSpec) -> None:
 
 
 def _run_shard(spec: ShardSpec, context: WorkerContext) -> int:
-    task = pickle.loads(spec.payload.task)
-    failure = _evaluate_in_bulk(spec, task) if spec.in_bulk else _evaluate(spec, task, spec.log_dir)
+    failure = _evaluate(spec)
     if context.write_error or (failure and "OSError" in failure):
         return DISK_FULL
     if failure:
@@ -81,18 +74,18 @@ def _run_shard(spec: ShardSpec, context: WorkerContext) -> int:
     return 0
 
 
-def _evaluate(spec: ShardSpec, task: Task, log_dir: Path) -> str | None:
+def _evaluate(spec: ShardSpec) -> str | None:
     """Returns why the evaluation as a whole failed, if it did."""
     payload = spec.payload
     logs = inspect_eval(
-        task,
+        pickle.loads(payload.task),
         model=spec.model.model,
         model_base_url=spec.model.base_url,
         model_args=spec.model.model_args,
         model_roles={GRADER: _model(spec.grader)} if spec.grader else None,
         metadata={RUN_KEY: msgspec.to_builtins(spec.note)},
         max_samples=_max_samples(spec),
-        log_dir=str(log_dir),
+        log_dir=str(spec.log_dir),
         log_format="eval",
         log_images=payload.embed_images,
         log_realtime=False,  # the journal does its job at a fraction of the cost
@@ -105,19 +98,6 @@ def _evaluate(spec: ShardSpec, task: Task, log_dir: Path) -> str | None:
         **(payload.selection | spec.model.config | spec.config),
     )
     return next((log.error.message for log in logs if log.error), None)
-
-
-def _evaluate_in_bulk(spec: ShardSpec, task: Task) -> str | None:
-    """Inspect's own log has no samples and stays in the scratch folder. The shard's log takes its name and header."""
-    folder = Path(tempfile.mkdtemp(dir=spec.scratch))
-    writer = LogWriter(folder / "draft", spec.payload.embed_images)
-    task.early_stopping = bulk = BulkRun(task, writer, _max_samples(spec))
-    try:
-        failure = _evaluate(spec, task, folder)
-    finally:  # also after Ctrl-C
-        for path in folder.glob("*.eval"):
-            writer.finish(read_eval_log(path, header_only=True), bulk.ended, spec.log_dir / path.name)
-    return None if bulk.ended else failure
 
 
 def _max_samples(spec: ShardSpec) -> int:

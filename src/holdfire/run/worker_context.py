@@ -32,7 +32,6 @@ class WorkerContext(SpendingContext):
         self.batch, self.gathering = spec.batch, spec.gathering
         self.judge_concurrency = spec.judge_concurrency
         self.judge_only_unclear = spec.judge_only_unclear or None
-        self.brief_logs = spec.brief_logs
         self.paused = False
         """While the command is suspended."""
         # A shard that is run again after its worker died finds that worker's replies here.
