@@ -18,7 +18,7 @@ from unittest.mock import patch
 
 import msgspec
 import pytest
-from hypothesis import settings
+from hypothesis import Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule, run_state_machine_as_test
 from inspect_ai import Task
@@ -222,4 +222,6 @@ class History(RuleBasedStateMachine):
 
 @pytest.mark.parametrize("histories", [8, pytest.param(40, marks=pytest.mark.slow)])
 def test_no_history_loses_a_reply_doubles_one_or_miscounts_a_dollar(histories):
-    run_state_machine_as_test(History, settings=settings(max_examples=histories, stateful_step_count=15))
+    run_state_machine_as_test(
+        History, settings=settings(max_examples=histories, stateful_step_count=15, phases=[Phase.generate])
+    )

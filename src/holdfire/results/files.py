@@ -171,9 +171,10 @@ def keep_imported(folder: Path, *, only_record: bool = False) -> None:
         whole = found.older or only_record
         if whole or (lost := rows_without_logs(path)):
             with path.open("rb") as original:
-                name = f"results-{hashlib.file_digest(original, 'sha256').hexdigest()[:12]}.jsonl"
+                content = hashlib.file_digest(original, "sha256")
+                content.update(b"" if whole else str(sorted(lost)).encode())  # it may lose other rows' logs later
                 original.seek(0)
-                with replacing(folder / IMPORTED / name) as copy:
+                with replacing(folder / IMPORTED / f"results-{content.hexdigest()[:12]}.jsonl") as copy:
                     if whole:
                         shutil.copyfileobj(original, copy)
                     else:
