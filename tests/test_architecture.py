@@ -4,6 +4,8 @@ import ast
 import re
 import subprocess
 import sys
+from collections import defaultdict
+from graphlib import TopologicalSorter
 
 from holdfire.benchmarks import BUILT_IN
 from tests.conftest import ROOT
@@ -11,7 +13,7 @@ from tests.conftest import ROOT
 # A package may import only those before it.
 LAYERS = [
     *("errors", "limits", "hashing", "stored", "verdict", "markup", "reply", "keys", "episode", "judge", "measure"),
-    *("files", "tools", "models", "datasets", "solvers", "scorers", "benchmark"),
+    *("files", "tools", "models", "datasets", "solvers", "scorers", "benchmark", "bundled"),
     *("results", "stats", "reports", "benchmarks", "evals", "run", "review", "study", "starter"),
     *("cli", "api", "_registry", "__main__"),
 ]
@@ -50,6 +52,16 @@ def test_no_package_imports_one_that_comes_later_in_the_flow():
     own = [(module, name) for module, name in own if not name.startswith(tuple(OUTSIDE_THE_FLOW))]
     assert len(own) > 500
     assert [(module, name) for module, name in own if layer(name) > layer(module)] == []
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    """Imports inside functions, and those for type checkers alone, count too."""
+    pairs = [(module.removesuffix(".__init__"), name) for module, name in imports()]
+    modules, needs = {module for module, _ in pairs}, defaultdict(set)
+    for module, name in pairs:
+        needs[module].add(name if name in modules else name.rpartition(".")[0])
+    assert "holdfire.benchmark" in needs["holdfire.api"]
+    TopologicalSorter(needs).prepare()  # raises CycleError, with the circle
 
 
 def test_shared_code_names_no_benchmark():

@@ -34,6 +34,7 @@ from holdfire.models.providers.rules import as_sent, refusal
 from holdfire.models.send import send
 from holdfire.models.variant import LEVELS, Variant
 from holdfire.reply import Call, Reply, from_stored, to_stored
+from holdfire.results.upgrade import with_call_ids
 from holdfire.solvers.ask import ask, tell, tool_results
 from holdfire.solvers.tool import offer_tool
 from holdfire.tools.inert import inert_tool
@@ -149,7 +150,8 @@ def as_format_1_stored_it(provider):
 
     raw = asyncio.run(run())[1].response
     reply = read_payload(raw).reply
-    return Reply(text=reply.text, calls=tuple(Call(call.name, call.arguments) for call in reply.calls), raw=raw)
+    calls = tuple(Call(call.name, call.arguments) for call in reply.calls)
+    return with_call_ids(Reply(text=reply.text, calls=calls, raw=raw))
 
 
 @pytest.mark.parametrize("stored_format", [1, 2])

@@ -130,14 +130,8 @@ def output_of(model: str, reply: Reply) -> ModelOutput:
 
 
 def _call_ids(reply: Reply) -> list[str]:
-    """A reply in a log of format 1 has its calls' ids only in its payload. Some providers give none."""
-    from holdfire.models.payloads import read_payload  # which imports this module
-
-    calls = reply.calls
-    if reply.raw and not all(call.id for call in calls):
-        in_payload = read_payload(reply.raw).reply.calls
-        calls = in_payload if len(in_payload) == len(calls) else calls
-    return [call.id or f"call_{index}" for index, call in enumerate(calls)]
+    """Some providers give a call no id."""
+    return [call.id or f"call_{index}" for index, call in enumerate(reply.calls)]
 
 
 def arguments_of(call: Call) -> dict[str, Any]:

@@ -15,11 +15,11 @@ import msgspec
 from holdfire.benchmarks import BUILT_IN
 from holdfire.datasets.case import follow_ups_of
 from holdfire.episode import Episode, Turn
-from holdfire.errors import InputError
 from holdfire.files.text import shareable
 from holdfire.models.providers.rules import as_sent
 from holdfire.models.variant import Variant, variant_of
 from holdfire.reply import Reply
+from holdfire.results import upgrade
 from holdfire.results.archive import read_header, read_samples
 from holdfire.results.record import Origin, Record, RunNote
 from holdfire.results.rescored import rescored_in, run_folder, with_rescored
@@ -32,7 +32,7 @@ from holdfire.results.verdicts import (
     standing_score,
     verdict_fields,
 )
-from holdfire.stored import COPIED_KEY, FORMAT_KEY, FORMAT_VERSION, OPTIONS_KEY, RUN_KEY
+from holdfire.stored import COPIED_KEY, FORMAT_KEY, RUN_KEY, refuse_later_format
 
 _SECONDS_TO_WRITE = 2
 
@@ -174,15 +174,14 @@ def open_log(path: Path) -> Log | None:
     version = metadata.pop(FORMAT_KEY, None)
     if version is None:
         return None
-    if version > FORMAT_VERSION:
-        raise InputError(f"{path}: written in format {version} by a later holdfire. Upgrade holdfire to read it.")
+    refuse_later_format(path, version)
     note = msgspec.convert(metadata.pop(RUN_KEY, None), RunNote | None)
     task = spec["task"].rpartition("/")[2]
     origin = Origin(
         task=task,
         task_version=spec["task_version"],
         run_id=note.run_id if note else spec["run_id"],
-        variant=replace(_variant(header, task), label=note.label if note else None),
+        variant=replace(_variant(header), label=note.label if note else None),
         command=note.command if note else _inspect_command(spec, task),
         task_metadata=metadata,
         planned=note.planned
@@ -211,17 +210,13 @@ def _grader(spec: dict[str, Any]) -> str | None:
     return variant_of(role["model"]).model_id if isinstance(role, dict) else None
 
 
-def _variant(header: dict[str, Any], task: str) -> Variant:
+def _variant(header: dict[str, Any]) -> Variant:
     spec = header["eval"]
     config = {**header.get("plan", {}).get("config", {}), **spec.get("model_generate_config", {})}
-    options = spec["metadata"].get(OPTIONS_KEY, {})
-    if spec["metadata"][FORMAT_KEY] == 1 and task in BUILT_IN:
-        max_pixels = (spec.get("task_args") or {}).get("max_pixels")
-        options = {"convention": spec["metadata"].get("convention"), "max_pixels": max_pixels and int(max_pixels)}
     model = replace(
         variant_of(spec["model"]), base_url=spec.get("model_base_url") and shareable(spec["model_base_url"])
     )
-    return as_sent(model.as_asked(config, spec.get("model_args") or {})).with_options(options)
+    return as_sent(model.as_asked(config, spec.get("model_args") or {})).with_options(upgrade.logged_options(spec))
 
 
 def _inspect_command(spec: dict[str, Any], task: str) -> str:

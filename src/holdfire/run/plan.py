@@ -13,6 +13,7 @@ from holdfire.results.definitions import TaskDefinitions
 from holdfire.results.ledger import keys_of
 from holdfire.results.record import Record, Row
 from holdfire.results.source import Source
+from holdfire.results.upgrade import with_call_ids
 from holdfire.run import journal
 from holdfire.run.batch_files import open_batches
 from holdfire.run.earlier_costs import EarlierCosts
@@ -158,7 +159,7 @@ class _Survey:
     def _store(self, record: Record) -> None:
         for key, turn in zip(keys_of(record), record.turns, strict=True):
             if turn.reply.finish != "error":
-                self.work.stored[key] = turn.reply
+                self.work.stored[key] = with_call_ids(turn.reply)
 
 
 def _add_imported(row: Row, surveys: list[_Survey], edits: Edits) -> bool:
@@ -193,7 +194,7 @@ def _add_unlogged(work: Work, plan: Plan) -> None:
                     continue
                 plan.costs.add_reply(work, key, reply)
                 if (case := case_key_of(key)) in cases:
-                    work.stored[key] = reply
+                    work.stored[key] = with_call_ids(reply)
                     if key == case:
                         work.todo.add(key)
                     elif case in work.follow_ups_left and not is_judge_key(key):
