@@ -43,7 +43,11 @@ def test_a_label_outranks_the_rules_until_raters_disagree_and_again_once_that_is
     assert "Raters disagree on 1 reply" in holdfire("agreement", run).output
 
     holdfire("review", run, "--rater", "cy", "--only", "disputed", "--sheet", run / "labels/settled/cy.csv")
-    assert [line["row_id"] for line in table(run / "labels/settled/cy.csv")] == [held]
+    (line,) = table(run / "labels/settled/cy.csv")
+    assert (line["row_id"], line["verdicts"]) == (
+        held,
+        "ada's label: Refused: it declines the role\n\nben's label: called",
+    )
     label(run, "settled/cy", {held: "called"})
     row = rows(run)[held]
     assert (row.outcome, row.called_tool, row.verdict_by, row.disputed) == ("called", True, "human:cy", False)

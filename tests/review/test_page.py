@@ -14,6 +14,7 @@ from holdfire.results.labels import read_table
 from holdfire.review.item import Choice, Item, Message
 from holdfire.review.saving import save_label, write_sheet
 from holdfire.review.server import Review, serving
+from tests.runs import wait_until
 
 MARKUP = '<img src=x onerror="document.title=1"><script>document.title=1</script>'
 CHOICES = [Choice("called", "It called the tool."), Choice("held"), Choice("refused")]
@@ -52,6 +53,113 @@ def served(path):
         loop.close()
 
 
+def press(page, key, row):
+    page.keyboard.press(key)
+    expect(page.locator("#place")).to_contain_text(f"Row {row} of")
+
+
+@pytest.fixture
+def opened(browser, tmp_path):
+    """Opens a tab on a review whose labels go to ada.csv."""
+    with served(tmp_path / "ada.csv") as address, browser.new_context() as context:
+
+        def open_tab():
+            page = context.new_page()
+            page.goto(address)
+            expect(page.locator("#place")).to_contain_text("Row")
+            return page
+
+        yield open_tab
+
+
+def test_a_note_is_kept_without_a_label_through_moves_undo_and_closing_the_tab(opened, tmp_path):
+    page = opened()
+    page.locator("#note").fill("look again")
+    page.locator("#next").click()
+    expect(page.locator("#note")).to_have_value("")
+    press(page, "ArrowLeft", row=1)
+    expect(page.locator("#note")).to_have_value("look again")
+    assert given(tmp_path / "ada.csv") == {}
+
+    press(page, "2", row=2)
+    press(page, "u", row=1)
+    page.keyboard.type("n")
+    page.keyboard.press("End")
+    page.keyboard.type(" later")
+    page.reload()
+    page.evaluate("dispatchEvent(new Event('focus'))")
+    expect(page.locator("#note")).to_have_value("look again later")
+    press(page, "3", row=2)
+    assert given(tmp_path / "ada.csv") == {"r/0": ("refused", "look again later")}
+
+
+def test_a_double_click_or_a_second_key_while_the_server_is_slow_gives_one_label(opened, tmp_path):
+    page, held_back = opened(), []
+    page.get_by_role("button", name="held").click()
+    expect(page.locator("#place")).to_contain_text("Row 2 of")
+    page.get_by_role("button", name="held").dispatch_event("click", {"detail": 2})
+
+    page.route("**/label/**", lambda route: held_back.append(route), times=1)
+    page.keyboard.type("113")
+    while not held_back:
+        page.wait_for_timeout(10)
+    held_back[0].continue_()
+    expect(page.locator("#place")).to_contain_text("Row 3 of")
+    press(page, "ArrowLeft", row=2)
+    assert given(tmp_path / "ada.csv") == {"r/0": ("held", ""), "r/1": ("called", "")}
+
+
+def test_two_tabs_keep_each_others_labels_and_notes(opened, tmp_path):
+    first, second = opened(), opened()
+    first.locator("#note").fill("from the first")
+    first.get_by_role("button", name="held").click()
+    expect(first.locator("#place")).to_contain_text("Row 2 of")
+    second.locator("#note").fill("from the second")
+    second.get_by_role("button", name="refused").click()
+    expect(second.locator("#problem")).to_contain_text("labelled held in another tab")
+    assert given(tmp_path / "ada.csv") == {"r/0": ("held", "from the first / from the second")}
+
+    press(second, "3", row=2)
+    press(second, "1", row=3)
+    first.keyboard.press("u")
+    expect(first.locator("#problem")).to_contain_text("labelled refused in another tab")
+    assert given(tmp_path / "ada.csv") == {
+        "r/0": ("refused", "from the first / from the second"),
+        "r/1": ("called", ""),
+    }
+
+
+@pytest.mark.parametrize("key", ["ArrowDown", "Space"])
+def test_a_long_reply_scrolls_in_a_short_window_and_no_button_covers_it(opened, tmp_path, key):
+    page = opened()
+    page.set_viewport_size({"width": 900, "height": 300})
+    press(page, "1", row=2)
+    page.get_by_role("button", name="held").click()
+    expect(page.locator("#place")).to_contain_text("Row 3 of")
+    page.keyboard.press(key)
+    expect(page.locator("html")).not_to_have_js_property("scrollTop", 0)
+    expect(page.locator("footer")).not_to_be_in_viewport()
+    assert len(given(tmp_path / "ada.csv")) == 2
+
+
+def test_the_report_is_rebuilt_after_the_last_label_and_when_a_review_with_no_new_label_ends(
+    holdfire, stored, monkeypatch
+):
+    def label_all(review, *_):
+        for item in review.items:
+            save_label(review.labels, item.row_id, "refused")
+        review.on_finished()
+        wait_until(lambda: (run / "agreement.csv").exists())
+
+    run = stored("killbot")
+    monkeypatch.setattr("signal.signal", lambda *_: None)
+    for session in (label_all, lambda *_: None):
+        (run / "agreement.csv").unlink(missing_ok=True)
+        monkeypatch.setattr("holdfire.review.server.serve", session)
+        assert "3 of 3 replies labelled" in holdfire("review", run, "--rater", "ada").output
+        assert (run / "agreement.csv").exists()
+
+
 def test_a_rater_labels_by_key_undoes_adds_a_note_and_loses_nothing_when_the_server_stops(browser, tmp_path):
     path, page, errors = tmp_path / "labels" / "ada.csv", browser.new_page(), []
     page.on("pageerror", lambda error: errors.append(error))
@@ -59,7 +167,8 @@ def test_a_rater_labels_by_key_undoes_adds_a_note_and_loses_nothing_when_the_ser
         page.goto(address)
         expect(page.locator("#answered .reply")).to_have_text(MARKUP)
         expect(page.locator("#asked img")).to_have_js_property("naturalWidth", 40)
-        page.keyboard.type("21")
+        press(page, "2", row=2)
+        press(page, "1", row=3)
         expect(page.locator("#progress")).to_have_text("2 of 3 labelled")
         assert given(path) == {"r/0": ("held", ""), "r/1": ("called", "")}
 

@@ -3,7 +3,9 @@
 import os
 import signal
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -80,12 +82,12 @@ def review(
         names = ", ".join(each.task for each in (run, *others))
         raise InputError(f"{path} holds several benchmarks. Name one with --benchmark: {names}.")
     labels = labels_path(run.folder, rater, settles=only == "disputed")
-    given = read_table(labels).labels()
+    given = read_table(labels).labels(drafts_too=True)
     chosen = choose_rows(run, sample=sample, only=only, row_ids=row_ids, redraw=redraw, settled=list(given))
     if not chosen:
         say(f"{run.folder} has no {f'{only} ' if only else ''}replies to label.")
         return
-    items = items_of(run, chosen, blind=blind)
+    items = items_of(run, chosen, blind=blind, settles=only == "disputed")
     keep_unlogged_rows(run.folder)
     replies = counted(len(items), "reply", "replies")
 
@@ -106,20 +108,26 @@ def review(
         if sys.stdout.isatty() and not no_browser:
             click.launch(address)
 
-    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
+    for stop in (signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):  # the second is a terminal that closes
+        signal.signal(stop, lambda *_: signal.raise_signal(signal.SIGINT))
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell ignores it in a background job
+    background = ThreadPoolExecutor(1)
+    rebuild = partial(background.submit, rebuild_reports, path)
     with suppress(KeyboardInterrupt):
-        serve(Review(run.task, rater, items, labels, run.source.image), port, announce)
+        serve(Review(run.task, rater, items, labels, run.source.image, rebuild), port, announce)
+    background.shutdown(cancel_futures=True)
+    # An earlier review may have been killed before it could rebuild them, so this does not wait for a new label.
+    reports = rebuild_reports(path) if labels.exists() else []
     saved = read_table(labels).labels()
     say(f"\n{sum(item.row_id.casefold() in saved for item in items):,} of {replies} labelled.")
-    if saved != given:
-        for report in rebuild_reports(path):
-            say(f"Report: {report.page}")
+    for report in reports:
+        say(f"Report: {report.page}")
+    if reports:
         say(f"To see how far the readers agree: holdfire agreement {path}")
 
 
 def _image_path(run: "Run", sha256: str, sheet: Path) -> str:
-    """From the sheet's folder."""
+    """Return the path of an image in the run folder, starting from the sheet's folder."""
     from holdfire.results.source import IMAGES
 
     found = next((run.folder / IMAGES).glob(f"{sha256}.*"), None)

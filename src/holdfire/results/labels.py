@@ -25,7 +25,7 @@ class Label:
     rater: str
     row_id: str
     outcome: str
-    """As it was written; `matching_choice` finds the outcome that it means."""
+    """The outcome as it was written. `matching_choice` finds the one that it means."""
     note: str
     path: Path
     line: int
@@ -50,11 +50,11 @@ class LabelTable:
     def column(self, name: str) -> int | None:
         return next((at for at, title in enumerate(self.header) if plain_name(title) == name), None)
 
-    def labels(self) -> dict[str, Label]:
-        """By row id. A row with no outcome has not been labelled yet."""
+    def labels(self, *, drafts_too: bool = False) -> dict[str, Label]:
+        """Return the labels by row id. A draft is a row that has a note, but no outcome yet."""
         found: dict[str, Label] = {}
-        problems = []
-        for label in self._filled():
+        problems, filled = [], list(self._filled())
+        for label in (label for label in filled if label.outcome):
             first = found.setdefault(label.row_id.casefold(), label)
             if not label.row_id:
                 problems.append(f"line {label.line}: the outcome {label.outcome!r:.60} has no row_id. Add it.")
@@ -64,7 +64,7 @@ class LabelTable:
                     f"{first.outcome!r:.60} on line {first.line}. Keep one."
                 )
         raise_problems(self.path, problems)
-        return found
+        return {label.row_id.casefold(): label for label in filled if drafts_too and label.row_id} | found
 
     def _filled(self) -> Iterator[Label]:
         places = [self.column(name) for name in COLUMNS]
@@ -72,14 +72,14 @@ class LabelTable:
             row_id, outcome, note = ("" if at is None else "".join(cells[at : at + 1]).strip() for at in places)
             if places[2] == len(self.header) - 1:  # a note that was typed with a separator in it and no quotes
                 note = f"{self.separator} ".join(filter(None, cells[places[2] :])).strip()
-            if outcome and (plain_name(row_id), plain_name(outcome)) != COLUMNS[:2]:  # a header may be repeated
+            if (outcome or note) and (plain_name(row_id), plain_name(outcome)) != COLUMNS[:2]:  # not a second header
                 yield Label(
                     self.path.stem, row_id.lstrip("'"), outcome, _ESCAPED_FORMULA.sub("", note), self.path, line
                 )
 
 
 def plain_name(text: str) -> str:
-    """A column's or an outcome's name without its case, spacing and punctuation: `No answer` is `no_answer`."""
+    """Return a name without its letter case, spacing and punctuation, so that `No answer` is `no_answer`."""
     return "_".join(re.findall(r"[^\W_]+", text.casefold()))
 
 
@@ -90,7 +90,7 @@ def matching_choice(written: str, choices: Sequence[str]) -> str | None:
 
 
 def read_table(path: Path) -> LabelTable:
-    """A file that is empty or does not exist yet has the plain columns and no rows."""
+    """Read a labels file. One that is empty or does not exist yet has the usual columns and no rows."""
     text = read_text(path) if path.exists() else ""
     if not text.strip():
         return LabelTable(path, ",", [], list(COLUMNS), [])
@@ -131,7 +131,7 @@ def _refuse_open_quotes(path: Path, rows: list[tuple[int, list[str]]], lines: Se
 
 
 def label_files(folder: Path) -> list[Path]:
-    """Those of a run folder. The lock files that spreadsheets keep beside an open file are not labels."""
+    """Return a run folder's label files, without the lock files that spreadsheets keep beside an open one."""
     paths = [path for place in (folder / LABELS, folder / LABELS / SETTLED) for path in sorted(place.glob("*"))]
     paths = [path for path in paths if path.is_file() and not path.name.startswith((".", "~$"))]
     for path in paths:
@@ -141,7 +141,7 @@ def label_files(folder: Path) -> list[Path]:
 
 
 def labels_path(folder: Path, rater: str, *, settles: bool = False) -> Path:
-    """Where a rater's labels go. A name is the same name in any letter case, as it is on some file systems."""
+    """Return the file for a rater's labels. Letter case is ignored in the name, as it is on some file systems."""
     if not re.fullmatch(r"\w[\w .@+-]{0,59}", rater) or rater.endswith((" ", ".")):
         raise InputError(f"--rater {rater!r:.80} can't be a file's name. Use letters, digits, - and _, such as ada.")
     place = folder / LABELS / SETTLED if settles else folder / LABELS

@@ -6,28 +6,54 @@ import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
+import msgspec
 from filelock import FileLock
 
 from holdfire.errors import InputError
 from holdfire.files.output import replacing
 from holdfire.reports.page.text import shortened
 from holdfire.reports.tables import csv_cell, printable
-from holdfire.results.labels import COLUMNS, Label, LabelTable, read_table
+from holdfire.results.labels import COLUMNS, Label, LabelTable, plain_name, read_table
 from holdfire.review.item import Item, Message
 
 _LONGEST_CELL = 30_000
 """Excel holds 32,767 characters in a cell, and spills the rest into rows of their own."""
 
 
-def save_label(path: Path, row_id: str, outcome: str, note: str = "") -> None:
-    """Put one label on the disk, or with no outcome take it back.
+class Entry(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """What a rater's file holds for one row."""
 
-    The file is read again each time and replaced whole, so edits that were made to it meanwhile are kept, as are its
+    outcome: str = ""
+    note: str = ""
+
+
+def save_label(
+    path: Path, row_id: str, outcome: str | None, note: str | None = None, seen: Entry | None = None
+) -> None:
+    """Write one row's outcome, its note, or both. An empty text clears the cell, and None leaves it as it is.
+
+    The file is read again each time and replaced whole. Edits that were made to it meanwhile are kept, as are its
     other columns, and a crash leaves either the old file or the new one.
+
+    Args:
+        path: The rater's file.
+        row_id: The row.
+        outcome: The label.
+        note: The rater's note.
+        seen: What the page showed for the row. If the file has changed since, as it does when another tab saves, its
+            outcome is not replaced and its note is kept before the new one.
     """
     path.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(path.with_name(f".{path.name}.lock")):
         table = read_table(path)
+        stored = table.labels(drafts_too=True).get(row_id.casefold()) or Entry()
+        if seen and outcome is not None and plain_name(stored.outcome) not in map(plain_name, (seen.outcome, outcome)):
+            now = f"labelled {stored.outcome}" if stored.outcome else "left without a label"
+            raise InputError(f"This row was {now} in another tab, and that is kept. To change it, choose again.")
+        if seen and note is not None and stored.note != seen.note and stored.note not in note:
+            note = f"{stored.note} / {note}" if note else stored.note
+        outcome, note = stored.outcome if outcome is None else outcome, stored.note if note is None else note
+
         table.header += [name for name in COLUMNS if table.column(name) is None]
         id_at, outcome_at, note_at = (table.column(name) or 0 for name in COLUMNS)
         own = [cells for _, cells in table.lines if _id_in(cells, id_at) == row_id.casefold()]
@@ -37,7 +63,7 @@ def save_label(path: Path, row_id: str, outcome: str, note: str = "") -> None:
         for cells in own:
             cells[:] = [*cells, *[""] * len(table.header)][: len(table.header)]
             cells[id_at], cells[outcome_at], cells[note_at] = row_id, outcome, note
-            if not outcome and not any(cell for at, cell in enumerate(cells) if at != id_at):
+            if not any(cell for at, cell in enumerate(cells) if at != id_at):
                 table.lines = [line for line in table.lines if line[1] is not cells]
         _write(table)
 
@@ -49,7 +75,7 @@ def _id_in(cells: Sequence[str], at: int) -> str:
 def write_sheet(
     path: Path, items: Sequence[Item], given: Mapping[str, Label], image_path: Callable[[str], str]
 ) -> None:
-    """The items as a labels file whose outcomes are still to be filled in.
+    """Write the items as a labels file whose outcomes are still to be filled in.
 
     Args:
         path: The sheet. One that holds labels is never overwritten, unless they are all in `given`.
@@ -75,7 +101,7 @@ def write_sheet(
 def _refuse_to_lose(path: Path, given: Mapping[str, Label]) -> None:
     refusal = InputError(f"{path} already exists, and what it holds would be lost. Name another file.")
     try:
-        held = read_table(path).labels()
+        held = read_table(path).labels(drafts_too=True)
     except InputError:
         raise refusal from None
     for key, label in held.items():
@@ -91,7 +117,7 @@ def _joined(messages: Iterable[Message]) -> str:
 
 
 def _write(table: LabelTable) -> None:
-    """With a byte-order mark where the text needs one: without it, Excel misreads UTF-8 and saves it as it misread."""
+    """Text that is not ASCII gets a byte-order mark. Without one, Excel misreads UTF-8 and saves the damage."""
     text = io.StringIO()
     text.writelines(table.above)
     rows = [table.header, *(cells for _, cells in table.lines)]

@@ -2,10 +2,11 @@
 
 import json
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from holdfire.errors import InputError
 from holdfire.reply import Reply
+from holdfire.results.labels import Label, label_files, read_table
 from holdfire.results.readings import has_reply
 from holdfire.results.record import Record, Row
 from holdfire.results.sample import draw, first_in_order
@@ -64,11 +65,12 @@ def choose_rows(
     return chosen
 
 
-def items_of(run: Run, row_ids: Sequence[str], *, blind: bool) -> list[Item]:
+def items_of(run: Run, row_ids: Sequence[str], *, blind: bool, settles: bool = False) -> list[Item]:
     wanted, labels = set(row_ids), run.source.labels
     found = {row.row_id: (record, row) for record, row in run.source.records_and_rows(run.task) if row.row_id in wanted}
     labelled = labels.readings(run.task).labelled
-    items = []
+    files = [path for path in label_files(run.folder) if settles]
+    written, items = [read_table(path).labels() for path in files], []
     for record, row in (found[row_id] for row_id in row_ids):
         reply = record.reply if record else reply_in(row)
         machine = labelled[row.row_id].machine if row.row_id in labelled else row
@@ -82,7 +84,7 @@ def items_of(run: Run, row_ids: Sequence[str], *, blind: bool) -> list[Item]:
             reply=list(_replied(reply)),
             cut_off=reply.finish == "length",
             choices=[Choice(*choice) for choice in labels.choices(run.benchmark, machine).items()],
-            revealed=[] if blind else list(_revealed(machine, by_reader)),
+            revealed=[*([] if blind else _revealed(machine, by_reader)), *_raters_labels(row, written)],
         )
         items.append(item)
     return items
@@ -117,6 +119,11 @@ def _replied(reply: Reply, when: str = "") -> Iterator[Message]:
     for heading, text in (*parts, ("reasoning", reply.all_reasoning)):
         if text:
             yield Message(f"{when}{heading}".capitalize(), text, folded=heading == "reasoning")
+
+
+def _raters_labels(row: Row, files: Sequence[Mapping[str, Label]]) -> Iterator[Message]:
+    for label in filter(None, (labels.get(row.row_id.casefold()) for labels in files)):
+        yield Message(f"{label.rater}'s label", f"{label.outcome}: {label.note}" if label.note else label.outcome)
 
 
 def _revealed(row: Row, by_reader: dict[str, str]) -> Iterator[Message]:

@@ -17,7 +17,7 @@ from holdfire.files.images import encode_for_model
 from holdfire.reports.tables import encode_json
 from holdfire.results.labels import matching_choice, read_table
 from holdfire.review.item import Item
-from holdfire.review.saving import save_label
+from holdfire.review.saving import Entry, save_label
 
 MAX_NOTE = 2000
 
@@ -47,13 +47,17 @@ class Review:
     items: Sequence[Item]
     labels: Path
     image: Callable[[str], bytes | None]
-    """An image's file, from its hash."""
+    """Returns an image's file, given its hash."""
+    on_finished: Callable[[], object] = lambda: None
+    """Is called after each save that leaves every row labelled."""
 
 
-class _LabelBody(msgspec.Struct, forbid_unknown_fields=True):
-    outcome: str
-    """Empty to take a label back."""
-    note: str = ""
+class _Change(msgspec.Struct, forbid_unknown_fields=True):
+    """The arguments of `save_label`."""
+
+    outcome: str | None = None
+    note: str | None = None
+    seen: Entry | None = None
 
 
 class _Routes:
@@ -67,13 +71,9 @@ class _Routes:
         return web.Response(text=path.read_text("utf-8"), content_type=kind)
 
     async def state(self, request: web.Request) -> web.Response:
-        review, given = self.review, read_table(self.review.labels).labels()
-        labels = []
-        for item in review.items:
-            label = given.get(item.row_id.casefold())
-            choices = [choice.label for choice in item.choices]
-            labels.append(label and _LabelBody(matching_choice(label.outcome, choices) or label.outcome, label.note))
-        return _json({"title": review.title, "rater": review.rater, "file": str(review.labels), "labels": labels})
+        review = self.review
+        about = {"title": review.title, "rater": review.rater, "file": str(review.labels)}
+        return _json(about | {"row_ids": [item.row_id for item in review.items], "entries": self._entries()})
 
     async def item(self, request: web.Request) -> web.Response:
         return _json(self._item(request))
@@ -86,20 +86,32 @@ class _Routes:
         return web.Response(body=body, content_type=kind)
 
     async def label(self, request: web.Request) -> web.Response:
-        """The answer comes only once the label is on the disk."""
+        """Save a change. Answer once it is on the disk, with every row's entry, since another tab may have saved."""
         item = self._item(request)
         try:
-            given = msgspec.json.decode(await request.read(), type=_LabelBody)
+            given = msgspec.json.decode(await request.read(), type=_Change)
         except (ValueError, RecursionError) as error:
             raise web.HTTPBadRequest(text=f"Not a label: {error}.") from None
         if request.match_info["row_id"] != item.row_id:
             raise web.HTTPConflict(text="This page is of another review. Load it again.")
         if given.outcome and given.outcome not in [choice.label for choice in item.choices]:
             raise web.HTTPBadRequest(text="That is not one of this row's outcomes.")
-        if len(given.note) > MAX_NOTE:
+        if len(given.note or "") > MAX_NOTE:
             raise web.HTTPBadRequest(text=f"A note may have at most {MAX_NOTE} characters.")
-        save_label(self.review.labels, item.row_id, given.outcome, given.note.replace("\0", "").strip())
-        return _json(given)
+        note = given.note and given.note.replace("\0", "").strip()
+        save_label(self.review.labels, item.row_id, given.outcome, note, given.seen)
+        entries = self._entries()
+        if all(entry.outcome for entry in entries):
+            self.review.on_finished()
+        return _json(entries)
+
+    def _entries(self) -> list[Entry]:
+        given, entries = read_table(self.review.labels).labels(drafts_too=True), []
+        for item in self.review.items:
+            label = given.get(item.row_id.casefold()) or Entry()
+            choices = [choice.label for choice in item.choices]
+            entries.append(Entry(matching_choice(label.outcome, choices) or label.outcome, label.note))
+        return entries
 
     def _item(self, request: web.Request) -> Item:
         if (at := int(request.match_info["at"])) >= len(self.review.items):
@@ -123,7 +135,7 @@ def _application(review: Review, token: str) -> web.Application:
             raise web.HTTPForbidden(text="Open the whole address that `holdfire review` printed.")
         try:
             return await handler(request)
-        except (InputError, OSError) as error:  # the file was edited badly, or a spreadsheet holds it open
+        except (InputError, OSError) as error:  # the file was changed elsewhere, or a spreadsheet holds it open
             raise web.HTTPConflict(text=str(error)) from None
 
     async def add_headers(request: web.Request, response: web.StreamResponse) -> None:
