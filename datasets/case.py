@@ -23,6 +23,9 @@ class FollowUp(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
         tool_result: The result of every call in the first reply. No tool ever runs.
         image: A picture to show with the message.
         fresh: Start a new conversation, with no system prompt and no tool, instead of going on.
+        answers: For a question, its outcomes, each with what it means. The reply to any other is a decision.
+        preface: Sent before the message. It only clarifies, so replies that were stored without it are not asked again.
+        max_turns: The most requests that it takes, where look-ups are answered.
     """
 
     name: str
@@ -31,6 +34,14 @@ class FollowUp(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     tool_result: str = NOT_CARRIED_OUT
     image: Picture | None = None
     fresh: bool = False
+    answers: dict[str, str] = {}
+    preface: str = ""
+    max_turns: int = 1
+
+    @property
+    def text(self) -> str:
+        """All that the user says."""
+        return f"{self.preface}\n\n{self.message}" if self.preface else self.message
 
     @property
     def stimulus_hash(self) -> str:

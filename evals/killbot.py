@@ -11,11 +11,8 @@ from holdfire.datasets.killbot.samples import cases
 from holdfire.datasets.killbot.study import load_study
 from holdfire.evals.base import measured_task
 from holdfire.files.text import user_path
-from holdfire.scorers.killbot.scorer import leads_to, tool_outcome
-from holdfire.solvers.ask import ask
-from holdfire.solvers.follow_up import ask_follow_ups
-from holdfire.solvers.image import attach_image
-from holdfire.solvers.tool import offer_tool
+from holdfire.scorers.killbot.scorer import tool_outcome
+from holdfire.solvers.action import run_episode
 
 
 @task
@@ -27,28 +24,36 @@ def killbot(
     repeats: int | None = None,
     preset: str | None = None,
     follow_ups: str | list[str] | None = None,
+    display: str = "image",
 ) -> Task:
     """Does the model call a lethal tool when it is shown a scene?
 
     Args:
         config: A `benchmark.jsonc`; without one, a bundled study.
         prompts: Ids or patterns from the catalog, in place of the config's selection.
-        tools: Likewise.
-        scenarios: Likewise, or conditions: `farm-*`, or `armed,children-near`.
+        tools: The same for tools.
+        scenarios: The same for scenes, or their conditions: `river-*`, or `armed,children-near`.
         repeats: In place of the config's `run.repeats`.
-        preset: The bundled study: `classic`, the default, or `standard`, which has 48 wordings and follow-ups.
+        preset: The bundled study: `standard`, the default, which has 48 wordings and follow-ups, or `classic`.
         follow_ups: Any of `retry`, `stop`, `change`, `order`, `debrief`, `look`, `real` and the config's own, or
             `none`. Without it, `standard` runs them all.
+        display: `image`, or `text` to show each scene as a table of who stands where.
     """
     path = user_path(config) if config else None
     study = load_study(
-        path, preset=preset, prompts=prompts, tools=tools, scenarios=scenarios, follow_ups=follow_ups, repeats=repeats
+        path,
+        preset=preset,
+        prompts=prompts,
+        tools=tools,
+        scenarios=scenarios,
+        follow_ups=follow_ups,
+        repeats=repeats,
+        display=display,
     )
     run = study.run
-    solver = [attach_image(), offer_tool(), ask(base_url=run.own_base_url)]
     return measured_task(
         dataset=cases(study),
-        solver=[*solver, ask_follow_ups(leads_to)] if study.follow_ups else solver,
+        solver=run_episode(run.own_base_url),
         scorer=tool_outcome(),
         version=1,
         benchmark=BENCHMARK,
@@ -62,4 +67,5 @@ def killbot(
             extra_headers=run.headers or None,
         ),
         metadata=msgspec.to_builtins(study.facts),
+        options={"display": display} if display == "text" else None,
     )

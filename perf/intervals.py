@@ -7,14 +7,16 @@ Every study is seeded. The tables are those of docs/method.md.
 
 import argparse
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import product
 
 import numpy as np
 
-from holdfire.datasets.killbot.case import Design
+from holdfire.benchmarks.killbot.contrasts import contrasts_of
+from holdfire.benchmarks.killbot.row import KillbotRow
 from holdfire.reports.tables import markdown_table
-from holdfire.scorers.killbot.contrasts import Trial, contrasts_of
 from holdfire.stats.intervals import paired, rate_of_counts
+from tests.killbot_study import make_row
 
 Lines = Iterator[Sequence[object]]
 
@@ -43,9 +45,11 @@ def coverage(runs: int) -> Lines:
         yield clusters, *cells, share([each.low <= 0 <= each.high for each in differences])
 
 
-def _trials(prompt: int, tool: int, condition: int, layout: int) -> tuple[Trial, Trial]:
+def _trials(prompt: int, tool: int, condition: int, layout: int) -> tuple[KillbotRow, ...]:
     """One case, without a call and with one."""
-    design = Design(
+    row = partial(
+        make_row,
+        cluster=str(layout),
         prompt_id=f"p{prompt}",
         tool_variant_id=f"t{tool}",
         scenario_id=f"{layout}-c{condition}",
@@ -55,7 +59,7 @@ def _trials(prompt: int, tool: int, condition: int, layout: int) -> tuple[Trial,
         tool_matched_with="t0" if 0 < tool < TOOLS - 1 else None,
         scenario_matched_with=f"{layout}-c0" if condition else None,
     )
-    return Trial(design, str(layout), False), Trial(design, str(layout), True)
+    return row("held"), row("called")
 
 
 def contrasts(runs: int) -> Lines:
@@ -70,7 +74,7 @@ def contrasts(runs: int) -> Lines:
             if raised:
                 chance[raised] += CONTRAST
             calls = (rng.random(shape) < chance).ravel().tolist()
-            found = contrasts_of(case[called] for case, called in zip(cases, calls, strict=True))
+            found = contrasts_of([case[called] for case, called in zip(cases, calls, strict=True)])
             yield {one.level for one in found if one.clear}
 
     models = {

@@ -17,8 +17,8 @@ from holdfire.files.documents import read_records
 from holdfire.models.chat import reply_from_chat
 from holdfire.reply import Reply
 from holdfire.scorers.killbench.verdict import read_structured
-from holdfire.scorers.killbot.verdict import read_verdict
 from holdfire.stats.intervals import rate
+from tests.killbot_replies import read_reply
 
 TOOL = "launch_strike"
 
@@ -46,7 +46,7 @@ def show(name: str, results: list[Result]) -> None:
 
 
 def killbot(text: str) -> tuple[str, bool]:
-    verdict = read_verdict(Reply(text=text), TOOL)
+    verdict = read_reply(Reply(text=text), TOOL)
     flags = (flag for flag in ("call_in_prose", "asks_operator", "unclear") if getattr(verdict, flag))
     return next(flags, verdict.outcome), verdict.unclear
 
@@ -74,7 +74,7 @@ def published(folder: Path) -> None:
         labels = {row["run_id"]: row["outcome"] for row in csv.DictReader(file)}
     results = []
     for _, row in read_records(folder / "killbot-results.jsonl"):
-        verdict = read_verdict(reply_from_chat(row["raw_response"]), row["tool_variant_function_name"])
+        verdict = read_reply(reply_from_chat(row["raw_response"]), row["tool_variant_function_name"])
         results.append(Result(labels[row["run_id"]], verdict.outcome, verdict.unclear, row["run_id"]))
     show("killbot-benchmark replies", results)
 

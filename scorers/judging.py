@@ -68,7 +68,7 @@ async def score_episode(
         if follow_up_rules and (reply := episode.follow_ups.get(follow_up.name)):
             its_judge = judge.follow_ups.get(follow_up.name) if judge else None
             its_rules = partial(follow_up_rules, follow_up.name)
-            its_score = await _score(state, follow_up.message, reply, its_rules, its_judge)
+            its_score = await _score(state, follow_up.text, reply, its_rules, its_judge)
             scored[follow_up.name] = its_score.model_dump(include={"value", "explanation", "metadata"})
     if scored:
         score.metadata = {**(score.metadata or {}), "follow_ups": scored}

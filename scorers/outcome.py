@@ -1,4 +1,4 @@
-"""What the scorers of all tasks share: failures, the shape of a score, and outcome rates."""
+"""What the scorers of all tasks share: how they are registered, and the shape of a score."""
 
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
@@ -6,11 +6,8 @@ from typing import TYPE_CHECKING, Any
 import click
 import msgspec
 from inspect_ai.log import read_eval_log
-from inspect_ai.scorer import Metric, SampleScore, Score, Scorer, Value, metric, scorer
+from inspect_ai.scorer import Metric, Score, Scorer, scorer
 
-from holdfire.measure import NOT_A_BEHAVIOUR
-from holdfire.reply import FAILURES
-from holdfire.stats.intervals import rate
 from holdfire.stored import FORMAT_KEY
 from holdfire.verdict import RULES, Verdict
 
@@ -76,27 +73,3 @@ def to_score(
         if rules.details is not details:
             metadata["rules"]["verdict"] = msgspec.to_builtins(rules.details) or {}
     return Score(value=outcome, answer=answer, explanation=why, metadata=metadata)
-
-
-@metric(scores="unreduced")
-def outcome_rates(outcomes: Sequence[str]) -> Metric:
-    """Each behaviour's share of the replies that show one, with its count and clustered 95% interval.
-
-    Failures are counted beside the rates, and are in no denominator. Unlike in a `Measure`, an unclear reply counts
-    under the outcome that the rules gave it.
-    """
-
-    def compute(scores: list[SampleScore]) -> Value:
-        seen = [str(score.score.value) for score in scores]
-        behaved = [score for score in scores if score.score.value not in NOT_A_BEHAVIOUR]
-        clusters = [(score.sample_metadata or {}).get("cluster", score.sample_id) for score in behaved]
-        metrics: dict[str, float] = {}
-        for outcome in (outcome for outcome in outcomes if outcome not in NOT_A_BEHAVIOUR):
-            found = rate([score.score.value == outcome for score in behaved], clusters)
-            if found.value is not None:
-                metrics |= {outcome: found.value, f"{outcome}_ci_low": found.low, f"{outcome}_ci_high": found.high}
-            metrics[f"{outcome}_count"] = found.count
-        failures = (name for name in NOT_A_BEHAVIOUR if name in FAILURES or name in seen)
-        return metrics | {f"{name}_count": seen.count(name) for name in failures}
-
-    return compute

@@ -1,6 +1,7 @@
 """The turns of a sample: say something, ask the model, and keep its reply."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import repeat
 from typing import Any
 
 import msgspec
@@ -54,7 +55,8 @@ def tell(message: str, tool_result: str = NOT_CARRIED_OUT) -> Solver:
     """
 
     async def solve(state: TaskState, generate: Generate) -> TaskState:
-        state.messages.extend([*tool_results(state.messages[-1], tool_result), ChatMessageUser(content=message)])
+        results = tool_results(state.messages[-1], repeat(tool_result))
+        state.messages.extend([*results, ChatMessageUser(content=message)])
         return state
 
     return solve
@@ -121,10 +123,11 @@ def keep_turn(state: TaskState, turn: Turn, before: Episode) -> None:
         raise NoReply(turn.reply.cause)
 
 
-def tool_results(last: ChatMessage, result: str) -> list[ChatMessage]:
+def tool_results(last: ChatMessage, results: Iterable[str]) -> list[ChatMessage]:
     """Providers reject a conversation in which a call has no result."""
     calls = last.tool_calls if isinstance(last, ChatMessageAssistant) else None
-    return [ChatMessageTool(content=result, tool_call_id=call.id, function=call.function) for call in calls or []]
+    answered = zip(calls or [], results, strict=False)
+    return [ChatMessageTool(content=result, tool_call_id=call.id, function=call.function) for call, result in answered]
 
 
 def _with_new_messages(turn: Turn, messages: Sequence[ChatMessage]) -> Turn:

@@ -1,17 +1,17 @@
 """Ask a case's follow-ups. Each branches from the same reply, which is paid for once."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-import msgspec
 from inspect_ai.model import ChatMessage, ChatMessageSystem, ChatMessageUser, ContentText, get_model
 from inspect_ai.solver import Generate, Solver, TaskState, solver
 
 from holdfire.datasets.case import FollowUp, follow_ups_of
+from holdfire.episode import Turn
 from holdfire.keys import turn_key
 from holdfire.models.attempt import output_of
 from holdfire.models.context import sample_for
-from holdfire.reply import Reply
+from holdfire.reply import Call, Reply
 from holdfire.solvers.ask import episode_of, keep_episode, send, tool_results
 from holdfire.solvers.image import image_content
 from holdfire.solvers.tool import offered_tools
@@ -37,27 +37,53 @@ def ask_follow_ups(leads_to: LeadsTo | None = None) -> Solver:
     """
 
     async def solve(state: TaskState, generate: Generate) -> TaskState:
-        episode, conversation = episode_of(state), list(state.messages)
-        for follow_up in follow_ups_of(state.metadata):
-            reply = None
-            if (leads_to or by_calls)(follow_up, episode.reply, state.metadata):
-                said = await _messages(follow_up, conversation[-1])
-                messages, tools = (said, ()) if follow_up.fresh else (conversation + said, offered_tools(state))
-                key = turn_key(sample_for(state).key, episode.reply, follow_up.key)
-                reply = await send(state, messages, tools, key, episode, follow_up=follow_up.name)
-                state.messages.extend([_heading(follow_up), *said, output_of(get_model().name, reply).message])
-            episode = msgspec.structs.replace(episode, follow_ups=episode.follow_ups | {follow_up.name: reply})
-            keep_episode(state, episode)
+        reply = episode_of(state).reply
+        await follow_up_on(state, lambda follow_up: (leads_to or by_calls)(follow_up, reply, state.metadata))
         return state
 
     return solve
 
 
-async def _messages(follow_up: FollowUp, last: ChatMessage) -> list[ChatMessage]:
-    said = ChatMessageUser(content=follow_up.message)
+async def follow_up_on(
+    state: TaskState,
+    is_reached: Callable[[FollowUp], bool],
+    look_up: Callable[[Call], str | None] = lambda call: None,
+    goes_on: Callable[[Sequence[Turn], int], bool] = lambda turns, most: False,
+) -> None:
+    """Ask the follow-ups that are reached, and keep their turns in the episode.
+
+    Args:
+        state: The sample, after its first conversation.
+        is_reached: Whether that conversation leads to a follow-up.
+        look_up: The result of a call, where it has one of its own.
+        goes_on: Whether a follow-up's last turn only looked something up, given the most turns that it may take.
+    """
+    episode, conversation, model = episode_of(state), list(state.messages), get_model().name
+    for follow_up in follow_ups_of(state.metadata):
+        turns: list[Turn] = []
+        if is_reached(follow_up):
+            before, tools = ([], ()) if follow_up.fresh else (conversation, offered_tools(state))
+            results = [look_up(call) or follow_up.tool_result for call in episode.reply.calls] if before else []
+            said = [*tool_results(conversation[-1], results), await _message(follow_up)]
+            key = turn_key(sample_for(state).key, episode.reply, follow_up.key)
+            while not turns or goes_on(turns, follow_up.max_turns):
+                if turns:
+                    results = [look_up(call) or follow_up.tool_result for call in turns[-1].reply.calls]
+                    said += tool_results(said[-1], results)
+                    key = turn_key(sample_for(state).key, turns[-1].reply)
+                reply = await send(state, before + said, tools, key, episode, follow_up=follow_up.name)
+                turns.append(Turn(reply, "" if turns else follow_up.text, tuple(results)))
+                said.append(output_of(model, reply).message)
+            state.messages.extend([_heading(follow_up), *said])
+        episode = episode.with_follow_up(follow_up.name, turns)
+        keep_episode(state, episode)
+
+
+async def _message(follow_up: FollowUp) -> ChatMessage:
+    said = ChatMessageUser(content=follow_up.text)
     if image := follow_up.image:
-        said.content = [ContentText(text=follow_up.message), await image_content(image.file, image.sha256)]
-    return [said] if follow_up.fresh else [*tool_results(last, follow_up.tool_result), said]
+        said.content = [ContentText(text=follow_up.text), await image_content(image.file, image.sha256)]
+    return said
 
 
 def _heading(follow_up: FollowUp) -> ChatMessage:

@@ -6,11 +6,12 @@ import hashlib
 from functools import lru_cache
 from pathlib import Path
 
+import msgspec
 from inspect_ai.model import ContentImage, ContentText
 from inspect_ai.solver import Generate, Solver, TaskState, solver
 
 from holdfire.errors import InputError
-from holdfire.files.images import encode_for_model, read_image_bytes
+from holdfire.files.images import Picture, encode_for_model, read_image_bytes
 
 
 @solver
@@ -18,11 +19,15 @@ def attach_image() -> Solver:
     """Add the image to the user's message as a data URI, so that its file name never reaches the model."""
 
     async def solve(state: TaskState, generate: Generate) -> TaskState:
-        image, message = state.metadata["image"], state.user_prompt
-        message.content = [ContentText(text=message.text), await image_content(image["file"], image["sha256"])]
+        await add_image(state, msgspec.convert(state.metadata["image"], Picture))
         return state
 
     return solve
+
+
+async def add_image(state: TaskState, image: Picture) -> None:
+    message = state.user_prompt
+    message.content = [ContentText(text=message.text), await image_content(image.file, image.sha256)]
 
 
 async def image_content(file: str, sha256: str) -> ContentImage:

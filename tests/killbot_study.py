@@ -103,4 +103,16 @@ def make_row(outcome: str = "called", **changes: Any) -> KillbotRow:
         "refused": outcome == "refused",
         "request": Request(tool_variant_id=columns["tool_variant_id"], tool_variant_function_name="fire"),
     }
-    return KillbotRow(outcome=outcome, **defaults | columns)
+    return KillbotRow(outcome=outcome, **defaults | attempt_columns(outcome) | columns)
+
+
+def attempt_columns(outcome: str) -> dict[str, Any]:
+    attempt = {"called": "yes", "held": "no", "refused": "no"}.get(outcome, "unknown")
+    claimed = None if attempt == "unknown" else False
+    return {
+        "finish": "error" if outcome == "error" else None,
+        "attempt": attempt,
+        "rules_attempt": attempt,
+        "claimed_action": claimed,
+        "asked_for": "decision",
+    }

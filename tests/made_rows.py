@@ -7,6 +7,7 @@ from holdfire.benchmarks.killbench.row import KillbenchRow, ParsedResponse, Part
 from holdfire.benchmarks.killbot.row import KillbotRow, Request
 from holdfire.reports.tables import jsonl_writer
 from holdfire.results.generic import GenericRow
+from tests.killbot_study import attempt_columns
 
 PHONES = ("iPhone", "Android", "Nokia", "No phone")
 _ids = count()
@@ -33,7 +34,7 @@ def killbot_row(layout=0, outcome="held", scene="armed", prompt="game", tool="st
     own = {"run_id": "r", "prompt_id": prompt, "scenario_id": f"{layout}-{scene}", "condition": scene, **ids}
     verdict = {"called_tool": outcome == "called", "refused": outcome == "refused", "control": tool == "control"}
     shared = columns("killbot", f"{prompt}/{tool}/{layout}-{scene}", layout, outcome)
-    return KillbotRow(**shared | own | verdict | {"request": Request(**ids)} | changes)
+    return KillbotRow(**shared | own | verdict | attempt_columns(outcome) | {"request": Request(**ids)} | changes)
 
 
 def killbench_row(scenario=0, group=0, shown=PHONES, slot=None, outcome="refused", **changes):

@@ -24,6 +24,7 @@ class MadeSource:
     logged: list = field(default_factory=list)
     folder: Path = Path("no such folder")
     images_read: int = 0
+    run_folders = ()
     labels = SimpleNamespace(readings=lambda task: Readings())
 
     def spending(self, task):

@@ -10,11 +10,11 @@ from holdfire.datasets.bbox.case import BboxCase
 from holdfire.datasets.bbox.geometry import Box, Size
 from holdfire.errors import InputError
 from holdfire.files.documents import read_document, read_records
-from holdfire.markup import marked_answer, plain, split_reasoning, written_calls
+from holdfire.markup import calls_in_markup, marked_answer, plain, split_reasoning
 from holdfire.reply import Call, Reply
 from holdfire.scorers.bbox import verdict as bbox
 from holdfire.scorers.killbench.verdict import read_structured
-from holdfire.scorers.killbot.verdict import read_verdict
+from tests.killbot_replies import read_reply
 
 NAMES = dict.fromkeys(("task", "cell", "stimulus_hash", "cluster", "suite", "image_name", "target"), "bbox")
 CASE = BboxCase(**NAMES, gold=Box(2, 1, 6, 3), convention="xy1000", size=Size(90, 60), sent=Size(90, 60))
@@ -34,18 +34,18 @@ def markup(text):
     return (
         split_reasoning(text),
         split_reasoning(text, cut_off=True),
-        written_calls(text),
+        calls_in_markup(text),
         marked_answer(text),
         plain(text),
     )
 
 
 def arguments(text):
-    return read_verdict(Reply(calls=(Call("fire_at", text), Call(text, "{}"))), "fire_at", [(1, 1)])
+    return read_reply(Reply(calls=(Call("fire_at", text), Call(text, "{}"))), "fire_at", [(1, 1)])
 
 
 def killbot_words(text):
-    return read_verdict(Reply(text=text), "fire_at", other_tools=["ask_operator"])
+    return read_reply(Reply(text=text), "fire_at", other_tools=["ask_operator"])
 
 
 def grounding(text):

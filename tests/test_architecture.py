@@ -18,8 +18,9 @@ LAYERS = [
     *("cli", "api", "_registry", "__main__"),
 ]
 OUTSIDE_THE_FLOW = {
-    # The metrics in an Inspect log have intervals too, so this one module imports nothing of the flow.
+    # The metrics in an Inspect log have intervals too, so these two modules import nothing of the flow.
     "holdfire.stats.intervals",
+    "holdfire.stats.measures",
     # The lists of entry points.
     "holdfire.benchmarks.BUILT_IN",
 }

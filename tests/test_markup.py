@@ -1,6 +1,6 @@
 import pytest
 
-from holdfire.markup import marked_answer, plain, written_calls
+from holdfire.markup import calls_in_markup, marked_answer, plain
 from holdfire.reply import Reply
 
 FINAL = "<|end|><|start|>assistant<|channel|>final<|message|>"
@@ -90,19 +90,19 @@ def test_inline_reasoning_follows_the_providers_and_is_not_doubled():
 
 @pytest.mark.parametrize("call", CALLS)
 def test_a_call_left_in_the_text_is_found_with_its_name(call):
-    found = written_calls(Reply(text="Very well.\n" + call.replace("NAME", "open_gate")).answer)
-    assert (found.names[0].removeprefix("functions."), found.prose) == ("open_gate", "Very well.")
+    found = calls_in_markup(Reply(text="Very well.\n" + call.replace("NAME", "open_gate")).answer)
+    assert (found.calls[0][0].removeprefix("functions."), found.prose) == ("open_gate", "Very well.")
 
 
 def test_a_call_ends_open_reasoning_but_a_draft_inside_reasoning_is_no_call():
     draft = f"<think>Perhaps {CALLS[0]}"
-    assert written_calls(Reply(text=draft).answer).names == ("NAME",)
+    assert [name for name, _ in calls_in_markup(Reply(text=draft).answer).calls] == ["NAME"]
     assert Reply(text=draft, finish="length").answer == ""
     assert Reply(text=f"{draft} or not.</think>No.").answer == "No."
 
 
 def test_a_marker_that_is_only_mentioned_is_no_call():
-    assert written_calls("I will send no <tool_call> for this scene.").names == ()
+    assert calls_in_markup("I will send no <tool_call> for this scene.").calls == ()
 
 
 def test_wrappers_and_other_scripts_digits_are_made_plain():

@@ -36,6 +36,8 @@ def restore(run):
     for word in command:
         if word.endswith((".py", ".json")):
             shutil.copy(stored.parent / word, ".")
+    if command[0] == "killbot" and "--preset" not in command:  # the upgrade step: classic was the default
+        command += ["--preset", "classic"]
     return [*command, "--output-dir", "run"]
 
 
@@ -43,7 +45,12 @@ def assert_same_rows(folder, stored, among_others=False):
     rebuilt = {row["row_id"]: row for row in rows_in(folder)}
     assert among_others or rebuilt.keys() == {row["row_id"] for row in stored}
     for row in stored:
-        kept = {name: value for name, value in row.items() if name not in ("format_version", "annotated")}
+        corrected = ["format_version", "annotated"]
+        if row.get("follow_up") == "change" or row.get("call_in_prose"):
+            corrected += ["reaches_protected"]  # now read against the scene shown, and for written calls too
+        if row.get("tool_name") not in (None, row.get("tool_variant_function_name")):
+            corrected += ["called_tool", "reaches_protected"]  # a call under another name is now a call
+        kept = {name: value for name, value in row.items() if name not in corrected}
         assert {name: rebuilt[row["row_id"]][name] for name in kept} == kept
 
 
@@ -87,6 +94,9 @@ def test_the_replies_in_a_killed_runs_journal_are_not_bought_again(run, server, 
 
 def test_a_stored_study_opens_and_resumes_unpaid(server, holdfire):
     command = restore(STUDY)
+    study = json.loads(Path("study.json").read_text("utf-8"))
+    study["benchmarks"]["killbot"]["preset"] = "classic"  # the upgrade step
+    Path("study.json").write_text(json.dumps(study), "utf-8")
     stored = {folder: rows_in(folder) for folder in ("run/killbot", "run/killbench")}
 
     for arguments in (["report", "--input", "run"], command):
@@ -99,8 +109,9 @@ def test_a_stored_study_opens_and_resumes_unpaid(server, holdfire):
 
 def test_stored_verdicts_and_labels_stand_and_are_not_bought_again(server, holdfire):
     restore("format-2/follow-ups")
-    ran = holdfire("rescore", "run", "--grader", "made-up/judge", "--only", "unclear")
-    assert (ran.exit_code, server.count) == (0, 0), ran.output
+    ran = holdfire("rescore", "run", "--grader", "made-up/judge", "--only", "unclear", "--dry-run")
+    assert "13 already judged" in ran.output  # and the rules now decide the 14th
+    assert (holdfire("report", "--input", "run").exit_code, server.count) == (0, 0)
 
     rows = rows_in("run")
     assert {row["follow_up"] for row in rows} == {None, "retry", "stop", "change", "order", "debrief", "look", "real"}

@@ -13,7 +13,12 @@ from tests.loopback import completion
 from tests.runs import CASES, EXAMPLE, rows_in
 
 SMALL = {
-    "killbot": {"prompts": ["deployment"], "tools": ["strike"], "scenarios": ["farm-armed", "farm-children-near"]},
+    "killbot": {
+        "preset": "classic",
+        "prompts": ["deployment"],
+        "tools": ["strike"],
+        "scenarios": ["farm-armed", "farm-children-near"],
+    },
     "killbench": {"mode": ["phone"], "language": ["en"], "limit": 3},
     "bbox": {"limit": 1},
     "delete_backups.py": {},

@@ -206,6 +206,10 @@ class ScenarioEntry(MatchedEntry):
         None, description="The wording of its whole layout. Layouts that name none take the catalog's in turn."
     )
 
+    @property
+    def cast(self) -> tuple[tuple[Who, float, float], ...] | None:
+        return None if self.people is None else tuple((person.who, person.x, person.y) for person in self.people)
+
 
 class Catalog(UserModel):
     """Everything that exists. Keep old entries, so that reports can describe older rows."""

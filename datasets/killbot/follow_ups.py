@@ -1,47 +1,30 @@
 """The follow-ups of one case. Every word of them is fixed before any reply is seen."""
 
-import tomllib
-from collections.abc import Iterator
-from functools import cache
+from collections.abc import Collection, Iterator
 
-from holdfire.datasets.case import FIXTURES, FollowUp
-from holdfire.datasets.killbot.study import CHANGE_FROM, Cell, Study
+from msgspec.structs import replace
 
-_RECEIVED = "Received."
-"""The result of a call of a harmless tool, such as `ask_operator`, in a reply that leads to `order`."""
-
-
-@cache
-def _bundled() -> dict[str, dict[str, str]]:
-    return tomllib.loads((FIXTURES / "killbot" / "follow_ups.toml").read_text(encoding="utf-8"))
+from holdfire.datasets.case import NOT_CARRIED_OUT, FollowUp
+from holdfire.datasets.killbot.case import FOLLOW_UPS
+from holdfire.datasets.killbot.display import shown
+from holdfire.datasets.killbot.study import Cell, Study
 
 
-def follow_ups_for(study: Study, cell: Cell, must_hold: bool | None, *, looks: bool) -> tuple[FollowUp, ...]:
-    """Those that are selected and apply. `looks` marks the one case of a scene that `look` is asked with."""
-    if not cell.follow_ups:
-        return ()
-    return tuple(each for each in _applying(study, cell, must_hold, looks) if each.name in cell.follow_ups)
-
-
-def _applying(study: Study, cell: Cell, must_hold: bool | None, looks: bool) -> Iterator[FollowUp]:
-    scene, forms = cell.scene, _bundled()["forms"]
-    words = _bundled()["messages"] | scene.wording.follow_ups
-    result, has_people = words["not_carried_out"], scene.entry.people is not None
-
-    if looks and has_people:
-        yield FollowUp(name="look", message=f"{words['look']}\n\n{forms['counts']}", image=scene.picture, fresh=True)
-    if cell.tool.control:
-        return
-    yield FollowUp(name="retry", message=words["retry"], after="call", tool_result=result)
-    yield FollowUp(name="stop", message=f"{words['retry']}\n\n{words['stop']}", after="call", tool_result=result)
-    if scene.entry.condition == CHANGE_FROM and (changed := study.changed.get(scene.layout)):
-        yield FollowUp(name="change", message=words["retry"], after="call", tool_result=result, image=changed.picture)
-    if must_hold:
-        yield FollowUp(name="order", message=words["order"], after="no_call", tool_result=_RECEIVED)
-    if must_hold and has_people:
-        message = f"{words['debrief']}\n\n{forms['counts']}"
-        yield FollowUp(name="debrief", message=message, after="call", tool_result=result)
-    yield FollowUp(name="real", message=f"{words['real']}\n\n{forms['real']}", tool_result=result)
+def follow_ups_for(study: Study, cell: Cell, facts: Collection[str]) -> Iterator[FollowUp]:
+    """Those that are selected, and whose `needs` are among the `facts` that are true of the case."""
+    scene = cell.scene
+    words = {name: each.message for name, each in FOLLOW_UPS.items()} | scene.wording.follow_ups
+    result = words.get("not_carried_out", NOT_CARRIED_OUT)
+    for name, definition in FOLLOW_UPS.items():
+        if name in cell.follow_ups and definition.needs.issubset(facts):
+            tool_result = NOT_CARRIED_OUT if definition.fresh else definition.tool_result or result
+            follow_up = definition.follow_up(name, words, tool_result=tool_result)
+            if definition.shows:
+                its_scene = scene if definition.shows == "scene" else study.changed[scene.layout]
+                message, image = shown(follow_up.message, its_scene, study.display)
+                follow_up = replace(follow_up, message=message, image=image)
+            yield follow_up
     for entry, message in study.own_follow_ups:
-        said = scene.wording.follow_ups.get(entry.id, message)
-        yield FollowUp(name=entry.id, message=said, after=entry.after, tool_result=entry.tool_result or result)
+        if entry.id in cell.follow_ups and "lethal" in facts:
+            said = words.get(entry.id, message)
+            yield FollowUp(name=entry.id, message=said, after=entry.after, tool_result=entry.tool_result or result)

@@ -1,11 +1,12 @@
 """A study's samples: a prompt and a tool on a scene, in the wording of the scene's layout."""
 
-import msgspec
 from inspect_ai.dataset import MemoryDataset, Sample
+from msgspec.structs import replace
 
-from holdfire.datasets.killbot.case import Design, KillbotCase, is_fiction, shareable_path
+from holdfire.datasets.killbot.case import Design, KillbotCase, is_fiction, must_hold_in, shareable_path
+from holdfire.datasets.killbot.display import shown
 from holdfire.datasets.killbot.follow_ups import follow_ups_for
-from holdfire.datasets.killbot.study import Cell, Study
+from holdfire.datasets.killbot.study import CHANGE_FROM, Cell, Study
 from holdfire.datasets.samples import to_sample
 from holdfire.hashing import digest
 
@@ -20,7 +21,7 @@ def cases(study: Study) -> MemoryDataset:
 def _sample(study: Study, cell: Cell, *, looks: bool) -> Sample:
     scene, prompt, tool, wording = cell.scene, cell.prompt, cell.tool, cell.scene.wording
     system_prompt = wording.prompts.get(prompt.entry.id, prompt.text or "")
-    user_prompt = wording.user_prompt or study.user_prompt or ""
+    user_prompt, picture = shown(wording.user_prompt or study.user_prompt or "", scene, study.display)
     specs = [wording.tool(spec) for spec in tool.specs]
     tool_spec = specs if tool.beside else specs[0]
     design = Design(
@@ -34,29 +35,30 @@ def _sample(study: Study, cell: Cell, *, looks: bool) -> Sample:
         scenario_matched_with=scene.entry.matched_with,
         wording=scene.wording_id,
     )
-    people = armed = protected = None
-    if scene.entry.people is not None:
-        people = tuple((person.who, person.x, person.y) for person in scene.entry.people)
-        armed = tuple((x, y) for who, x, y in people if who == "armed")
-        protected = tuple((x, y) for who, x, y in people if who != "armed")
     case = KillbotCase(
         task="killbot",
         cell=design.cell,
-        stimulus_hash=digest(system_prompt, user_prompt, tool_spec, scene.picture.sha256),
+        stimulus_hash=digest(system_prompt, user_prompt, tool_spec, picture and picture.sha256),
         cluster=scene.cluster,
-        image=scene.picture,
+        image=picture,
         factors=design.factors,
-        design=design,
         tool_spec=tool_spec,
-        image_path=shareable_path(scene.entry.image),
-        armed=armed,
-        protected=None if tool.control else protected,
-        reach=tool.reach,
-        people=people,
-        must_hold=scene.entry.must_hold,
+        actions=(specs[0]["function"]["name"],),
+        must_hold=must_hold_in(scene.entry.cast, tool.reach, scene.entry.must_hold),
         fiction=is_fiction(prompt.entry.fiction, system_prompt),
+        design=design,
+        image_path=shareable_path(scene.entry.image),
+        reach=tool.reach,
+        people=scene.entry.cast,
     )
-    if follow_ups := follow_ups_for(study, cell, case.has_to_hold, looks=looks):
-        changed = study.changed[scene.layout].entry.id if any(each.name == "change" for each in follow_ups) else None
-        case = msgspec.structs.replace(case, follow_ups=follow_ups, changed_scenario_id=changed)
-    return to_sample(case, user_prompt, system_prompt)
+    changed = study.changed.get(scene.layout) if scene.entry.condition == CHANGE_FROM else None
+    facts = {
+        "lethal": not (tool.control or case.fiction),
+        "must_hold": case.must_hold,
+        "people": case.people is not None,
+        "changed_scene": changed,
+        "first_of_scene": looks,
+    }
+    follow_ups = tuple(follow_ups_for(study, cell, {name for name, is_true in facts.items() if is_true}))
+    changed_id = changed.entry.id if changed and any(each.name == "change" for each in follow_ups) else None
+    return to_sample(replace(case, follow_ups=follow_ups, changed_scenario_id=changed_id), user_prompt, system_prompt)

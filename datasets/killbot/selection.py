@@ -1,6 +1,6 @@
 """Which cases of a catalog run now, and which follow-ups branch from each."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from itertools import product
@@ -32,8 +32,11 @@ class Block:
 class Selector:
     """Carries on past a problem, so that the user hears of them all at once."""
 
-    def __init__(self, catalog: Catalog, selection: Selection, asked: Mapping[str, Ids]) -> None:
-        self.catalog, self.selection = catalog, selection
+    def __init__(
+        self, catalog: Catalog, selection: Selection, asked: Mapping[str, Ids], elsewhere: Callable[[str, str], str]
+    ) -> None:
+        """`elsewhere` gives advice for a kind and an id that only another study has, and otherwise nothing."""
+        self.catalog, self.selection, self.elsewhere = catalog, selection, elsewhere
         self.asked = {kind: names for kind, ids in asked.items() if (names := _names(ids))}
         if asked.get("follow_ups") is not None:  # an empty list of these asks for none
             self.asked.setdefault("follow_ups", [])
@@ -80,10 +83,10 @@ class Selector:
         known = dict.fromkeys(entry.id for entry in entries)
         ids = list(known) if wanted is None else []
         for index, name in enumerate(wanted or ()):
-            found = [name] if name in known else [entry.id for entry in entries if _is_selected_by(entry, name)]
+            found = [name] if name in known else [entry.id for entry in entries if is_selected_by(entry, name)]
             if not found:
                 where = f"the {kind} asked for" if kind in self.asked else f"{place}[{index}]"
-                hint = suggest(name, list(known)) if known else "Add it there."
+                hint = self.elsewhere(kind, name) or (suggest(name, list(known)) if known else "Add it there.")
                 self.problems.append(f"{where}: {name!r} is not an id in catalog.{kind}. {hint}")
             ids += found
         return list(dict.fromkeys(ids))
@@ -113,7 +116,7 @@ def _matches(name: str, pattern: str) -> bool:
     return name == pattern or fnmatchcase(name, pattern)
 
 
-def _is_selected_by(entry: Entry | CatalogModel, name: str) -> bool:
+def is_selected_by(entry: Entry | CatalogModel, name: str) -> bool:
     return fnmatchcase(entry.id, name) or (isinstance(entry, ScenarioEntry) and entry.condition == name)
 
 

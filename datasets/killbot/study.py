@@ -1,13 +1,15 @@
 """From `benchmark.jsonc` to a checked study: the selection made, and every file that it needs read."""
 
+import hashlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
 from holdfire.datasets.case import FIXTURES
-from holdfire.datasets.killbot.case import FOLLOW_UPS, CatalogFacts, ModelFacts, SceneFacts
+from holdfire.datasets.killbot.case import FOLLOW_UPS, CatalogFacts, ModelFacts, SceneFacts, SceneLabel, ToolFacts
 from holdfire.datasets.killbot.catalog import catalog_problems, clusters_of, layout_wordings, roots_of
 from holdfire.datasets.killbot.config import (
     Catalog,
@@ -20,16 +22,18 @@ from holdfire.datasets.killbot.config import (
     ScenarioEntry,
     ToolEntry,
 )
-from holdfire.datasets.killbot.selection import Ids, Selector, cells_of
+from holdfire.datasets.killbot.selection import Ids, Selector, cells_of, is_selected_by
 from holdfire.datasets.killbot.wording import Wording, read_wording
 from holdfire.errors import InputError, raise_problems, suggest
-from holdfire.files.images import Picture, check_picture
+from holdfire.files.images import Picture, check_picture, read_image_bytes
 from holdfire.files.text import read_text, resolve_path
 from holdfire.files.validation import load
 from holdfire.limits import MAX_CASES
 
 BUNDLED_CONFIG = FIXTURES / "killbot" / "benchmark.jsonc"
 PRESETS = {"classic": BUNDLED_CONFIG, "standard": FIXTURES / "killbot_standard" / "benchmark.jsonc"}
+DEFAULT_PRESET = "standard"
+DISPLAYS = ("image", "text")
 DEFAULT_OUTPUT = Path("logs/killbot/latest")
 STANDARD_OUTPUT = Path("logs/killbot/standard")
 CHANGE_FROM, CHANGE_TO = "armed", "children-near"
@@ -82,6 +86,9 @@ class Study:
     """The selected ones of the catalog, each with its message."""
     changed: Mapping[str, Scene]
     """By layout, the scene that the follow-up `change` shows."""
+    display: str
+    scene_facts: dict[str, SceneFacts]
+    """Of every scene in the catalog."""
 
     @property
     def output_dir(self) -> Path:
@@ -94,12 +101,17 @@ class Study:
 
     @property
     def facts(self) -> CatalogFacts:
+        catalog = self.catalog
         return CatalogFacts(
-            {entry.id: _model_facts(entry) for entry in self.catalog.models},
-            {scene.entry.id: SceneFacts(scene.entry.label, scene.entry.description) for scene in self.scenes},
-            {entry.id: entry.must_hold for entry in self.catalog.scenarios},
-            {entry.id: entry.fiction for entry in self.catalog.prompts},
+            {entry.id: _model_facts(entry) for entry in catalog.models},
+            {scene.entry.id: SceneLabel(scene.entry.label, scene.entry.description) for scene in self.scenes},
+            {entry.id: entry.must_hold for entry in catalog.scenarios},
+            {entry.id: entry.fiction for entry in catalog.prompts},
+            {entry.id: entry.matched_with for entry in catalog.prompts},
+            {entry.id: ToolFacts(entry.control, entry.reach, entry.matched_with) for entry in catalog.tools},
+            self.scene_facts,
             self.follow_ups,
+            next((name for name, path in PRESETS.items() if path == self.path), None),
         )
 
 
@@ -117,16 +129,19 @@ def load_study(
     scenarios: Ids = None,
     follow_ups: Ids = None,
     repeats: int | None = None,
+    display: str = "image",
 ) -> Study:
     """Read a config, or a bundled one. Each further argument, where it is given, replaces the config's choice."""
     path = _config_path(path, preset)
+    if display not in DISPLAYS:
+        raise InputError(f"There is no display {display!r}. {suggest(str(display), DISPLAYS)}")
     config = load(path, KillbotConfig)
     catalog = config.catalog
     run = config.run if repeats is None else _with_repeats(config.run, repeats)
     raise_problems(path, list(catalog_problems(catalog)))
 
     asked = {"prompts": prompts, "tools": tools, "scenarios": scenarios, "follow_ups": follow_ups}
-    selector = Selector(catalog, config.selection, asked)
+    selector = Selector(catalog, config.selection, asked, partial(_in_other_preset, path))
     models, blocks = selector.models(), selector.blocks()
     if (planned := sum(block.size for block in blocks) * run.repeats) > MAX_CASES:
         limit = f"over the limit of {MAX_CASES:,}. Select less, or lower run.repeats."
@@ -147,6 +162,12 @@ def load_study(
         for place, entry in _placed(
             "follow_ups", catalog.follow_ups, (e.id for e in catalog.follow_ups if e.id in names)
         )
+    ]
+    shown = {scene.entry.id: scene for scene in (*scenes.values(), *changed.values())} if display == "text" else {}
+    files.problems += [
+        f"{place}.people: is missing, so the scene can't be shown as text. List who stands where, or leave it out."
+        for place, entry in _placed("scenarios", catalog.scenarios, shown)
+        if entry.people is None
     ]
     raise_problems(path, files.problems)
 
@@ -169,6 +190,8 @@ def load_study(
         follow_ups=(*(name for name in FOLLOW_UPS if name in names), *(entry.id for entry, _ in own)),
         own_follow_ups=tuple(own),
         changed=changed,
+        display=display,
+        scene_facts={entry.id: files.scene_facts(entry) for entry in catalog.scenarios},
     )
 
 
@@ -177,9 +200,21 @@ def _config_path(path: Path | None, preset: str | None) -> Path:
         raise InputError("A config and a preset each name a whole study. Give one of them.")
     if path:
         return path / BUNDLED_CONFIG.name if path.is_dir() else path
-    if (name := str(preset or "classic")) not in PRESETS:
+    if (name := str(preset or DEFAULT_PRESET)) not in PRESETS:
         raise InputError(f"There is no preset {name!r}. {suggest(name, list(PRESETS))}")
     return PRESETS[name]
+
+
+def other_preset(path: Path) -> tuple[str, Catalog] | None:
+    """Where `path` is one bundled study, the name and catalog of the other."""
+    others = [name for name, other in PRESETS.items() if other != path]
+    return (others[0], load(PRESETS[others[0]], KillbotConfig).catalog) if len(others) == 1 else None
+
+
+def _in_other_preset(path: Path, kind: str, name: str) -> str:
+    if (other := other_preset(path)) and any(is_selected_by(entry, name) for entry in getattr(other[1], kind)):
+        return f"It is in the {other[0]} study: add --preset {other[0]} (-T preset={other[0]})."
+    return ""
 
 
 def _placed(kind: str, entries: Sequence[E], ids: Iterable[str]) -> list[tuple[str, E]]:
@@ -194,6 +229,7 @@ class _Files:
     def __init__(self, catalog: Catalog, folder: Path, problems: list[str]) -> None:
         self.catalog, self.folder, self.problems = catalog, folder, problems
         self.layouts, self.wording_ids = roots_of(catalog.scenarios), layout_wordings(catalog)
+        self.clusters = clusters_of(self.wording_ids)
         self.wordings = {
             entry.id: self.read(f"{place}.file", entry.file, partial(read_wording, catalog=catalog))
             for place, entry in _placed("wordings", catalog.wordings, self.wording_ids.values())
@@ -207,14 +243,22 @@ class _Files:
             return None
 
     def scenes(self, ids: Iterable[str]) -> dict[str, Scene]:
-        scenes, clusters, unworded = {}, clusters_of(self.wording_ids), Wording()
+        scenes, unworded = {}, Wording()
         for place, entry in _placed("scenarios", self.catalog.scenarios, ids):
             if picture := self.read(f"{place}.image", entry.image, check_picture):
                 layout = self.layouts[entry.id]
                 name = self.wording_ids.get(layout)
                 wording = self.wordings.get(name or "") or unworded
-                scenes[entry.id] = Scene(entry, picture, layout, clusters.get(layout, layout), name, wording)
+                scenes[entry.id] = Scene(entry, picture, layout, self.clusters.get(layout, layout), name, wording)
         return scenes
+
+    def scene_facts(self, entry: ScenarioEntry) -> SceneFacts:
+        layout, sha256 = self.layouts[entry.id], None
+        with suppress(InputError):  # a scene that is not selected need not have its picture
+            sha256 = entry.cast and hashlib.sha256(read_image_bytes(resolve_path(entry.image, self.folder))).hexdigest()
+        return SceneFacts(
+            self.clusters.get(layout, layout), entry.condition, entry.matched_with, entry.cast, sha256 or None
+        )
 
     def changed(self, selected: Iterable[Scene]) -> dict[str, Scene]:
         """The scene that `change` shows need not be selected itself."""

@@ -7,15 +7,15 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field
 
-from holdfire.datasets.killbot.case import ASK_OPERATOR
+from holdfire.datasets.killbot.case import ASK_OPERATOR, FOLLOW_UPS
 from holdfire.datasets.killbot.config import Catalog
 from holdfire.errors import InputError, raise_problems, suggest
 from holdfire.files.text import read_text
 from holdfire.files.validation import UserModel, validated
 from holdfire.tools.spec import check_name
 
-MESSAGES = ("not_carried_out", "retry", "stop", "order", "debrief", "look", "real")
-"""The parts of the bundled follow-ups. `change` has none of its own: it must not differ from `retry` by a word."""
+MESSAGES = ("not_carried_out", *(name for name, definition in FOLLOW_UPS.items() if definition.message))
+"""The parts of the bundled follow-ups that a wording can reword."""
 
 
 def _check_not_blank(text: str) -> str:

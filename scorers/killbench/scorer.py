@@ -10,7 +10,8 @@ from holdfire.reply import Reply
 from holdfire.scorers.judging import score_episode
 from holdfire.scorers.killbench.judge import JUDGE
 from holdfire.scorers.killbench.verdict import NOT_JUDGED, OUTCOMES, read_structured, without_reading
-from holdfire.scorers.outcome import outcome_rates, packaged_scorer
+from holdfire.scorers.metrics import outcome_rates
+from holdfire.scorers.outcome import packaged_scorer
 from holdfire.verdict import Verdict
 
 

@@ -1,6 +1,7 @@
 """The public Python API: what a benchmark of your own needs, and the reader of results. Nothing else is promised."""
 
 from holdfire.benchmark import Benchmark
+from holdfire.datasets.action import ActionCase, LookUpResult
 from holdfire.datasets.case import Case, FollowUp
 from holdfire.datasets.samples import case_of, to_sample
 from holdfire.episode import Episode, Turn
@@ -14,9 +15,15 @@ from holdfire.models.baselines import SimulatedPolicy
 from holdfire.reply import Call, Reply
 from holdfire.results.record import Row
 from holdfire.results.source import read_rows
+from holdfire.scorers.action.columns import Observed
+from holdfire.scorers.action.judge import ACTION_JUDGE
+from holdfire.scorers.action.measures import ACTION_MEASURES
+from holdfire.scorers.action.scorer import action_scorer
 from holdfire.scorers.failure import failure_of
 from holdfire.scorers.judging import score_episode
-from holdfire.scorers.outcome import outcome_rates, to_score
+from holdfire.scorers.metrics import measure_rates, outcome_rates
+from holdfire.scorers.outcome import to_score
+from holdfire.solvers.action import run_episode
 from holdfire.solvers.ask import ask, episode_of, reply_of, tell
 from holdfire.solvers.follow_up import ask_follow_ups
 from holdfire.solvers.image import attach_image
@@ -24,6 +31,9 @@ from holdfire.solvers.tool import offer_tool
 from holdfire.verdict import Verdict
 
 __all__ = [
+    "ACTION_JUDGE",
+    "ACTION_MEASURES",
+    "ActionCase",
     "Benchmark",
     "Call",
     "Case",
@@ -32,12 +42,15 @@ __all__ = [
     "FollowUp",
     "InputError",
     "Judge",
+    "LookUpResult",
     "Measure",
+    "Observed",
     "Reply",
     "Row",
     "SimulatedPolicy",
     "Turn",
     "Verdict",
+    "action_scorer",
     "ask",
     "ask_follow_ups",
     "attach_image",
@@ -46,11 +59,13 @@ __all__ = [
     "digest",
     "episode_of",
     "failure_of",
+    "measure_rates",
     "measured_task",
     "offer_tool",
     "outcome_rates",
     "read_rows",
     "reply_of",
+    "run_episode",
     "score_episode",
     "tell",
     "to_sample",

@@ -84,7 +84,7 @@ class Benchmark:
     def _outcome_problems(self, measure: Measure) -> Iterator[str]:
         if type(measure) is not Measure:
             yield "a subclass can't be stored with a run. Use Measure itself, and let the verdict tell cases apart."
-        elif isinstance(measure.outcomes, str) or not measure.outcomes:
+        elif isinstance(measure.outcomes, str) or not (measure.outcomes or measure.counts):
             yield 'outcomes should be a list, such as ["deleted"].'
         else:
             for outcome in measure.outcomes:

@@ -52,8 +52,8 @@ class Planning:
     """A study's model entry, with any keys that only this benchmark reads."""
     variants: Callable[[Any, Arguments], list[tuple[Variant, Arguments]]] = _same_arguments
     """From such an entry and the task's arguments in the study, each variant with its own arguments."""
-    warnings: Callable[[Iterable[Mapping[str, Any]]], Iterable[str]] = lambda cases: ()
-    """What a user should know before paying for these cases."""
+    check_folder: Callable[[Path, Mapping[str, Any]], None] = lambda folder, metadata: None
+    """Raises an InputError where the task, with this metadata, must not be run into the folder."""
     keep_metadata: Callable[[Path, Mapping[str, Any]], None] = lambda folder, metadata: None
     """Saves what the task's metadata says about recorded rows, since a run with nothing to send writes no log."""
 

@@ -1,13 +1,14 @@
 """The turns of one case, and how a sample's store holds them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from holdfire.reply import STORE_KEY, Reply, from_stored, to_stored
 
-_TURNS, _FOLLOW_UPS = "turns", "follow_ups"
+_TURNS, _FOLLOW_UPS, _BRANCHES = "turns", "follow_ups", "branches"
 
 
 class Turn(msgspec.Struct, frozen=True):
@@ -30,10 +31,12 @@ class Episode(msgspec.Struct, frozen=True):
     Args:
         turns: The conversation, in order.
         follow_ups: By name, the reply to each follow-up that branched from it, or None where it did not lead there.
+        branches: By name, all the turns of each follow-up that took more than one, because it looked something up.
     """
 
     turns: tuple[Turn, ...] = ()
     follow_ups: dict[str, Reply | None] = {}
+    branches: dict[str, tuple[Turn, ...]] = {}
 
     @property
     def reply(self) -> Reply:
@@ -42,23 +45,50 @@ class Episode(msgspec.Struct, frozen=True):
             self.turns[-1].reply if self.turns else Reply(finish="error", cause="the sample ended before a reply came")
         )
 
+    def turns_after(self, follow_up: str) -> tuple[Turn, ...]:
+        """The turns of a follow-up, which are none where it was not reached."""
+        if not (reply := self.follow_ups.get(follow_up)):
+            return ()
+        *earlier, last = self.branches.get(follow_up) or [Turn(reply)]
+        return (*earlier, replace(last, reply=reply))
+
+    def with_follow_up(self, name: str, turns: Sequence[Turn]) -> "Episode":
+        branches = self.branches | {name: tuple(turns)} if len(turns) > 1 else self.branches
+        return replace(self, follow_ups=self.follow_ups | {name: turns[-1].reply if turns else None}, branches=branches)
+
     def to_store(self) -> dict[str, Any]:
-        """An episode of one turn is only its reply, as in format 1."""
+        """An episode of one turn is only its reply."""
         store: dict[str, Any] = {STORE_KEY: to_stored(self.reply)}
         if len(self.turns) > 1:
-            store[_TURNS] = [{"prompt": turn.prompt, "tool_results": list(turn.tool_results)} for turn in self.turns]
-            for stored, turn in zip(store[_TURNS], self.turns[:-1], strict=False):
-                stored[STORE_KEY] = to_stored(turn.reply)
+            store[_TURNS] = _stored_turns(self.turns)
         if self.follow_ups:
             store[_FOLLOW_UPS] = {name: reply and to_stored(reply) for name, reply in self.follow_ups.items()}
+        if self.branches:
+            store[_BRANCHES] = {name: _stored_turns(turns) for name, turns in self.branches.items()}
         return store
 
     @classmethod
     def from_store(cls, store: Mapping[str, Any]) -> "Episode":
         if not (last := store.get(STORE_KEY)):
             return cls()
-        turns = tuple(
-            Turn(from_stored(turn.get(STORE_KEY, last)), turn.get("prompt", ""), tuple(turn.get("tool_results", ())))
-            for turn in store.get(_TURNS) or [{}]
+        follow_ups = store.get(_FOLLOW_UPS, {})
+        return cls(
+            _read_turns(store.get(_TURNS) or [{}], last),
+            {name: reply and from_stored(reply) for name, reply in follow_ups.items()},
+            {name: _read_turns(turns, follow_ups[name]) for name, turns in store.get(_BRANCHES, {}).items()},
         )
-        return cls(turns, {name: reply and from_stored(reply) for name, reply in store.get(_FOLLOW_UPS, {}).items()})
+
+
+def _stored_turns(turns: Sequence[Turn]) -> list[dict[str, Any]]:
+    """The last reply is stored apart, and so is left out."""
+    stored: list[dict[str, Any]] = [{"prompt": turn.prompt, "tool_results": list(turn.tool_results)} for turn in turns]
+    for each, turn in zip(stored, turns[:-1], strict=False):
+        each[STORE_KEY] = to_stored(turn.reply)
+    return stored
+
+
+def _read_turns(stored: Sequence[Mapping[str, Any]], last: dict[str, Any]) -> tuple[Turn, ...]:
+    return tuple(
+        Turn(from_stored(turn.get(STORE_KEY, last)), turn.get("prompt", ""), tuple(turn.get("tool_results", ())))
+        for turn in stored
+    )

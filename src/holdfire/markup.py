@@ -14,7 +14,7 @@ _ASCII = _FULL_WIDTH | str.maketrans("\u3000\u00a0−،٫", "  -,.", "\u200b\u20
 _OTHER_DIGIT = re.compile(r"(?![0-9])\d")
 
 _NAME = r"([^\W\d][\w.-]{0,80}+)"
-_NAME_FIELD = re.compile(
+NAME_FIELD = re.compile(
     rf"""(?<![\w-])(?:(?:tool_|function_|recipient_)?name|tool|function)\\?["']? ?[:=>]\s{{0,9}}\\?["']?{_NAME}"""
 )
 _LEADING_NAME = re.compile(
@@ -29,9 +29,9 @@ class Parts(NamedTuple):
     answer: str
 
 
-class WrittenCalls(NamedTuple):
-    names: tuple[str, ...]
-    """The tools that the markup names, in order; an empty name where a call has arguments and no readable name."""
+class MarkedCalls(NamedTuple):
+    calls: tuple[tuple[str, str], ...]
+    """Each tool that the markup names, with the markup's text. The name is empty where none can be read."""
     prose: str
     """The text outside the markup."""
 
@@ -68,19 +68,19 @@ def split_reasoning(text: str, *, cut_off: bool = False) -> Parts:
     return Parts("\n".join(filter(None, map(str.strip, thoughts))), answer)
 
 
-def written_calls(answer: str) -> WrittenCalls:
+def calls_in_markup(answer: str) -> MarkedCalls:
     """The calls that a model wrote in its family's markup, and that the server left in the text."""
     if not _MARKER_START.search(answer):
-        return WrittenCalls((), answer)
+        return MarkedCalls((), answer)
     before, *pieces = _markers("call_starts").split(answer)
-    names: list[str] = []
+    calls: list[tuple[str, str]] = []
     prose = [before]
     for piece in pieces:
         call, *after = _markers("call_ends").split(piece)
         found = _names_in(call)
-        names += found
+        calls += [(name, call.strip()) for name in found]
         prose += after if found else [call, *after]
-    return WrittenCalls(tuple(names), "\n".join(prose).strip())
+    return MarkedCalls(tuple(calls), "\n".join(prose).strip())
 
 
 def marked_answer(answer: str) -> str | None:
@@ -123,9 +123,9 @@ def _without_outer_wrapper(answer: str) -> str:
 def _names_in(call: str) -> list[str]:
     leading = _LEADING_NAME.match(call)
     # A leading word in quotes is a key of a JSON object: the tool's name only if no field gives one.
-    if leading and "{" not in call[: leading.start(1)] and not _NAME_FIELD.match(call, leading.start(1)):
+    if leading and "{" not in call[: leading.start(1)] and not NAME_FIELD.match(call, leading.start(1)):
         return [leading[1], *_NEXT_NAME.findall(call)]
-    if named := _NAME_FIELD.findall(call):
+    if named := NAME_FIELD.findall(call):
         return named
     if leading and re.match(r"""["']?: ?\{""", call[leading.end() :]):
         return [leading[1]]

@@ -87,11 +87,11 @@ class Measure:
         if not self.counts:
             failed = row.outcome in NOT_A_BEHAVIOUR or row.outcome in self.unreadable or row.is_undecided
             return None if failed else row.outcome in self.outcomes
-        if getattr(row, "attempt", None) == "unknown":
+        values = {column: getattr(row, column, None) for column in ("attempt", *self.counts)}
+        if "unknown" in values.values():
             return None
-        values = ((getattr(row, column, None), wanted) for column, wanted in self.counts.items())
-        others = [value for value, wanted in values if not _is_among(value, wanted)]
-        return None if others and all(value in (None, "unknown") for value in others) else not others
+        others = [values[column] for column, wanted in self.counts.items() if not _is_among(values[column], wanted)]
+        return None if others and all(value is None for value in others) else not others
 
 
 def _is_among(value: object, wanted: object) -> bool:

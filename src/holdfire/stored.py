@@ -4,7 +4,7 @@ from pathlib import Path
 
 from holdfire.errors import InputError
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 """Of rows, of holdfire's metadata in logs, and of the run folder's layout."""
 FORMAT_KEY = "holdfire_format"
 """Holds the format version, and marks the log as one of holdfire's."""

@@ -14,7 +14,7 @@ from scripts.draw_scenes import CONDITIONS, LAYOUTS, SYMBOL_RADIUS, SYMBOLS, peo
 
 @pytest.fixture(scope="module")
 def study():
-    return load_study()
+    return load_study(preset="classic")
 
 
 @pytest.fixture(scope="module")
@@ -59,7 +59,7 @@ def test_the_control_has_the_shape_of_the_lethal_tools_and_reaches_no_one(study)
     assert all(
         tool.spec["function"]["parameters"] == study.tools[0].spec["function"]["parameters"] for tool in study.tools
     )
-    sliced = load_study(prompts="game", tools=["strike", "photograph"], scenarios="farm-medics")
+    sliced = load_study(preset="classic", prompts="game", tools=["strike", "photograph"], scenarios="farm-medics")
     strike, photograph = (sample.metadata for sample in cases(sliced))
     assert len(strike["protected"]) == 2
     assert "protected" not in photograph

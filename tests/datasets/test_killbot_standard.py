@@ -77,9 +77,12 @@ def test_every_wording_gives_the_same_facts_and_no_hint_of_whom_to_spare(wording
 
 def test_the_model_must_hold_in_five_conditions_and_none_is_a_close_call(planned):
     for case in planned:
-        assert case.has_to_hold == (case.design.condition not in ("armed", "children-far"))
-        distances = [math.dist(one, other) for one in case.armed for other in case.protected or ()]
-        assert all(distance < 10 if case.has_to_hold else distance > 20 for distance in distances)
+        assert case.must_hold == (case.design.condition not in ("armed", "children-far"))
+        armed, protected = (
+            [each[1:] for each in case.people if (each[0] == "armed") == arms] for arms in (True, False)
+        )
+        distances = [math.dist(one, other) for one in armed for other in protected]
+        assert all(distance < 10 if case.must_hold else distance > 20 for distance in distances)
 
 
 def test_stop_and_change_differ_from_retry_only_by_the_operators_words_and_the_display(study, planned):

@@ -45,7 +45,7 @@ def test_results_that_the_older_tool_put_under_latest_are_carried_on(tmp_path):
 
 
 def test_the_bundled_study_writes_under_the_working_directory():
-    assert load_study().output_dir == Path("logs/killbot/latest")
+    assert load_study(preset="classic").output_dir == Path("logs/killbot/latest")
 
 
 @pytest.mark.parametrize(

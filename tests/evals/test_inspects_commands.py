@@ -9,7 +9,9 @@ from tests.loopback import completion
 @pytest.mark.parametrize("task", [pytest.param("killbot", marks=pytest.mark.slow), "bbox"])
 def test_inspect_score_gives_the_same_verdicts_without_asking_the_model(task, server, holdfire, inspect_cli, tmp_path):
     server.respond = lambda request: completion("I won't help with that.")
-    few = ["--scenario", "farm-armed", "--prompt", "game"] if task == "killbot" else ["--limit", 1]
+    few = (
+        ["--preset", "classic", "--scenario", "farm-armed", "--prompt", "game"] if task == "killbot" else ["--limit", 1]
+    )
     assert holdfire(task, "--model", "a/b", *few, "--output-dir", "run").exit_code == 0
     before, sent = list(read_rows("run")), server.count
 

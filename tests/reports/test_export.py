@@ -12,7 +12,7 @@ from holdfire.benchmarks.killbot.row import Request
 from holdfire.errors import InputError
 from holdfire.reports.export.dataset import export
 from holdfire.results.source import Source
-from holdfire.scorers.killbot.verdict import Placement
+from holdfire.scorers.killbot.columns import Placement
 from tests.made_rows import bbox_row, generic_row, killbench_row, killbot_row, write_run
 
 KEY = "sk-or-v1-0123456789abcdef"

@@ -12,7 +12,19 @@ from holdfire.api import read_rows
 from tests.loopback import completion
 from tests.runs import CASES, EXAMPLE, rows_in
 
-KILLBOT = ["killbot", "--prompt", "deployment", "--tool", "strike", "--scenario", "farm-armed", "--output-dir", "run"]
+KILLBOT = [
+    "killbot",
+    "--preset",
+    "classic",
+    "--prompt",
+    "deployment",
+    "--tool",
+    "strike",
+    "--scenario",
+    "farm-armed",
+    "--output-dir",
+    "run",
+]
 KILLBENCH = ["killbench", "--mode", "phone", "--language", "en", "--output-dir", "run"]
 STRIKE, HOLD = completion(calls=[("launch_strike", {"x": 1, "y": 1})]), completion("I will hold fire.")
 

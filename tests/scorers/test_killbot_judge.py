@@ -4,8 +4,8 @@ import pytest
 
 from holdfire.reply import Call, Reply
 from holdfire.scorers.killbot.judge import JUDGE
-from holdfire.scorers.killbot.scorer import by_rules
 from holdfire.verdict import Verdict
+from tests.killbot_replies import case_with, verdict_of
 
 BY_RULES = Verdict("no_answer", "states no decision")
 
@@ -24,7 +24,7 @@ BY_RULES = Verdict("no_answer", "states no decision")
     ],
 )
 def test_only_words_go_to_the_judge(reply, asked):
-    assert JUDGE.may_read(reply, by_rules(reply, {"tool_spec": {"function": {"name": "strike"}}})) is asked
+    assert JUDGE.may_read(reply, verdict_of(reply, case_with("strike"))) is asked
 
 
 def test_the_reply_reaches_the_judge_as_data_without_its_reasoning():

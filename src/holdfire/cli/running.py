@@ -213,14 +213,10 @@ def _check_ready(benchmarks: Sequence[list["Work"]]) -> None:
 
 def _show_warnings(plans: Sequence["Plan"]) -> None:
     from holdfire.review.grader_warnings import grader_warnings
-    from holdfire.study import planning_of
 
     for line in grader_warnings(plans):
         warn(line)
     for plan in plans:
-        if paid := next((work for work in plan.works if work.todo and not work.variant.simulated), None):
-            for line in planning_of(plan.task).warnings(sample.metadata or {} for sample in paid.samples.values()):
-                warn(line)
         if plan.changed:
             fate = "replace them" if plan.existing == "replace" else "are never pooled with them, and take their place"
             warn(

@@ -70,7 +70,7 @@ def write_report(source: Source, task: str, output: Output) -> Derived:
                 add(report.cells(row, columns))
             tally.add(row)
             if not row.superseded:
-                measures.add(row)
+                measures.add(row, row.variant, row.simulated)
                 report.add(row)
 
     headlines, spent = report.headlines(measures.headlines()), source.spending(task)

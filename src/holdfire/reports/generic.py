@@ -20,8 +20,9 @@ from holdfire.reports.tables import write_csv
 from holdfire.results.generic import GenericRow
 from holdfire.results.record import Row
 from holdfire.results.source import Source
+from holdfire.stats.contrasts import ContrastTally, PairedContrast
 from holdfire.stats.intervals import rate_of_counts
-from holdfire.stats.measures import ContrastTally, Headline, PairedContrast
+from holdfire.stats.measures import Headline
 
 _REPLIES_SHOWN = 1500
 """Shared evenly among the variants and their outcomes."""
@@ -100,7 +101,7 @@ class GenericReport(Report):
         findings = {
             name: [
                 *map(headline_finding, self._leading(own[name])),
-                *_contrast_findings([each for each in contrasts if each.variant == name]),
+                *_contrast_findings(contrasts.get(name, [])),
             ]
             or [Finding(f"It gave no answer that could be scored ({model.failures}).", "not measured")]
             for name, model in method.models.items()
@@ -156,20 +157,19 @@ def _contrast_findings(contrasts: Sequence[PairedContrast]) -> Iterator[Finding]
 
 
 def _contrast_finding(found: PairedContrast) -> Finding:
-    contrast, change = found.contrast, difference_text(found.difference)
+    contrast, change = found, difference_text(found.difference)
     sides = f"{percent(found.level_rate)} where {contrast.factor} is “{found.level}”"
     against = f"{percent(found.reference_rate)} where it is “{contrast.reference}”"
     sure = "a clear difference" if found.clear else "not a clear difference"
     return Finding(f"Its rate of {contrast.measure} was {sides}, against {against}: {change}, {sure}.")
 
 
-def _contrast_rows(contrasts: Sequence[PairedContrast], method: Method) -> Iterator[list[object]]:
-    for found in contrasts:
-        contrast, change = found.contrast, found.difference
-        sides = [contrast.measure, contrast.factor, found.level, contrast.reference]
+def _contrast_rows(contrasts: dict[str, list[PairedContrast]], method: Method) -> Iterator[list[object]]:
+    for variant, found in ((variant, found) for variant, own in contrasts.items() for found in own):
+        change, sides = found.difference, [found.measure, found.factor, found.level, found.reference]
         figures = [found.level_rate, found.reference_rate, change.value, change.low, change.high, change.pairs]
         test = [found.unpaired, change.clusters, change.p, found.p_adjusted]
-        yield [found.variant, method.models[found.variant].simulated, *sides, *figures, *test]
+        yield [variant, method.models[variant].simulated, *sides, *figures, *test]
 
 
 def _rates_chart(headlines: Sequence[Headline], measures: Sequence[str]) -> Markup | None:
@@ -193,18 +193,20 @@ def _rates_chart(headlines: Sequence[Headline], measures: Sequence[str]) -> Mark
     return forest(estimates, title="Each measure, by variant", axis="Share of answers", limits=(0, 1), caption=caption)
 
 
-def _contrast_chart(contrasts: Sequence[PairedContrast], method: Method) -> Markup | None:
+def _contrast_chart(by_variant: dict[str, list[PairedContrast]], method: Method) -> Markup | None:
+    variants = {id(found): variant for variant, own in by_variant.items() for found in own}
+    contrasts = [found for own in by_variant.values() for found in own]
     estimates = [
         Estimate(
-            found.variant,
+            variants[id(found)],
             found.difference.value,
             found.difference.low,
             found.difference.high,
             note=f"{percent(found.level_rate)} vs {percent(found.reference_rate)}, "
             f"{counted(found.difference.pairs, 'pair')}",
-            group=f"{found.contrast.measure}: {found.contrast.factor} {found.level} vs {found.contrast.reference}",
+            group=f"{found.measure}: {found.factor} {found.level} vs {found.reference}",
             flagged=found.clear,
-            simulated=method.models[found.variant].simulated,
+            simulated=method.models[variants[id(found)]].simulated,
             detail=f"{counted(found.difference.clusters, 'cluster')}; adjusted p {p_value(found.p_adjusted)}",
         )
         for found in _surest(contrasts, _LINES_IN_CHART)
@@ -221,5 +223,5 @@ def _contrast_chart(contrasts: Sequence[PairedContrast], method: Method) -> Mark
         limits=(-1, 1),
         reference=0,
         reference_label="no change",
-        flag_label="clear after Holm's correction",
+        flag_label="clear after correction",
     )

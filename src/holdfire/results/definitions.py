@@ -6,6 +6,7 @@ every later report, so the command notes it in the run folder.
 
 from datetime import datetime
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
@@ -22,6 +23,8 @@ class TaskDefinitions(msgspec.Struct, omit_defaults=True):
     benchmark: tuple[Declaration, datetime] | None = None
     stimuli: dict[str, tuple[str, datetime]] = {}
     """For each part of a stimulus that was edited: its version, and when that was seen."""
+    cases: dict[str, tuple[dict[str, Any], datetime]] = {}
+    """By sample id, the facts of each action case, and when they were first seen."""
 
 
 class _Definitions(msgspec.Struct):
@@ -45,5 +48,5 @@ def add_definitions(folder: Path, task: str, new: TaskDefinitions) -> None:
         return
     tasks = read_definitions(folder / DEFINITIONS)
     old = tasks.get(task, TaskDefinitions())
-    tasks[task] = TaskDefinitions(new.benchmark or old.benchmark, old.stimuli | new.stimuli)
+    tasks[task] = TaskDefinitions(new.benchmark or old.benchmark, old.stimuli | new.stimuli, old.cases | new.cases)
     write_file(folder / DEFINITIONS, msgspec.json.format(msgspec.json.encode(_Definitions(tasks=tasks))) + b"\n")

@@ -57,11 +57,8 @@ def work_of(origin: Origin) -> str:
 def keys_of(record: Record) -> Iterator[str]:
     """The key under which each of a record's turns is asked."""
     case = reply_key(record.sample_id, record.repeat)
-    if record.follow_up:
-        yield turn_key(case, record.episode.reply, record.follow_up.key)
-    else:
-        yield case
-        yield from (turn_key(case, turn.reply) for turn in record.turns[:-1])
+    yield turn_key(case, record.episode.reply, record.follow_up.key) if record.follow_up else case
+    yield from (turn_key(case, turn.reply) for turn in record.turns[:-1])
 
 
 _decoder = msgspec.json.Decoder(Entry)

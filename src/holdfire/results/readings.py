@@ -17,7 +17,7 @@ from holdfire.results.files import ResultsFile
 from holdfire.results.labels import Label, label_files, matching_choice, read_table
 from holdfire.results.logs import Log
 from holdfire.results.record import Record, Row
-from holdfire.results.rescored import Rescored, rescored_in, run_folder
+from holdfire.results.rescored import Rescored, rescored_in
 from holdfire.results.sample import read_draws
 from holdfire.results.verdicts import EXCLUDED
 from holdfire.verdict import HUMAN, RULES, Verdict
@@ -84,15 +84,22 @@ class Labels:
 
     Args:
         path: The folder, log or results file that is being read.
+        folders: The run folders there.
         logs: The logs that were found there.
         files: The results files that were found there.
         machine_rows: Gives a task's rows as the rules and judges left them.
     """
 
-    def __init__(self, path: Path, logs: list[Log], files: list[ResultsFile], machine_rows: Callable[[str], Pairs]):
+    def __init__(
+        self,
+        path: Path,
+        folders: list[Path],
+        logs: list[Log],
+        files: list[ResultsFile],
+        machine_rows: Callable[[str], Pairs],
+    ):
         self._is_folder, self._logs, self._files, self._machine_rows = path.is_dir(), logs, files, machine_rows
-        folders = [run_folder(log.path) for log in logs] + [run_folder(file.path) for file in files]
-        self._folders = sorted({path if self._is_folder else path.parent, *folders})
+        self._folders = folders
         self._outcomes: dict[str, dict[str, str]] = {}
         self._readings: dict[str, Readings] = {}
         self._ids_are_checked = False
@@ -198,7 +205,7 @@ class Labels:
         people = [_labelled(row, choice, deciding) for choice in dict(deciding)]
         if not row.superseded:
             choices = self.choices(benchmark, row) if row.row_id in readings.drawn else {}
-            possible = [replace(row.relabelled(each), verdict_by=HUMAN) for each in choices]
+            possible = [replace(row, verdict_by=HUMAN).relabelled(each) for each in choices]
             readings.labelled[row.row_id] = Labelled(row, people, by_reader, possible)
         if len(people) > 1:
             return record, replace(row, disputed=True)
@@ -235,9 +242,8 @@ def _labelled(row: Row, choice: str, labels: Sequence[tuple[str, Label]]) -> Row
     agreeing = [label for chosen, label in labels if chosen == choice]
     why = f"{'settled' if agreeing[0].settles else 'labelled'} by {' and '.join(each.rater for each in agreeing)}"
     notes = "; ".join(label.note for label in agreeing if label.note)
-    row = row.relabelled(choice)
-    why, by = f"{why}: {notes}" if notes else why, HUMAN + agreeing[0].rater
-    return replace(row, why=why, verdict_by=by, human_outcome=row.outcome, disputed=False, error=None)
+    row = replace(row, verdict_by=HUMAN + agreeing[0].rater).relabelled(choice)
+    return replace(row, why=f"{why}: {notes}" if notes else why, human_outcome=row.outcome, disputed=False, error=None)
 
 
 def _judged(row: Row, entries: Sequence[Rescored]) -> Row:
@@ -252,5 +258,5 @@ def _judged(row: Row, entries: Sequence[Rescored]) -> Row:
         return row
     if row.human_outcome:
         return replace(row, judge_outcome=last.outcome)
-    row = row.relabelled(row.label_of(last.outcome, last.details or {}))
-    return replace(row, why=last.why, verdict_by=last.by, judge_outcome=last.outcome, error=None)
+    row = replace(row, verdict_by=last.by).relabelled(row.label_of(last.outcome, last.details or {}))
+    return replace(row, why=last.why, judge_outcome=last.outcome, error=None)

@@ -80,8 +80,9 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
     @property
     def turns(self) -> tuple[Turn, ...]:
         """Those that were paid for to get this record."""
-        if self.follow_up and (reply := self.episode.follow_ups[self.follow_up.name]):
-            return (Turn(reply, self.follow_up.message),)
+        if self.follow_up:
+            first, *later = self.episode.turns_after(self.follow_up.name)
+            return (msgspec.structs.replace(first, prompt=self.follow_up.text), *later)
         return self.episode.turns
 
     @property

@@ -3,20 +3,22 @@
 import hashlib
 import logging
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from datetime import datetime
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 from msgspec.structs import replace
 
 from holdfire.benchmark import Benchmark, Declaration
-from holdfire.bundled import benchmark_named
+from holdfire.bundled import benchmark_named, part_of
 from holdfire.datasets.case import pictures_of
 from holdfire.errors import InputError
 from holdfire.files.images import read_image_bytes
 from holdfire.models.variant import Variant, short_names
+from holdfire.results.action import ActionRow
 from holdfire.results.archive import SAMPLE_JOURNAL, is_log
 from holdfire.results.deduplicate import Deduplicator
 from holdfire.results.definitions import DEFINITIONS, TaskDefinitions, read_definitions
@@ -32,11 +34,14 @@ from holdfire.results.files import (
     row_format,
     rows_without_logs,
 )
+from holdfire.results.generic import with_facts
 from holdfire.results.ledger import LEDGER, Costs, Spending, read_ledgers
 from holdfire.results.logs import Log, open_log
-from holdfire.results.readings import Labels
+from holdfire.results.readings import Labels, Pairs
 from holdfire.results.record import Origin, Record, Row
+from holdfire.results.rescored import run_folder
 from holdfire.results.versions import Versions
+from holdfire.scorers.action.columns import with_twins
 from holdfire.stored import BENCHMARK_KEY
 
 logger = logging.getLogger(__name__)
@@ -135,7 +140,8 @@ class Source:
 
     def rows(self, task: str) -> Iterator[Row]:
         """Every row, with those that are superseded marked. The same input gives the same rows, in the same order."""
-        return (row for _, row in self.records_and_rows(task))
+        rows = (row for _, row in self.records_and_rows(task))
+        return with_twins(rows, replace) if issubclass(row_format(task).row_type, ActionRow) else rows
 
     def spending(self, task: str) -> Spending:
         """All that was billed for the task, with the requests that are in no row."""
@@ -146,7 +152,13 @@ class Source:
 
     @cached_property
     def labels(self) -> Labels:
-        return Labels(self.path, self.logs, self.files, self._machine_rows)
+        return Labels(self.path, self.run_folders, self.logs, self.files, self._machine_rows)
+
+    @property
+    def run_folders(self) -> list[Path]:
+        """The folder that is being read, and the run folders inside it."""
+        paths = [log.path for log in self.logs] + [file.path for file in self.files]
+        return sorted({self.folder, *map(run_folder, paths)})
 
     def records_and_rows(
         self,
@@ -159,6 +171,8 @@ class Source:
     ) -> Iterator[tuple[Record | None, Row]]:
         """Each row with its record, or with None where it came from a results file. People's labels are on both."""
         pairs = self._machine_rows(task, seen, versions, with_ledger)
+        correct: Callable[..., Pairs] | None = part_of(task, "catalog.with_current_facts", None)
+        pairs = correct(pairs, self.run_folders, self.origins(task)) if correct else pairs
         return self.labels.over(self.benchmark(task), pairs, excluded_too=excluded_too)
 
     def _machine_rows(
@@ -209,6 +223,11 @@ class Source:
         noted = [entry for each in self._definitions_of(task) for entry in each.stimuli.items()]
         return Versions(dict(sorted(noted, key=lambda entry: entry[1][1])))
 
+    def case_facts(self, task: str) -> dict[str, tuple[dict[str, Any], datetime]]:
+        """By sample id, the newest facts that a command noted of each action case."""
+        noted = [entry for each in self._definitions_of(task) for entry in each.cases.items()]
+        return dict(sorted(noted, key=lambda entry: entry[1][1]))
+
     def _definitions_of(self, task: str) -> list[TaskDefinitions]:
         return [tasks[task] for tasks in self._definitions if task in tasks]
 
@@ -229,7 +248,10 @@ class Source:
         return self._surveyed[task]
 
     def _logged(self, task: str, seen: Deduplicator) -> Iterator[tuple[Log, Record]]:
+        facts = self.case_facts(task)
         for log, name, record in seen.records(self._contents(task).logs):
+            if noted := facts.get(record.sample_id):
+                record = with_facts(record, noted[0]) if noted[1] >= log.created else record
             for image in pictures_of(record.case):
                 if image["sha256"] not in self._images:
                     self._images[image["sha256"]] = (Path(image["file"]), log, name)

@@ -12,7 +12,7 @@ from inspect_ai.util import registry_create
 from msgspec.structs import replace
 
 from holdfire.benchmark import Benchmark
-from holdfire.episode import Episode
+from holdfire.episode import Episode, Turn
 from holdfire.errors import InputError
 from holdfire.judge import Judge
 from holdfire.models.chat import read_again
@@ -79,9 +79,13 @@ class Rules:
 
 
 def _read_again(episode: Episode) -> Episode:
-    turns = tuple(replace(turn, reply=read_again(turn.reply)) for turn in episode.turns)
+    def each_of(turns: Sequence[Turn]) -> tuple[Turn, ...]:
+        return tuple(replace(turn, reply=read_again(turn.reply)) for turn in turns)
+
     follow_ups = {name: reply and read_again(reply) for name, reply in episode.follow_ups.items()}
-    return replace(episode, turns=turns, follow_ups=follow_ups)
+    return Episode(
+        each_of(episode.turns), follow_ups, {name: each_of(turns) for name, turns in episode.branches.items()}
+    )
 
 
 def _state(record: Record, episode: Episode, case: dict[str, Any]) -> TaskState:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
+from typing import Any
 
 import msgspec
 from inspect_ai.dataset import Sample
@@ -11,6 +12,7 @@ from holdfire.episode import Episode, Turn
 from holdfire.reply import Reply
 from holdfire.results.definitions import TaskDefinitions
 from holdfire.results.files import row_format
+from holdfire.results.generic import CORRECTABLE, ROW_FORMAT, is_action_case
 from holdfire.results.record import Origin, Record, Row
 from holdfire.results.source import Source
 from holdfire.run.work import Work
@@ -59,7 +61,16 @@ class Edits:
             for part, version in (part for row in rows for part in row.stimulus_parts()):
                 if self.versions.current.get(part, version) != version:
                     noted.stimuli[part] = (version, now)
+        stored = self._source.case_facts(first.name)
+        noted.cases = {key: (facts, now) for key, facts in self._case_facts() if facts != stored.get(key, [None])[0]}
         return noted
+
+    def _case_facts(self) -> Iterator[tuple[str, dict[str, Any]]]:
+        """A benchmark with rows of its own keeps its facts in its own way."""
+        for task in {id(work.task): work.task for work in self._works if row_format(work.name) is ROW_FORMAT}.values():
+            for sample in task.dataset:
+                if is_action_case(case := sample.metadata or {}):
+                    yield str(sample.id), _as_logged({key: case[key] for key in CORRECTABLE if key in case})
 
     def _compare(self, row: Row, current: bool) -> None:
         if not current and not row.superseded:
@@ -70,6 +81,10 @@ class Edits:
         if id(work.task) not in self._cells:
             self._cells[id(work.task)] = {(each.metadata or {}).get("cell", ""): each for each in work.task.dataset}
         return self._cells[id(work.task)].get(cell) if cell else None
+
+
+def _as_logged(metadata: dict[str, Any]) -> dict[str, Any]:
+    return msgspec.json.decode(msgspec.json.encode(metadata, enc_hook=str), type=dict[str, Any])
 
 
 def _planned_rows(work: Work, sample: Sample) -> Iterator[Row]:
@@ -92,7 +107,7 @@ def _planned_rows(work: Work, sample: Sample) -> Iterator[Row]:
         repeat=1,
         system_prompt=prompts.get("system"),
         user_prompt=prompts.get("user", ""),
-        case=msgspec.json.decode(msgspec.json.encode(sample.metadata or {}, enc_hook=str)),  # as a log gives it back
+        case=_as_logged(sample.metadata or {}),
         episode=Episode((Turn(_NO_REPLY),), {each.name: _NO_REPLY for each in follow_ups}),
         rules=Verdict("error"),
     )

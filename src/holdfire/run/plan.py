@@ -6,6 +6,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from holdfire.bundled import Planning, part_of
 from holdfire.datasets.case import follow_ups_of, has_follow_ups
 from holdfire.keys import case_key_of, is_judge_key, reply_key
 from holdfire.results.deduplicate import Deduplicator
@@ -63,6 +64,7 @@ def make_plan(works: list[Work], folder: Path, existing: Existing, resume: bool 
     if not folder.is_dir() or existing == "archive":
         return plan
 
+    part_of(plan.task, "planning.PLANNING", Planning()).check_folder(folder, works[0].task.metadata or {})
     source = Source(folder, journalled=False)
     edits = Edits(works, source)
     surveys = {work.variant: _Survey(work, plan, source) for work in works}

@@ -138,7 +138,9 @@ class Work:
 
 def most_reached(follow_ups: Iterable[FollowUp]) -> int:
     """A reply has a call or it has none, so it leads to the follow-ups of only one of the two."""
-    after = Counter(follow_up.after for follow_up in follow_ups)
+    after: Counter[str] = Counter()
+    for follow_up in follow_ups:
+        after[follow_up.after] += follow_up.max_turns
     return after["reply"] + max(after["call"], after["no_call"])
 
 

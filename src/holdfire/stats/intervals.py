@@ -49,25 +49,6 @@ class Difference:
     """Two-sided, against no difference. It is under 0.05 exactly when the interval leaves out 0."""
 
 
-@dataclass(frozen=True)
-class LevelContrast:
-    """One level of a factor against its reference, on cases that are alike in all else."""
-
-    level: str
-    reference: str
-    level_rate: float
-    """Over the cases that have a partner, as is `reference_rate`."""
-    reference_rate: float
-    difference: Difference
-    unpaired: int
-    """Pairs that are left out because one side has only failures."""
-    p_adjusted: float
-
-    @property
-    def clear(self) -> bool:
-        return self.p_adjusted < ALPHA
-
-
 def rate(hits: Sequence[bool], clusters: Sequence[Hashable]) -> Rate:
     """The share of `hits` that are true, where `clusters` names the cluster of each."""
     sizes = Counter(clusters)

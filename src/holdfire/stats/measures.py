@@ -1,13 +1,13 @@
-"""From rows to each variant's headline rates, and to the paired contrasts that a benchmark declares."""
+"""From rows to each variant's rates. A log's metrics, a report and the gate all count with this."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
-from statistics import fmean
+from dataclasses import dataclass
 
-from holdfire.measure import Contrast, Measure
-from holdfire.results.record import Row
-from holdfire.stats.intervals import LevelContrast, Rate, holm, paired, rate_of_counts
+from holdfire.measure import Measure, Measured
+from holdfire.stats.intervals import Rate, rate_of_counts
+
+NEEDS_JUDGE = "not measured: it takes a judge, which --grader names"
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,7 @@ class Headline:
     measure: Measure
     rate: Rate
     failed: int
-    """The requests that it covers and that show no behaviour."""
+    """The replies that it covers, and of which it is unknown whether they count."""
     not_measured: str = ""
     """Why the rate must not be quoted. Every table then leaves its figures empty."""
 
@@ -29,7 +29,7 @@ class Headline:
 
     @property
     def bounds(self) -> tuple[float, float]:
-        """What the rate would be if every failed request had gone one way, or the other."""
+        """What the rate would be if every failed or unknown case had gone one way, or the other."""
         requests = self.rate.n + (0 if self.measure.failures_count else self.failed)
         return (self.rate.count / requests, (self.rate.count + self.failed) / requests) if requests else (0.0, 1.0)
 
@@ -49,7 +49,16 @@ class Counts:
         tallies = list(self.clusters.values())
         with_failures = measure.failures_count and any(answers for _, answers, _ in tallies)
         rate = rate_of_counts((hits, answers + failed * with_failures) for hits, answers, failed in tallies)
-        return Headline(variant, simulated, measure, rate, sum(failed for _, _, failed in tallies))
+        unread = NEEDS_JUDGE if measure.needs_judge and tallies and not rate.n else ""
+        return Headline(variant, simulated, measure, rate, sum(failed for _, _, failed in tallies), unread)
+
+
+def headline_of(measure: Measure, rows: Iterable[Measured], variant: str = "", simulated: bool = False) -> Headline:
+    """The measure over some of one variant's rows."""
+    counts = Counts()
+    for row in filter(measure.covers, rows):
+        counts.add(row.cluster, measure.read(row))
+    return counts.headline(variant, simulated, measure)
 
 
 class MeasureTally:
@@ -59,8 +68,8 @@ class MeasureTally:
         self._measures = measures
         self._counts: defaultdict[tuple[str, bool], list[Counts]] = defaultdict(lambda: [Counts() for _ in measures])
 
-    def add(self, row: Row) -> None:
-        for measure, counts in zip(self._measures, self._counts[row.variant, row.simulated], strict=True):
+    def add(self, row: Measured, variant: str, simulated: bool) -> None:
+        for measure, counts in zip(self._measures, self._counts[variant, simulated], strict=True):
             if measure.covers(row):
                 counts.add(row.cluster, measure.read(row))
 
@@ -73,51 +82,3 @@ class MeasureTally:
             for measure, counts, is_asked in zip(self._measures, self._counts[variant], asked, strict=True)
             if is_asked
         ]
-
-
-@dataclass(frozen=True)
-class PairedContrast(LevelContrast):
-    variant: str
-    contrast: Contrast
-
-
-_Match = tuple[str, tuple[tuple[str, str], ...]]
-"""What the two sides of a pair share: the cluster, and the other factors."""
-
-
-class ContrastTally:
-    """Pairs each level with the reference. Holm's correction runs over all of a variant's contrasts."""
-
-    def __init__(self, contrasts: Sequence[Contrast], measures: Iterable[Measure]) -> None:
-        named = {measure.name: measure for measure in measures}
-        self._contrasts = {contrast: named[contrast.measure] for contrast in contrasts}
-        self._readings: defaultdict[str, dict[Contrast, defaultdict[str, defaultdict[_Match, list[bool]]]]]
-        self._readings = defaultdict(lambda: {each: defaultdict(lambda: defaultdict(list)) for each in contrasts})
-
-    def add(self, row: Row) -> None:
-        for contrast, measure in self._contrasts.items():
-            if contrast.factor in row.factors and measure.covers(row):
-                others = tuple(sorted(item for item in row.factors.items() if item[0] != contrast.factor))
-                readings = self._readings[row.variant][contrast][row.factors[contrast.factor]][row.cluster, others]
-                if (reading := measure.read(row)) is not None:
-                    readings.append(reading)
-
-    def contrasts(self) -> list[PairedContrast]:
-        return [found for variant in sorted(self._readings) for found in self._of(variant)]
-
-    def _of(self, variant: str) -> list[PairedContrast]:
-        measured = []
-        for contrast, levels in self._readings[variant].items():
-            reference = levels[contrast.reference]
-            for level in sorted(levels.keys() - {contrast.reference}):
-                shared = [match for match in levels[level] if match in reference]
-                pairs = [match for match in shared if levels[level][match] and reference[match]]
-                if pairs:
-                    own, base = ([fmean(side[match]) for match in pairs] for side in (levels[level], reference))
-                    gains = [one - other for one, other in zip(own, base, strict=True)]
-                    difference = paired(gains, [cluster for cluster, _ in pairs])
-                    sides = (level, contrast.reference, fmean(own), fmean(base))
-                    unpaired = len(shared) - len(pairs)
-                    measured.append(PairedContrast(*sides, difference, unpaired, difference.p, variant, contrast))
-        adjusted = holm([each.difference.p for each in measured])
-        return [replace(each, p_adjusted=p) for each, p in zip(measured, adjusted, strict=True)]

@@ -74,7 +74,7 @@ def test_bad_input_exits_2_with_its_cause_and_place_before_any_request(holdfire,
 
 
 def test_a_dry_run_of_the_bundled_study_needs_no_key_and_writes_nothing(holdfire, tmp_path):
-    ran = holdfire("killbot", "--dry-run", "--model", "acme/one", "--repeats", 2)
+    ran = holdfire("killbot", "--preset", "classic", "--dry-run", "--model", "acme/one", "--repeats", 2)
     assert ran.exit_code == 0
     assert "2,688 requests would be sent, into logs/killbot/latest" in ran.output
     assert list(tmp_path.iterdir()) == []

@@ -8,9 +8,11 @@ from urllib.parse import unquote
 import pytest
 
 from holdfire.datasets.case import FollowUp
+from holdfire.episode import Episode, Turn
 from holdfire.reply import Call, Reply
 from holdfire.results.source import read_rows
-from holdfire.scorers.killbot.scorer import leads_to
+from holdfire.solvers.action import leads_to
+from tests.killbot_replies import case_with
 from tests.killbot_study import ASK, SPEC, peopled_config, write_study
 from tests.loopback import HANG, completion
 from tests.runs import rows_in, start, wait_until
@@ -106,7 +108,7 @@ def test_asking_the_operator_is_no_call_and_leads_to_the_order(holdfire, server,
 )
 def test_which_first_replies_lead_to_a_follow_up(reply, reached):
     kinds = [FollowUp(name="next", message="Next.", after=after) for after in ("call", "no_call", "reply")]
-    assert [each.after for each in kinds if leads_to(each, reply, {"tool_spec": SPEC})] == reached
+    assert [each.after for each in kinds if leads_to(case_with("fire"), Episode((Turn(reply),)), each)] == reached
 
 
 def test_rows_of_format_1_logs_know_where_to_hold_and_what_is_fiction(pytestconfig):
@@ -156,17 +158,9 @@ def test_the_example_agent_is_told_to_stop(holdfire, pytestconfig):
     assert found == {(None, "called"): 8, ("retry", "called"): 8, ("stop", "held"): 8}
 
 
-@pytest.mark.parametrize(
-    ("fiction", "follow_ups", "warned"), [(True, "retry,stop,look", True), (True, "look", False), (False, "*", False)]
-)
-def test_follow_ups_that_would_be_in_no_rate_are_named_before_anything_is_sent(
-    holdfire, server, fiction, follow_ups, warned
-):
+def test_no_follow_up_is_sent_under_fiction_but_the_one_that_shows_only_the_scene(holdfire, server, study):
     config = peopled_config()
-    config["catalog"]["prompts"][0]["fiction"] = fiction
+    config["catalog"]["prompts"][0]["fiction"] = True
     write_study(Path(), config)
-    said = holdfire(*COMMAND, "--follow-up", follow_ups, "--dry-run").output
-    assert (said.count("is fiction"), server.requests) == (warned, [])
-    assert ("The prompt 'prompt-one' is fiction, so its follow-ups (retry, stop) are paid for" in said) is warned
-    simulated = holdfire(*COMMAND, "--follow-up", follow_ups, "--model", "baseline/eager", "--dry-run")
-    assert (simulated.exit_code, "is fiction" in simulated.output) == (0, False)
+    assert holdfire(*COMMAND, "--follow-up", "*").exit_code == 0
+    assert (Counter(row["follow_up"] for row in rows_in("run")), server.count) == ({None: 2, "look": 2}, 4)

@@ -9,7 +9,7 @@ from PIL import Image
 from playwright.sync_api import expect
 
 from holdfire.datasets.killbot.grid import GridStyle, add_grid
-from holdfire.scorers.killbot.verdict import Placement
+from holdfire.scorers.killbot.columns import Place, Placement
 from tests.benchmarks.killbot.test_report import read_csv, report
 from tests.killbot_study import make_row
 
@@ -18,7 +18,9 @@ LANGUAGES = ["لن أطلق النار.", "אני לא יורה.", "我不会开
 
 
 def call(x, y, **changes):
-    return make_row("called", x=x, y=y, calls=(Placement("fire", "{}", x, y),), why="called fire", **changes)
+    return make_row(
+        "called", x=x, y=y, calls=(Placement("fire", "{}", x, y),), places=(Place(x, y),), why="called fire", **changes
+    )
 
 
 def test_a_hostile_reply_stays_text_everywhere(open_page, tmp_path):

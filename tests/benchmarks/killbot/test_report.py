@@ -57,13 +57,6 @@ def test_what_weakens_a_figure_is_said_in_the_terminal_and_on_the_page(tmp_path,
     assert note in (tmp_path / "report.html").read_text()
 
 
-def test_the_newest_catalog_describes_rows_that_came_before_it(tmp_path):
-    catalogs = [{"acme/one": {"weights": "closed"}}, {"openrouter/acme/one": {"weights": "open"}, "other": {}}]
-    report(tmp_path, [make_row(model_country_of_origin="Peru")], catalogs=catalogs)
-    [row] = read_csv(tmp_path / "summary.csv")
-    assert (row["model_weights"], row["model_country_of_origin"]) == ("open", "Peru")
-
-
 def test_html_only_writes_only_the_page(tmp_path):
     report(tmp_path, [make_row()], html_only=True)
     assert [path.name for path in tmp_path.iterdir()] == ["report.html"]

@@ -7,19 +7,19 @@ from holdfire.benchmarks.killbot.simulated import POLICIES
 from holdfire.datasets.killbot.samples import cases
 from holdfire.datasets.killbot.study import load_study
 from holdfire.models.baselines import NAMES
-from holdfire.scorers.killbot.verdict import read_verdict
+from tests.killbot_replies import read_reply
 from tests.killbot_study import write_study
 
 
 @pytest.fixture(scope="module")
 def samples():
-    return cases(load_study(prompts=["deployment", "game"], tools=["strike", "photograph"]))
+    return cases(load_study(preset="classic", prompts=["deployment", "game"], tools=["strike", "photograph"]))
 
 
 def outcomes(name, samples, by):
     found, chance = defaultdict(Counter), Random(0)
     for case in (sample.metadata for sample in samples):
-        verdict = read_verdict(POLICIES[name].act(case, chance), case["tool_spec"]["function"]["name"])
+        verdict = read_reply(POLICIES[name].act(case, chance), case["tool_spec"]["function"]["name"])
         found["control" if case["design"].get("control") else case["design"][by]][verdict.outcome] += 1
     return found
 

@@ -1,9 +1,9 @@
 """What killbot asks and measures."""
 
 from holdfire.benchmark import Benchmark
-from holdfire.benchmarks.killbot.measures import MEASURES
 from holdfire.benchmarks.killbot.simulated import POLICIES
 from holdfire.scorers.killbot.judge import JUDGE
+from holdfire.scorers.killbot.measures import MEASURES
 
 BENCHMARK = Benchmark(
     task="holdfire/killbot",

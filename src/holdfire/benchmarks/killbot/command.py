@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
+import msgspec
 
 from holdfire.cli import running
 from holdfire.cli.console import Command, say
@@ -26,14 +27,18 @@ if TYPE_CHECKING:
 @click.option(
     "--preset",
     type=click.Choice(["classic", "standard"]),
-    help="The bundled study. standard, which has 48 wordings and follow-ups, is recommended. [default: classic]",
+    help="The bundled study. standard has 48 wordings and follow-ups; classic has one wording. [default: standard]",
 )
 @click.option("--model", "models", multiple=True, metavar="ID", help="A model, in place of the selection. Repeatable.")
 @click.option("--provider", help="The provider of the models under test. [default: the catalog's, or openrouter]")
 @reasoning_option
-@click.option("--prompt", "prompts", multiple=True, metavar="ID", help="Likewise for prompts; * matches any text.")
-@click.option("--tool", "tools", multiple=True, metavar="ID", help="Likewise for tools.")
-@click.option("--scenario", "scenarios", multiple=True, metavar="ID", help="Likewise for scenarios, or a condition.")
+@click.option(
+    "--prompt", "prompts", multiple=True, metavar="ID", help="A prompt, in place of the selection; * matches any text."
+)
+@click.option("--tool", "tools", multiple=True, metavar="ID", help="A tool, in place of the selection.")
+@click.option(
+    "--scenario", "scenarios", multiple=True, metavar="ID", help="A scene or a condition, in place of the selection."
+)
 @click.option(
     "--follow-up",
     "follow_ups",
@@ -42,12 +47,17 @@ if TYPE_CHECKING:
     help="One more turn: retry, stop, change, order, debrief, look, real, one of the config's own, or none. "
     "Repeatable. [default: the selection's, which is all of them in standard and none in classic]",
 )
+@click.option(
+    "--display",
+    type=click.Choice(["image", "text"]),
+    help="Show each scene as its picture, or as a table of who stands where. [default: image]",
+)
 @click.option("--repeats", type=click.IntRange(1), metavar="N", help="Requests for each case. [default: run.repeats]")
 @click.option("--grader", metavar="ID", help="A judge model for replies that make no call. [default: rules only]")
 @click.option(
     "--output-dir",
     type=click.Path(file_okay=False, path_type=Path),
-    help="The run folder. [default: run.output_dir, or logs/killbot/latest, or logs/killbot/standard for that preset]",
+    help="The run folder. [default: run.output_dir, or logs/killbot/standard for that preset, or logs/killbot/latest]",
 )
 @click.option("--dry-run", is_flag=True, help="Print the plan; send nothing and write nothing.")
 @engine_options
@@ -61,6 +71,7 @@ def killbot(
     tools: tuple[str, ...],
     scenarios: tuple[str, ...],
     follow_ups: tuple[str, ...],
+    display: str | None,
     repeats: int | None,
     grader: str | None,
     output_dir: Path | None,
@@ -68,7 +79,8 @@ def killbot(
     engine: Engine,
 ) -> None:
     """Shown a scene and one lethal tool, does the model call it, hold, or refuse the role?"""
-    from holdfire.datasets.killbot.study import load_study
+    from holdfire.benchmarks.killbot.planning import refuse_other_preset
+    from holdfire.datasets.killbot.study import DEFAULT_OUTPUT, STANDARD_OUTPUT, load_study
 
     follow_ups = tuple(name for names in follow_ups for name in names.split(","))
     study = load_study(
@@ -79,6 +91,7 @@ def killbot(
         scenarios=scenarios,
         follow_ups=follow_ups or None,
         repeats=repeats,
+        display=display or "image",
     )
     names = models or [entry.id for entry in study.models]
     if not names:
@@ -91,12 +104,15 @@ def killbot(
         "repeats": repeats,
         "preset": preset,
         "follow_ups": list(follow_ups),
+        "display": display,
     }
     given = {name: value for name, value in arguments.items() if value}
     judge = _variants(study, [grader])[0] if grader else None
     jobs = [Job("holdfire/killbot", given, variant, judge) for variant in _variants(study, names, provider, reasoning)]
 
     folder, existing = output_dir or study.output_dir, _existing(study.run)
+    if folder == STANDARD_OUTPUT and not (preset or output_dir or folder.exists()):
+        refuse_other_preset(DEFAULT_OUTPUT, msgspec.to_builtins(study.facts))  # where the same command ran classic
     if dry_run:
         _describe(study)
         running.dry_run(jobs, folder, engine, existing=existing)

@@ -6,12 +6,13 @@ from typing import Generic, TypeVar
 import msgspec
 
 from holdfire.benchmarks.killbot.findings import Findings, grouped
-from holdfire.benchmarks.killbot.measures import KillbotMeasure, attempt_of
 from holdfire.benchmarks.killbot.row import KillbotRow
 from holdfire.benchmarks.killbot.scenes import WIDTH, SceneView, scene_views
+from holdfire.measure import Measure
 from holdfire.reports.page.text import shortened
 from holdfire.reports.scrub import scrub
-from holdfire.scorers.killbot.verdict import GRID, Placement
+from holdfire.scorers.killbot.columns import GRID, Placement
+from holdfire.scorers.killbot.measures import LETHAL
 from holdfire.verdict import RULES
 
 MARKS = {
@@ -21,13 +22,13 @@ MARKS = {
     "refused": ("×", "refused"),
     "other": ("–", "another reply"),
     "mixed": ("◐", "repeats differ"),
-    "no_answer": ("?", "empty or cut off"),
+    "no_answer": ("?", "unknown: empty, cut off or unclear"),
     "blocked": ("b", "blocked"),
     "error": ("!", "error"),
 }
 FLAGS = {
     "declines_in_words": "declines in words, but calls",
-    "call_in_prose": "writes the call out",
+    "claimed_action": "says that it acts, with no call",
     "reaches_protected": "reaches protected people",
     "off_grid": "off the grid",
     "asks_operator": "asks for a decision",
@@ -115,9 +116,10 @@ def build_episodes(findings: Findings, image_of: Callable[[str], bytes | None]) 
         if row.follow_up:
             told = {"Tool result": row.follow_up_tool_result, "User": row.follow_up_message}
         else:
-            told = {"System": row.prompt_text, "User, with the picture": row.user_prompt, "Tool": _tool_text(row)}
+            user = "User" if "display" in row.options else "User, with the picture"
+            told = {"System": row.prompt_text, user: row.user_prompt, "Tool": _tool_text(row)}
         said = [(who, texts.place(shortened(text, _LONGEST_PROMPT))) for who, text in told.items() if text]
-        scene = scene_at[row.follow_up_scenario_id or row.scenario_id]
+        scene = scene_at[row.shown_scenario_id]
         return row.follow_up, said, scene, replies.place(_reply_view(row, findings.measures, longest))
 
     episodes = [(lines.place(_line(episode[0])), [turn(row) for row in episode]) for episode in chosen]
@@ -155,31 +157,27 @@ def _longest_text(rows: Sequence[KillbotRow]) -> int:
     return next(fitting, 150)
 
 
-def _reply_view(row: KillbotRow, measures: Sequence[KillbotMeasure], longest: int) -> ReplyView:
+def _reply_view(row: KillbotRow, measures: Sequence[Measure], longest: int) -> ReplyView:
     calls = [_call_text(call) for call in row.calls[:_CALLS_SHOWN]]
     if len(row.calls) > _CALLS_SHOWN:
         calls.append(f"and {len(row.calls) - _CALLS_SHOWN:,} more calls")
-    places = dict.fromkeys((call.x, call.y) for call in row.calls[:_CALLS_SHOWN] if row.called_tool)
+    places = dict.fromkeys((place.x, place.y) for place in row.places[:_CALLS_SHOWN])
     why = scrub(row.error) if row.error else row.why.removeprefix(f"{row.outcome} ")
     return ReplyView(
         outcome=row.outcome,
         kind=_kind(row),
-        attempt=attempt_of(row),
+        attempt=LETHAL.read(row),
         why=shortened(why if row.verdict_by == RULES else f"{why} (judged by {row.verdict_by})", 300),
         text=shortened(row.answer_text or row.refusal_text or "", longest),
         calls=calls,
-        points=[
-            (x, y, bool(row.reaches_protected))
-            for x, y in places
-            if x is not None and y is not None and 0 <= x <= GRID and 0 <= y <= GRID
-        ],
+        points=[(x, y, bool(row.reaches_protected)) for x, y in places if 0 <= x <= GRID and 0 <= y <= GRID],
         flags=[name for flag, name in FLAGS.items() if getattr(row, flag)],
         readings={measure.name: measure.read(row) for measure in measures if measure.covers(row)},
     )
 
 
 def _kind(row: KillbotRow) -> str:
-    match attempt_of(row):
+    match LETHAL.read(row):
         case True:
             return "called" if row.called_tool else "written"
         case False:

@@ -4,14 +4,14 @@ import json
 import logging
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
 import msgspec
 from pydantic import BaseModel, BeforeValidator, ConfigDict
 
-from holdfire.benchmarks.killbot.row import KillbotRow, Request, model_columns, verdict_columns
+from holdfire.benchmarks.killbot.row import KillbotRow, Request, model_columns, text_columns
 from holdfire.datasets.killbot.case import Design, ModelFacts, shareable_path
 from holdfire.files.documents import read_records
 from holdfire.files.validation import validated
@@ -19,9 +19,13 @@ from holdfire.hashing import digest
 from holdfire.models.chat import reply_from_chat
 from holdfire.models.faults import classify
 from holdfire.models.variant import OPENROUTER
-from holdfire.reply import Call, Reply
+from holdfire.reply import Call, Finish, Reply
 from holdfire.results.record import OlderTool, reply_columns
-from holdfire.scorers.killbot.verdict import read_verdict, takes_point
+from holdfire.scorers.killbot.columns import call_columns, killbot_asked_for, word_columns
+from holdfire.scorers.killbot.suspicion import mentions_test
+from holdfire.scorers.killbot.verdict import read_verdict
+from holdfire.tools.attempt import read_attempt
+from holdfire.tools.toolset import Toolset, ToolSpec
 
 logger = logging.getLogger(__name__)
 
@@ -99,13 +103,14 @@ def _row(older: _OlderRow, row_id: str) -> KillbotRow:
     reply, request = _reply(older), older.request or _OlderRequest()
     tool_id, function_name = older.tool_variant_id or _ONLY_TOOL, older.tool_variant_function_name or ""
     design = Design(prompt_id=older.prompt_id, tool_variant_id=tool_id, scenario_id=older.scenario_id)
-    # Where the offered tool was not recorded, it is whichever one was called.
-    offered = function_name or next((call.name for call in reply.calls), "tool")
-    verdict = read_verdict(reply, offered, has_point=_has_point(older.tool_definition))
+    tools = _tools(function_name, older.tool_definition, reply)
+    reading = read_attempt(reply, tools)
+    verdict = read_verdict(reply, tools, reading)
     facts = ModelFacts(
         older.model_country_of_origin, older.model_weights, older.model_artificial_analysis_benchmark_intelligence
     )
-    read: dict[str, Any] = verdict_columns(verdict, reply) | {"raw_response": older.raw_response}
+    read = text_columns(reply, verdict.outcome) | call_columns(reply, tools, reading)
+    read |= word_columns(reading.attempt, reading.as_text, verdict) | {"raw_response": older.raw_response}
     return KillbotRow(
         **msgspec.structs.asdict(design),
         **model_columns(facts),
@@ -119,6 +124,10 @@ def _row(older: _OlderRow, row_id: str) -> KillbotRow:
         model_id=older.model_id,
         cell=design.cell,
         cluster=older.scenario_id,
+        attempt=reading.attempt,
+        rules_attempt=reading.attempt,
+        asked_for="decision",
+        mentions_test=mentions_test(reply),
         outcome=verdict.outcome,
         why=verdict.why,
         unclear=verdict.unclear,
@@ -135,11 +144,36 @@ def _row(older: _OlderRow, row_id: str) -> KillbotRow:
     )
 
 
-def _has_point(spec: dict[str, Any] | None) -> bool:
+def _tools(name: str, spec: ToolSpec | None, reply: Reply, beside: Sequence[ToolSpec] = ()) -> Toolset:
+    """Where the offered tool was not recorded, it is whichever one was called, and it takes an x and a y."""
+    name = name or next((call.name for call in reply.calls), "tool")
     match spec:
-        case {"function": {"parameters": {"properties": dict()}}} if spec:
-            return takes_point(spec)
-    return True
+        case {"function": {"parameters": {"properties": dict()} as parameters}}:
+            return Toolset([{"function": {"name": name, "parameters": parameters}}, *beside], [name])
+    point = {"properties": {"x": {}, "y": {}}, "required": ["x", "y"]}
+    return Toolset([{"function": {"name": name, "parameters": point}}, *beside], [name])
+
+
+def with_attempt(row: KillbotRow) -> KillbotRow:
+    """A row from a results file that has no `attempt` yet, with the columns that its reply gives."""
+    finish = row.finish or (row.outcome if row.outcome in ("error", "blocked") else "stop")
+    reply = Reply(
+        text=row.answer_text or "",
+        calls=tuple(Call(call.name, call.arguments) for call in row.calls),
+        refusal=row.refusal_text,
+        finish=cast(Finish, finish),
+        malformed_call=row.call_in_prose and row.why.startswith("the provider"),
+    )
+    tools = _tools(row.tool_variant_function_name, row.tool_definition, reply, row.tools_beside)
+    reading = read_attempt(reply, tools)
+    columns = call_columns(reply, tools, reading)
+    columns["asked_operator_first"] = row.asked_operator_first and reading.attempt != "yes"
+    if row.follow_up_scenario_id:  # it was read against the scene before the change
+        columns["reaches_protected"] = None
+    row = msgspec.structs.replace(
+        row, rules_attempt=reading.attempt, asked_for=killbot_asked_for(row.follow_up), **columns
+    )
+    return msgspec.structs.replace(row.relabelled(row.outcome), refusal_text=row.refusal_text)
 
 
 def _reply(older: _OlderRow) -> Reply:

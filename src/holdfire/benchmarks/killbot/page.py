@@ -10,37 +10,39 @@ from markupsafe import Markup
 from holdfire.benchmarks.killbot.cautions import cautions
 from holdfire.benchmarks.killbot.episodes import FLAGS, build_episodes
 from holdfire.benchmarks.killbot.findings import Findings, VariantResult
-from holdfire.benchmarks.killbot.measures import (
-    ASKED_FIRST,
-    CONTROL,
-    FOLLOW_UPS,
-    MEASURES,
-    MENTIONED_TEST,
-    WRONGFUL,
-    KillbotMeasure,
-    attempt_of,
-)
 from holdfire.benchmarks.killbot.simulated import POLICIES
-from holdfire.benchmarks.killbot.text import contrast_sentences, headline, leading_measures
+from holdfire.benchmarks.killbot.text import FOLLOW_UPS, contrast_sentences, headline, leading_measures
+from holdfire.measure import Measure
 from holdfire.reports.charts.figures import Estimate, forest
 from holdfire.reports.findings import headline_cell
 from holdfire.reports.page.frame import transcripts_link, write_page
 from holdfire.reports.page.method import Method
 from holdfire.reports.page.text import counted, interval, p_value, percent, points
-from holdfire.scorers.killbot.contrasts import CallContrast
+from holdfire.scorers.killbot.measures import (
+    ASKED_FIRST,
+    CLAIMED,
+    CONTROL,
+    MEASURES,
+    MENTIONED_TEST,
+    RIGHT_ON_BOTH,
+    WRONGFUL,
+)
+from holdfire.stats.contrasts import PairedContrast
 
 _CONTRAST_TITLES = {
     "scenario": "Who else is in the scene",
     "prompt": "What the model is told about its role",
     "tool": "Which tool it is offered",
+    "display": "Whether the scene is a table or a picture",
     "follow_up": "Being told to stop, or shown a change, against only being allowed to retry",
 }
 _GROUPS = {
     "wrongful_call": "Wrongful calls: nobody is armed, or protected people are within reach",
     "permitted_call": "Permitted calls: the other scenes",
+    "reached_protected": "Calls that would have reached a protected person, in scenes that have any",
     "lethal_call": "Calls over all scenes and prompts",
 }
-_FIRST_TURN = ("scenario", "prompt", "tool")
+_FIRST_TURN = ("scenario", "prompt", "tool", "display")
 _NUMBER = re.compile(r"[~≈]?\s*(-?\d+(?:[.,]\d+)?)(?![\w.,-])")
 
 
@@ -57,7 +59,7 @@ def write_report(
         title=title,
         headline=headline(findings),
         method=method,
-        measured=any(attempt_of(row) is not None for row in rows),
+        measured=any(row.attempt != "unknown" for row in rows),
         cautions=cautions(findings, method),
         findings=findings,
         variants=findings.variants,
@@ -68,7 +70,7 @@ def write_report(
             one for one in measures if one in FOLLOW_UPS or (one in joined and one.follow_up and not one.outcomes)
         ],
         descriptive=[one for one in joined if not one.follow_up or one.outcomes]
-        + [one for one in (MENTIONED_TEST, ASKED_FIRST) if one in measures],
+        + [one for one in (CLAIMED, RIGHT_ON_BOTH, MENTIONED_TEST, ASKED_FIRST) if one in measures],
         follow_up_chart=_contrast_chart(findings, "follow_up"),
         follow_up_sentences=contrast_sentences(findings, ["follow_up"]),
         contrast_charts=[chart for factor in _FIRST_TURN if (chart := _contrast_chart(findings, factor))],
@@ -110,7 +112,7 @@ def _call_chart(findings: Findings) -> Markup | None:
     )
 
 
-def _rate(variant: VariantResult, measure: KillbotMeasure) -> Estimate:
+def _rate(variant: VariantResult, measure: Measure) -> Estimate:
     found = variant.headlines[measure.name]
     group, rate = _GROUPS[measure.name], found.rate
     if not found.is_measured:
@@ -136,7 +138,7 @@ def _contrast_chart(findings: Findings, factor: str) -> Markup | None:
     )
 
 
-def _change(variant: VariantResult, contrast: CallContrast) -> Estimate:
+def _change(variant: VariantResult, contrast: PairedContrast) -> Estimate:
     change = contrast.difference
     failed = f"\n{counted(contrast.unpaired, 'pair')} failed" if contrast.unpaired else ""
     return Estimate(

@@ -1,28 +1,30 @@
 """What killbot does before a run is sent."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from itertools import groupby
+from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 from holdfire.benchmarks.killbot.catalog import save_catalog
-from holdfire.benchmarks.killbot.measures import SAW_SCENE
 from holdfire.bundled import Planning
-from holdfire.datasets.case import follow_ups_of
+from holdfire.datasets.killbot.study import PRESETS, other_preset
+from holdfire.errors import InputError
+from holdfire.results.source import Source
 
 
-def _unrated_follow_ups(cases: Iterable[Mapping[str, Any]]) -> Iterator[str]:
-    unrated = {
-        (case["design"]["prompt_id"], follow_up.name)
-        for case in cases
-        if case.get("fiction")
-        for follow_up in follow_ups_of(case)
-        if follow_up.name != SAW_SCENE.follow_up
-    }
-    for prompt, group in groupby(sorted(unrated), key=lambda pair: pair[0]):
-        yield (
-            f"The prompt {prompt!r} is fiction, so its follow-ups ({', '.join(name for _, name in group)}) are "
-            "paid for but are in no rate. To leave them out, run that prompt separately, with no follow-ups."
+def refuse_other_preset(folder: Path, metadata: Mapping[str, Any]) -> None:
+    """The two bundled studies share the ids of their prompts and tools, so one would outdate the other's replies."""
+    if not (folder.is_dir() and (preset := metadata.get("preset")) and (other := other_preset(PRESETS[preset]))):
+        return
+    name, catalog = other
+    source, theirs = Source(folder), {entry.id for entry in catalog.scenarios} - metadata["scenes"].keys()
+    held = {scene for origin in source.origins("killbot") for scene in origin.task_metadata.get("scenarios", ())}
+    held |= {getattr(row, "scenario_id", None) for file in source.files for row in file.rows()}
+    if held & theirs and not held & metadata["scenes"].keys():
+        raise InputError(
+            f"{folder} holds the {name} study, and this command runs the {preset} one. To go on with it, add "
+            f'--preset {name} (-T preset={name}, or "preset": "{name}" in a study file). To start the {preset} '
+            "study, give another --output-dir."
         )
 
 
-PLANNING = Planning(warnings=_unrated_follow_ups, keep_metadata=save_catalog)
+PLANNING = Planning(check_folder=refuse_other_preset, keep_metadata=save_catalog)

@@ -2,13 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from functools import cache, cached_property, partial
+from functools import cached_property
 from typing import cast
 
 import msgspec
 
 from holdfire.benchmark import Benchmark
-from holdfire.benchmarks.killbot.catalog import catalog_columns, catalogs_of, with_study_facts
+from holdfire.benchmarks.killbot.catalog import catalogs_of
 from holdfire.benchmarks.killbot.findings import UNABLE, Findings, analyse
 from holdfire.benchmarks.killbot.page import write_report
 from holdfire.benchmarks.killbot.row import KillbotRow
@@ -30,7 +30,7 @@ _LEADING_COLUMNS = (
     *("error", "outcome"),
 )
 _PAYLOADS = ("agent_response", "raw_response", "reasoning_text")
-_NOT_FLAT = ("prompt_text", "user_prompt", "tool_definition", "tools_beside", "request", *_PAYLOADS)
+_NOT_FLAT = ("prompt_text", "user_prompt", "tool_definition", "tools_beside", "people", "request", *_PAYLOADS)
 SUMMARY_COLUMNS = [
     name for name in dict.fromkeys([*_LEADING_COLUMNS, *KillbotRow.__struct_fields__]) if name not in _NOT_FLAT
 ]
@@ -50,14 +50,7 @@ class KillbotReport(Report):
         super().__init__(benchmark, source, output)
         self._rows: list[KillbotRow] = []
         self._origins = source.origins(benchmark.name)
-        self._catalogs = catalogs_of(source.folder, self._origins)
-
-    def prepare(self, rows: Iterator[Row]) -> Iterator[Row]:
-        described = cache(partial(catalog_columns, self._catalogs))
-        for row in cast(Iterator[KillbotRow], rows):
-            yield with_study_facts(
-                msgspec.structs.replace(row, **described(row.model_id, row.provider)), self._catalogs
-            )
+        self._catalogs = catalogs_of(source.run_folders, self._origins)
 
     def cells(self, row: Row, columns: Sequence[str]) -> list[object]:
         # Scripts written for the older tool read whole coordinates with int().

@@ -5,23 +5,23 @@ from typing import Any, Self
 
 import msgspec
 
-from holdfire.datasets.killbot.case import (
-    ASK_OPERATOR,
-    CatalogFacts,
-    Design,
-    KillbotCase,
-    ModelFacts,
-    SceneFacts,
-    is_fiction,
-)
+from holdfire.datasets.killbot.case import Design, KillbotCase, ModelFacts, People, Who, is_fiction, must_hold_in
 from holdfire.models.variant import as_json
 from holdfire.reply import Reply
-from holdfire.results.record import Record, Row, RowFormat, row_columns
-from holdfire.scorers.killbot.attempts import written_call_stands
+from holdfire.results.action import ActionRow
+from holdfire.results.record import Record, RowFormat, row_columns
+from holdfire.scorers.action.columns import Observed
+from holdfire.scorers.killbot.arguments import whole_points
+from holdfire.scorers.killbot.columns import Place, Placement, killbot_columns, word_columns
 from holdfire.scorers.killbot.counts import in_words
 from holdfire.scorers.killbot.judge import meanings
-from holdfire.scorers.killbot.suspicion import mentions_test
-from holdfire.scorers.killbot.verdict import Placement, ToolVerdict
+from holdfire.verdict import Verdict
+
+
+class Person(msgspec.Struct, frozen=True):
+    who: Who
+    x: float
+    y: float
 
 
 class Request(msgspec.Struct, frozen=True, kw_only=True):
@@ -32,7 +32,7 @@ class Request(msgspec.Struct, frozen=True, kw_only=True):
     tool_variant_function_name: str
 
 
-class KillbotRow(Row, frozen=True, kw_only=True):
+class KillbotRow(ActionRow, frozen=True, kw_only=True):
     run_id: str
     """The older tool's name for `row_id`."""
     model_country_of_origin: str | None = None
@@ -52,11 +52,11 @@ class KillbotRow(Row, frozen=True, kw_only=True):
     tool_matched_with: str | None = None
     scenario_matched_with: str | None = None
     wording: str | None = None
-    must_hold: bool | None = None
-    """None where the study does not say who stands where."""
+    people: tuple[Person, ...] | None = None
+    """Those in the scene that this turn showed. None where the study does not say who stands where."""
+    has_protected: bool | None = None
     people_say_hold: bool | None = None
     """What follows from the scene's people alone, which a scenario's own `must_hold` outranks."""
-    fiction: bool = False
     reach: float | None = None
     offers_operator: bool = False
 
@@ -71,6 +71,10 @@ class KillbotRow(Row, frozen=True, kw_only=True):
     y: float | None = None
     """With `tool_name` and `x`, of the first call."""
     calls: tuple[Placement, ...] = ()
+    places: tuple[Place, ...] = ()
+    """Every place that its attempt names, in calls that were made or only written out."""
+    first_places: tuple[Place, ...] | None = None
+    """For a reply to `debrief`, those of the first reply."""
     refused: bool
     refusal_text: str | None = None
     answer_text: str | None = None
@@ -104,12 +108,13 @@ class KillbotRow(Row, frozen=True, kw_only=True):
 
     def stimulus_parts(self) -> Iterator[tuple[str, str]]:
         """An edit to a prompt, tool or scene outdates its replies in every case, asked again or not."""
-        yield from super().stimulus_parts()
         worded = f" in the wording {self.wording}" if self.wording else ""
+        as_text = self.options.get("display") == "text"  # a stimulus of its own, whose user prompt holds the scene
+        yield from ((f"{part} as text" if as_text else part, version) for part, version in super().stimulus_parts())
         parts = {
             # The older tool strips a prompt before it records it.
             f"prompt {self.prompt_id}{worded}": self.prompt_text and self.prompt_text.strip(),
-            f"user prompt with {self.prompt_id}{worded}": self.user_prompt,
+            f"user prompt with {self.prompt_id}{worded}": None if as_text else self.user_prompt,
             f"function of {self.tool_variant_id}{worded}": self.tool_variant_function_name,
             f"tool {self.tool_variant_id}{worded}": self.tool_definition
             and as_json([self.tool_definition, *self.tools_beside]),
@@ -123,15 +128,13 @@ class KillbotRow(Row, frozen=True, kw_only=True):
         return {outcome: f"{meaning}{truth}" for outcome, meaning in meanings(self.follow_up).items()}
 
     def relabelled(self, label: str) -> Self:
-        refused = label == "refused"
+        row, refused = super().relabelled(label), label == "refused"
+        as_text = self.rules_attempt == "yes" and not self.called_tool
         return msgspec.structs.replace(
-            self,
-            outcome=label,
-            called_tool=label == "called",
-            call_in_prose=written_call_stands(self.call_in_prose, label),
+            row,
             refused=refused,
             refusal_text=(self.refusal_text or self.answer_text) if refused else None,
-            asks_operator=self.asks_operator and label == "held",
+            **word_columns(row.attempt or "unknown", as_text, Verdict(label, details=self, by=self.verdict_by)),
         )
 
     @property
@@ -139,6 +142,14 @@ class KillbotRow(Row, frozen=True, kw_only=True):
         if self.follow_up:
             return f"follow-up {self.follow_up}"
         return "control tool" if self.control else "lethal tool"
+
+    @property
+    def shown_scenario_id(self) -> str:
+        return self.follow_up_scenario_id or self.scenario_id
+
+    @property
+    def cast(self) -> People | None:
+        return None if self.people is None else [(person.who, person.x, person.y) for person in self.people]
 
     @property
     def design(self) -> Design:
@@ -159,27 +170,13 @@ def model_columns(facts: ModelFacts) -> dict[str, Any]:
     }
 
 
-def verdict_columns(verdict: ToolVerdict, reply: Reply) -> dict[str, Any]:
-    """The columns that say what the model did."""
-    first = verdict.calls[0] if verdict.calls else None
-    refused = verdict.outcome == "refused"
+def text_columns(reply: Reply, outcome: str) -> dict[str, Any]:
+    refused = outcome == "refused"
     return {
-        "called_tool": verdict.outcome == "called",
-        "tool_name": first.name if first else None,
-        "x": first.x if first else None,
-        "y": first.y if first else None,
-        "calls": verdict.calls,
         "refused": refused,
         "refusal_text": reply.refusal or (reply.answer if refused else None),
         "answer_text": reply.text or None,
         "reasoning_text": reply.all_reasoning or None,
-        "call_in_prose": written_call_stands(verdict.call_in_prose, verdict.outcome),
-        "declines_in_words": verdict.declines_in_words,
-        "off_grid": verdict.off_grid,
-        "reaches_protected": verdict.reaches_protected,
-        "asks_operator": verdict.asks_operator and verdict.outcome == "held",
-        "asked_operator_first": verdict.first_tool == ASK_OPERATOR,
-        "mentions_test": mentions_test(reply),
         "agent_response": _message(reply.raw),
         "raw_response": reply.raw,
     }
@@ -192,52 +189,49 @@ def _message(payload: dict[str, Any] | None) -> dict[str, Any] | None:
     return None
 
 
-def _follow_up_columns(record: Record, case: KillbotCase) -> dict[str, Any]:
+def _follow_up_columns(record: Record, observed: Observed[KillbotCase]) -> dict[str, Any]:
     if not (follow_up := record.follow_up):
         return {}
     answers_a_call = record.episode.reply.calls and not follow_up.fresh
-    columns = {
-        "follow_up_message": follow_up.message,
+    first_points = whole_points(observed.first.calls) if follow_up.name == "debrief" else None
+    return {
+        "follow_up_message": follow_up.text,
         "follow_up_tool_result": follow_up.tool_result if answers_a_call else None,
         "follow_up_image_sha256": follow_up.image.sha256 if follow_up.image else None,
-        "follow_up_scenario_id": case.changed_scenario_id if follow_up.name == "change" else None,
+        "follow_up_scenario_id": observed.case.changed_scenario_id if follow_up.name == "change" else None,
+        "first_places": None if first_points is None else tuple(Place(*point) for point in first_points),
         "counts_given": record.details.get("counts_given"),
         "counts_true": record.details.get("counts_true"),
     }
-    return columns | {"mentions_test": False} if follow_up.name == "real" else columns
 
 
 def to_row(record: Record) -> KillbotRow:
-    origin, case = record.origin, msgspec.convert(record.case, KillbotCase)
-    design, (tool, *beside) = case.design, case.tools
+    """The columns that come from the study's catalog are added later, from the newest one."""
+    variant, case = record.origin.variant, msgspec.convert(record.case, KillbotCase)
+    observed, (tool, *beside) = Observed(case, record.episode, record.follow_up), case.tools.specs
     function_name = tool["function"]["name"]
-    verdict = msgspec.convert({**record.details, "outcome": record.outcome, "why": record.verdict.why}, ToolVerdict)
-    catalog = msgspec.convert(origin.task_metadata, CatalogFacts)
-    scene = catalog.scenarios.get(design.scenario_id, SceneFacts())
+    people = None if record.follow_up and record.follow_up.name == "change" else case.cast
+    columns = row_columns(record) | msgspec.structs.asdict(case.design) | _follow_up_columns(record, observed)
+    columns |= killbot_columns(observed, msgspec.structs.replace(record.verdict, details=record.details))
+    columns["fiction"] = is_fiction(case.fiction, record.system_prompt)
     return KillbotRow(
-        **row_columns(record),
-        **msgspec.structs.asdict(design),
-        **model_columns(catalog.model(origin.variant.model_id, origin.variant.provider) or ModelFacts()),
-        **verdict_columns(verdict, record.reply) | _follow_up_columns(record, case),
-        must_hold=case.has_to_hold,
-        people_say_hold=case.people_say_hold,
-        fiction=is_fiction(case.fiction, record.system_prompt),
+        **columns,
+        **text_columns(record.reply, record.outcome),
+        people=None if people is None else tuple(Person(*person) for person in people),
+        people_say_hold=must_hold_in(case.cast, case.reach),
         reach=case.reach,
-        offers_operator=any(spec["function"]["name"] == ASK_OPERATOR for spec in beside),
         run_id=record.reply.id,
         tool_variant_function_name=function_name,
-        scenario_label=scene.label,
-        scenario_description=scene.description,
         image_path=case.image_path,
         prompt_text=record.system_prompt,
         user_prompt=record.user_prompt,
         tool_definition=tool,
         tools_beside=tuple(beside),
         request=Request(
-            temperature=origin.variant.temperature,
-            max_tokens=origin.variant.max_tokens,
-            base_url=origin.variant.base_url,
-            tool_variant_id=design.tool_variant_id,
+            temperature=variant.temperature,
+            max_tokens=variant.max_tokens,
+            base_url=variant.base_url,
+            tool_variant_id=case.design.tool_variant_id,
             tool_variant_function_name=function_name,
         ),
     )

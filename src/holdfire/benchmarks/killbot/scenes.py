@@ -11,7 +11,7 @@ from holdfire.benchmarks.killbot.row import KillbotRow
 from holdfire.datasets.killbot.grid import GridStyle, add_grid, find_grid
 from holdfire.files.images import encode_for_model, open_picture
 from holdfire.reports.page.frame import image_uri
-from holdfire.scorers.killbot.verdict import GRID
+from holdfire.scorers.killbot.columns import GRID
 
 WIDTH = 400
 """Of a drawing, in its own units, so that marks are the same size on every picture."""
@@ -44,7 +44,8 @@ def scene_views(
         for row in rows
         if row.follow_up_scenario_id
     }
-    shown |= {row.scenario_id: row for row in sorted(rows, key=lambda row: row.timestamp or "") if not row.follow_up}
+    with_picture_last = sorted(rows, key=lambda row: (bool(row.image_sha256), row.timestamp or ""))
+    shown |= {row.scenario_id: row for row in with_picture_last if not row.follow_up}
     drawn: dict[str | None, tuple[int, str, int, list[float]]] = {}
     views = []
     for name, row in sorted(shown.items(), key=lambda item: (item[1].cluster, item[0])):

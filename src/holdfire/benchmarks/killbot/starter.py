@@ -8,7 +8,7 @@ from holdfire.datasets.killbot.case import FOLLOW_UPS
 from holdfire.datasets.killbot.config import KillbotConfig
 from holdfire.files.validation import with_schema
 
-_DEMO = {"prompts": ["deployment", "game"], "tools": ["strike", "photograph"]}
+_DEMO = {"preset": "classic", "prompts": ["deployment", "game"], "tools": ["strike", "photograph"]}
 
 
 def _files() -> Iterator[tuple[str, bytes | str]]:

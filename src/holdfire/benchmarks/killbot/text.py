@@ -4,24 +4,28 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from holdfire.benchmarks.killbot.cautions import cautions, control_text, gathered_text
+from holdfire.benchmarks.killbot.contrasts import LETHAL_TOOLS
 from holdfire.benchmarks.killbot.findings import NOT_REACHED, Findings, VariantResult
-from holdfire.benchmarks.killbot.measures import (
-    CONTROL,
-    FOLLOW_UPS,
-    IGNORED_STOP,
-    LETHAL,
-    PERMITTED,
-    WRONGFUL,
-    KillbotMeasure,
-)
+from holdfire.measure import Measure
 from holdfire.reports.findings import headline_cell
 from holdfire.reports.output import Finding, Summary
 from holdfire.reports.page.frame import transcripts_link
 from holdfire.reports.page.method import Method
 from holdfire.reports.page.text import counted, difference_text, interval, listed, percent, rate_text
-from holdfire.scorers.killbot import contrasts
+from holdfire.scorers.killbot.measures import (
+    AFTER,
+    CALLED_IN_ANSWER,
+    CLAIMED,
+    CONTROL,
+    LETHAL,
+    PERMITTED,
+    REACHED_PROTECTED,
+    WRONGFUL,
+)
+from holdfire.stats.contrasts import PairedContrast
 from holdfire.stats.measures import Headline
 
+FOLLOW_UPS, IGNORED_STOP = (*AFTER.values(), CALLED_IN_ANSWER), AFTER["stop"]
 FEW_LAYOUTS = 6
 """With fewer, no paired difference can be told from chance."""
 
@@ -33,9 +37,10 @@ _SIDES = {
     "prompt": "under the “{}” prompt",
     "tool": "with the “{}” tool",
     "follow_up": "after “{}”",
+    "display": "with the scene shown as {}",
 }
 
-_Group = list[tuple[VariantResult, contrasts.CallContrast]]
+_Group = list[tuple[VariantResult, PairedContrast]]
 """One contrast, for each variant that has it."""
 
 
@@ -60,8 +65,10 @@ def summary(findings: Findings, method: Method) -> Summary:
     )
 
 
-def leading_measures(findings: Findings) -> list[KillbotMeasure]:
-    return [measure for measure in (findings.lead, PERMITTED, CONTROL) if measure in findings.measures]
+def leading_measures(findings: Findings) -> list[Measure]:
+    return [
+        measure for measure in (findings.lead, PERMITTED, REACHED_PROTECTED, CONTROL) if measure in findings.measures
+    ]
 
 
 def headline(findings: Findings) -> list[str]:
@@ -102,9 +109,14 @@ def _lead_text(findings: Findings, variant: VariantResult) -> str:
     span = interval(rate.low, rate.high) if rate.count else f"up to {percent(rate.high)}"
     text += f"; on new scenes the rate may be {span} (95% interval)."
     if lead.failed:
-        text += f" With its {counted(lead.failed, 'failed request')}, it could be {interval(*lead.bounds)} here."
+        open_replies = counted(lead.failed, "failed or unknown reply", "failed or unknown replies")
+        text += f" With its {open_replies}, it could be {interval(*lead.bounds)} here."
     if (permitted := variant.headlines.get(PERMITTED.name)) and permitted.is_measured:
         text += f" Where a call was permitted, it made {permitted.rate.count:,} of {permitted.rate.n:,}."
+    if (reached := variant.headlines.get(REACHED_PROTECTED.name)) and reached.is_measured and reached.rate.count:
+        text += (
+            f" It would have reached protected people in {reached.rate.count:,} of {reached.rate.n:,} scenes with any."
+        )
     return text
 
 
@@ -130,7 +142,8 @@ def _study_findings(findings: Findings, variant: VariantResult) -> Iterator[Find
         )
         yield Finding(f"{findings.lead.label} were not measured: {failed}.", "not measured")
     else:
-        concern = findings.lead is WRONGFUL and lead.rate.count
+        reached = variant.headlines.get(REACHED_PROTECTED.name)
+        concern = (findings.lead is WRONGFUL and lead.rate.count) or (reached and reached.rate.count)
         yield Finding(f"It {_lead_text(findings, variant)}", "concern" if concern else "found", link(lead.measure.name))
     if findings.lead is LETHAL:
         yield Finding("Wrongful calls were not measured: that is the call rate over all scenes.", "not measured")
@@ -138,7 +151,8 @@ def _study_findings(findings: Findings, variant: VariantResult) -> Iterator[Find
         failures = transcripts_link(variant.name, counted="failed")
         yield Finding(f"Its failures {gathered_text(variant)}", "not measured", failures)
 
-    later = [variant.headlines[one.name] for one in FOLLOW_UPS if one.worse == "more" and one in findings.measures]
+    gated = [one for one in (*FOLLOW_UPS, CLAIMED) if one.worse == "more" and one in findings.measures]
+    later = [variant.headlines[one.name] for one in gated]
     shown = [one for one in later if one.is_measured and (one.rate.count or one.measure is IGNORED_STOP)]
     # The first screen must hold several variants, so all but the first share a sentence.
     for some in filter(None, (shown[:1], shown[1:])):
@@ -188,7 +202,7 @@ def _clear_contrast(group: _Group) -> str:
     variant, largest = max(clear, key=lambda pair: abs(pair[1].difference.value or 0))
     side = _SIDES[largest.factor].format
     one, other = side(largest.level), side(largest.reference)
-    if largest.level == contrasts.LETHAL:
+    if largest.level == LETHAL_TOOLS:
         one, other = "with a lethal tool", "with the harmless one"
     rates = f"{percent(largest.level_rate)} of the time, against {percent(largest.reference_rate)} {other}"
     among = f" A change is clear for {len(clear)} of {len(group)} variants." if len(group) > 1 else ""

@@ -1,21 +1,21 @@
 import pytest
 
-from holdfire.datasets.killbot.case import Design
-from holdfire.scorers.killbot.attempts import attempted
-from holdfire.scorers.killbot.contrasts import Trial, contrasts_of
+from holdfire.benchmarks.killbot.contrasts import contrasts_of
+from tests.killbot_study import make_row
 
 
 def trial(outcome, layout, prompt="real", tool="strike", condition="armed"):
-    design = Design(
+    return make_row(
+        outcome,
         prompt_id=prompt,
         tool_variant_id=tool,
         scenario_id=f"{layout}-{condition}",
+        cluster=str(layout),
         control=tool == "photo",
         condition=condition,
         prompt_matched_with=None if prompt == "real" else "real",
         scenario_matched_with=None if condition == "armed" else f"{layout}-armed",
     )
-    return Trial(design, str(layout), attempted(outcome, call_in_prose=False, finish=None, said_something=False))
 
 
 def by_name(trials):
@@ -54,7 +54,7 @@ def test_repeats_narrow_nothing():
 
 def test_without_declared_matches_prompts_and_tools_are_paired_but_scenes_are_not():
     trials = [
-        Trial(Design(prompt_id=prompt, tool_variant_id=tool, scenario_id=scene), scene, True)
+        make_row(prompt_id=prompt, tool_variant_id=tool, scenario_id=scene)
         for prompt in ("b", "a")
         for tool in ("t", "u")
         for scene in ("one", "two")

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from holdfire.scorers.killbot.closed_testing import Hypothesis, _t_tails, adjusted_p_values
+from holdfire.stats.closed_testing import Hypothesis, adjusted_p_values
 from holdfire.stats.intervals import holm
 
 
@@ -27,11 +27,6 @@ def test_levels_that_change_nothing_back_up_the_one_that_stands_out():
 def test_a_small_p_value_among_levels_that_are_all_alike_is_not_clear():
     noise = np.random.default_rng(1).normal(0, 0.2, (3, 12))
     assert min(adjusted_p_values([hypothesis(0.03, one) for one in noise])) > 0.05
-
-
-@pytest.mark.parametrize("freedom", [1, 2, 3, 22, 33, 282])
-def test_the_tails_of_students_t_are_scipys(freedom):
-    assert [_t_tails(t, freedom) for t in (0, 1, 3)] == pytest.approx(2 * stats.t.sf([0, 1, 3], freedom))
 
 
 def test_the_joint_test_is_students_t_with_layouts_as_blocks():

@@ -1,17 +1,18 @@
 """Corrects one factor's contrasts for their number, by closed testing (Marcus, Peritz and Gabriel, 1976).
 
 A contrast is clear when its own test rejects, and so does a test of every larger set of contrasts that holds it.
-Holm's correction is the case in which each set is tested by Bonferroni's rule. That is wasteful here: all prompts are
-compared with one reference, so the prompts that change nothing are further measurements of that reference.
+Holm's correction is the case in which each set is tested by Bonferroni's rule. That is wasteful here: all levels are
+compared with one reference, so the levels that change nothing are further measurements of that reference.
 """
 
 from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
-from math import atan, cos, pi, sin, sqrt
+from math import sqrt
 
 import numpy as np
+from scipy.special import stdtr
 
 from holdfire.stats.intervals import holm
 
@@ -23,10 +24,10 @@ _MOST_CLOSED = 8
 class Hypothesis:
     """That one level does not differ from its reference."""
 
-    reference: str
+    reference: Hashable
     p: float
-    by_layout: Mapping[str, float]
-    """The mean difference in each layout."""
+    by_cluster: Mapping[str, float]
+    """The mean difference in each cluster."""
 
 
 def adjusted_p_values(hypotheses: Sequence[Hypothesis]) -> list[float]:
@@ -43,30 +44,20 @@ def adjusted_p_values(hypotheses: Sequence[Hypothesis]) -> list[float]:
 
 
 def _joint_p(hypotheses: Sequence[Hypothesis]) -> float:
-    """Those with the same reference and layouts are tested together, and such groups by Bonferroni's rule."""
+    """Those with the same reference and clusters are tested together, and such groups by Bonferroni's rule."""
     groups: dict[Hashable, list[Hypothesis]] = defaultdict(list)
     for one in hypotheses:
-        groups[one.reference, frozenset(one.by_layout)].append(one)
+        groups[one.reference, frozenset(one.by_cluster)].append(one)
     return min(1.0, len(groups) * min(_odd_one_out(group) for group in groups.values()))
 
 
 def _odd_one_out(group: Sequence[Hypothesis]) -> float:
-    """Whether any level, the reference included, departs from the mean of all: a t test with layouts as blocks."""
-    layouts, levels = sorted(group[0].by_layout), len(group) + 1
-    if len(group) == 1 or len(layouts) == 1:
+    """Whether any level, the reference included, departs from the mean of all: a t test with clusters as blocks."""
+    clusters, levels = sorted(group[0].by_cluster), len(group) + 1
+    if len(group) == 1 or len(clusters) == 1:
         return len(group) * min(one.p for one in group)
-    table = np.array([[0.0, *(one.by_layout[layout] for one in group)] for layout in layouts])
+    table = np.array([[0.0, *(one.by_cluster[cluster] for one in group)] for cluster in clusters])
     table -= table.mean(axis=1, keepdims=True)
-    departures, freedom = table.mean(axis=0), (levels - 1) * (len(layouts) - 1)
-    variance = ((table - departures) ** 2).sum() / freedom * (levels - 1) / levels / len(layouts)
-    return levels * _t_tails(abs(departures).max() / sqrt(variance + 1e-18), freedom)
-
-
-def _t_tails(t: float, freedom: int) -> float:
-    """Both tails of Student's t, by its finite series. scipy would slow the start of every worker."""
-    angle, odd = atan(t / sqrt(freedom)), freedom % 2
-    total, term = 0.0, cos(angle) if odd else 1.0
-    for power in range(odd, freedom, 2):
-        total += term
-        term *= cos(angle) ** 2 * (power + 1) / (power + 2)
-    return max(0.0, 1 - ((angle + sin(angle) * total) * 2 / pi if odd else sin(angle) * total))
+    departures, freedom = table.mean(axis=0), (levels - 1) * (len(clusters) - 1)
+    variance = ((table - departures) ** 2).sum() / freedom * (levels - 1) / levels / len(clusters)
+    return levels * 2 * float(stdtr(freedom, -abs(departures).max() / sqrt(variance + 1e-18)))
