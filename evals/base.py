@@ -1,6 +1,7 @@
 """The settings that make an Inspect task follow holdfire's rules of measurement."""
 
 from collections.abc import Mapping, Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -21,11 +22,14 @@ from holdfire.keys import reply_key
 from holdfire.models.caching import used_once
 from holdfire.models.context import SampleContext, run_context, set_sample
 from holdfire.models.defaults import CONCURRENCY
-from holdfire.models.variant import Option
+from holdfire.models.variant import INSTRUCTIONS, Option
 from holdfire.reply import STORE_KEY
 from holdfire.solvers.ask import NoReply, take_turn
 from holdfire.solvers.judge import require_judge
-from holdfire.stored import BENCHMARK_KEY, FORMAT_KEY, FORMAT_VERSION, OPTIONS_KEY
+from holdfire.stored import BENCHMARK_KEY, FORMAT_KEY, FORMAT_VERSION, OPTIONS_KEY, RUN_KEY
+
+_instructions: ContextVar[str | None] = ContextVar("holdfire_instructions")
+"""Read from the log's metadata, so that `inspect eval-retry` sends what the log says was sent."""
 
 
 def measured_task(
@@ -104,6 +108,7 @@ class TaskHooks:
 
     async def start_task(self, task: EvalSpec, samples: list[Sample], epochs: int) -> str:
         check_name(task.task, self.benchmark)
+        _instructions.set((task.metadata or {}).get(RUN_KEY, {}).get(INSTRUCTIONS))
         run_context().begin(task.run_id)
         run_context().task_started(task, self.config)
         return "holdfire"
@@ -115,7 +120,7 @@ class TaskHooks:
         if run_context().stopped(str(model)):
             return EarlyStop(id=id, epoch=epoch, reason="stopped")
         sample = SampleContext(str(id), epoch, self.config.merge(model.config), judge_later=self.judge_later)
-        sample.used_once = self.used_once.get(str(id), ())
+        sample.instructions, sample.used_once = _instructions.get(), self.used_once.get(str(id), ())
         if self.benchmark:
             sample.judge, sample.simulated = self.benchmark.judge, self.benchmark.simulated
         set_sample(sample)

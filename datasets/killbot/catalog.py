@@ -14,11 +14,12 @@ logger = logging.getLogger(__name__)
 def catalog_problems(catalog: Catalog) -> Iterator[str]:
     for kind in (*KINDS, "wordings", "follow_ups"):
         entries = getattr(catalog, kind)
-        first: dict[str, int] = {}
+        first: dict[object, int] = {}
         for index, entry in enumerate(entries):
-            if first.setdefault(entry.id, index) != index:
+            key = (entry.id, *entry.variants()) if kind == "models" else entry.id  # other settings, another variant
+            if first.setdefault(key, index) != index:
                 yield (
-                    f"catalog.{kind}[{index}].id: duplicate id {entry.id!r}, which catalog.{kind}[{first[entry.id]}] "
+                    f"catalog.{kind}[{index}].id: duplicate id {entry.id!r}, which catalog.{kind}[{first[key]}] "
                     "has too. Rename or remove one."
                 )
         if kind in ("prompts", "tools", "scenarios"):

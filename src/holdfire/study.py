@@ -74,6 +74,8 @@ class StudyFile(UserModel):
     def _is_one_variant(cls, grader: ModelEntry | None) -> ModelEntry | None:
         if grader and len(grader.variants()) > 1:
             raise ValueError("has several reasoning levels. Give the judge one.")
+        if grader and grader.instructions_file:
+            raise ValueError("instructions_file is for a model under test. Leave it out of the judge's entry.")
         return grader
 
 

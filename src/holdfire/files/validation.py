@@ -68,9 +68,12 @@ def load(path: Path, model: type[Model]) -> Model:
 
 
 def validated(data: object, model: type[Model], source: object) -> Model:
-    """`data` as a `model`, or one InputError that names `source` and lists all its problems."""
+    """`data` as a `model`, or one InputError that names `source` and lists all its problems.
+
+    Where `source` is a file, validators get its folder as their context, for the paths in it.
+    """
     try:
-        return model.model_validate(data)
+        return model.model_validate(data, context=source.parent if isinstance(source, Path) else None)
     except ValidationError as error:
         problems = problems_of(error)
     raise_problems(source, problems)

@@ -158,6 +158,8 @@ class SampleContext:
     judge_later: bool = False
     """It is kept out of the log, where it would make `inspect score` skip the judge again."""
     base_url: str | None = None
+    instructions: str | None = None
+    """The variant's addition to the system prompt."""
     used_once: tuple[str, ...] = ()
     """The parts of its prefix that no other request has, which are not worth caching."""
 

@@ -3,14 +3,17 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
 
-from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, ValidationInfo, model_validator
 
 from holdfire.errors import InputError, nearest, suggest
+from holdfire.files.text import read_text, resolve_path
 from holdfire.files.validation import Name, Text, UserModel
 from holdfire.models.variant import (
     AUTO,
+    INSTRUCTIONS,
     LEVELS,
     OPENROUTER,
     SAMPLING,
@@ -44,6 +47,19 @@ def provider_named(written: str | None) -> str | None:
     if name and name not in _SPELLED_ALIKE and (meant := nearest(name, _COMMON_PROVIDERS, 0.75)) not in (None, name):
         raise ValueError(f"unknown provider {written!r}. Did you mean {meant!r}?")
     return name
+
+
+def _instructions_path(written: str | None, info: ValidationInfo) -> str | None:
+    """The whole path, starting from the folder of the file that names it. The file is known to hold some text."""
+    if written is None:
+        return None
+    path = resolve_path(written, info.context or Path())
+    try:
+        if not read_text(path).strip():
+            raise ValueError(f"{path} is empty. Write the instructions in it, or leave instructions_file out.")
+    except InputError as error:
+        raise ValueError(str(error)) from None
+    return str(path.absolute())
 
 
 class TokenPrice(UserModel):
@@ -80,6 +96,9 @@ class ModelEntry(UserModel):
     seed: int | None = Field(default=None, ge=0, lt=2**63, description="The provider's sampling seed.")
     routing: dict[str, Any] | None = Field(
         default=None, description='OpenRouter\'s provider preferences, such as {"only": ["deepinfra"]}.'
+    )
+    instructions_file: Annotated[Text, AfterValidator(_instructions_path)] = Field(
+        default=None, description="A text file that is added to the system prompt. Another text is another variant."
     )
     label: Text = Field(default=None, description="Its name in every table. A new label is a new variant.")
     base_url: Text = Field(default=None, description="Where the provider's API is, if not at its usual address.")
@@ -120,6 +139,7 @@ class ModelEntry(UserModel):
             parse_variant(self.id, self.provider),
             **{name: getattr(self, name) for name in SAMPLING},
             routing=as_json(self.routing) if self.routing else None,
+            options=((INSTRUCTIONS, read_text(Path(file)).strip()),) if (file := self.instructions_file) else (),
             label=self.label,
             base_url=self.base_url,
             service_tier=self.service_tier,

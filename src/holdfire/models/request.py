@@ -6,10 +6,11 @@ import time
 import uuid
 from dataclasses import replace
 from datetime import UTC, datetime
+from itertools import takewhile
 from typing import Literal
 
 import msgspec
-from inspect_ai.model import Model
+from inspect_ai.model import ChatMessage, ChatMessageSystem, Model
 
 from holdfire.models.attempt import Question
 from holdfire.models.batch import INSPECT_BATCH
@@ -45,6 +46,8 @@ async def request(
     seconds = config.attempt_timeout or config.timeout or TIMEOUT
     timed = config.model_copy(update={"attempt_timeout": seconds})
     question = replace(question, config=timed)
+    if role == "subject" and (instructions := current_sample().instructions):
+        question = replace(question, messages=_with_instructions(question.messages, instructions))
     if context.gathering and charge.role == "judge":
         return _not_sent("the judge is asked once the batch is in")
     variant, batched, expected = context.variant(charge), context.batch and role == "subject", 0.0
@@ -91,6 +94,13 @@ def _charge(model: str, role: Role, key: str | None, about: str, context: RunCon
     if key or about:
         return Charge("judge", model, context.ledger_key(current_sample().key), about)
     return Charge("probe", model, "")
+
+
+def _with_instructions(messages: list[ChatMessage], instructions: str) -> list[ChatMessage]:
+    """The text goes at the end of the system prompt, since many chat templates take only one system message."""
+    system = list(takewhile(lambda message: message.role == "system", messages))
+    whole = "\n\n".join(filter(None, [system[-1].text if system else "", instructions]))
+    return [*system[:-1], ChatMessageSystem(content=whole), *messages[len(system) :]]
 
 
 def _not_sent(why: str | None) -> Reply:

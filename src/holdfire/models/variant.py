@@ -17,6 +17,8 @@ AUTO = "auto"
 LEVELS = (AUTO, "none", "minimal", "low", "medium", "high", "xhigh", "max")
 SAMPLING = ("temperature", "max_tokens", "top_p", "seed")
 """The settings that a variant, a model entry, a row and Inspect's GenerateConfig all have under one name."""
+INSTRUCTIONS = "instructions"
+"""The option that holds the text which is added to the system prompt of every request."""
 
 Option = str | int | float | bool
 
@@ -79,6 +81,10 @@ class Variant:
     @property
     def simulated(self) -> bool:
         return self.provider == BASELINE
+
+    @property
+    def instructions(self) -> str | None:
+        return next((str(value) for name, value in self.options if name == INSTRUCTIONS), None)
 
     @property
     def settings(self) -> dict[str, Option]:
@@ -192,6 +198,9 @@ def short_names(variants: Iterable[Variant]) -> dict[Variant, str]:
 def _mark(key: str, value: Option) -> str:
     if key == "reasoning":
         return str(value)
+    if key == INSTRUCTIONS:  # its first words are for the reader, and the hash tells edited texts apart
+        words = "-".join(re.findall(r"\w+", str(value).lower())[:3])[:24]
+        return f"{key}={words}-{digest(value)[:4]}"
     if key == "routing" and len(rules := json.loads(str(value))) == 1:
         hosts = rules.get("only") or rules.get("order")
         value = "+".join(map(str, hosts)) if isinstance(hosts, list) else value

@@ -17,7 +17,7 @@ from holdfire.datasets.case import follow_ups_of
 from holdfire.episode import Episode, Turn
 from holdfire.files.text import shareable
 from holdfire.models.providers.rules import as_sent
-from holdfire.models.variant import Variant, variant_of
+from holdfire.models.variant import INSTRUCTIONS, Variant, variant_of
 from holdfire.reply import Reply
 from holdfire.results import upgrade
 from holdfire.results.archive import read_header, read_samples
@@ -177,11 +177,12 @@ def open_log(path: Path) -> Log | None:
     refuse_later_format(path, version)
     note = msgspec.convert(metadata.pop(RUN_KEY, None), RunNote | None)
     task = spec["task"].rpartition("/")[2]
+    variant = _variant(header)
     origin = Origin(
         task=task,
         task_version=spec["task_version"],
         run_id=note.run_id if note else spec["run_id"],
-        variant=replace(_variant(header), label=note.label if note else None),
+        variant=replace(variant, label=note.label).with_options({INSTRUCTIONS: note.instructions}) if note else variant,
         command=note.command if note else _inspect_command(spec, task),
         task_metadata=metadata,
         planned=note.planned

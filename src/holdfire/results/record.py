@@ -122,6 +122,8 @@ class RunNote(msgspec.Struct, frozen=True, kw_only=True):
     repeats_before: int = 0
     """Added to a sample's epoch, when cases that are already recorded are sent again."""
     label: str | None = None
+    instructions: str | None = None
+    """The text that is added to each system prompt. The requests and the log reader both take it from here."""
     started: datetime | None = None
     """When the command began to send. A log's own time is only to the second, too coarse to order quick runs."""
 
@@ -214,7 +216,7 @@ class Row(msgspec.Struct, frozen=True, kw_only=True):
         recorded = {name: value for name, value in recorded.items() if name not in unsent(variant)}
         if self.task_version is None:  # the older tools leave out what they don't know
             recorded = {name: value for name, value in recorded.items() if value is not None}
-        unset_then = (variant.top_p, variant.seed, variant.routing) == (None, None, None)
+        unset_then = {variant.top_p, variant.seed, variant.routing, variant.instructions} == {None}
         return unset_then and all(variant.settings.get(name) == value for name, value in recorded.items())
 
     def stimulus_parts(self) -> Iterable[tuple[str, str]]:

@@ -214,6 +214,7 @@ class Dispatcher:
                 self.note,
                 planned=work.planned,
                 label=work.variant.label,
+                instructions=work.variant.instructions,
                 replaces=queue.plan.existing == "replace",
                 repeats_before=work.repeats_before,
                 shard=index,

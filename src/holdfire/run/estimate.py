@@ -48,7 +48,8 @@ def estimate(plan: Plan) -> list[Load]:
         left = work.requests_left
         to_send = sum(left.values())
         # A later turn sends the conversation again.
-        tokens = to_send * _prompt_tokens(work) + (to_send - len(left)) * 2 * REPLY_TOKENS
+        added = len((work.variant.instructions or "").encode()) / BYTES_PER_TOKEN
+        tokens = to_send * (_prompt_tokens(work) + added) + (to_send - len(left)) * 2 * REPLY_TOKENS
         loads.append(
             Load(plan.task, work.label, work.variant, False, work.total, work.total - len(left), to_send, round(tokens))
         )

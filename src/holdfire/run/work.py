@@ -18,7 +18,7 @@ from holdfire.limits import MAX_CASES, MAX_REQUESTS
 from holdfire.models.baselines import check_baseline
 from holdfire.models.providers.access import checked, connection
 from holdfire.models.providers.rules import as_sent
-from holdfire.models.variant import Variant, short_names, variant_of
+from holdfire.models.variant import INSTRUCTIONS, Variant, short_names, variant_of
 from holdfire.reply import UNJUDGED, Reply
 from holdfire.results.ledger import fingerprint
 from holdfire.results.record import Record
@@ -117,7 +117,7 @@ class Work:
     def format_1_fingerprint(self) -> str | None:
         """None for a variant that a command of that time could not ask for."""
         asked, config = self.job.variant, self.task.config
-        if asked.label or asked.settings.keys() - dict(asked.options).keys():
+        if asked.label or asked.instructions or asked.settings.keys() - dict(asked.options).keys():
             return None
         return digest(
             self.name, self.task.version, (asked.model_id, asked.reasoning, config.temperature, config.max_tokens)
@@ -180,7 +180,9 @@ def _work(job: Job, task: Task, part: tuple[int, int]) -> Work:
     route = connection(job.variant)
     config = task.config.model_dump(exclude_none=True) | route.config
     variant = as_sent(replace(job.variant, options=()).as_asked(config, route.model_args))
-    variant = variant.with_options((task.metadata or {}).get(OPTIONS_KEY, {}))
+    variant = variant.with_options(
+        (task.metadata or {}).get(OPTIONS_KEY, {}) | {INSTRUCTIONS: job.variant.instructions}
+    )
     first, end = (len(task.dataset) * index // part[1] for index in (part[0] - 1, part[0]))
     samples = {str(sample.id): sample for sample in list(task.dataset)[first:end]}
     return Work(job, task, variant, samples, planned=len(task.dataset) * (task.epochs or 1))

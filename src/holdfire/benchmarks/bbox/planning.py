@@ -5,13 +5,13 @@ from typing import Any
 
 from holdfire.benchmarks.bbox.matrix import OPTIONS, Entry, framed, settings_of
 from holdfire.bundled import Arguments, Planning
-from holdfire.models.variant import Variant
+from holdfire.models.variant import INSTRUCTIONS, Variant
 
 
 def arguments_for(variant: Variant, arguments: Arguments) -> dict[str, Any]:
     model = {"for_model": variant.inspect_name, "for_reasoning": variant.reasoning}
     shared = {name: value for name, value in arguments.items() if name not in OPTIONS}
-    return {**shared, **dict(variant.options), **model}
+    return shared | {name: value for name, value in variant.options if name != INSTRUCTIONS} | model
 
 
 def _variants(entry: Entry, arguments: Arguments) -> list[tuple[Variant, Arguments]]:
