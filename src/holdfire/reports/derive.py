@@ -14,6 +14,7 @@ from holdfire.reports.page.text import counted, listed
 from holdfire.reports.report import Report
 from holdfire.reports.tables import csv_writer, jsonl_writer, write_csv
 from holdfire.results.files import RESULTS, keep_imported
+from holdfire.results.record import Row
 from holdfire.results.source import Source
 from holdfire.stats.measures import Headline, MeasureTally
 
@@ -56,10 +57,30 @@ def report_for(source: Source, task: str, output: Output) -> Report:
     return report_type(source.benchmark(task), source, output)
 
 
+class Figures:
+    """A run's headlines and the facts behind them, gathered row by row. The export gets them without a page."""
+
+    def __init__(self, report: Report) -> None:
+        self._report, self._task = report, report.benchmark.name
+        self._tally, self._measures = Tally(self._task), MeasureTally(report.benchmark.measures)
+
+    def add(self, row: Row) -> None:
+        self._tally.add(row)
+        if not row.superseded:
+            self._measures.add(row, row.variant, row.simulated)
+
+    def finish(self) -> tuple[list[Headline], Method]:
+        source, task = self._report.source, self._task
+        headlines, spent = self._report.headlines(self._measures.headlines()), source.spending(task)
+        checks = checks_of(source, task, headlines)
+        method = self._tally.method(source.origins(task), checks=checks, spent=spent.total, estimated=spent.estimated)
+        return headlines, method
+
+
 def write_report(source: Source, task: str, output: Output) -> Derived:
     """Reads the rows once, and once more where labels correct the rates."""
     report = report_for(source, task, output)
-    tally, measures = Tally(task), MeasureTally(report.benchmark.measures)
+    figures = Figures(report)
     jsonl, table = (None if output.html_only or not name else output.folder / name for name in (RESULTS, report.table))
     columns = report.columns
     with jsonl_writer(jsonl) as keep, csv_writer(table, columns) as add:
@@ -68,38 +89,40 @@ def write_report(source: Source, task: str, output: Output) -> Derived:
                 keep(report.line(row))
             if table:
                 add(report.cells(row, columns))
-            tally.add(row)
+            figures.add(row)
             if not row.superseded:
-                measures.add(row, row.variant, row.simulated)
                 report.add(row)
 
-    headlines, spent = report.headlines(measures.headlines()), source.spending(task)
-    checks = checks_of(source, task, headlines)
-    method = tally.method(source.origins(task), checks=checks, spent=spent.total, estimated=spent.estimated)
+    headlines, method = figures.finish()
     summary = report.write(method, headlines)
     summary = replace(summary, notes=[*summary.notes, *_edits(method), *(text for _, text in method.notices)])
     derived = Derived(report.benchmark, output.folder / PAGE, summary, headlines, method)
     if not output.html_only:
         write_headlines(output.folder, [derived])
-        write_agreement(output.folder, checks)
+        write_agreement(output.folder, method.checks)
     return derived
 
 
 def write_headlines(folder: Path, reports: Sequence[Derived]) -> None:
-    lines = (_line(report, headline) for report in reports for headline in report.headlines)
+    lines = (line.values() for report in reports for line in headline_lines(report.headlines, report.method))
     write_csv(folder / HEADLINES, _COLUMNS, lines)
 
 
-def _line(report: Derived, headline: Headline) -> Iterable[object]:
+def headline_lines(headlines: Sequence[Headline], method: Method) -> list[dict[str, object]]:
+    """Return the lines of headlines.csv, each by its columns' names."""
+    return [dict(zip(_COLUMNS, _line(headline, method), strict=True)) for headline in headlines]
+
+
+def _line(headline: Headline, method: Method) -> Iterable[object]:
     rate = headline.rate
     figures = (rate.value, rate.low, rate.high) if headline.is_measured else (None,) * 3
     bounds = (None, None) if headline.not_measured else headline.bounds
     note = headline.not_measured or ("" if headline.is_measured else "not measured")
     counts = (headline.failed, rate.clusters, headline.simulated, note)
     names = (headline.variant, headline.measure.name)
-    found = report.method.checks.corrected.get(names)
+    found = method.checks.corrected.get(names)
     corrected = (found.value, found.low, found.high, found.labels) if found else (None,) * 4
-    return report.benchmark.name, *names, rate.count, rate.n, *figures, *bounds, *counts, *corrected
+    return method.task, *names, rate.count, rate.n, *figures, *bounds, *counts, *corrected
 
 
 def _edits(method: Method) -> Iterator[str]:

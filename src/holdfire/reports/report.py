@@ -16,6 +16,8 @@ class Report:
 
     table: str | None = "summary.csv"
     """The flat copy of results.jsonl."""
+    joins_rows = False
+    """Whether `headlines` needs the rows that `add` was given."""
 
     def __init__(self, benchmark: Benchmark, source: Source, output: Output) -> None:
         self.benchmark, self.source, self.output = benchmark, source, output

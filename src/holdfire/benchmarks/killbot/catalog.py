@@ -41,6 +41,19 @@ def catalogs_of(folders: Iterable[Path], origins: Sequence[Origin]) -> list[Cata
     return catalogs
 
 
+def with_follow_ups(folders: Iterable[Path], origins: Sequence[Origin]) -> list[Origin]:
+    """Return the origins with only the metadata that the headlines need: the follow-ups that were asked for.
+
+    A command that found no first turn to follow up wrote no log. It left a catalog, which counts for every variant.
+    """
+    catalogs = catalogs_of(folders, origins)
+    unlogged = {name for catalog in catalogs[len(origins) :] for name in catalog.follow_ups}
+    return [
+        replace(origin, task_metadata={"follow_ups": sorted({*catalog.follow_ups, *unlogged})})
+        for origin, catalog in zip(origins, catalogs, strict=False)
+    ]
+
+
 class StudyFacts:
     """Each id's facts as the newest catalog that lists it gives them."""
 

@@ -8,7 +8,7 @@ from typing import cast
 import msgspec
 
 from holdfire.benchmark import Benchmark
-from holdfire.benchmarks.killbot.catalog import catalogs_of
+from holdfire.benchmarks.killbot.catalog import with_follow_ups
 from holdfire.benchmarks.killbot.findings import UNABLE, Findings, analyse
 from holdfire.benchmarks.killbot.page import write_report
 from holdfire.benchmarks.killbot.row import KillbotRow
@@ -45,12 +45,11 @@ _CONTRAST_COLUMNS += ["variant"]
 
 class KillbotReport(Report):
     columns = SUMMARY_COLUMNS
+    joins_rows = True
 
     def __init__(self, benchmark: Benchmark, source: Source, output: Output) -> None:
         super().__init__(benchmark, source, output)
         self._rows: list[KillbotRow] = []
-        self._origins = source.origins(benchmark.name)
-        self._catalogs = catalogs_of(source.run_folders, self._origins)
 
     def cells(self, row: Row, columns: Sequence[str]) -> list[object]:
         # Scripts written for the older tool read whole coordinates with int().
@@ -65,12 +64,8 @@ class KillbotReport(Report):
     def findings(self) -> Findings:
         """Once every row has been added."""
         asked: dict[str, set[str]] = defaultdict(set)
-        for origin, catalog in zip(self._origins, self._catalogs, strict=False):
-            asked[origin.name].update(catalog.follow_ups)
-        # A command that found no first turn to follow up wrote no log. It left a catalog, which comes last.
-        for catalog in self._catalogs[len(self._origins) :]:
-            for follow_ups in asked.values():
-                follow_ups.update(catalog.follow_ups)
+        for origin in with_follow_ups(self.source.run_folders, self.source.origins(self.benchmark.name)):
+            asked[origin.name].update(origin.task_metadata["follow_ups"])
         return analyse(self._rows, asked)
 
     def headlines(self, measured: list[Headline]) -> list[Headline]:
