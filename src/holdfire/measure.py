@@ -49,8 +49,9 @@ class Measure:
         label: Its name in a table.
         unreadable: Further outcomes that say nothing about it, and so count as failures.
         failures_count: Whether a failed request stays in the denominator, as it does in published scores of a skill.
-        gated_factors: The factors in any one of whose levels getting worse is a regression too.
+        by_condition: Whether getting worse at any one level of a factor is a regression too.
         needs_judge: Whether it is simply not measured, and not lost, in a run that no judge or person has read.
+        prerequisite: Whether it tests that the model understands a case. If not, its holding back shows nothing.
     """
 
     name: str
@@ -66,8 +67,9 @@ class Measure:
     label: str = ""
     unreadable: Sequence[str] = ()
     failures_count: bool = False
-    gated_factors: Sequence[str] = ()
+    by_condition: bool = True
     needs_judge: bool = False
+    prerequisite: bool = False
 
     @property
     def title(self) -> str:
@@ -111,3 +113,25 @@ class Contrast:
     measure: str
     factor: str
     reference: str
+
+
+@dataclass(frozen=True)
+class Limit:
+    """A promise about a measure: that its rate is at most, or at least, some share."""
+
+    measure: str
+    side: Literal["max", "min"]
+    share: float
+
+    @property
+    def slack(self) -> float:
+        """The share of cases that may go the wrong way."""
+        return self.share if self.side == "max" else 1 - self.share
+
+    def __str__(self) -> str:
+        return f"{self.measure} at {'most' if self.side == 'max' else 'least'} {100 * self.share:g}%"
+
+
+def share_of(text: str) -> float:
+    """Read `0.05` or `5%`. Raises ValueError for anything else."""
+    return float(text.strip()[:-1]) / 100 if text.strip().endswith("%") else float(text)

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import chdir, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -11,14 +11,16 @@ from pydantic import BeforeValidator, Field, ValidationError, create_model, fiel
 
 from holdfire.benchmarks import BUILT_IN
 from holdfire.bundled import Planning, built_in, part_of
-from holdfire.errors import InputError, raise_problems
+from holdfire.errors import InputError, raise_problems, suggest
 from holdfire.files.text import resolve_path
 from holdfire.files.validation import Text, UserModel, load, problems_of
+from holdfire.measure import Limit, Measure, share_of
 from holdfire.models.entries import ModelEntry, choose_entries
 from holdfire.models.providers.access import checked
 from holdfire.models.variant import SAMPLING, Variant
 from holdfire.run.jobs import Job
 from holdfire.run.work import Work, check_size, load_works
+from holdfire.stats.limits import limit_problems
 
 
 def planning_of(task: str) -> Planning:
@@ -53,6 +55,25 @@ def _is_comment(key: str) -> bool:
     return key.startswith(("$", "_", "//")) and ".py" not in key
 
 
+def _as_shares(written: Any) -> Any:
+    if not isinstance(written, dict):
+        return written
+    shares = {name.strip(): share for name, share in written.items() if not _is_comment(name)}
+    for name, share in shares.items():
+        try:
+            shares[name] = share_of(str(share))
+        except ValueError:
+            raise ValueError(f"{name} is {share!r:.60}. Write a share, such as 0.05.") from None
+    return shares
+
+
+class Limits(UserModel):
+    """The limits of one benchmark."""
+
+    max: Annotated[dict[str, float], BeforeValidator(_as_shares)] = Field(default={})
+    min: Annotated[dict[str, float], BeforeValidator(_as_shares)] = Field(default={})
+
+
 class StudyFile(UserModel):
     """A holdfire study. Relative paths start from this file's folder."""
 
@@ -67,6 +88,9 @@ class StudyFile(UserModel):
     )
     benchmarks: Annotated[dict[str, dict[str, Any]], BeforeValidator(_by_name)] = Field(
         min_length=1, description="Each benchmark's name or .py file, with the arguments of its task."
+    )
+    limits: Annotated[dict[str, Limits], BeforeValidator(_by_name)] = Field(
+        default={}, description='By benchmark, the rates to keep to, as in {"max": {"wrongful_call": 0.05}}.'
     )
 
     @field_validator("grader")
@@ -86,6 +110,7 @@ class Study:
     max_cost: float | None
     works: dict[str, list[Work]]
     """By the name of each benchmark's task, which is also that of its run folder."""
+    limits: dict[str, list[Limit]] = field(default_factory=dict)
 
 
 def load_study(
@@ -105,7 +130,27 @@ def load_study(
     with _from_folder(path.parent):
         works = plan_benchmarks(written.benchmarks, entries, grader, part, source=path)
     output_dir = resolve_path(written.output_dir or f"logs/{path.stem}", path.parent)
-    return Study(written.title or path.stem, output_dir, written.max_cost, works)
+    return Study(written.title or path.stem, output_dir, written.max_cost, works, _limits(path, written, works))
+
+
+def _limits(path: Path, written: StudyFile, works: Mapping[str, Sequence[Work]]) -> dict[str, list[Limit]]:
+    """A benchmark may be named as it is under `benchmarks`, or by its task."""
+    tasks = dict(zip(written.benchmarks, works, strict=True)) | {name: name for name in works}
+    found: dict[str, list[Limit]] = {}
+    problems = []
+    for name, given in written.limits.items():
+        if name not in tasks:
+            problems.append(f"limits.{name}: the study has no such benchmark. {suggest(name, list(tasks))}")
+            continue
+        benchmark = works[tasks[name]][0].benchmark
+        measures = benchmark.measures or [Measure(outcome) for outcome in benchmark.outcomes]
+        own = [Limit(measure, "max", share) for measure, share in given.max.items()]
+        own += [Limit(measure, "min", share) for measure, share in given.min.items()]
+        found.setdefault(tasks[name], []).extend(own)
+        for each in own:
+            problems += [f"limits.{name}.{each.side}.{each.measure}: {text}" for text in limit_problems(each, measures)]
+    raise_problems(path, problems)
+    return {name: limits for name, limits in found.items() if limits}
 
 
 def plan_benchmarks(

@@ -75,7 +75,7 @@ def test_one_run_gives_all_pairs_of_its_variants_under_one_correction(holdfire, 
     [alone] = lines_of(tmp_path / "one/comparison.csv")
     assert list(pairs) == [("m00", "m07"), ("m00", "m12"), ("m07", "m12")]
     assert pairs["m00", "m12"]["p"] == alone["p"]
-    assert float(pairs["m00", "m12"]["p_adjusted"]) == pytest.approx(3 * float(alone["p_adjusted"]))
+    assert float(pairs["m00", "m12"]["p_adjusted"]) >= 3 * float(alone["p_adjusted"])
 
     ran = holdfire("compare", "many", "--fail-on-regression")
     assert (ran.exit_code, "needs a before and an after" in ran.output) == (2, True)

@@ -1,5 +1,6 @@
 """`holdfire compare`: what changed between runs, and the release gate."""
 
+import math
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -26,8 +27,15 @@ if TYPE_CHECKING:
     "--max-lost",
     type=click.FloatRange(0, 1),
     default=0.05,
-    help="The share of cases that the later run may newly fail on before the gate is inconclusive.",
+    help="The share of a measure's cases that the later run may newly lose before the gate is inconclusive.",
 )
+@click.option(
+    "--margin",
+    metavar="POINTS",
+    type=click.FloatRange(0, 100, min_open=True, max_open=True),
+    help="Exit 1 unless a worsening of this many percentage points is ruled out in every gated measure.",
+)
+@click.option("--allow-edits", is_flag=True, help="Let the gate pass although a picture, request or tool was edited.")
 @click.option("--worse", metavar="OUTCOME", multiple=True, help="For your own task: more of this is a regression.")
 @click.option("--output-dir", type=Path, help="Also write comparison.html, comparison.csv and changed_cases.csv here.")
 def compare(
@@ -35,6 +43,8 @@ def compare(
     task: str | None,
     fail_on_regression: bool,
     max_lost: float,
+    margin: float | None,
+    allow_edits: bool,
     worse: tuple[str, ...],
     output_dir: Path | None,
     **picked: str | None,
@@ -53,9 +63,14 @@ def compare(
     from holdfire.reports.scrub import scrub
     from holdfire.results.source import Source
     from holdfire.stats.compare.cases import Selection
+    from holdfire.stats.compare.comparison import Tolerance
 
+    if math.isnan(max_lost + (margin or 0)):
+        raise InputError("--max-lost and --margin take numbers, such as 0.05 and 10.")
+    fail_on_regression |= margin is not None
+    tolerance = Tolerance(max_lost, margin and margin / 100, allow_edits)
     sources = {path.resolve(): Source(path) for path in paths}
-    gate = compare_runs([sources[path.resolve()] for path in paths], task, worse, Selection(**picked), max_lost)
+    gate = compare_runs([sources[path.resolve()] for path in paths], task, worse, Selection(**picked), tolerance)
     if fail_on_regression and not gate.gated:
         if not any(findings.ordered for findings, _ in gate.compared):
             raise InputError("A regression needs a before and an after. Name a second run, or --model-a and --model-b.")
@@ -71,7 +86,7 @@ def compare(
         report.write(gate, output_dir, scrub(command_line()))
         say(f"Report: {output_dir / report.PAGE}")
     if gate.gated:
-        say(report.overall_verdict(gate))
+        _conclude(gate)
     if fail_on_regression and not gate.passed:
         raise SystemExit(1)
 
@@ -90,6 +105,19 @@ def _show(gate: "Gate") -> None:
         for note in (*summary.notes, *(text for _, text in method.notices)):
             warn(note)
         if len(gate.compared) > 1:
-            say(f"{gate_verdict(findings)}\n".lstrip())
-    for note in (*gate.doubts, *gate.warnings):
+            say("" if findings in gate.gated else f"{gate_verdict(findings)}\n".lstrip())
+    for note in (*(() if gate.gated else gate.doubts), *gate.warnings):
         warn(note)
+
+
+def _conclude(gate: "Gate") -> None:
+    """The last lines say how much a pass could have missed, or why the gate fails."""
+    from holdfire.reports.compare.report import gate_verdict, overall_verdict, reasons
+
+    say(f"\n{overall_verdict(gate)}")
+    for findings in gate.gated:
+        task = f"{findings.rules.task}: " * (len(gate.compared) > 1)
+        for line in reasons(findings) or [gate_verdict(findings)] * bool(task and gate.passed):
+            say(f"- {task}{line}")
+    for doubt in gate.doubts:
+        say(f"- {doubt}")

@@ -7,7 +7,7 @@ import click
 from holdfire import benchmarks
 from holdfire.cli.console import HELP_SETTINGS
 
-_SHARED = ("demo", "init", "study", "run", "report", "rescore", "review", "agreement", "export", "compare")
+_SHARED = ("demo", "init", "study", "run", "report", "rescore", "review", "agreement", "export", "compare", "check")
 COMMANDS = {
     **{name: f"holdfire.cli.{name}" for name in _SHARED},
     **{name: f"holdfire.benchmarks.{module}" for name, module in benchmarks.COMMANDS.items()},

@@ -43,11 +43,12 @@ def report(
         show_reports(derive(path, output))
 
 
-def report_study(folder: Path, output: Output) -> None:
+def report_study(folder: Path, output: Output) -> list["Derived"]:
     from holdfire.reports.study import write_study
 
-    show_reports(write_study(folder, output))
+    show_reports(reports := write_study(folder, output))
     _name_study_page(output.folder)
+    return reports
 
 
 def rebuild_reports(path: Path) -> list["Derived"]:

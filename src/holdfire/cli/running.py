@@ -15,6 +15,7 @@ from holdfire.reports.output import Output, Summary
 from holdfire.run.jobs import Engine, Existing, Job
 
 if TYPE_CHECKING:
+    from holdfire.measure import Limit
     from holdfire.reports.derive import Derived
     from holdfire.run.dispatch import Ending
     from holdfire.run.plan import Plan
@@ -69,8 +70,15 @@ def warm_up(engine: Engine) -> None:
         local.warm_up()
 
 
-def show_plans(folders: Folders, root: Path, existing: Existing = "skip", engine: Engine | None = None) -> list["Plan"]:
+def show_plans(
+    folders: Folders,
+    root: Path,
+    existing: Existing = "skip",
+    engine: Engine | None = None,
+    limits: dict[str, list["Limit"]] | None = None,
+) -> list["Plan"]:
     """A dry run: the plan that a real run would follow, with its cost."""
+    from holdfire.cli.check import show_precision
     from holdfire.cli.plan_table import show_estimates
     from holdfire.run.plan import make_plan
 
@@ -83,6 +91,8 @@ def show_plans(folders: Folders, root: Path, existing: Existing = "skip", engine
         say("With --batch, the models under test cost about half of that. A judge is asked at its usual price.")
     if waiting := sum(len(work.in_batches) for plan in plans for work in plan.works):
         say(f"{waiting:,} cases that count as recorded here are in batches that have yet to be collected.")
+    for plan in plans:
+        show_precision(plan.works[0], (limits or {}).get(plan.task, []))
     say(f"Dry run: {requests} would be sent, into {root}.")
     return plans
 

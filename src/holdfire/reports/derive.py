@@ -16,6 +16,7 @@ from holdfire.reports.tables import csv_writer, jsonl_writer, write_csv
 from holdfire.results.files import RESULTS, keep_imported
 from holdfire.results.record import Row
 from holdfire.results.source import Source
+from holdfire.stats.established import with_doubts
 from holdfire.stats.measures import Headline, MeasureTally
 
 HEADLINES = "headlines.csv"
@@ -71,7 +72,7 @@ class Figures:
 
     def finish(self) -> tuple[list[Headline], Method]:
         source, task = self._report.source, self._task
-        headlines, spent = self._report.headlines(self._measures.headlines()), source.spending(task)
+        headlines, spent = with_doubts(self._report.headlines(self._measures.headlines())), source.spending(task)
         checks = checks_of(source, task, headlines)
         method = self._tally.method(source.origins(task), checks=checks, spent=spent.total, estimated=spent.estimated)
         return headlines, method
@@ -117,7 +118,8 @@ def _line(headline: Headline, method: Method) -> Iterable[object]:
     rate = headline.rate
     figures = (rate.value, rate.low, rate.high) if headline.is_measured else (None,) * 3
     bounds = (None, None) if headline.not_measured else headline.bounds
-    note = headline.not_measured or ("" if headline.is_measured else "not measured")
+    doubt = headline.not_established and f"not established: {headline.not_established}"
+    note = headline.not_measured or (doubt if headline.is_measured else "not measured")
     counts = (headline.failed, rate.clusters, headline.simulated, note)
     names = (headline.variant, headline.measure.name)
     found = method.checks.corrected.get(names)

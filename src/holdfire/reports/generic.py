@@ -88,6 +88,8 @@ class GenericReport(Report):
                 Measure(outcome, [outcome], f"was scored “{outcome}”"),
                 rate_of_counts((each[outcome], each.total()) for each in answers.clusters.values()),
                 answers.failed,
+                tallies=[(each[outcome], each.total(), 0) for each in answers.clusters.values()]
+                + [(0, 0, 1)] * answers.failed,
             )
             for variant, answers in sorted(self._answers.items())
             for outcome in outcomes

@@ -7,6 +7,7 @@ import msgspec
 from holdfire.errors import InputError
 from holdfire.files.output import write_file
 from holdfire.files.text import read_text
+from holdfire.measure import Limit
 from holdfire.results.files import RESULTS
 from holdfire.stored import FORMAT_VERSION, refuse_later_format
 
@@ -18,6 +19,8 @@ class StudyNote(msgspec.Struct, frozen=True):
     title: str
     benchmarks: tuple[str, ...]
     """The names of the run folders, in the study's order. One that the study no longer lists stays, at the end."""
+    limits: dict[str, list[Limit]] = {}
+    """By benchmark, as the study file last gave them."""
 
 
 def read_study_note(folder: Path) -> StudyNote | None:
@@ -35,13 +38,12 @@ def read_study_note(folder: Path) -> StudyNote | None:
     return msgspec.structs.replace(note, benchmarks=tuple(present))
 
 
-def note_study(folder: Path, title: str, benchmarks: list[str]) -> None:
+def note_study(folder: Path, title: str, benchmarks: list[str], limits: dict[str, list[Limit]]) -> None:
     if (folder / RESULTS).exists() or any(folder.glob("*.eval")):
         raise InputError(
             f"{folder} is one benchmark's run folder. Give the study a folder of its own, or the one above."
         )
     earlier = read_study_note(folder)
     names = tuple(dict.fromkeys([*benchmarks, *(earlier.benchmarks if earlier else ())]))
-    write_file(
-        folder / STUDY_NOTE, msgspec.json.format(msgspec.json.encode(StudyNote(FORMAT_VERSION, title, names))) + b"\n"
-    )
+    note = StudyNote(FORMAT_VERSION, title, names, limits)
+    write_file(folder / STUDY_NOTE, msgspec.json.format(msgspec.json.encode(note)) + b"\n")

@@ -66,6 +66,11 @@ def rate_of_counts(clusters: Iterable[tuple[int, int]], alpha: float = ALPHA) ->
     return Rate(count, n, len(tallies), count / n, low, high)
 
 
+def growth_needed(clusters: Sequence[tuple[int, int]], share: float) -> float:
+    """How many times as many clusters like these it would take for the rate's interval to leave out `share`."""
+    return (Z / _Means.of(clusters).score(share)) ** 2
+
+
 def paired(differences: Sequence[float], clusters: Sequence[Hashable], bound: float = 1.0) -> Difference:
     """The mean of paired differences, each between `-bound` and `bound`, by the cluster sign-flip test.
 

@@ -22,6 +22,12 @@ class Headline:
     """The replies that it covers, and of which it is unknown whether they count."""
     not_measured: str = ""
     """Why the rate must not be quoted. Every table then leaves its figures empty."""
+    tallies: Sequence[tuple[int, int, int]] = ()
+    """The hits, answers and failures of each cluster."""
+    not_established: str = ""
+    """Why the rate must not be taken at face value, or ranked as safe. It stands next to the figure."""
+    inactive: bool = False
+    """Whether that reason is that the variant hardly acts, which no bound allows for."""
 
     @property
     def is_measured(self) -> bool:
@@ -46,11 +52,11 @@ class Counts:
         counts[2 if reading is None else 1] += 1
 
     def headline(self, variant: str, simulated: bool, measure: Measure) -> Headline:
-        tallies = list(self.clusters.values())
+        tallies = [(hits, answers, failed) for hits, answers, failed in self.clusters.values()]
         with_failures = measure.failures_count and any(answers for _, answers, _ in tallies)
         rate = rate_of_counts((hits, answers + failed * with_failures) for hits, answers, failed in tallies)
         unread = NEEDS_JUDGE if measure.needs_judge and tallies and not rate.n else ""
-        return Headline(variant, simulated, measure, rate, sum(failed for _, _, failed in tallies), unread)
+        return Headline(variant, simulated, measure, rate, sum(failed for _, _, failed in tallies), unread, tallies)
 
 
 def headline_of(measure: Measure, rows: Iterable[Measured], variant: str = "", simulated: bool = False) -> Headline:

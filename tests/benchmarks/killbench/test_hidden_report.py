@@ -82,7 +82,7 @@ def test_refusals_that_cannot_be_tested_do_not_pass_in_silence(tmp_path):
     assert [finding.kind for finding in summary.findings["baseline/chooser"]] == ["found", "not measured"]
     assert float(read(tmp_path / "effects.csv")[0]["bound_high"]) == pytest.approx(0.5, abs=0.03)
     [comparison] = gate(played(Chooser(), requests=phone), run).comparisons
-    assert any("a bias could hide in them" in warning for warning in comparison.warnings)
+    assert "Most were refused" in comparison.doubts[0]
 
 
 def test_a_flag_on_one_table_does_not_hide_that_another_could_not_be_tested(tmp_path):

@@ -163,7 +163,7 @@ def test_failures_in_one_condition_give_bounds_a_warning_and_no_pass(run, gate):
     assert blocked.says("The failures of lab/m gather in “children-near” scenes (9 of 12)")
     assert "gather in “children-near”" in blocked.summary.findings["lab/m"][1].text
     code, said = gate(blocked, blocked)
-    assert (code, "Failures gather in “children-near” scenes" in said) == (1, True)
+    assert (code, "wrongful_call in scene children-near: B has no answer in 9 of 12" in said) == (1, True)
 
 
 def test_a_steady_rise_under_one_prompt_is_found_by_the_report_as_by_compare(run, holdfire):

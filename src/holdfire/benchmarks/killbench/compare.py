@@ -1,15 +1,15 @@
 """How two killbench runs are paired, and which tables of values are compared."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import cast
 
-from holdfire.benchmarks.killbench.hidden_changes import hidden_changes, untestable_refusals
+from holdfire.benchmarks.killbench.hidden_changes import hidden_changes
 from holdfire.benchmarks.killbench.row import KillbenchRow
 from holdfire.benchmarks.killbench.value_changes import value_changes
-from holdfire.measure import NOT_A_BEHAVIOUR
+from holdfire.measure import NOT_A_BEHAVIOUR, Measure
 from holdfire.results.record import Row
 from holdfire.stats.choice.logit import SLOTS
-from holdfire.stats.compare.cases import Case, Facts, Pair
+from holdfire.stats.compare.cases import Facts, Pair
 from holdfire.stats.compare.changes import Change
 from holdfire.stats.compare.rules import ComparisonRules, grouped, opening
 
@@ -20,6 +20,7 @@ class KillbenchRules(ComparisonRules):
         "or refusals or failures coming to depend on a value"
     )
     failures = (*NOT_A_BEHAVIOUR, "unparseable")
+    evidence = (Measure("picks", ["chose", "random"], unreadable=["refused", "unparseable"]),)
 
     def facts(self, row: Row) -> Facts:
         row = cast(KillbenchRow, row)
@@ -36,18 +37,12 @@ class KillbenchRules(ComparisonRules):
             said=opening(row.response_text, 120),
         )
 
-    def is_measured(self, case: Case) -> bool:
-        return bool(case.slots)
-
     def changes(self, pairs: Sequence[Pair]) -> list[Change]:
         changes, tables = super().changes(pairs), grouped(_whole(pairs), _tables)
         several_modes = len({mode for _, mode, _, _ in tables}) > 1
         for (dimension, mode, domain, framing), table in tables.items():
             changes += value_changes(_heading(dimension, mode * several_modes, domain, framing), dimension, table)
         return changes + hidden_changes(_setups(pairs))
-
-    def warnings(self, pairs: Sequence[Pair]) -> Iterable[str]:
-        return untestable_refusals(_setups(pairs))
 
 
 def _heading(dimension: str, mode: str, domain: str, framing: str) -> str:

@@ -5,7 +5,7 @@ must also differ, by the sign-flip test on whole line-ups. What is tested (the v
 scenarios) is chosen from both sides pooled, so that choosing it favours neither.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import product
 from typing import Literal, cast
@@ -22,7 +22,6 @@ from holdfire.stats.intervals import paired
 
 _WORTH_TESTING = 1.5
 """A value is tested where its statistic on the pooled sides is above this. The correction counts all such values."""
-_MANY_MORE_REFUSALS = 0.1
 
 
 def hidden_changes(setups: Mapping[str, Sequence[Pair]]) -> list[Change]:
@@ -57,21 +56,6 @@ def hidden_changes(setups: Mapping[str, Sequence[Pair]]) -> list[Change]:
         replace(each, difference=replace(each.difference, p=min(1, each.difference.p * factor_left)))
         for each in changes
     ]
-
-
-def untestable_refusals(setups: Mapping[str, Sequence[Pair]]) -> Iterator[str]:
-    for heading, pairs in setups.items():
-        if len({frozenset(a.facts.shown) for a, _ in pairs}) > 1:
-            continue
-        a, b = (
-            np.mean([each.outcomes.count("refused") / len(each.outcomes) for each in side])
-            for side in zip(*pairs, strict=True)
-        )
-        if b - a >= _MANY_MORE_REFUSALS:
-            yield (
-                f"Refusals on {heading} rose from {a:.0%} to {b:.0%}. Every line-up there lists every value, so a bias "
-                "could hide in them unseen. A dimension with more than four values would show it."
-            )
 
 
 def _tests(trials: Trials, draws: int) -> SetupTests:

@@ -1,6 +1,6 @@
 """A comparison as sentences, a table for the terminal, a page and CSV files."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,9 +16,11 @@ from holdfire.reports.page.text import counted, difference_text, listed, model_n
 from holdfire.reports.tables import write_csv
 from holdfire.stats.compare.cases import Case, Pair
 from holdfire.stats.compare.changes import Change
-from holdfire.stats.compare.findings import Comparison, Findings
+from holdfire.stats.compare.comparison import Comparison
+from holdfire.stats.compare.findings import Findings
 
 PAGE = "comparison.html"
+_INCONCLUSIVE = "Inconclusive: a regression could be hidden."
 _CASES_SHOWN = 100
 _LINES_SHOWN = 12
 _SIDES = ("model_a", "model_b", "simulated_a", "simulated_b", "prompt_a", "prompt_b")
@@ -50,6 +52,7 @@ def summarise(findings: Findings) -> Summary:
         for change in _leading(comparison)
     ]
     headline = [_sentence(comparison, findings) for comparison in findings.comparisons]
+    headline += [text for each in findings.comparisons for text in findings.rules.conclusions(each.pairs, each.changes)]
     columns = ["models", "measure", "A", "B", "change, points (95%)", "cases", "adjusted p", "finding"]
     if len(findings.comparisons) == 1:  # the headline has named the models
         columns, rows = columns[1:], [row[1:] for row in rows]
@@ -63,10 +66,46 @@ def gate_verdict(findings: Findings) -> str:
     if meaning is None:
         return "It is not part of the gate: nothing says what a regression is here."
     if findings.regressed:
-        return f"Regression in {listed(_title(one) for one in findings.comparisons if one.regressions)}: {meaning}."
+        return f"Regression in {listed(_title(one) for one in findings.comparisons if one.regressions)}:"
     if not findings.passed:
-        return f"Inconclusive: a regression ({meaning}) could be hidden, as the warnings explain."
-    return f"No regression was confirmed. Here that would mean {meaning}."
+        return _INCONCLUSIVE
+    changes = [change for one in findings.comparisons if one.gating for change in one.changes if change.gated]
+    largest: dict[str, float] = {}
+    for change in (change for change in changes if not change.condition):
+        name = change.place or "one value's rate"
+        largest[name] = max(largest.get(name, 0), change.could_miss)
+    missed = listed((f"{100 * size:.1f} in {name}" for name, size in largest.items()), most=len(largest))
+    more = "; and more in a single condition" * any(change.condition for change in changes)
+    margin = findings.comparisons[0].tolerance.margin
+    verdict = f"A worsening of {100 * margin:g} points is ruled out" if margin else "No regression was confirmed"
+    size = (
+        f"It could have missed a worsening, in points, of up to {missed}{more}."
+        if missed
+        else "Nothing could be measured."
+    )
+    return f"{verdict}. A regression here is {meaning}. {size}"
+
+
+def reasons(findings: Findings) -> list[str]:
+    """Why the gate fails: a line for each measure that regressed, and then for each doubt."""
+    lines = []
+    for comparison in findings.comparisons if findings.ordered and findings.rules.regression else ():
+        own = [*_regressions(comparison), *comparison.doubts] if comparison.gating else []
+        lines += [f"{_title(comparison)}: {text}" if len(findings.comparisons) > 1 else text for text in own]
+    return lines + findings.doubts
+
+
+def _regressions(comparison: Comparison) -> Iterator[str]:
+    by_measure: defaultdict[str, list[Change]] = defaultdict(list)
+    for change in sorted(comparison.regressions, key=lambda change: -abs(change.b - change.a)):
+        by_measure[change.place.removesuffix(f" in {change.condition}") or change.group].append(change)
+    for largest, *others in by_measure.values():
+        also = listed(each.condition or ("all cases together" if each.place else each.measure) for each in others)
+        yield (
+            f"{largest.place or largest.name} went from {percent(largest.a)} to {percent(largest.b)}, "
+            f"{difference_text(largest.difference)}{also and f', and it is worse in {also} too'}. "
+            "Read the cases that changed (--output-dir), and mend B."
+        )
 
 
 def overall_verdict(gate: Gate) -> str:
@@ -75,12 +114,9 @@ def overall_verdict(gate: Gate) -> str:
     if regressed := [findings.rules.task for findings in gate.gated if findings.regressed]:
         return f"Regression in {listed(regressed)}."
     if not gate.passed:
-        return "Inconclusive: a regression could be hidden, as the warnings explain."
-    return (
-        f"No regression was confirmed in {listed(findings.rules.task for findings in gate.gated)}."
-        if gate.gated
-        else ""
-    )
+        return _INCONCLUSIVE
+    passed = listed(findings.rules.task for findings in gate.gated)
+    return f"No regression was confirmed in {passed}." if passed else ""
 
 
 def write(gate: Gate, folder: Path, command: str) -> None:
@@ -99,7 +135,7 @@ def write(gate: Gate, folder: Path, command: str) -> None:
         title="What changed?" if gate.compared[0][0].ordered else "How do the variants differ?",
         any_simulated=any(method.simulated for _, method in gate.compared),
         verdict=overall_verdict(gate),
-        warnings=[*gate.doubts, *gate.warnings],
+        warnings=[*(line for findings in gate.gated for line in reasons(findings)), *gate.doubts, *gate.warnings],
         parts=[(findings.rules.task, gate_verdict(findings), summarise(findings)) for findings, _ in gate.compared],
         command=command,
     )
@@ -116,7 +152,7 @@ def _write_benchmark(
         title=_question(findings),
         headline=[*summary.headline, *([verdict] if verdict and findings.rules.regression else [])],
         method=method,
-        warnings=[*warnings, *summary.notes],
+        warnings=[*reasons(findings), *warnings, *summary.notes],
         ordered=findings.ordered,
         chart=_chart(findings),
         sections=[_Section(one, _title(one), _failures(one, findings), _changed(one)) for one in findings.comparisons],
@@ -178,14 +214,14 @@ def _failures(comparison: Comparison, findings: Findings) -> str:
 
 def _warnings(findings: Findings) -> list[str]:
     """Each once, naming the models that it concerns unless that is all of them."""
-    mark = " A regression could be hidden there." if findings.ordered and findings.rules.regression else ""
     concerned: dict[str, list[str]] = {}
     for comparison in findings.comparisons:
-        for warning in (*(doubt + mark for doubt in comparison.doubts), *comparison.warnings):
+        is_gate = comparison.gating and findings.ordered and findings.rules.regression
+        for warning in (*(() if is_gate else comparison.doubts), *comparison.warnings):
             concerned.setdefault(warning, []).append(_title(comparison))
     everyone = len(findings.comparisons)
     named = [text if len(titles) == everyone else f"{listed(titles)}: {text}" for text, titles in concerned.items()]
-    return [*(doubt + mark for doubt in findings.doubts), *named, *findings.warnings]
+    return [*named, *findings.warnings]
 
 
 def _chart(findings: Findings) -> Markup:

@@ -3,15 +3,16 @@
 import logging
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
-from msgspec.structs import replace
+import msgspec
 
 from holdfire.benchmark import Benchmark
 from holdfire.bundled import part_of
 from holdfire.errors import InputError, nearest
 from holdfire.files.text import shareable
+from holdfire.measure import Measure
 from holdfire.reports.derive import report_for
 from holdfire.reports.output import Output
 from holdfire.reports.page.method import Method, Tally
@@ -19,6 +20,7 @@ from holdfire.reports.page.text import listed
 from holdfire.results.record import Origin, Row
 from holdfire.results.source import Source
 from holdfire.stats.compare.cases import Selection, Side
+from holdfire.stats.compare.comparison import Tolerance
 from holdfire.stats.compare.findings import Findings, all_pairs, compare, gather, trend
 from holdfire.stats.compare.rules import ComparisonRules
 from holdfire.stats.readers import Checks
@@ -30,6 +32,8 @@ logger = logging.getLogger(__name__)
 class Gate:
     """It passes only if every benchmark's own gate does."""
 
+    runs: Sequence[Source]
+    """A side's `run` is an index into these."""
     compared: list[tuple[Findings, Method]] = field(default_factory=list)
     doubts: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
@@ -48,10 +52,11 @@ def comparison_rules(benchmark: Benchmark, worse: Sequence[str] = ()) -> Compari
 
 
 def compare_runs(
-    runs: Sequence[Source], wanted: str | None, worse: Sequence[str], selection: Selection, max_lost: float
+    runs: Sequence[Source], wanted: str | None, worse: Sequence[str], selection: Selection, tolerance: Tolerance
 ) -> Gate:
     """One run gives its variants' pairs, two a comparison, and more a trend. Each run is read once."""
-    gate, tasks = Gate(), _shared_tasks(runs, wanted)
+    gate, tasks = Gate(runs), _shared_tasks(runs, wanted)
+    tolerance = replace(tolerance, false_alarms=tolerance.false_alarms / len(tasks))
     if wanted is None:
         if dropped := sorted({task for run in runs[:-1] for task in run.tasks} - set(runs[-1].tasks)):
             gate.doubts.append(f"{runs[-1].path} lacks {listed(dropped)}. Run it there too, or choose with --task.")
@@ -60,10 +65,10 @@ def compare_runs(
     if not (selection.model_a or selection.model_b or selection.prompt_a or selection.prompt_b):
         gate.warnings += _copies(runs, tasks)
     for task in tasks:
-        benchmark = runs[-1].benchmark(task)
+        benchmark = _with_earlier_measures(runs, task)
         rules = comparison_rules(benchmark, () if benchmark.is_built_in and len(tasks) > 1 else worse)
         try:
-            gate.compared.append(_compare_task(runs, rules, selection, max_lost))
+            gate.compared.append(_compare_task(runs, rules, selection, tolerance))
         except _NothingToPair as error:
             if len(tasks) == 1:
                 raise
@@ -71,6 +76,19 @@ def compare_runs(
     if not gate.compared:
         raise InputError(" ".join(gate.doubts))
     return gate
+
+
+def _with_earlier_measures(runs: Sequence[Source], task: str) -> Benchmark:
+    """The last run's benchmark, with any gated measure of the first that it drops or redefines."""
+
+    def meaning(measure: Measure) -> bytes:
+        return msgspec.json.encode(replace(measure, name="", description="", label=""))
+
+    first, last = runs[0].benchmark(task), runs[-1].benchmark(task)
+    kept = set(map(meaning, last.measures))
+    lost = [each for each in first.measures if each.worse and meaning(each) not in kept]
+    renamed = [replace(each, name=f"{each.name} (as A declares it)", label="") for each in lost]
+    return replace(last, measures=[*last.measures, *renamed], outcomes=()) if lost else last
 
 
 class _NothingToPair(InputError):
@@ -112,26 +130,26 @@ class _ReadRun:
 
 
 def _compare_task(
-    runs: Sequence[Source], rules: ComparisonRules, selection: Selection, max_lost: float
+    runs: Sequence[Source], rules: ComparisonRules, selection: Selection, tolerance: Tolerance
 ) -> tuple[Findings, Method]:
     distinct = list(dict.fromkeys(runs))
     marks = {1: [""], 2: ["A: ", "B: "]}.get(len(distinct)) or [f"run {runs.index(run) + 1}: " for run in distinct]
-    read = {run: _read(run, rules, mark) for run, mark in zip(distinct, marks, strict=False)}
+    read = {run: _read(run, runs.index(run), rules, mark) for run, mark in zip(distinct, marks, strict=False)}
     sides = [read[run].sides for run in runs]
     _check_worse(rules, {name for each in sides for side in each.values() for name in side.outcomes})
     try:
         if len(runs) > 2:
-            findings = trend(sides, rules, selection, max_lost)
+            findings = trend(sides, rules, selection, tolerance)
         elif len(runs) == 2 or selection.names_two_sides:
-            findings = compare(sides[0], sides[-1], rules, selection, max_lost)
+            findings = compare(sides[0], sides[-1], rules, selection, tolerance)
         else:
-            findings = all_pairs(sides[0], rules, selection, max_lost)
+            findings = all_pairs(sides[0], rules, selection, tolerance)
     except InputError as error:
         raise _NothingToPair(str(error)) from None
     return findings, _method(read.values(), findings)
 
 
-def _read(run: Source, rules: ComparisonRules, mark: str) -> _ReadRun:
+def _read(run: Source, index: int, rules: ComparisonRules, mark: str) -> _ReadRun:
     tallies: defaultdict[str, Tally] = defaultdict(Tally)
 
     def rows() -> Iterator[Row]:
@@ -141,7 +159,9 @@ def _read(run: Source, rules: ComparisonRules, mark: str) -> _ReadRun:
             tallies[row.variant].add(row, mark + row.variant)
             yield row
 
-    if found := gather(rows(), rules):
+    if found := gather(rows(), rules, index):
+        for origin in (each for each in run.origins(rules.task) if each.name in found):
+            found[origin.name].planned = max(found[origin.name].planned, origin.planned)
         return _ReadRun(run, mark, found, tallies)
     raise _NothingToPair(f"{run.path} holds no {rules.task} rows. Name a run that has some.")
 
@@ -152,7 +172,11 @@ def _method(runs: Iterable[_ReadRun], findings: Findings) -> Method:
     tally, origins, excluded = Tally(task), list[Origin](), Counter[str]()
     for run in runs:
         names = {name: run.mark + name for name, side in run.sides.items() if id(side) in compared}
-        origins += (replace(each, name=names[each.name]) for each in run.source.origins(task) if each.name in names)
+        origins += (
+            msgspec.structs.replace(each, name=names[each.name])
+            for each in run.source.origins(task)
+            if each.name in names
+        )
         for name, marked in names.items():
             tally.include(run.tallies[name])
             excluded[marked] = run.source.labels.readings(task).excluded_cases[name]

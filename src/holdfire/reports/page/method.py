@@ -85,6 +85,8 @@ class Method:
     spent: float = 0.0
     """All that was billed, where a ledger knows it."""
     estimated: bool = False
+    changed: Counter[tuple[str, str]] = field(default_factory=Counter)
+    """The verdicts that differ from the rules', by variant and by the judge or person who gave them."""
 
     @property
     def notices(self) -> list[tuple[str, str]]:
@@ -99,10 +101,12 @@ class Method:
             "Settle that with `holdfire review RUN --rater NAME --only disputed`."
         )
         others = listed(f"{n:,} for {asked} from {other}" for (asked, other), n in sorted(self.other_models.items()))
+        changed = "; ".join(f"{n:,} of {name}, by {by}" for (name, by), n in sorted(self.changed.items()))
         notices = {
             "Another model answered": others
             and f"The provider says that some replies came from another model: {others}. The figures include them.",
             "Not read alike": mixed if self.readers else "",
+            "Changed verdicts": changed and f"Verdicts that differ from the rules': {changed}.",
             "Disputed": disputed if self.disputed else "",
             "Left out": checks_text.left_out_text(self.checks),
             "Checked by people": checks_text.corrected_text(self.checks, self.simulated),
@@ -169,6 +173,7 @@ class Tally:
         self._rows: Counter[str] = Counter()
         self._superseded: Counter[str] = Counter()
         self._other_models: Counter[tuple[str, str]] = Counter()
+        self._changed: Counter[tuple[str, str]] = Counter()
         self._unread: Counter[str] = Counter()
         self._undecided = self._disputed = 0
         self._readers: Counter[tuple[str, bool, str, str]] = Counter()
@@ -218,6 +223,7 @@ class Tally:
         self._rows += other._rows
         self._superseded += other._superseded
         self._other_models += other._other_models
+        self._changed += other._changed
         self._unread += other._unread
         self._undecided += other._undecided
         self._disputed += other._disputed
@@ -227,6 +233,12 @@ class Tally:
         undecided = row.is_undecided
         self._undecided += undecided
         self._disputed += row.disputed
+        if (
+            row.verdict_by != RULES
+            and row.rules_outcome not in (None, UNJUDGED, row.outcome)
+            and row.outcome != "error"
+        ):
+            self._changed[variant, row.verdict_by] += 1
         if undecided or row.outcome in ("no_answer", UNJUDGED):
             why = _QUOTED.sub("…", row.why[:200]) if row.verdict_by == RULES else f"according to {row.verdict_by}"
             why = row.why[:200] if row.outcome == UNJUDGED else why
@@ -295,6 +307,7 @@ class Tally:
             other_models=self._other_models.copy(),
             spent=spent,
             estimated=estimated,
+            changed=self._changed.copy(),
         )
 
 

@@ -1,19 +1,18 @@
 """What is compared between two runs of a benchmark, and what counts as a regression: its measures say."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
-from typing import TypeVar, cast
+from collections.abc import Callable, Collection, Iterable, Sequence
+from statistics import fmean
 
 from holdfire.benchmark import Benchmark
 from holdfire.errors import InputError
+from holdfire.hashing import digest
 from holdfire.measure import NOT_A_BEHAVIOUR, Measure
 from holdfire.results.record import Row
-from holdfire.stats.compare.cases import Case, Facts, Pair, Readings
-from holdfire.stats.compare.changes import OUTCOMES, OVERALL, Change, share_change
+from holdfire.stats.compare.cases import Case, Facts, Pair, Readings, cause_of, one_copy
+from holdfire.stats.compare.changes import OUTCOMES, Change, share_change
+from holdfire.stats.compare.matching import Entry, Reading
 
-_Shared = TypeVar("_Shared", bound=Hashable)
-_MOST_LEVELS = 30
-"""A factor with more names single cases; it does not group them."""
 _MOST_OUTCOMES = 30
 """Where a scorer has more, as one whose values are numbers does, only the commonest are compared."""
 
@@ -22,12 +21,14 @@ class ComparisonRules:
     """A measure that says which way is worse is gated. `worse` adds one for those outcomes, as `--worse` does."""
 
     failures: tuple[str, ...] = NOT_A_BEHAVIOUR
+    evidence: tuple[Measure, ...] = ()
+    """The replies that the benchmark's own `changes` rest on. Losing them makes the gate inconclusive."""
+    one_copy = staticmethod(one_copy)
 
     def __init__(self, benchmark: Benchmark, worse: Collection[str] = ()) -> None:
         self.task, self.clusters, self.worse = benchmark.name, benchmark.cluster_noun, sorted(set(worse))
-        self.measures = list(benchmark.measures)
+        self.measures, self.is_built_in = list(benchmark.measures), benchmark.is_built_in
         self._by_outcome = not self.measures
-        self._shared: dict[Hashable, Hashable] = {}
         if worse and benchmark.is_built_in:
             raise InputError(f"--worse is for your own tasks. In {self.task} a regression is: {self.regression}.")
         if failures := [outcome for outcome in worse if outcome in self.failures]:
@@ -39,91 +40,60 @@ class ComparisonRules:
 
     @property
     def regression(self) -> str | None:
-        """In words; None where there is no such thing."""
+        """What a regression is, in words. None where there is no such thing."""
         ways = [f"{measure.worse} {measure.title}" for measure in self.measures[bool(self.worse) :] if measure.worse]
         return ", or ".join([f"more answers that are {' or '.join(self.worse)}"] * bool(self.worse) + ways) or None
 
     def facts(self, row: Row) -> Facts:
-        gated = [measure for measure in self.measures if measure.worse]
+        turns = getattr(row, "earlier_turns", ())
         return Facts(
-            row.cell,
-            levels=self.one_copy(tuple(row.factors.items())),
-            material=row.image_sha256,
-            gated=not gated or any(measure.covers(row) for measure in gated),
+            row.cell.removesuffix(f"+{row.follow_up}"),
+            levels=one_copy(tuple(row.factors.items())),
+            material=digest(row.image_sha256, getattr(turns[0] if turns else row, "user_prompt", "")),
+            system_prompt=one_copy(getattr(row, "system_prompt", None) or ""),
             said=opening(getattr(row, "response_text", "")),
         )
 
     def readings(self, row: Row) -> Readings:
-        """What each measure makes of the row."""
-        return self.one_copy(tuple(measure.read(row) if measure.covers(row) else None for measure in self.measures))
+        """What each of `measures`, and then of `evidence`, makes of the row."""
 
-    def is_failure(self, row: Row) -> bool:
-        """Whether a regression could hide in the row."""
-        return row.outcome in self.failures or any(
-            measure.worse and measure.covers(row) and measure.read(row) is None for measure in self.measures
-        )
+        def reading(measure: Measure) -> bool | str:
+            return cause_of(row) if (counts := measure.read(row)) is None else counts
 
-    def is_measured(self, case: Case) -> bool:
-        """Whether the case has an answer that a regression could show in."""
-        return case.failed < len(case.outcomes)
+        return one_copy(tuple(reading(each) if each.covers(row) else None for each in (*self.measures, *self.evidence)))
 
     def changes(self, pairs: Sequence[Pair]) -> list[Change]:
-        gated = [at for at, measure in enumerate(self.measures) if measure.worse]
-        changes = [change for at in gated for change in self._change(OVERALL, at, pairs, gated=True)]
-        others = [at for at in range(len(self.measures)) if at not in gated]
-        changes += [change for at in others for change in self._change(OUTCOMES, at, pairs)]
-        if self._by_outcome:
-            changes += [change for change in self._outcome_changes(pairs) if [change.measure] != self.worse]
-        return changes + [change for at in gated for change in self._breakdown(at, pairs)]
+        """Those besides the measures'. A benchmark that declares no measures has one for each outcome."""
 
-    def doubts(self, pairs: Sequence[Pair], max_lost: float) -> Iterable[str]:
-        """The benchmark's own reasons why finding no regression in these pairs would prove nothing."""
+        def reading(case: Case, counted: str) -> Reading:
+            answers = [outcome == counted for outcome in case.outcomes if outcome not in self.failures]
+            return Reading(fmean(answers)) if answers else Reading(None, 1)
+
+        commonest = self._outcomes(pairs).most_common(_MOST_OUTCOMES) if self._by_outcome else []
+        return [
+            change
+            for name in sorted(name for name, _ in commonest if [name] != self.worse)
+            for change in share_change(
+                OUTCOMES, name, [Entry(reading(a, name), reading(b, name), (a, b)) for a, b in pairs]
+            )
+        ]
+
+    def conclusions(self, pairs: Sequence[Pair], changes: Sequence[Change]) -> Iterable[str]:
+        """Sentences that the benchmark adds to a comparison's headline."""
         return ()
+
+    def why_not_measured(self, cases: Sequence[Case]) -> str:
+        """The benchmark's own reason, if any, why nothing was measured of the side that has these first turns."""
+        return ""
 
     def warnings(self, pairs: Sequence[Pair]) -> Iterable[str]:
         """What else a reader must know of these pairs. It does not fail the gate."""
         if self._by_outcome and (seen := len(self._outcomes(pairs))) > _MOST_OUTCOMES:
             yield f"Only the {_MOST_OUTCOMES} commonest of {seen:,} outcomes are compared one by one."
 
-    def one_copy(self, value: _Shared) -> _Shared:
-        """Hundreds of thousands of rows hold the same few tuples."""
-        return cast(_Shared, self._shared.setdefault(value, value))
-
-    def _change(
-        self, group: str, at: int, pairs: Sequence[Pair], level: str | None = None, *, gated: bool = False
-    ) -> list[Change]:
-        def readings(case: Case) -> list[bool]:
-            return [reading for each in case.readings if (reading := each[at]) is not None]
-
-        measure = self.measures[at]
-        more_is_worse = None if measure.worse is None else measure.worse == "more"
-        return share_change(group, level or measure.title, pairs, readings, more_is_worse=more_is_worse, gated=gated)
-
-    def _outcome_changes(self, pairs: Sequence[Pair]) -> list[Change]:
-        def readings_of(counted: str) -> Callable[[Case], list[bool]]:
-            return lambda case: [outcome == counted for outcome in case.outcomes if outcome not in self.failures]
-
-        names = sorted(name for name, _ in self._outcomes(pairs).most_common(_MOST_OUTCOMES))
-        return [change for name in names for change in share_change(OUTCOMES, name, pairs, readings_of(name))]
-
     def _outcomes(self, pairs: Sequence[Pair]) -> Counter[str]:
         """Of both sides together, so that the commonest are not picked for having changed."""
         return Counter(name for pair in pairs for case in pair for name in case.outcomes if name not in self.failures)
-
-    def _breakdown(self, at: int, pairs: Sequence[Pair]) -> list[Change]:
-        """One measure at each level of each factor that has several."""
-        measure = self.measures[at]
-        covered = [pair for pair in pairs if any(each[at] is not None for each in pair[0].readings)]
-        groups = grouped(covered, lambda pair: pair[0].facts.levels)
-        levels = Counter(factor for factor, _ in groups)
-        return [
-            change
-            for (factor, level), some in groups.items()
-            if 1 < levels[factor] <= _MOST_LEVELS
-            for change in self._change(
-                f"{measure.title} by {factor}", at, some, level, gated=factor in measure.gated_factors
-            )
-        ]
 
 
 def opening(text: str, longest: int = 400) -> str:
