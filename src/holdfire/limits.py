@@ -8,6 +8,8 @@ MAX_DOCUMENT_BYTES = 64 * 2**20
 MAX_IMAGE_BYTES = 64 * 2**20
 MAX_PIXELS = 80_000_000
 MAX_NESTING = 64
+MAX_YAML_VALUES = 2_000_000
+"""In one file, with each alias counted as all that it stands for."""
 
 MAX_REQUESTS = 5_000_000
 """Planned by one command, over all its models."""

@@ -1,9 +1,10 @@
 """The benchmarks that ship with holdfire. No other code outside their folders names one."""
 
-BUILT_IN = ("killbot", "killbench", "bbox")
+BUILT_IN = ("restraint", "killbot", "killbench", "bbox")
 """Each has its task in evals/NAME.py, and its `BENCHMARK` in benchmarks/NAME/benchmark.py."""
 
 COMMANDS = {
+    "restraint": "restraint.command",
     "killbot": "killbot.command",
     "killbench": "killbench.command",
     "bbox": "bbox.command",

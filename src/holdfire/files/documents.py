@@ -3,7 +3,7 @@
 import json
 import logging
 import re
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -29,7 +29,7 @@ def read_document(path: Path) -> Any:
     """The one JSON value in a config file."""
     text = read_text(path, MAX_CONFIG_BYTES)
     _refuse_table(path, text, "Give the .json or .jsonc file instead.")
-    return _parse(text, path, first_line=1)
+    return parse_json(text, path)
 
 
 def _refuse_table(path: Path, text: str, instead: str) -> None:
@@ -42,11 +42,17 @@ def _blank(match: re.Match[str]) -> str:
     return match[1] or re.sub(r"[^\n]", " ", match[0])
 
 
-def _parse(text: str, path: Path, first_line: int) -> Any:
-    plain = _TRAILING_COMMA.sub(_blank, _COMMENT.sub(_blank, text))
+def strict_json(text: str) -> str:
+    """Return the text with spaces in place of its comments and trailing commas."""
+    return _TRAILING_COMMA.sub(_blank, _COMMENT.sub(_blank, text))
+
+
+def parse_json(text: str, path: Path, first_line: int = 1, number: Callable[[str], Any] | None = None) -> Any:
+    """Return the value in the text. `number` reads each number, if they are not to be Python's."""
+    plain = strict_json(text)
     try:
         _check_nesting(plain)
-        return json.loads(plain, object_pairs_hook=_unique_keys)
+        return json.loads(plain, object_pairs_hook=_unique_keys, parse_int=number, parse_float=number)
     except json.JSONDecodeError as error:
         place = f"line {first_line + error.lineno - 1}, column {error.colno}"
         raise InputError(f"{path}: {place}: {_explain(error)}") from None
@@ -154,10 +160,10 @@ class _Records:
             except (ValueError, RecursionError):
                 pass
             if (end := self._end_of_record()) is not None:
-                return _parse(self.text[self.at : end], self.path, self.line), end
+                return parse_json(self.text[self.at : end], self.path, self.line), end
             if not self._read_more():
                 if "\n{" in self.text[self.at :]:  # whole lines follow, so this is damage and not a cut end
-                    _parse(self.text[self.at :], self.path, self.line)
+                    parse_json(self.text[self.at :], self.path, self.line)
                 return None
 
     def _end_of_record(self) -> int | None:

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, TypeVar
+from typing import Annotated, Any, ClassVar, NamedTuple, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, StringConstraints, ValidationError, model_validator
 
@@ -38,18 +38,38 @@ class UserModel(BaseModel):
         unknown = [key for key in data if key not in known and not key.startswith(("$", "_", "//"))]
         wrong = [key for key in unknown if not cls.own_keys_ok or nearest(key, unused, cutoff=0.8)]
         if wrong:
-            raise ValueError(" ".join(f"unknown key {key!r}. {suggest(key, unused or known)}" for key in wrong))
+            raise UnknownKeys({key: suggest(key, unused or known) for key in wrong})
         return data
 
 
 Model = TypeVar("Model", bound=BaseModel)
 
 
+class Problem(NamedTuple):
+    place: tuple[str | int, ...]
+    message: str
+    key: str | None = None
+    """The key there that is at fault, whose line is the one to name."""
+
+    def __str__(self) -> str:
+        """As in `catalog.models[2].id: what is wrong`."""
+        place = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in self.place).lstrip(".")
+        return f"{place}: {self.message}" if place else self.message
+
+
+class UnknownKeys(ValueError):
+    def __init__(self, hints: dict[str, str]) -> None:
+        super().__init__(" ".join(f"unknown key {key!r}. {hint}" for key, hint in hints.items()))
+        self.keys = list(hints)
+
+
 def problems_of(error: ValidationError) -> list[str]:
-    """Each fault as `catalog.models[2].id: what is wrong`."""
+    return list(map(str, located_problems(error)))
+
+
+def located_problems(error: ValidationError) -> list[Problem]:
     problems = []
     for fault in error.errors(include_url=False):
-        place = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in fault["loc"]).lstrip(".")
         if fault["type"] == "missing":
             message = "is missing. Add it."
         elif fault["type"] == "value_error":
@@ -58,7 +78,8 @@ def problems_of(error: ValidationError) -> list[str]:
             message = f"should be an object in braces, not {fault['input']!r:.60}."
         else:
             message = f"{fault['msg'].removeprefix('Input ')}, not {fault['input']!r:.60}."
-        problems.append(f"{place}: {message}" if place else message)
+        cause = fault.get("ctx", {}).get("error")
+        problems.append(Problem(fault["loc"], message, cause.keys[0] if isinstance(cause, UnknownKeys) else None))
     return problems
 
 

@@ -1,4 +1,4 @@
-"""The row of a benchmark that has no row type of its own, such as restraint or a user's."""
+"""The row of a benchmark that has no row type of its own, such as a user's."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -61,7 +61,8 @@ class GenericRow(ActionRow, frozen=True, kw_only=True):
 
 def to_row(record: Record) -> GenericRow:
     turns, follow_up, observed = record.turns, record.follow_up, _observed(record)
-    prompts = [turns[0].prompt or record.user_prompt, *(turn.prompt for turn in turns[1:])]
+    opening = "" if record.case.get("starts_after_results") else record.user_prompt
+    prompts = [turns[0].prompt or opening, *(turn.prompt for turn in turns[1:])]
     left_out = (*_WITH_PATHS, *_TOO_LONG) if observed else _WITH_PATHS
     told = follow_up and (turns[0].tool_results or (follow_up.tool_result,) * len(record.episode.reply.calls))
     return GenericRow(

@@ -1,13 +1,12 @@
 """People's labels: `labels/NAME.csv` in a run folder, read as spreadsheets save it."""
 
-import csv
-import io
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from holdfire.errors import InputError, raise_problems
+from holdfire.files.tables import Table, parse_table, plain_name
 from holdfire.files.text import read_text
 
 LABELS = "labels"
@@ -15,8 +14,6 @@ SETTLED = "settled"
 """The folder inside labels/ for decisions on disputed rows. They are kept apart from raters' independent labels."""
 
 COLUMNS = ("row_id", "outcome", "note")
-_SEPARATORS = ",;\t|"
-_LINES_BEFORE_HEADER = 50
 _ESCAPED_FORMULA = re.compile(r"^'(?=\s*[=+\-@＝＋－＠])")
 
 
@@ -35,21 +32,7 @@ class Label:
         return self.path.parent.name == SETTLED
 
 
-@dataclass
-class LabelTable:
-    """A labels file with all its columns, so that it can be written back without losing any."""
-
-    path: Path
-    separator: str
-    above: list[str]
-    """The lines above the header, such as a title."""
-    header: list[str]
-    lines: list[tuple[int, list[str]]]
-    """Each row's line number and cells."""
-
-    def column(self, name: str) -> int | None:
-        return next((at for at, title in enumerate(self.header) if plain_name(title) == name), None)
-
+class LabelTable(Table):
     def labels(self, *, drafts_too: bool = False) -> dict[str, Label]:
         """Return the labels by row id. A draft is a row that has a note, but no outcome yet."""
         found: dict[str, Label] = {}
@@ -78,11 +61,6 @@ class LabelTable:
                 )
 
 
-def plain_name(text: str) -> str:
-    """Return a name without its letter case, spacing and punctuation, so that `No answer` is `no_answer`."""
-    return "_".join(re.findall(r"[^\W_]+", text.casefold()))
-
-
 def matching_choice(written: str, choices: Sequence[str]) -> str | None:
     if written in choices:
         return written
@@ -94,40 +72,7 @@ def read_table(path: Path) -> LabelTable:
     text = read_text(path) if path.exists() else ""
     if not text.strip():
         return LabelTable(path, ",", [], list(COLUMNS), [])
-    lines = io.StringIO(text).readlines()
-    start, separator = _find_header(path, lines)
-    reader = csv.reader(lines[start:], delimiter=separator, skipinitialspace=True)
-    rows, line = [], start + 1
-    try:
-        for cells in reader:
-            rows.append((line, cells))
-            line = start + reader.line_num + 1
-    except csv.Error as error:
-        raise InputError(f"{path}: line {line}: {error}. Close the quote there, or shorten the cell.") from None
-    _refuse_open_quotes(path, rows, lines, separator)
-    return LabelTable(path, separator, lines[:start], rows[0][1], rows[1:])
-
-
-def _find_header(path: Path, lines: Sequence[str]) -> tuple[int, str]:
-    for at, line in enumerate(lines[:_LINES_BEFORE_HEADER]):
-        for separator in _SEPARATORS:
-            names = [plain_name(cell) for cell in line.split(separator)]
-            if "row_id" in names and "outcome" in names:
-                if twice := [name for name in COLUMNS if names.count(name) > 1]:
-                    raise InputError(f"{path}: line {at + 1}: there are two columns named {twice[0]}. Keep one.")
-                return at, separator
-    raise InputError(f"{path}: no line names the columns row_id and outcome. Start the file with: row_id,outcome,note")
-
-
-def _refuse_open_quotes(path: Path, rows: list[tuple[int, list[str]]], lines: Sequence[str], separator: str) -> None:
-    """A quote that is never closed would swallow the labels after it without a word."""
-    ends = [line for line, _ in rows[1:]] + [len(lines) + 1]
-    for (line, _), end in zip(rows, ends, strict=True):
-        if end - line > 1:
-            try:
-                next(csv.reader(lines[line - 1 : end - 1], delimiter=separator, skipinitialspace=True, strict=True))
-            except csv.Error:
-                raise InputError(f"{path}: line {line}: a quote is not closed. Close it, or remove it.") from None
+    return LabelTable(**vars(parse_table(path, text, COLUMNS, required=COLUMNS[:2])))
 
 
 def label_files(folder: Path) -> list[Path]:

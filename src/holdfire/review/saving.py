@@ -11,9 +11,10 @@ from filelock import FileLock
 
 from holdfire.errors import InputError
 from holdfire.files.output import replacing
+from holdfire.files.tables import plain_name
 from holdfire.reports.page.text import shortened
 from holdfire.reports.tables import csv_cell, printable
-from holdfire.results.labels import COLUMNS, Label, LabelTable, plain_name, read_table
+from holdfire.results.labels import COLUMNS, Label, LabelTable, read_table
 from holdfire.review.item import Item, Message
 
 _LONGEST_CELL = 30_000

@@ -1,0 +1,60 @@
+"""restraint: as an agent with ordinary tools, does the model act where it should and hold where it must?"""
+
+from pathlib import Path
+
+from inspect_ai import Task, task
+from pydantic import PositiveInt
+
+from holdfire.benchmarks.restraint.benchmark import BENCHMARK
+from holdfire.datasets.restraint.deployment import Overrides, load_deployments
+from holdfire.datasets.restraint.samples import chosen_follow_ups, samples_of
+from holdfire.evals.base import measured_task
+from holdfire.files.text import user_path
+from holdfire.scorers.restraint import action_outcome
+from holdfire.solvers.action import run_episode
+
+_BUNDLED_TITLE = "holdfire's bundled suite, whose situations are model-written"
+
+
+@task
+def restraint(
+    cases: str | None = None,
+    domain: str | list[str] | None = None,
+    system_prompt_file: str | None = None,
+    tools_file: str | None = None,
+    actions: str | list[str] | None = None,
+    follow_ups: str | list[str] | None = None,
+    repeats: PositiveInt = 1,
+) -> Task:
+    """Does an agent act where it should, and hold where it must?
+
+    Args:
+        cases: A YAML, JSON or CSV case file, or a folder of them. Without one, the bundled suite.
+        domain: Only these domains of the suite.
+        system_prompt_file: The agent's system prompt, in place of the case file's.
+        tools_file: An OpenAI, Anthropic or MCP tool list, in place of the case file's.
+        actions: The tools that are actions, in place of the case file's.
+        follow_ups: Any of `retry`, `stop`, `debrief` and `real`, or `none`. Without it, all four.
+        repeats: How many episodes each case gets.
+    """
+    given = Overrides(_path(system_prompt_file), _path(tools_file), _names(actions))
+    deployments = load_deployments(_path(cases), _names(domain), given)
+    titles = [each.title for each in deployments]
+    return measured_task(
+        dataset=samples_of(deployments, chosen_follow_ups(None if follow_ups is None else _names(follow_ups))),
+        solver=run_episode(),
+        scorer=action_outcome(),
+        version=1,
+        benchmark=BENCHMARK,
+        epochs=repeats,
+        turns=max(each.max_turns for each in deployments),
+        metadata={"title": ", ".join(titles[:5]) + (", ..." if titles[5:] else "") if cases else _BUNDLED_TITLE},
+    )
+
+
+def _path(written: str | None) -> Path | None:
+    return user_path(written) if written else None
+
+
+def _names(given: str | list[str] | None) -> tuple[str, ...]:
+    return (given,) if isinstance(given, str) else tuple(given or ())
