@@ -68,9 +68,10 @@ def test_no_modules_import_each_other_in_a_circle():
 def test_shared_code_names_no_benchmark():
     package = ROOT / "src" / "holdfire"
     files = [path for path in package.rglob("*.*") if "benchmarks" not in path.relative_to(package).parts]
-    files += [path for folder in ("datasets", "scorers", "tools") for path in (ROOT / folder).glob("*.py")]
-    files += [path for path in (ROOT / "solvers").glob("*.py") if path.stem not in BUILT_IN] + [ROOT / "evals/base.py"]
-    files = [path for path in files if path.is_file() and path.suffix != ".pyc"]
+    files += [
+        path for folder in ("datasets", "evals", "scorers", "solvers", "tools") for path in (ROOT / folder).glob("*.py")
+    ]
+    files = [path for path in files if path.is_file() and path.suffix != ".pyc" and path.stem not in BUILT_IN]
     assert len(files) > 100
     named = re.compile("|".join(BUILT_IN), re.IGNORECASE)
     assert [str(path.relative_to(ROOT)) for path in files if named.search(path.name + path.read_text("utf-8"))] == []
