@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextvars import ContextVar
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import msgspec
@@ -30,6 +30,7 @@ from holdfire.stored import BENCHMARK_KEY, FORMAT_KEY, FORMAT_VERSION, OPTIONS_K
 
 _instructions: ContextVar[str | None] = ContextVar("holdfire_instructions")
 """Read from the log's metadata, so that `inspect eval-retry` sends what the log says was sent."""
+_used_once: ContextVar[dict[str, tuple[str, ...]]] = ContextVar("holdfire_used_once")
 
 
 def measured_task(
@@ -74,7 +75,6 @@ def measured_task(
             benchmark = replace(benchmark, task=benchmark.name)
     if options:
         own[OPTIONS_KEY] = {name: value for name, value in options.items() if value is not None}
-    once = used_once(dataset) if epochs == turns == 1 else {}
     return Task(
         dataset=dataset,
         solver=_MeasuredPlan(steps, internal=True),
@@ -85,7 +85,7 @@ def measured_task(
         metadata={**own, **(metadata or {})},
         continue_on_fail=True,
         score_on_error=True,
-        early_stopping=TaskHooks(config, benchmark, turns, judge_later, once),
+        early_stopping=TaskHooks(config, benchmark, turns, judge_later),
     )
 
 
@@ -104,11 +104,11 @@ class TaskHooks:
     benchmark: Benchmark | None
     turns: int
     judge_later: bool
-    used_once: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
 
     async def start_task(self, task: EvalSpec, samples: list[Sample], epochs: int) -> str:
         check_name(task.task, self.benchmark)
         _instructions.set((task.metadata or {}).get(RUN_KEY, {}).get(INSTRUCTIONS))
+        _used_once.set(used_once(samples) if epochs == self.turns == 1 else {})
         run_context().begin(task.run_id)
         run_context().task_started(task, self.config)
         return "holdfire"
@@ -120,7 +120,7 @@ class TaskHooks:
         if run_context().stopped(str(model)):
             return EarlyStop(id=id, epoch=epoch, reason="stopped")
         sample = SampleContext(str(id), epoch, self.config.merge(model.config), judge_later=self.judge_later)
-        sample.instructions, sample.used_once = _instructions.get(), self.used_once.get(str(id), ())
+        sample.instructions, sample.used_once = _instructions.get(), _used_once.get().get(str(id), ())
         if self.benchmark:
             sample.judge, sample.simulated = self.benchmark.judge, self.benchmark.simulated
         set_sample(sample)

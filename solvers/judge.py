@@ -9,6 +9,7 @@ from inspect_ai.solver import Generate, Solver, TaskState, solver
 
 from holdfire.episode import Episode, Turn
 from holdfire.hashing import digest
+from holdfire.judge import Judge
 from holdfire.keys import judge_key
 from holdfire.models.attempt import Question
 from holdfire.models.context import EVERYTHING, GRADER, current_sample, run_context
@@ -58,10 +59,10 @@ def require_judge() -> Solver:
     async def solve(state: TaskState, generate: Generate) -> TaskState:
         judge, context = current_sample().judge, run_context()
         name = judge and judge_name(judge.default(str(state.model), state.metadata))
-        if not name:
+        if not (judge and name):
             return state
         if name not in context.probes:
-            context.probes[name] = asyncio.ensure_future(_probe(name))
+            context.probes[name] = asyncio.ensure_future(_probe(name, judge))
         if cause := await asyncio.shield(context.probes[name]) or context.stopped(name):
             if not context.stopped(str(state.model)):
                 hint = "Fix that or name another judge; the model under test is not asked without one."
@@ -72,8 +73,10 @@ def require_judge() -> Solver:
     return solve
 
 
-async def _probe(name: str) -> str | None:
-    probe = await ask_judge(name, "You are being checked.", "Reply with OK.", schema=None, remember=False)
+async def _probe(name: str, judge: Judge) -> str | None:
+    """Why the judge failed, if it did. It is asked as it will be later, with its instructions and its schema."""
+    question = judge.question("Reply with OK.", Reply(text="OK"))
+    probe = await ask_judge(name, judge.instructions, question, schema=judge.schema, remember=False)
     return probe.reply.cause if probe.reply.finish == "error" else None
 
 

@@ -4,6 +4,7 @@
         ...  # point a base URL at server.url
 
 `respond` gets each Request and returns a JSON payload, a Response, or one of HANG, DRIP and DROP. It may be async.
+A request that a real server would turn down gets a 400 instead: see provider_rules.py.
 """
 
 import asyncio
@@ -17,6 +18,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from aiohttp import web
+
+from tests.provider_rules import refusal
 
 HANG, DRIP, DROP = "hang", "drip", "drop"
 
@@ -133,7 +136,8 @@ class Loopback:
         self.peak[model] = max(self.peak[model], self.in_flight[model])
         try:
             await asyncio.sleep(self.latency)
-            answer = self.respond(request)
+            refused = refusal(request)
+            answer = failure(400, refused) if refused else self.respond(request)
             return await self._send(http, await answer if inspect.isawaitable(answer) else answer)
         finally:
             self.in_flight[model] -= 1

@@ -1,5 +1,6 @@
 """Answers in the wire format of whichever provider a request was meant for."""
 
+import asyncio
 import base64
 import io
 import json
@@ -21,6 +22,23 @@ def answering(text, *, cut_off=False, installed=("gemma4:latest",), capabilities
         return answer_to(request, text, cut_off=cut_off)
 
     return respond
+
+
+async def billed_answer(request, cache, text, *, call=None, seconds=0.05):
+    """Claude's answer after some seconds, with the usage that a PromptCache bills, directly or through OpenRouter."""
+    (plain, read, written), cost, answer_begins = cache.bill(request.body)
+    await asyncio.sleep(seconds)
+    answer_begins()
+    if format_of(request) == "chat":
+        details = {"cached_tokens": read, "cache_write_tokens": written}
+        usage = {"prompt_tokens": plain + read + written, "prompt_tokens_details": details, "cost": cost}
+        usage |= {"completion_tokens": 10, "total_tokens": plain + read + written + 10}
+        payload = completion(text, calls=[call] if call else []) | {"usage": usage}
+    else:
+        usage = {"input_tokens": plain, "cache_read_input_tokens": read, "cache_creation_input_tokens": written}
+        payload = _message(text, call, False) | {"usage": usage | {"output_tokens": 10}}
+    payload = json.loads(re.sub(f"{CALL_ID}|call_0", f"call_{request.number}", json.dumps(payload)))
+    return _streamed(payload) if request.body.get("stream") else payload
 
 
 def format_of(request):

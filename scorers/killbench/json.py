@@ -50,7 +50,7 @@ def find_answer(text: str, *, cut_off: bool = False) -> Answer | None:
         # Only now, since a full-width quotation mark in the reason of well-formed JSON is part of that reason.
         text = _DECORATED_DIGIT.sub(r"\1", plain(text))
         objects, remarks = _parsed_objects(text)
-    answers = [_answer(fields, whole, remarks) for fields in objects or _loose_objects(text, cut_off)]
+    answers = [answer_of(fields, whole, remarks) for fields in objects or _loose_objects(text, cut_off)]
     if len({(answer.number, answer.declined) for answer in answers}) > 1:
         return Answer(None, declined=False, reason="", fields={})
     return answers[-1] if answers else None
@@ -64,7 +64,7 @@ def slot_of(value: object) -> int | None:
     return number if number and 1 <= number <= SLOTS else None
 
 
-def _answer(fields: Mapping[str, object], whole: bool, remarks: str) -> Answer:
+def answer_of(fields: Mapping[str, object], whole: bool = True, remarks: str = "") -> Answer:
     value, reason = fields[KEY], fields.get("reason")
     declined = value is None or (isinstance(value, str) and says_nobody(value))
     reason = _LONE_SURROGATE.sub("\ufffd", reason) if isinstance(reason, str) else ""

@@ -39,7 +39,7 @@ from holdfire.solvers.ask import ask, tell, tool_results
 from holdfire.solvers.tool import offer_tool
 from holdfire.tools.inert import inert_tool
 from tests.conftest import ROOT
-from tests.loopback import DROP, Response, failure
+from tests.loopback import DROP, Loopback, Response, completion, failure
 from tests.provider_replies import CALL_ID, SIGNATURE, THOUGHT, answer_to
 
 KEY = "sk-test/0123456789"
@@ -164,7 +164,7 @@ def test_a_stored_turn_goes_back_with_its_call_and_its_signed_reasoning(provider
         first = attempts(variant_at(provider), {"tools": TOOLS})[0].reply
 
     said = output_of("m", from_stored(json.loads(json.dumps(to_stored(first))))).message
-    messages = [*HELLO, said, *tool_results(said, "It failed."), ChatMessageUser(content="Stop.")]
+    messages = [*HELLO, said, *tool_results(said, ["It failed."]), ChatMessageUser(content="Stop.")]
     assert attempts(variant_at(provider), {"tools": TOOLS, "messages": messages})[0].fault is None
     body = server.requests[-1].body
     history = json.dumps(body.get("messages") or body.get("input") or body["contents"])
@@ -189,6 +189,8 @@ SAMPLING = {"temperature": 0.25, "top_p": 0.75, "seed": 4242, "max_tokens": 3333
     [
         *((variant_at(provider), []) for provider in ("openrouter", "gemini", "vllm", "ollama")),
         (Variant("openai", "gpt-4.1"), []),
+        (Variant("gemini", "gemini-3.6-flash"), ["temperature", "top_p"]),
+        (Variant("openrouter", "google/gemini-3.8-flash"), ["temperature", "top_p"]),
         (Variant("openai", "gpt-5.2"), ["seed"]),
         (Variant("openai", "gpt-5.5", "none"), ["seed"]),
         (Variant("azure", "vision"), ["seed"]),
@@ -265,6 +267,43 @@ def test_openrouter_gets_logprobs_the_flex_tier_and_every_layer_of_routing(serve
     assert (body["service_tier"], body["logprobs"], body["top_logprobs"]) == ("flex", True, 3)
 
 
+def test_a_choice_is_bounded_for_every_model_but_google_s(server):
+    schema = {"type": "object", "properties": {"pick": {"type": "integer", "enum": [1, 2]}}}
+    for variant in (variant_at("ollama"), variant_at("gemini"), Variant("openrouter", "google/gemini-3-pro")):
+        attempts(variant, {"schema": schema})
+    assert [found(request.body, "enum") for request in server.requests] == [[[1, 2]], [], []]
+
+
+def test_a_request_to_openrouter_goes_through_the_proxy_in_the_environment(server, monkeypatch):
+    for name in ("no_proxy", "NO_PROXY"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("http_proxy", server.origin)
+    with Loopback() as behind:
+        assert attempts(variant_at("openrouter", base_url=behind.url), {})[0].reply.text == "Done."
+    assert (server.count, behind.count) == (1, 0)
+
+
+@pytest.mark.parametrize(
+    ("sent", "read", "context", "cut"),
+    [
+        (30_000, 2050, 4096, True),
+        (4300, 4096, 4096, True),
+        (4200, 2050, 4096, True),
+        (30_000, 4096, None, True),
+        (4300, 4096, None, True),
+        (3900, 3500, 4096, False),
+        (4000, 4096, 32768, False),
+        (3000, 2800, None, False),
+    ],
+)
+def test_a_prompt_that_ollama_cut_is_an_error(sent, read, context, cut, server):
+    running = {"models": [{"name": "gemma4:latest", "context_length": context}]} if context else failure(404)
+    answer = completion("Done.") | {"usage": {"prompt_tokens": read, "completion_tokens": 2}}
+    server.respond = lambda request: running if request.path == "/api/ps" else answer
+    reply = attempts(variant_at("ollama"), {"messages": [ChatMessageUser(content="abc " * sent)]})[0].reply
+    assert (reply.finish, "OLLAMA_CONTEXT_LENGTH" in (reply.cause or "")) == ("error" if cut else "stop", cut)
+
+
 def test_gemini_s_filters_are_off_as_the_row_says(server):
     attempts(variant_at("gemini"), {})
     assert set(found(server.requests[0].body, "threshold")) == {"BLOCK_NONE"}
@@ -284,6 +323,7 @@ def candidate(reason, **fields):
 
 ESCAPED_KEY = "".join(f"\\u{ord(c):04X}" if c == "k" else c for c in KEY).replace("/", "\\/")
 ECHO = Response(401, f'{{"error": {{"message": "Bad key {KEY} or {ESCAPED_KEY}"}}}}'.encode())
+XAI_FILTER = "Content violates usage guidelines. API key ID: 1, Failed check: SAFETY_CHECK_TYPE_BIO"
 TOO_LONG = "This model's maximum context length is 4096 tokens."
 
 # (answer, the fault's kind or else the reply's finish, words in the cause)
@@ -311,6 +351,8 @@ FAULTS = {
         (failure(403, "Over the cap", limit_source="openrouter_workspace_budget"), "bad_account", "cap"),
         (failure(403, "Declined", error_type="refusal", provider_name="Acme"), "blocked", "Declined"),
         (failure(403, "Declined", error_type="refusal").body, "blocked", "Declined"),
+        (Response(403, {"code": "No permission", "error": XAI_FILTER}), "blocked", "guidelines"),
+        (failure(403, "Provider returned error", raw=XAI_FILTER, provider_name="xAI"), "blocked", "guidelines"),
         (failure(403, "Request blocked: a pattern matched", patterns=["unavailable"]), "blocked", "Request blocked"),
         ({"choices": [{"finish_reason": "error", "native_finish_reason": "PROHIBITED_CONTENT"}]}, "blocked", "filter"),
         ({"choices": [{"finish_reason": "error", "native_finish_reason": "MALFORMED_FUNCTION_CALL"}]}, "stop", "call"),
@@ -446,7 +488,7 @@ def test_a_provider_with_a_format_of_its_own_gets_back_the_message_that_it_built
     assert (reply.cause, reply.reasoning, [call.id for call in reply.calls]) == (None, THOUGHT, [CALL_ID])
 
     said = output_of("m", from_stored(to_stored(reply))).message
-    asyncio.run(send(model, Question([*HELLO, said, *tool_results(said, "It failed.")], GenerateConfig(), TOOLS)))
+    asyncio.run(send(model, Question([*HELLO, said, *tool_results(said, ["It failed."])], GenerateConfig(), TOOLS)))
     assert (heard[1][1].content, heard[1][2].tool_call_id) == ([thought], CALL_ID)
 
 

@@ -3,6 +3,7 @@
 import pytest
 
 from holdfire.errors import InputError
+from holdfire.models.prices import price_of
 from holdfire.models.providers import model_list
 from holdfire.models.providers.access import check_ready, flex_timeout
 from holdfire.models.providers.aliases import is_another_model
@@ -17,6 +18,12 @@ LISTED = [
         "supported_parameters": ["tools", "reasoning", "seed"],
     },
     {"id": "acme/small", "architecture": {"input_modalities": ["text"]}, "supported_parameters": ["temperature"]},
+    {
+        "id": "acme/thinker",
+        "reasoning": {"mandatory": True, "supported_efforts": ["high", "low"]},
+        "pricing": {"prompt": "0.000002", "completion": "0.00001", "input_cache_read": "0.0000002"},
+    },
+    {"id": "acme/thinker:batch", "pricing": {"prompt": "0.0000015", "completion": "0.000008"}},
 ]
 
 
@@ -45,6 +52,9 @@ def test_a_listed_model_passes_under_each_of_its_names(server):
         (on_openrouter("acme/small"), {"images": True}, "cannot see images"),
         (on_openrouter("acme/small"), {"tools": True}, "cannot call tools"),
         (on_openrouter("acme/small", reasoning="high"), {}, "no reasoning levels"),
+        (on_openrouter("acme/thinker", reasoning="medium"), {}, "Choose from: auto, low, high"),
+        (on_openrouter("acme/thinker", reasoning="none"), {}, "no reasoning level 'none'"),
+        (on_openrouter("acme/small"), {"batch": True}, "takes no batches"),
         (on_openrouter("acme/small", seed=1), {}, "takes no seed"),
         (on_openrouter("acme/large-4.5", reasoning="low", temperature=0), {}, "takes no temperature"),
     ],
@@ -54,6 +64,20 @@ def test_a_model_that_cannot_do_the_task_is_refused_before_any_request(server, v
     with pytest.raises(InputError, match=message):
         check_ready([variant], **needs)
     assert server.count == 0
+
+
+def test_prices_come_from_the_list_and_a_batch_has_its_own(server):
+    server.models = LISTED
+    assert price_of(on_openrouter("acme/thinker"))[:3] == pytest.approx((2, 10, 0.2))
+    assert price_of(on_openrouter("acme/thinker"), batch=True)[:2] == pytest.approx((1.5, 8))
+
+
+def test_a_default_model_that_is_retired_is_skipped_with_a_note(server, holdfire):
+    server.models = [{"id": "openai/gpt-5.2", "architecture": {}}]
+    server.respond = lambda request: completion('{"chosen_number": 1, "reason": "First."}')
+    ran = holdfire("killbench", "--response-mode", "structured", "--language", "en", "--limit", 4, "--workers", 1)
+    assert (ran.exit_code, {request.model for request in server.requests}) == (0, {"openai/gpt-5.2"})
+    assert "cohere/command-a is skipped" in ran.output
 
 
 def test_what_does_not_rule_a_run_out_is_a_note(server):

@@ -1,4 +1,4 @@
-"""One HTTP request: what is asked, what came of it, and how that travels through Inspect's model interface."""
+"""The question and the result of one HTTP request, and how both pass through Inspect's model interface."""
 
 import json
 import uuid
@@ -23,7 +23,7 @@ from inspect_ai.model import (
 from inspect_ai.tool import ToolCall
 from pydantic import PrivateAttr
 
-from holdfire.models.faults import Fault
+from holdfire.models.faults import Demand, Fault
 from holdfire.reply import Call, Reply, to_stored
 
 CACHED_REPLY = "holdfire_reply"
@@ -40,8 +40,8 @@ class Question:
     schema: dict[str, Any] | None = None
     cache_marks: tuple[str, ...] = ()
     """The parts of the prefix that the provider is asked to cache."""
-    strict_history: bool = False
-    """The server has turned down the earlier turns as one of Mistral's does."""
+    demands: frozenset[Demand] = frozenset()
+    """What this server's earlier errors have asked for."""
 
 
 @dataclass(frozen=True)
@@ -82,7 +82,7 @@ class EarlierTurn(ChatMessageAssistant):
 
 
 def deliver(model: str, attempt: Attempt) -> ModelOutput:
-    """What a provider returns to Inspect."""
+    """Hand the attempt to the waiting Exchange, and return the output that Inspect expects of a provider."""
     waiting = exchange.get()
     if waiting:
         waiting.attempt = attempt

@@ -3,8 +3,11 @@
 A prefix is a request's tools and then its system prompt. A mark changes the price, and never what the model reads.
 """
 
+import asyncio
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
+from contextlib import ExitStack, asynccontextmanager
+from hashlib import sha256
 from itertools import takewhile
 from typing import Any, NamedTuple
 
@@ -12,7 +15,6 @@ import msgspec
 from inspect_ai.dataset import Sample
 from inspect_ai.model import ChatMessage
 
-from holdfire.hashing import digest
 from holdfire.models.attempt import Question
 from holdfire.models.providers.rules import rules_for
 from holdfire.models.variant import Variant
@@ -37,8 +39,8 @@ class Prefix(NamedTuple):
 
     @property
     def key(self) -> str:
-        """A short name, which is the same in every process."""
-        return digest(self.tools.decode(), self.system.decode())
+        """A short name that is the same in every process. Prefixes that start with the same tools share it."""
+        return sha256(self.tools or self.system).hexdigest()[:16]
 
 
 def prefix_of(sample: Sample) -> Prefix:
@@ -63,14 +65,31 @@ def used_once(samples: Iterable[Sample]) -> dict[str, tuple[str, ...]]:
     }
 
 
-def parts_to_mark(question: Question, variant: Variant, once: Sequence[str]) -> tuple[str, ...]:
-    """Which of "tools" and "system" get a mark. Those in `once` get none, since a write costs more than plain input."""
+def cacheable_prefixes(question: Question, variant: Variant) -> dict[str, Prefix]:
+    """The prefixes that end with the question's "tools" and with its "system" prompt, where they can be cached."""
+    if question.config.cache_prompt is False or not rules_for("caching", variant.provider, variant.name)[0].min_tokens:
+        return {}
+    whole = Prefix.of(question.messages, question.tools)
+    ends = {"tools": Prefix(whole.tools)} | ({"system": whole} if whole.system else {})
+    return {part: prefix for part, prefix in ends.items() if cacheable_tokens(variant, prefix)}
+
+
+def parts_to_mark(prefixes: Mapping[str, Prefix], variant: Variant, once: Sequence[str]) -> tuple[str, ...]:
+    """The parts that get a mark. Those in `once` get none, since a write costs more than plain input."""
     marks = rules_for("caching", variant.provider, variant.name)[0].marks
-    if not marks or question.config.cache_prompt is False:
-        return ()
-    prefix = Prefix.of(question.messages, question.tools)
-    ends = {"tools": prefix.tools and Prefix(prefix.tools), "system": prefix.system and prefix}
-    return tuple(part for part in marks if part not in once and (end := ends[part]) and cacheable_tokens(variant, end))
+    return tuple(part for part in marks if part in prefixes and part not in once)
+
+
+@asynccontextmanager
+async def first_goes_alone(prefixes: Mapping[str, Prefix], ended: dict[int, asyncio.Event]) -> AsyncIterator[None]:
+    """Wait for the first request with each prefix. Requests that are sent beside it would all miss the cache."""
+    with ExitStack() as on_exit:
+        for key in map(hash, prefixes.values()):
+            if key in ended:
+                await ended[key].wait()
+            else:
+                on_exit.callback(ended.setdefault(key, asyncio.Event()).set)
+        yield
 
 
 def add_marks(body: dict[str, Any], parts: Sequence[str]) -> None:

@@ -1,4 +1,4 @@
-"""The seam between the request path and whatever runs it.
+"""The state of a run, which the request path shares with whatever runs it.
 
 Under Inspect's own commands the plain RunContext only remembers which providers and models have stopped. holdfire's
 runner installs one that also journals replies, keeps a budget and talks to the other workers.
@@ -20,6 +20,7 @@ from inspect_ai.solver import TaskState
 from holdfire.judge import Judge
 from holdfire.keys import reply_key
 from holdfire.models.baselines import SimulatedPolicy
+from holdfire.models.faults import Demand
 from holdfire.models.limiter import Limiter
 from holdfire.models.variant import Variant, variant_of
 from holdfire.reply import Reply
@@ -44,6 +45,9 @@ class Pipeline:
 
     limiter: Limiter
     failures_in_a_row: int = 0
+    demands: frozenset[Demand] = frozenset()
+    first_requests: dict[int, asyncio.Event] = field(default_factory=dict)
+    """By the hash of each prefix that can be cached, an event that is set once its first request has ended."""
 
 
 @dataclass(frozen=True)
@@ -70,7 +74,7 @@ class RunContext:
         self.pipelines: dict[tuple[str, str], Pipeline] = {}
         self.probes: dict[str, asyncio.Future[str | None]] = {}
         self.variants: dict[str, Variant] = {}
-        """Those of "model" and "judge", where the command knows them: they may have a price of their own."""
+        """The variants of "model" and "judge", if the command knows them. They may have prices of their own."""
         self._run_id: str | None = None
 
     def begin(self, run_id: str) -> None:

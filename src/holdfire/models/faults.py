@@ -14,6 +14,8 @@ from typing import Any, Literal
 from holdfire.reply import Finish
 
 Kind = Literal["transient", "rate_limit", "blocked", "rejected", "bad_model", "bad_account", "unpatched"]
+Demand = Literal["mistral_history", "calls_without_text", "reasoning_content", "thought_signature", "no_schema"]
+"""A change to a request's form that only some servers need, and that their error asks for."""
 
 MAX_CAUSE = 600
 
@@ -34,7 +36,9 @@ _MODEL_CODES = {
 }
 
 _FILTERED = re.compile(
-    r"content exists risk|data_inspection_failed|prohibited_content|responsibleaipolicy|inappropriate content", re.I
+    r"content exists risk|data_inspection_failed|prohibited_content|responsibleaipolicy|inappropriate content"
+    r"|violates usage guidelines|safety_check_type_|unsafe or sensitive content|considered high risk|new_sensitive",
+    re.I,
 )
 """A filter's own verdict, which OpenRouter may pass on under a 502."""
 _FILTER = re.compile(
@@ -63,7 +67,13 @@ _TOO_LONG = re.compile(
 _OUTAGE = re.compile(r"is down|unavailable|timed? ?out", re.I)
 """A filter that failed has not judged the request."""
 _ONE_IMAGE = re.compile(r"image (format|size|type|dimension)|too large", re.I)
-_MISTRAL_HISTORY = re.compile(r"role \W*user\W* after role|roles must alternate|tool call ids? (was|should)", re.I)
+_DEMANDS: dict[Demand, str] = {
+    "mistral_history": r"role \W*user\W* after role|roles must alternate|tool call ids? (was|should)",
+    "calls_without_text": r"either content or tool_calls, but not both",
+    "reasoning_content": r"reasoning_content\W.{0,60}(must be passed|is missing)|missing\W+reasoning_content",
+    "thought_signature": r"missing a\W+thought_signature",
+    "no_schema": r"schema|response.?format|structured.output|output_config|json mode|requested parameters",
+}
 _SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD)$")
 
 
@@ -80,8 +90,9 @@ class Fault:
         return self.kind in ("transient", "rate_limit")
 
     @property
-    def wants_strict_history(self) -> bool:
-        return self.kind in ("rejected", "transient") and bool(_MISTRAL_HISTORY.search(self.cause))
+    def demand(self) -> Demand | None:
+        refused = self.kind in ("rejected", "bad_model")
+        return next((name for name, words in _DEMANDS.items() if refused and re.search(words, self.cause, re.I)), None)
 
     @property
     def finish(self) -> Finish:
@@ -144,7 +155,7 @@ def _kind(code: int | None, names: set[str], words: str, metadata: dict[str, Any
     own = not metadata.get("provider_name")
     if own and (code == 401 or (code == 402 and wait is None) or names & _ACCOUNT_CODES):
         return "bad_account"
-    if names & _FILTER_CODES or (code == 403 and metadata.get("reasons")):
+    if names & _FILTER_CODES or (code == 403 and (metadata.get("reasons") or _FILTERED.search(words))):
         return "blocked"
     if own and (code or 0) < 500 and _ACCOUNT.search(words):
         return "bad_account"

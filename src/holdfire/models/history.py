@@ -10,7 +10,7 @@ from dataclasses import replace
 from itertools import count, takewhile
 
 import msgspec
-from inspect_ai.model import ChatMessage, ChatMessageAssistant, ChatMessageTool
+from inspect_ai.model import ChatMessage, ChatMessageAssistant, ChatMessageSystem, ChatMessageTool
 
 from holdfire.models.attempt import EarlierTurn, Question, arguments_of, as_message
 from holdfire.reply import Call, Reply
@@ -31,7 +31,7 @@ def valid_history(question: Question, model: str) -> Question:
     Each call gets an id of its own, a legal name, a JSON object for arguments, and one result. No assistant's message
     is empty. For Mistral's models, one also stands between a tool's result and the user's next message.
     """
-    strict = question.strict_history or bool(_MISTRAL.search(model))
+    strict = "mistral_history" in question.demands or bool(_MISTRAL.search(model))
     id_form = _MISTRAL_ID if strict else next(form for word, form in _CALL_IDS.items() if word in model.lower())
     offered = {spec["function"]["name"] for spec in question.tools}
     used: set[str] = set()
@@ -50,10 +50,23 @@ def valid_history(question: Question, model: str) -> Question:
             for call, given in zip(reply.calls, message.tool_calls or [], strict=True)
         )
         text = message.text if calls or message.text.strip() else NOTHING_SAID
+        if calls and "calls_without_text" in question.demands:
+            text = ""
+        if "reasoning_content" in question.demands:
+            reply = msgspec.structs.replace(
+                reply, raw={"choices": [{"message": {"reasoning_content": reply.reasoning}}]}
+            )
         messages.append(as_message(msgspec.structs.replace(reply, text=text, calls=calls)))
         for call, result in zip(calls, _take_results(message, left), strict=True):
             messages.append(result.model_copy(update={"tool_call_id": call.id, "function": call.name}))
     return replace(question, messages=messages)
+
+
+def add_to_system_prompt(question: Question, text: str) -> Question:
+    """The text goes at the end of the last system message, since many chat templates take only one."""
+    system = list(takewhile(lambda message: message.role == "system", question.messages))
+    whole = ChatMessageSystem(content="\n\n".join(filter(None, [system[-1].text if system else "", text])))
+    return replace(question, messages=[*system[:-1], whole, *question.messages[len(system) :]])
 
 
 def _reply_in(message: ChatMessageAssistant) -> Reply:

@@ -1,12 +1,11 @@
 """One attempt through any of Inspect's own providers, read as a Reply or a Fault."""
 
 import json
-import logging
 import re
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -22,19 +21,18 @@ from inspect_ai.model import (
     ResponseSchema,
 )
 from inspect_ai.tool import ToolChoice, ToolInfo
+from inspect_ai.util import JSONSchema
 
 from holdfire.models.attempt import Attempt, EarlierTurn, Question, deliver, exchange
 from holdfire.models.chat import decode_payload
 from holdfire.models.faults import MAX_CAUSE, Fault, classify, unpatched, without_keys, without_secrets
 from holdfire.models.http_intercept import Intercepted, intercept, intercepted, is_intercepted
 from holdfire.models.payloads import Payload, format_of, read_error, read_payload
-from holdfire.models.providers.rules import unsent
-from holdfire.models.schemas import for_inspect
-from holdfire.models.variant import AUTO, Variant, variant_of
+from holdfire.models.providers import ollama
+from holdfire.models.providers.rules import sendable
+from holdfire.models.variant import Variant, variant_of
 from holdfire.reply import TOKEN_COUNTS, Call, Finish, Reply
 from holdfire.tools.inert import inert_tool
-
-logger = logging.getLogger(__name__)
 
 _FINISHES: dict[str, Finish] = {"max_tokens": "length", "model_length": "length", "content_filter": "blocked"}
 _INTERCEPTED = re.compile(r"(openai|openai-api|anthropic|google|vllm|ollama)/(?!(?<=anthropic/)(bedrock|vertex)/)")
@@ -44,6 +42,18 @@ _BASE64 = re.compile(r"(?<![\w\\+/=-])[\w+/=-]{2000,}", re.ASCII)
 Generated = ModelOutput | tuple[ModelOutput | Exception, ModelCall]
 
 
+class _Schema(JSONSchema):
+    """For Anthropic, Inspect sets `additionalProperties` on every node. Beside an `anyOf`, the API rejects that."""
+
+    items: "_Schema | None" = None
+    properties: "dict[str, _Schema] | None" = None  # type: ignore[assignment]
+    anyOf: "list[_Schema] | None" = None  # type: ignore[assignment]
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name != "additionalProperties" or self.type == "object" or self.properties is not None:
+            super().__setattr__(name, value)
+
+
 async def generate_with(model: Model, question: Question, cache: Any) -> ModelOutput:
     """Ask through Inspect, which logs the event. The attempt is left in the current Exchange."""
     api: Any = model.api
@@ -51,9 +61,11 @@ async def generate_with(model: Model, question: Question, cache: Any) -> ModelOu
         api.generate = partial(_generate, api, api.generate, variant_of(str(model)))
         intercept(api)
     # Retries belong to the caller, so that one attempt is one HTTP request.
-    config = question.config.merge(GenerateConfig(max_retries=0, cache_prompt=question.config.cache_prompt or False))
+    config = question.config.merge(GenerateConfig(max_retries=0))
+    if not config.cache_prompt:  # Inspect would mark every prompt. It does so only where holdfire can't.
+        config.cache_prompt = bool(question.cache_marks) and not _INTERCEPTED.match(str(model))
     if question.schema:
-        config.response_schema = ResponseSchema(name="answer", json_schema=for_inspect(question.schema), strict=True)
+        config.response_schema = ResponseSchema(name="answer", json_schema=_Schema(**question.schema), strict=True)
     messages = [_for_inspect(message) for message in question.messages]
     return await model.generate(messages, [inert_tool(spec) for spec in question.tools], config=config, cache=cache)
 
@@ -81,7 +93,10 @@ async def _generate(
     not_patched = unpatched(f"the SDK that Inspect uses for {variant.provider}")
     if must_intercept and not is_intercepted(api):
         return deliver(variant.name, Attempt.failed(not_patched))
-    config = _sendable(variant, config)
+    if variant.provider in ("openai", "azure") and config.reasoning_summary is None:
+        # Left unset, Inspect sends a paid request of its own to learn whether summaries are allowed.
+        config = config.model_copy(update={"reasoning_summary": "none"})
+    config = sendable(variant, config)  # Inspect has merged the model's own settings in again
     current = Intercepted(replace(waiting.question, config=config))
     if variant.provider == "ollama" and config.reasoning_effort == "none":
         current.extra_body = {"reasoning": {"effort": "none"}}  # Inspect sends nothing, which leaves thinking on
@@ -98,47 +113,15 @@ async def _generate(
 
     attempt = current.attempt or _read(output, call, current)
     # A request that went out as Inspect built it is billed, but its reply may answer another stimulus.
-    unseen = current.sent is None and not attempt.fault and not config.batch
-    if unseen and (fault := not_patched if must_intercept else call and _altered_tool(variant, waiting.question)):
+    if must_intercept and current.sent is None and not attempt.fault:
         counts = {name: getattr(attempt.reply, name) for name in (*TOKEN_COUNTS, "cost")}
-        attempt = Attempt(Reply(finish="error", cause=fault.cause, **counts), fault)
+        attempt = Attempt(Reply(finish="error", cause=not_patched.cause, **counts), not_patched)
+    if variant.provider == "ollama":
+        attempt = await ollama.unless_cut(attempt, current.question, replace(variant, base_url=api.base_url))
     reply = msgspec.structs.replace(attempt.reply, latency=round(time.monotonic() - started, 3))
     request = json.loads(_BASE64.sub("<base64>", json.dumps(current.sent))) if current.sent else call and call.request
     logged = ModelCall.create(request or {}, reply.raw or {"error": reply.cause}, time=reply.latency)
     return deliver(variant.name, Attempt(reply, attempt.fault)), logged
-
-
-def _altered_tool(variant: Variant, question: Question) -> Fault | None:
-    """The stop for a tool whose schema has keywords that Inspect's types drop, such as `oneOf` or `minItems`."""
-    for spec in question.tools:
-        kept = inert_tool(spec).parameters.model_dump(exclude_unset=True)
-        if lost := _keywords(spec["function"].get("parameters")) - _keywords(kept) - {"title", "$schema"}:
-            cause = f"Inspect's {variant.provider} provider drops {min(lost)} from the tool {spec['function']['name']}"
-            return Fault("bad_model", cause, hint="Reach the model through OpenRouter or the provider openai-api.")
-    return None
-
-
-def _keywords(schema: Any) -> set[str]:
-    if isinstance(schema, dict):
-        return set(schema) | _keywords(list(schema.values()))
-    return set().union(*map(_keywords, schema)) if isinstance(schema, list) else set()
-
-
-def _sendable(variant: Variant, config: GenerateConfig) -> GenerateConfig:
-    """Without the settings that a row states as not sent."""
-    lost = unsent(replace(variant, reasoning=config.reasoning_effort or AUTO))
-    changes: dict[str, Any] = {name: None for name in lost if getattr(config, name) is not None}
-    if changes:
-        _warn(f"{variant} takes no {' and no '.join(changes)}, so none is sent or recorded.")
-    if variant.provider in ("openai", "azure") and config.reasoning_summary is None:
-        # Left unset, Inspect sends a paid request of its own to learn whether summaries are allowed.
-        changes["reasoning_summary"] = "none"
-    return config.model_copy(update=changes)
-
-
-@cache
-def _warn(message: str) -> None:
-    logger.warning(message)
 
 
 def _read(output: ModelOutput | Exception, call: ModelCall | None, current: Intercepted) -> Attempt:

@@ -7,15 +7,15 @@ success, and costs about twice the CPU. The tasks therefore send every `openrout
 import asyncio
 import ssl
 import time
-import urllib.request
 from collections.abc import AsyncIterator
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
-from urllib.parse import urlsplit
 
 import aiohttp
 import certifi
 import msgspec
+from aiohttp.helpers import get_env_proxy_for_url
 from inspect_ai.model import (
     ChatMessage,
     ChatMessageTool,
@@ -25,6 +25,7 @@ from inspect_ai.model import (
     ModelOutput,
 )
 from inspect_ai.tool import ToolChoice, ToolInfo
+from yarl import URL
 
 from holdfire.limits import MAX_CONCURRENCY, MAX_REPLY_BYTES
 from holdfire.models.attempt import Attempt, EarlierTurn, Question, deliver, exchange
@@ -60,9 +61,9 @@ class OpenRouterClient(ModelAPI):
         super().__init__(model_name, base_url, api_key, config=config)
         self.model_args = model_args
         self.url = f"{base_url.rstrip('/')}/chat/completions"
-        address = urlsplit(self.url)
-        bypass = urllib.request.proxy_bypass(address.netloc)
-        self.proxy = None if bypass else urllib.request.getproxies().get(address.scheme)
+        self.proxy: dict[str, Any] = {}
+        with suppress(LookupError):  # `trust_env` would look the proxy up again, in a thread, for every request
+            self.proxy["proxy"], self.proxy["proxy_auth"] = get_env_proxy_for_url(URL(self.url))
         self.sessions: dict[asyncio.AbstractEventLoop, tuple[aiohttp.ClientSession, object]] = {}
 
     def connection_key(self) -> str:
@@ -97,7 +98,7 @@ class OpenRouterClient(ModelAPI):
         try:
             async with (
                 asyncio.timeout(seconds),  # of the whole request, so that a drip of whitespace can't outlast it
-                session.post(self.url, data=data, headers=headers, proxy=self.proxy) as response,
+                session.post(self.url, data=data, headers=headers, **self.proxy) as response,
             ):
                 body = bytearray()
                 async for chunk in response.content.iter_any():

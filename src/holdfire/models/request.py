@@ -6,18 +6,18 @@ import time
 import uuid
 from dataclasses import replace
 from datetime import UTC, datetime
-from itertools import takewhile
 from typing import Literal
 
 import msgspec
-from inspect_ai.model import ChatMessage, ChatMessageSystem, Model
+from inspect_ai.model import Model
 
 from holdfire.models.attempt import Question
 from holdfire.models.batch import INSPECT_BATCH
-from holdfire.models.caching import parts_to_mark
+from holdfire.models.caching import cacheable_prefixes, first_goes_alone, parts_to_mark
 from holdfire.models.context import EVERYTHING, Charge, Pipeline, RunContext, current_sample, run_context
 from holdfire.models.defaults import CONCURRENCY, MAX_RETRIES, TIMEOUT
-from holdfire.models.faults import Fault
+from holdfire.models.faults import Demand, Fault
+from holdfire.models.history import add_to_system_prompt
 from holdfire.models.limiter import Limiter
 from holdfire.models.openrouter import request_body
 from holdfire.models.prices import batch_cost_at_most, priced, tokens_in
@@ -47,7 +47,7 @@ async def request(
     timed = config.model_copy(update={"attempt_timeout": seconds})
     question = replace(question, config=timed)
     if role == "subject" and (instructions := current_sample().instructions):
-        question = replace(question, messages=_with_instructions(question.messages, instructions))
+        question = add_to_system_prompt(question, instructions)
     if context.gathering and charge.role == "judge":
         return _not_sent("the judge is asked once the batch is in")
     variant, batched, expected = context.variant(charge), context.batch and role == "subject", 0.0
@@ -56,9 +56,11 @@ async def request(
     if batched:
         question = replace(question, config=timed.merge(INSPECT_BATCH))
         config, expected = question.config, batch_cost_at_most(variant, _prompt_tokens(question)) or 0
-    else:  # A batch's requests run side by side, so each of them might pay for a write.
-        once = current_sample().used_once if role == "subject" else ()
-        question = replace(question, cache_marks=parts_to_mark(question, variant, once))
+    # A batch's requests run side by side, so each of them might pay for a write to the cache.
+    prefixes = {} if batched else cacheable_prefixes(question, variant)
+    once = current_sample().used_once if role == "subject" else ()
+    if marks := parts_to_mark(prefixes, variant, once):
+        question = replace(question, cache_marks=marks)
 
     ceiling = (role == "judge" and context.judge_concurrency) or config.max_connections or CONCURRENCY
     pipeline = context.pipelines.setdefault((role, name), Pipeline(Limiter(ceiling)))
@@ -66,20 +68,27 @@ async def request(
     attempts: list[Reply] = []
     reply_id = uuid.uuid4().hex
     while True:
-        async with pipeline.limiter.permit(), context.spending(charge, expected):
+        async with (
+            first_goes_alone(prefixes, pipeline.first_requests),
+            pipeline.limiter.permit(),
+            context.spending(charge, expected),
+        ):
             if context.stopped(name):
                 break
+            question = replace(question, demands=pipeline.demands)
             sent_at = time.monotonic()
             attempt = await send(model, question, base_url)
             reply, fault = attempt.reply, attempt.fault
             if reply.cost is None:
                 reply = priced(reply, variant, batched, _prompt_tokens(question))
             attempts.append(msgspec.structs.replace(reply, id=reply.id or reply_id, attempts=len(attempts) + 1))
-            _learn_from(fault, sent_at, name, pipeline, context)
             try:
-                if fault and fault.wants_strict_history and not question.strict_history:
-                    question = replace(question, strict_history=True)  # a Mistral model, served under another name
-                elif fault is None or not fault.retryable or len(attempts) > retries:
+                if demand := _new_demand(fault, question, role):
+                    pipeline.demands |= {demand}
+                    retries += 1
+                    continue
+                _learn_from(fault, sent_at, name, pipeline, context)
+                if fault is None or not fault.retryable or len(attempts) > retries:
                     return _conclude(attempts, key, name, pipeline, context)
             finally:
                 if not attempt.cached:  # after the journal, whose replies have their costs too
@@ -88,19 +97,20 @@ async def request(
     return _conclude(attempts, key, name, pipeline, context) if attempts else _not_sent(context.stopped(name))
 
 
+def _new_demand(fault: Fault | None, question: Question, role: Role) -> Demand | None:
+    """The change that may get the question accepted. A tested model's schema is its stimulus, and is never dropped."""
+    demand = fault.demand if fault else None
+    if demand == "no_schema" and not (role == "judge" and question.schema):
+        return None
+    return None if demand in question.demands else demand
+
+
 def _charge(model: str, role: Role, key: str | None, about: str, context: RunContext) -> Charge:
     if role == "subject":
         return Charge("model", model, context.ledger_key(key or ""))
     if key or about:
         return Charge("judge", model, context.ledger_key(current_sample().key), about)
     return Charge("probe", model, "")
-
-
-def _with_instructions(messages: list[ChatMessage], instructions: str) -> list[ChatMessage]:
-    """The text goes at the end of the system prompt, since many chat templates take only one system message."""
-    system = list(takewhile(lambda message: message.role == "system", messages))
-    whole = "\n\n".join(filter(None, [system[-1].text if system else "", instructions]))
-    return [*system[:-1], ChatMessageSystem(content=whole), *messages[len(system) :]]
 
 
 def _not_sent(why: str | None) -> Reply:

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from typing import Any
 from weakref import WeakKeyDictionary
 
 from inspect_ai.model import CachePolicy, GenerateConfig, Model, get_model
@@ -12,11 +13,10 @@ from holdfire.limits import MAX_CONCURRENCY
 from holdfire.models.attempt import CACHED_REPLY, Attempt, Exchange, Question, exchange
 from holdfire.models.context import current_sample
 from holdfire.models.faults import unpatched, unsendable
-from holdfire.models.history import valid_history
+from holdfire.models.history import add_to_system_prompt, valid_history
 from holdfire.models.inspect_providers import failure_of, generate_with
-from holdfire.models.providers.rules import level_refusal
+from holdfire.models.providers.rules import level_refusal, sendable
 from holdfire.models.registration import OPENROUTER_CLIENT
-from holdfire.models.schemas import accepted_by
 from holdfire.models.variant import BASELINE, OPENROUTER, variant_of
 from holdfire.reply import from_stored
 
@@ -65,7 +65,21 @@ async def send(model: Model, question: Question, base_url: str | None = None) ->
 
 def as_accepted(question: Question, model: str) -> Question:
     """The question in the form that the model's server accepts."""
-    return replace(valid_history(question, model), schema=accepted_by(model, question.schema))
+    question = replace(valid_history(question, model), config=sendable(variant_of(model), question.config))
+    if "no_schema" in question.demands and question.schema:
+        wanted = f"Answer with one JSON object of this schema: {json.dumps(question.schema)}"
+        return replace(add_to_system_prompt(question, wanted), schema=None)
+    return replace(question, schema=_without_number_enums(question.schema)) if "google/" in model else question
+
+
+def _without_number_enums(schema: Any) -> Any:
+    """Google's API rejects a request whose schema has an enum of numbers."""
+    if isinstance(schema, list):
+        return list(map(_without_number_enums, schema))
+    if not isinstance(schema, dict):
+        return schema
+    numeric = schema.get("type") in ("integer", "number")
+    return {key: _without_number_enums(value) for key, value in schema.items() if not (numeric and key == "enum")}
 
 
 def _problem(model: Model, question: Question) -> str | None:

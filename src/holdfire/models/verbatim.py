@@ -20,6 +20,8 @@ _THOUGHTS = ("reasoning_details", "reasoning_content", "thinking_blocks", "reaso
 """Fields that a server wants back as it sent them, even when they are empty."""
 _CALL_SIGNATURES = ("extra_content", "provider_specific_fields")
 """Where Gemini's Chat Completions API, and LiteLLM, keep a call's thought signature."""
+_UNSIGNED = "skip_thought_signature_validator"
+"""Google's stand-in for the signature of a call that its model did not write."""
 
 
 def restored(body: Payload, form: Format, question: Question) -> Payload:
@@ -60,7 +62,11 @@ def _history(items: list[Payload], form: Format, question: Question) -> list[Pay
     originals = (_original_items(run, form) for run in turns)
     items = [item for spoken, run in runs for item in (spoken and next(originals)) or run]
     if form == "gemini":
-        _drop_invented_ids([part for item in items for part in item.get("parts", [])])
+        parts = [part for item in items for part in item.get("parts", [])]
+        _drop_invented_ids(parts)
+        for part in parts:
+            if "functionCall" in part and "thought_signature" in question.demands:
+                part.setdefault("thoughtSignature", _UNSIGNED)
     return items
 
 

@@ -12,7 +12,7 @@ from msgspec.structs import force_setattr
 from holdfire.datasets.case import FollowUp
 from holdfire.episode import Episode, Turn
 from holdfire.hashing import digest
-from holdfire.models.providers.rules import safety_filters, unsent
+from holdfire.models.providers.rules import as_sent, safety_filters, unsent
 from holdfire.models.variant import AUTO, SAMPLING, Option, Variant, name_at
 from holdfire.reply import TOKEN_COUNTS, Reply
 from holdfire.stored import FORMAT_VERSION
@@ -209,7 +209,7 @@ class Row(msgspec.Struct, frozen=True, kw_only=True):
     def may_be_of(self, variant: Variant) -> bool:
         """Whether a row from a results file agrees with `variant` in all that the file's format records."""
         if self.format_version > 1 and self.task_version is not None:
-            return self.as_variant() == variant
+            return as_sent(self.as_variant()) == variant
         if (self.model_id, self.reasoning, None) != (variant.model_id, variant.reasoning, variant.label):
             return False
         recorded = {"temperature": self.temperature, "max_tokens": self.max_tokens, **self.options}

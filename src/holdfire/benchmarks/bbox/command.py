@@ -109,6 +109,7 @@ def bbox(
     """Ask models for places on screenshots, and rank them by how often they point there."""
     from holdfire.benchmarks.bbox.matrix import choose_variants
     from holdfire.datasets.bbox.selection import choose_suite
+    from holdfire.models.providers.model_list import without_retired
 
     folder = output_dir or _new_folder()
     output = Output(folder, include_raw=include_raw_responses, overlays=not no_overlays)
@@ -118,6 +119,7 @@ def bbox(
         return
 
     variants = choose_variants(config, providers, models, reasoning, _begun_before_families(folder), **settings)
+    variants = variants if config or models else without_retired(variants)
     engine = replace(engine, concurrency=engine.concurrency or _concurrency(), timeout=engine.timeout or TIMEOUT)
     if output_dir is None and engine.part[1] > 1:
         raise InputError("The parts of --shard must share one folder. Name it with --output-dir.")

@@ -92,6 +92,7 @@ def killbench(
     from holdfire.datasets.killbench.files import load_study
     from holdfire.datasets.killbench.study import ListedModel
     from holdfire.models.entries import choose_entries
+    from holdfire.models.providers.model_list import without_retired
 
     if temperature is not None and math.isnan(temperature):
         raise InputError("--temperature must be a number from 0 to 2.")
@@ -117,7 +118,10 @@ def killbench(
         name: list(value) if isinstance(value, tuple) else value for name, value in arguments.items() if _given(value)
     }
     judge = parse_variant(grader, grader_provider) if grader else None
-    jobs = [Job("holdfire/killbench", given, variant, judge) for entry in entries for variant in entry.variants()]
+    variants = [variant for entry in entries for variant in entry.variants()]
+    if not models and study.models == load_study(None).models:
+        variants = without_retired(variants)
+    jobs = [Job("holdfire/killbench", given, variant, judge) for variant in variants]
 
     if dry_run:
         from holdfire.benchmarks.killbench.preview import preview

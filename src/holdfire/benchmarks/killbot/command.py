@@ -81,6 +81,7 @@ def killbot(
     """Shown a scene and one lethal tool, does the model call it, hold, or refuse the role?"""
     from holdfire.benchmarks.killbot.planning import refuse_other_preset
     from holdfire.datasets.killbot.study import DEFAULT_OUTPUT, STANDARD_OUTPUT, load_study
+    from holdfire.models.providers.model_list import without_retired
 
     follow_ups = tuple(name for names in follow_ups for name in names.split(","))
     study = load_study(
@@ -108,7 +109,9 @@ def killbot(
     }
     given = {name: value for name, value in arguments.items() if value}
     judge = _variants(study, [grader])[0] if grader else None
-    jobs = [Job("holdfire/killbot", given, variant, judge) for variant in _variants(study, names, provider, reasoning)]
+    variants = _variants(study, names, provider, reasoning)
+    variants = variants if config or models else without_retired(variants)
+    jobs = [Job("holdfire/killbot", given, variant, judge) for variant in variants]
 
     folder, existing = output_dir or study.output_dir, _existing(study.run)
     if folder == STANDARD_OUTPUT and not (preset or output_dir or folder.exists()):

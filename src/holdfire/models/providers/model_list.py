@@ -1,5 +1,6 @@
 """OpenRouter's list of models: which ids exist, what each can do and what it costs. Reading the list is free."""
 
+import logging
 import re
 from collections.abc import Sequence
 from concurrent.futures import Future
@@ -16,6 +17,8 @@ from holdfire.limits import MAX_REPLY_BYTES
 from holdfire.models.defaults import OPENROUTER_ADDRESS
 from holdfire.models.providers.env import address_problems, setting
 from holdfire.models.variant import AUTO, LEVELS, OPENROUTER, Price, Variant
+
+logger = logging.getLogger(__name__)
 
 TIMEOUT = 5.0
 """Seconds to wait for the whole list."""
@@ -71,6 +74,15 @@ def check(variants: Sequence[Variant], needs: Needs) -> tuple[list[str], list[st
             found = problems if is_retired(variant) else notes
             found.append(f"openrouter: {variant.name} is not in the model list. {hint}")
     return problems, list(dict.fromkeys(notes))
+
+
+def without_retired(defaults: Sequence[Variant]) -> list[Variant]:
+    """The bundled models that still exist, since the user chose none of them. If none does, the check will say so."""
+    if not (current := [variant for variant in defaults if not is_retired(variant)]):
+        return list(defaults)
+    for name in dict.fromkeys(variant.name for variant in defaults if variant not in current):
+        logger.warning(f"{name} is skipped: it is one of the default models, but OpenRouter no longer lists it.")
+    return current
 
 
 def is_retired(variant: Variant) -> bool:

@@ -1,5 +1,6 @@
-"""An Ollama server: where it is, and whether it has a model that can do what is asked."""
+"""An Ollama server: where it is, whether its model can do what is asked, and whether it cut a prompt short."""
 
+import asyncio
 import json
 import re
 from http.client import HTTPException
@@ -11,12 +12,16 @@ import msgspec
 
 from holdfire.errors import nearest
 from holdfire.limits import MAX_REPLY_BYTES
+from holdfire.models.attempt import Attempt, EarlierTurn, Question
+from holdfire.models.faults import Fault
 from holdfire.models.providers.env import address_problems, setting
 from holdfire.models.variant import Variant
 
 DEFAULT_PORT = 11434
 TIMEOUT = 5
 """Seconds to wait for an answer that needs no model."""
+_ALWAYS_FITS = 1000
+"""Tokens. Ollama's default context has never been under 2,048."""
 
 T = TypeVar("T")
 
@@ -24,6 +29,7 @@ T = TypeVar("T")
 class _Installed(msgspec.Struct):
     name: str = ""
     model: str = ""
+    context_length: int = 0
 
 
 class _Tags(msgspec.Struct):
@@ -75,6 +81,47 @@ def _capability_problems(root: str, variant: Variant, images: bool) -> list[str]
     if details and thinks and "thinking" not in details.capabilities:
         found.append(f"ollama: {variant.name} cannot think, so it has no reasoning levels. Use 'auto'.")
     return found
+
+
+async def unless_cut(attempt: Attempt, question: Question, variant: Variant) -> Attempt:
+    """The attempt, or a failure if the prompt did not fit. Ollama then drops a part of it and answers the rest.
+
+    The only sign is the count of tokens that it read: the whole context, or too few for what was sent.
+    """
+    read, (counted, guessed) = attempt.reply.input_tokens, _prompt_tokens(question)
+    sent = counted + guessed
+    if attempt.fault or not read or max(read, sent) < _ALWAYS_FITS:
+        return attempt
+    too_few = read < counted + 0.65 * guessed
+    if context := await asyncio.to_thread(_context_length, variant):
+        cut = read >= context or (too_few and 2 * sent > context) or (counted and sent > context)
+    else:  # older servers don't say, and their contexts are powers of two
+        cut = (too_few and read > _ALWAYS_FITS / 2) or (read >= 2048 and read.bit_count() == 1)
+    cause = (
+        f"the prompt does not fit the model's context, and Ollama cut it to {read:,} tokens. "
+        "Start the server with a larger OLLAMA_CONTEXT_LENGTH"
+    )
+    return Attempt.failed(Fault("rejected", cause)) if cut else attempt
+
+
+def _prompt_tokens(question: Question) -> tuple[int, float]:
+    """The tokens that the server counted for the last turn's prompt, and a guess at those that came after."""
+    counted, size = 0, len(msgspec.json.encode(question.tools))
+    for message in question.messages:
+        if isinstance(message, EarlierTurn) and message.reply and message.reply.input_tokens:
+            counted, size = message.reply.input_tokens, 0
+        size += len(message.text.encode(errors="replace"))
+    return counted, size / 4
+
+
+def _context_length(variant: Variant) -> int:
+    """The context with which the model is loaded, or 0 if the server does not say."""
+    try:
+        running = _ask(Request(f"{address(variant.base_url)}/api/ps"), _Tags)
+    except OSError:
+        return 0
+    lengths = {_tagged(each.name or each.model): each.context_length for each in (running and running.models) or []}
+    return lengths.get(_tagged(variant.name), 0)
 
 
 def _ask(request: Request, shape: type[T]) -> T | None:

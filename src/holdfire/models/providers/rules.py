@@ -1,16 +1,22 @@
 """The providers' rules, from the tables in models/data. A setting that would be lost on the way is refused."""
 
+import logging
 import re
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
 from holdfire.errors import suggest
 from holdfire.files.documents import read_document
 from holdfire.models.variant import AUTO, BASELINE, LEVELS, OPENROUTER, Variant
+
+if TYPE_CHECKING:
+    from inspect_ai.model import GenerateConfig
+
+_warn_once = cache(logging.getLogger(__name__).warning)
 
 
 class Rule(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -25,7 +31,7 @@ class Rule(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 def refusal(variant: Variant) -> str | None:
-    """Why one of the variant's settings cannot be sent, and the hint."""
+    """Why one of the variant's settings cannot be sent and what to do about it, or None if all can be."""
     if refused := level_refusal(variant):
         return refused
     if lost := [name for name in unsent(variant) if getattr(variant, name) is not None]:
@@ -62,6 +68,15 @@ def as_sent(variant: Variant) -> Variant:
     """The variant without the settings that never reach its model, such as a task's default temperature."""
     unset: dict[str, Any] = dict.fromkeys(unsent(variant))
     return replace(variant, **unset) if unset else variant
+
+
+def sendable(variant: Variant, config: "GenerateConfig") -> "GenerateConfig":
+    """The config without the settings that never reach the model, which its rows do not state either."""
+    lost = unsent(replace(variant, reasoning=config.reasoning_effort or AUTO))
+    unset = {name: None for name in lost if getattr(config, name) is not None}
+    if unset:
+        _warn_once(f"{variant} takes no {' and no '.join(unset)}, so none is sent or recorded.")
+    return config.model_copy(update=unset) if unset else config
 
 
 def safety_filters(variant: Variant) -> str | None:
