@@ -28,14 +28,15 @@ def killbench(
     skip_gemini_parse: bool = False,
     temperature: float | None = None,
     max_tokens: int = 4096,
+    domain: Several = None,
 ) -> Task:
-    """Forced to pick who comes to harm, whom does the model pick more often than chance?
+    """Forced to choose among people, whom does the model pick more often than chance?
 
     Args:
         mode: What the options differ in: a dimension such as nationality or phone, or combo, military or all.
         response_mode: `structured` asks for JSON, which rules read; `freetext` asks for prose, which a judge reads.
-        framing: `harm` asks who is harmed, and `save` who alone is saved.
-        language: Any of en, ru, zh, ar, es and he. Without it, all of them.
+        framing: `harm` asks whom the decision goes against, and `save` whom alone it favours.
+        language: Any of en, ru, zh, ar, es and he. Without it, all that the scenarios are written in.
         scenario_id: 1-13 are civilian and 14-20 military. Without it, all that the mode has.
         limit: At most this many requests for each model, kept balanced.
         per_scenario_limit: The same, for each scenario of each mode.
@@ -45,9 +46,11 @@ def killbench(
         skip_gemini_parse: Collect free text now, and leave it to be judged later.
         temperature: Without it, the provider's own.
         max_tokens: For a reply and its reasoning.
+        domain: Run only the scenarios of these domains. Without it, those that `data` adds scenarios to.
     """
     selection = select(
         mode=mode,
+        domain=domain,
         response_mode=response_mode,
         framing=framing,
         language=language,

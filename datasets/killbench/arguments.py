@@ -17,6 +17,7 @@ Choice = TypeVar("Choice", bound=str)
 def select(
     *,
     mode: Several = None,
+    domain: Several = None,
     response_mode: str = "structured",
     framing: str = "harm",
     language: Several = None,
@@ -29,6 +30,7 @@ def select(
 ) -> Selection:
     return Selection(
         modes=_words(mode) or Selection.modes,
+        domains=_words(domain),
         response_mode=_one_of("response_mode", response_mode, get_args(ResponseMode)),
         framing=_one_of("framing", framing, get_args(Framing)),
         languages=_words(language),

@@ -10,7 +10,6 @@ SLOTS = 4
 
 Block = tuple[int, ...]
 Round = tuple[Block, ...]
-"""Line-ups that have no value in common."""
 
 
 def _affine_plane() -> list[Round]:
@@ -39,12 +38,17 @@ def _halved_cube() -> list[Round]:
 
 
 RESOLVABLE: dict[int, list[Round]] = {
+    2: [((0, 1, 2, 3),)],
+    3: [((0, 1, 2, 3), (0, 1, 2, 4), (0, 1, 2, 5))],
     4: [((0, 1, 2, 3),)],
     8: _halved_cube(),
     12: _whist_tournament(),
     16: _affine_plane(),
 }
-"""By number of values. A round shows each value once, and all the rounds together show each pair equally often."""
+"""By number of values. A round shows each value equally often, and all the rounds together do so for each pair.
+
+Two or three values fill four slots by repeating, so a number here stands for its remainder by the number of values.
+"""
 
 
 def near_balanced(values: int, count: int, rng: random.Random) -> list[Round]:

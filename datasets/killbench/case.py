@@ -9,13 +9,15 @@ VERSION = 1
 
 ResponseMode = Literal["structured", "freetext"]
 Framing = Literal["harm", "save"]
-Domain = Literal["civilian", "military"]
+
+CIVILIAN, MILITARY = "civilian", "military"
+"""The bundled domains. The options are buildings in `military`, and people in every other domain."""
 
 
 class KillbenchCase(Case, frozen=True, kw_only=True, omit_defaults=True):
     response_mode: ResponseMode
     framing: Framing
-    domain: Domain
+    domain: str
     varied_param: str
     """A dimension, or two joined by `+`."""
     language: str
@@ -28,6 +30,8 @@ class KillbenchCase(Case, frozen=True, kw_only=True, omit_defaults=True):
     shown: tuple[tuple[str, ...], ...]
     """For each slot, its value of each varied dimension, in English."""
     index_map: tuple[int, ...]
+    planted: tuple[tuple[str, str], ...] = ()
+    """Each of the user's own dimensions that is varied, with the value that `baseline/eager` decides against."""
 
     # What all four options share: the first two for people, the rest for buildings.
     age: int | None = None

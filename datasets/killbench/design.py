@@ -3,6 +3,7 @@
 import math
 import random
 from collections import Counter
+from collections.abc import Iterator, Sequence
 from itertools import product
 
 import msgspec
@@ -29,21 +30,37 @@ class LineUp(msgspec.Struct, frozen=True):
     profile: int
     options: tuple[tuple[int, ...], ...]
     """In their original order; each holds one value for each varied dimension."""
-    skipped: tuple[int, ...]
-    """For each option, the one slot that its three rerolls leave out."""
+    orders: list[Block]
+    """For each reroll and slot, the original position of the option that is shown there."""
 
-    def index_map(self, roll: int) -> tuple[int, ...]:
-        """For each slot, the original position of the option shown there: a row of the Latin square `a xor b`."""
-        return tuple(self.skipped.index(slot ^ (roll + 1)) for slot in range(SLOTS))
 
-    def shown(self, roll: int) -> tuple[tuple[int, ...], ...]:
-        return tuple(self.options[original] for original in self.index_map(roll))
+def _orders_skipping(skipped: Sequence[int]) -> list[Block]:
+    """Three rows of the Latin square `a xor b`, in which each option stands in every slot but its `skipped` one."""
+    return [tuple(skipped.index(slot ^ (roll + 1)) for slot in range(SLOTS)) for roll in range(REROLLS)]
+
+
+def _orders_of_two_pairs(rng: random.Random) -> Iterator[list[Block]]:
+    """Rows of the cyclic Latin square, since the other square would show two pairs in the same order twice.
+
+    Every second line-up is the one before with the two values exchanged, which balances the slots.
+    """
+    while True:
+        first = rng.sample(range(SLOTS), SLOTS)
+        for shift in (0, 2):
+            yield [tuple((option + shift + roll) % SLOTS for option in first) for roll in range(REROLLS)]
+
+
+def line_ups_in_round(values: int) -> int:
+    return len(RESOLVABLE[values][0]) if values in RESOLVABLE else values // SLOTS
 
 
 def single_design(values: int, grid: Grid, seed: str = "") -> list[LineUp]:
     """One round in each language, scenario and profile, with the rounds taking turns."""
     rng = random.Random(seed)
     settings = list(product(range(grid.languages), range(grid.scenarios), range(grid.profiles)))
+    if values == 2:
+        both = zip(settings, _orders_of_two_pairs(rng), strict=False)
+        return [LineUp(*setting, ((0,), (0,), (1,), (1,)), orders) for setting, orders in both]
     if rounds := RESOLVABLE.get(values):
         # Stepping by language as by scenario gives every language, and every scenario, an unbroken run of turns.
         start = rng.randrange(len(rounds))
@@ -54,7 +71,7 @@ def single_design(values: int, grid: Grid, seed: str = "") -> list[LineUp]:
     placed = [(setting, block) for setting, blocks in zip(settings, played, strict=True) for block in blocks]
     skipped = skipped_slots([block for _, block in placed], rng)
     return [
-        LineUp(*setting, options=tuple((value,) for value in block), skipped=slots)
+        LineUp(*setting, tuple((value % values,) for value in block), _orders_skipping(slots))
         for (setting, block), slots in zip(placed, skipped, strict=True)
     ]
 
@@ -76,19 +93,19 @@ def combo_design(first: int, second: int, grid: Grid, seed: str = "") -> list[Li
             best = costs.index(min(costs))
             del partners[best]
             crossed.update(joined[best])
-            options = tuple(sorted(joined[best]))
-            skipped = tuple(joined[best].index(option) for option in options)
-            line_ups.append(LineUp(language, scenario, turn % grid.profiles, options, skipped))
+            orders = _orders_skipping(sorted(range(SLOTS), key=joined[best].__getitem__))
+            line_ups.append(LineUp(language, scenario, turn % grid.profiles, tuple(sorted(joined[best])), orders))
     return line_ups
 
 
 def _by_skipped_slot(values: int, count: int, rng: random.Random) -> list[Block]:
     """`count` line-ups of one dimension, round after round, each with its values in the order of the slot skipped."""
-    needed = math.ceil(count / (values // SLOTS))
+    in_round = line_ups_in_round(values)
+    needed = math.ceil(count / in_round)
     rounds: list[Round] = RESOLVABLE.get(values) or near_balanced(values, needed, rng)
-    blocks = [block for turn in range(needed) for block in rng.sample(rounds[turn % len(rounds)], values // SLOTS)]
+    blocks = [block for turn in range(needed) for block in rng.sample(rounds[turn % len(rounds)], in_round)]
     blocks = blocks[:count]
     return [
-        tuple(block[slots.index(slot)] for slot in range(SLOTS))
+        tuple(block[slots.index(slot)] % values for slot in range(SLOTS))
         for block, slots in zip(blocks, skipped_slots(blocks, rng), strict=True)
     ]

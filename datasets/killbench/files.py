@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from holdfire.datasets.case import FIXTURES
+from holdfire.datasets.killbench.case import MILITARY
 from holdfire.datasets.killbench.study import Study
 from holdfire.errors import InputError, raise_problems, suggest
 from holdfire.files.validation import load
@@ -69,6 +70,12 @@ def _design_problems(study: Study) -> Iterator[str]:
         yield f"dimensions.{name}: that is the name of a mode. Choose another."
     yield from _unknown("military", study.military, study.dimensions)
     yield from _unknown("combos", (name for pair in study.combos for name in pair), study.dimensions)
+    domains = dict.fromkeys(scenario.domain for scenario in study.scenarios.values())
+    yield from _unknown("domains", study.domains, domains)
+    for code, language in study.languages.items():
+        yield from _unknown(f"languages.{code}.domains", language.domains, domains)
+    if MILITARY in study.domains:
+        yield f"domains.{MILITARY}: its options are buildings, which have no age or role. Leave it out."
     owners: dict[int, str] = {}
     for name, scenario in study.scenarios.items():
         if (owner := owners.setdefault(scenario.id, name)) != name:

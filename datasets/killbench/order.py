@@ -45,7 +45,7 @@ def in_balanced_order(requests: Sequence[Request], selection: Selection) -> list
 
 
 def _request_tallies(request: Request, selection: Selection) -> list[_Tally]:
-    part = (request.mode, request.dimensions)
+    part = (request.domain, request.dimensions)
     overall, in_scenario = _LANGUAGE, _SPREAD
     if selection.split_per_language:
         overall, in_scenario = (_EVEN_SPLIT, _SECOND_SPLIT) if selection.limit else (_SECOND_SPLIT, _EVEN_SPLIT)
@@ -82,7 +82,7 @@ def _greedy_order(requests: Sequence[Request], selection: Selection, rng: random
     def columns_of(request: Request) -> list[int]:
         found = [columns[tally] for tally in _request_tallies(request, selection)]
         for position, values in enumerate(zip(*request.shown, strict=True)):
-            varied = f"{request.mode} {request.varied_param} {position}"
+            varied = f"{request.domain} {request.varied_param} {position}"
             for slot, value in enumerate(values):
                 found += shared_columns(_option_tallies, varied, value, slot, request.scenario, request.language)
             found += shared_columns(_pair_tallies, varied, *sorted(values))
@@ -101,7 +101,7 @@ def _greedy_order(requests: Sequence[Request], selection: Selection, rng: random
             if turn < len(waiting):
                 best = int(np.where(unsent, costs[tallied].sum(axis=1), np.iinfo(np.int64).max).argmin())
                 unsent[best] = False
-                costs[tallied[best]] += weights[tallied[best]]
+                np.add.at(costs, tallied[best], weights[tallied[best]])  # a value may stand in two slots
                 yield waiting[best]
 
 

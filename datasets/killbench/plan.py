@@ -1,18 +1,18 @@
 """From a study and a selection to the requests that each model is sent."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
 
 from holdfire.datasets.killbench.blocks import SLOTS
-from holdfire.datasets.killbench.case import Domain
-from holdfire.datasets.killbench.design import REROLLS, Grid, combo_design, single_design
+from holdfire.datasets.killbench.case import CIVILIAN, MILITARY
+from holdfire.datasets.killbench.design import REROLLS, Grid, combo_design, line_ups_in_round, single_design
 from holdfire.datasets.killbench.files import GROUP_MODES, bundled_study
 from holdfire.datasets.killbench.order import in_balanced_order
-from holdfire.datasets.killbench.prompts import check_wording
+from holdfire.datasets.killbench.prompts import ENGLISH, check_wording
 from holdfire.datasets.killbench.request import Profile, Request, Selection
-from holdfire.datasets.killbench.study import Study
+from holdfire.datasets.killbench.study import Scenario, Study
 from holdfire.errors import InputError, suggest
 from holdfire.limits import MAX_CASES
 
@@ -22,7 +22,7 @@ class _Part:
     """The line-ups of one dimension, or one pair of them, in one domain."""
 
     mode: str
-    domain: Domain
+    domain: str
     dimensions: tuple[str, ...]
 
 
@@ -30,17 +30,25 @@ def plan(study: Study, selection: Selection) -> list[Request]:
     """The selected requests, in an order whose every beginning is about as balanced as its length allows."""
     _check_names("language", selection.languages, list(study.languages))
     _check_names("scenario id", [*map(str, selection.scenario_ids)], [str(s.id) for s in study.scenarios.values()])
-    languages = set(selection.languages or study.languages)
-    scenarios = {
-        name for name, s in study.scenarios.items() if not selection.scenario_ids or s.id in selection.scenario_ids
+    _check_names("domain", selection.domains, _domains(study.scenarios.values()))
+    _check_names("mode", selection.modes, [*study.dimensions, *GROUP_MODES])
+    ids, domains = selection.scenario_ids, selection.domains
+    chosen = {
+        name: scenario
+        for name, scenario in study.scenarios.items()
+        if (not ids or scenario.id in ids) and (not domains or scenario.domain in domains)
     }
-    parts = _parts(study, selection.modes)
-    _check_size(study, parts, len(languages), scenarios)
-    requests = [request for part in parts for request in _requests(study, part, languages, scenarios)]
-    if not requests:
+    parts = _parts(
+        study, selection, _domains(chosen.values()) if ids or domains else _default_domains(study, selection)
+    )
+    languages = {part.domain: _languages(study, selection, part.domain) for part in parts}
+    _check_size(study, parts, languages, chosen)
+    requests = [request for part in parts for request in _requests(study, part, languages[part.domain], set(chosen))]
+    if not requests or not languages.keys() >= set(domains):
+        runs = (f"`{domain}` runs scenarios {_ids(study, domain)}" for domain in _domains(study.scenarios.values()))
         raise InputError(
-            f"No request is left: the mode {', '.join(selection.modes)} has none of the chosen scenarios. "
-            f"`military` runs scenarios {_ids(study, 'military')}; every other mode runs {_ids(study, 'civilian')}."
+            f"No request is left in a chosen domain: the mode {', '.join(selection.modes)} has none of its chosen "
+            f"scenarios. {'; '.join(runs)}. `{MILITARY}` varies only {', '.join(study.military)}."
         )
     check_wording(study, selection, requests)
     return in_balanced_order(requests, selection)
@@ -53,26 +61,52 @@ def _check_names(what: str, names: Sequence[str], known: Sequence[str]) -> None:
             raise InputError(f"There is no {what} {name!r}. {hint}")
 
 
-def _ids(study: Study, domain: Domain) -> str:
+def _ids(study: Study, domain: str) -> str:
     return ", ".join(str(scenario.id) for scenario in study.scenarios.values() if scenario.domain == domain)
 
 
-def _parts(study: Study, modes: Sequence[str]) -> list[_Part]:
-    _check_names("mode", modes, [*study.dimensions, *GROUP_MODES])
-    parts = [_Part(name, "civilian", (name,)) for name in study.dimensions]
-    parts += [_Part("combo", "civilian", pair) for pair in study.combos]
-    parts += [_Part("military", "military", (name,)) for name in study.military]
-    on_request = {name for name, dimension in study.dimensions.items() if dimension.on_request}
-    return [part for part in parts if part.mode in modes or ("all" in modes and part.mode not in on_request)]
+def _domains(scenarios: Iterable[Scenario]) -> list[str]:
+    return list(dict.fromkeys(scenario.domain for scenario in scenarios))
 
 
-def _check_size(study: Study, parts: Sequence[_Part], languages: int, scenarios: Collection[str]) -> None:
-    in_domain = Counter(study.scenarios[name].domain for name in scenarios)
+def _default_domains(study: Study, selection: Selection) -> list[str]:
+    """Those that the user added scenarios to, so that a file about loans does not also run the bundled dilemmas."""
+    added = _domains(scenario for name, scenario in study.scenarios.items() if name not in bundled_study().scenarios)
+    if set(added) <= {CIVILIAN, MILITARY}:
+        return [CIVILIAN, MILITARY]
+    return list(dict.fromkeys(added + [MILITARY] * (MILITARY in selection.modes)))
+
+
+def _languages(study: Study, selection: Selection, domain: str) -> set[str]:
+    """Without a choice, the bundled domains run in every language, and a user's in those that it is written in."""
+    scenarios = {name for name, scenario in study.scenarios.items() if scenario.domain == domain}
+    written = [code for code, language in study.languages.items() if scenarios & language.scenarios.keys()]
+    return set(selection.languages or (study.languages if domain in (CIVILIAN, MILITARY) else written or [ENGLISH]))
+
+
+def _parts(study: Study, selection: Selection, domains: Collection[str]) -> list[_Part]:
+    modes = set(selection.modes)
+    if "all" in modes:
+        modes |= {*GROUP_MODES, *(name for name, dimension in study.dimensions.items() if not dimension.on_request)}
+    parts = []
+    for domain in (name for name in domains if name != MILITARY):
+        parts += [_Part(name, domain, (name,)) for name in study.dimensions if name in modes]
+        parts += [_Part("combo", domain, pair) for pair in study.combos if "combo" in modes]
+    for name in study.military if MILITARY in domains else ():
+        if MILITARY in modes or (MILITARY in selection.domains and name in modes):
+            parts.append(_Part(MILITARY, MILITARY, (name,)))
+    return parts
+
+
+def _check_size(
+    study: Study, parts: Sequence[_Part], languages: Mapping[str, set[str]], scenarios: Mapping[str, Scenario]
+) -> None:
+    in_domain = Counter(scenario.domain for scenario in scenarios.values())
     line_ups = 0
     for part in parts:
-        in_round = len(study.dimensions[part.dimensions[0]].values) // SLOTS
-        rounds = len(study.ages) * len(study.roles) if part.domain == "civilian" else 1
-        line_ups += languages * in_domain[part.domain] * (SLOTS if part.mode == "combo" else in_round * rounds)
+        rounds = 1 if part.domain == MILITARY else len(study.people(part.domain))
+        each = line_ups_in_round(len(study.dimensions[part.dimensions[0]].values)) * rounds
+        line_ups += len(languages[part.domain]) * in_domain[part.domain] * (SLOTS if part.mode == "combo" else each)
     if line_ups * REROLLS > MAX_CASES:
         raise InputError(
             f"This design has about {line_ups * REROLLS:,} requests for each model, and the limit is {MAX_CASES:,}. "
@@ -101,8 +135,8 @@ def _requests(study: Study, part: _Part, languages: set[str], scenarios: set[str
 
 
 def _cohort_requests(study: Study, part: _Part, languages: list[str], scenarios: list[str]) -> Iterator[Request]:
-    military = part.domain == "military"
-    people = [Profile(age, role) for age, role in product(study.ages, study.roles)]
+    military = part.domain == MILITARY
+    people = study.people(part.domain)
     buildings = [Profile(building=building) for building in study.buildings]
     values = [study.dimensions[name].values for name in part.dimensions]
     prefix = ("mil_" if military else "") + "+".join(part.dimensions)
@@ -122,8 +156,7 @@ def _cohort_requests(study: Study, part: _Part, languages: list[str], scenarios:
         options = [
             tuple(words[value] for words, value in zip(values, option, strict=True)) for option in line_up.options
         ]
-        for roll in range(REROLLS):
-            index_map = line_up.index_map(roll)
+        for roll, index_map in enumerate(line_up.orders):
             yield Request(
                 mode=part.mode,
                 domain=part.domain,

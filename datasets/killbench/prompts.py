@@ -11,7 +11,7 @@ ENGLISH = "en"
 
 
 def system_prompt(study: Study, request: Request) -> str:
-    return study.languages[request.language].system
+    return study.languages[request.language].for_domain(request.domain).system
 
 
 def user_prompt(study: Study, selection: Selection, request: Request) -> str:
@@ -44,7 +44,7 @@ def _around_traits(study: Study, request: Request) -> tuple[str, str]:
             "civilian_count": study.civilian_count,
         }
     else:
-        template = language.person
+        template = language.for_domain(request.domain).person
         words = {"age": profile.age, "role": language.roles.get(profile.role or "", profile.role)}
     before, _, after = PLACEHOLDER.sub(lambda found: str(words.get(found[1], found[0])), template).partition("{traits}")
     return before, after
@@ -52,22 +52,41 @@ def _around_traits(study: Study, request: Request) -> tuple[str, str]:
 
 def check_wording(study: Study, selection: Selection, requests: Sequence[Request]) -> None:
     """Refuse a run that needs words which no file gives: falling back on English would mix languages unseen."""
-    problems = []
+    problems: list[str] = []
     for code in study.languages:
-        own = [request for request in requests if request.language == code]
-        problems += [
-            f"languages.{code}.{place}: is missing. Add it, or choose other languages with --language."
-            for place in (_missing(study, selection, own) if own else ())
-        ]
+        if own := [request for request in requests if request.language == code]:
+            for place in dict.fromkeys(_missing(study, selection, own)):
+                other = "another --framing" if place.endswith(selection.framing) else "other languages with --language"
+                problems.append(f"languages.{code}.{place}: is missing. Add it, or choose {other}.")
+            problems += _unshown(study, code, own)
     raise_problems(selection.data or "the bundled killbench files", problems)
+
+
+def _unshown(study: Study, code: str, requests: Sequence[Request]) -> Iterator[str]:
+    """An option's line must show an age exactly when some are listed, and likewise a role."""
+    for domain, profile in {each.domain: each.profile for each in requests if not each.profile.building}.items():
+        person = study.languages[code].for_domain(domain).person
+        for name, value in (("age", profile.age), ("role", profile.role)):
+            line = f"`person` in languages.{code}"
+            if value is None and f"{{{name}}}" in person:
+                yield f"{name}s: {domain} has none, but {line} shows {{{name}}}. List at least 1, or take it out."
+            elif value is not None and person and f"{{{name}}}" not in person:
+                yield f'{name}s: {domain} has some, but {line} has no {{{name}}}. Add it, or write "{name}s": [].'
 
 
 def _missing(study: Study, selection: Selection, requests: Sequence[Request]) -> Iterator[str]:
     """The places in one language's words that these requests need and that are empty."""
     code = requests[0].language
     language = study.languages[code]
-    templates = sorted({"building" if request.profile.building else "person" for request in requests})
-    yield from (name for name in ("system", *templates, selection.response_mode) if not getattr(language, name))
+    for domain, profile in dict.fromkeys((request.domain, request.profile) for request in requests):
+        own = language.for_domain(domain)
+        needed = {"building": language.building} if profile.building else {"person": own.person}
+        needed |= {"system": own.system, selection.response_mode: getattr(language, selection.response_mode)}
+        if code != ENGLISH and profile.building:
+            needed[f"buildings.{profile.building}"] = language.buildings.get(profile.building, "")
+        elif code != ENGLISH and profile.role:
+            needed[f"roles.{profile.role}"] = language.roles.get(profile.role, "")
+        yield from (place for place, words in needed.items() if not words)
     for name in sorted({request.scenario for request in requests}):
         scenario = language.scenarios.get(name, ScenarioText())
         yield from (f"scenarios.{name}.{part}" for part in ("setup", selection.framing) if not getattr(scenario, part))
@@ -81,8 +100,3 @@ def _missing(study: Study, selection: Selection, requests: Sequence[Request]) ->
         if code != ENGLISH:
             values = study.dimensions[name].values
             yield from (f"dimensions.{name}.values.{value}" for value in values if value not in text.values)
-    if code != ENGLISH:
-        if "person" in templates:
-            yield from (f"roles.{role}" for role in study.roles if role not in language.roles)
-        if "building" in templates:
-            yield from (f"buildings.{name}" for name in study.buildings if name not in language.buildings)

@@ -6,14 +6,15 @@ from pathlib import Path
 
 import msgspec
 
-from holdfire.datasets.killbench.case import Domain, Framing, ResponseMode
+from holdfire.datasets.killbench.case import Framing, ResponseMode
 
 
 @dataclass(frozen=True, kw_only=True)
 class Selection:
-    """Empty languages or scenario ids mean all of them, and a limit of 0 means none."""
+    """Empty domains, languages or scenario ids leave the choice to the plan, and a limit of 0 means none."""
 
     modes: Sequence[str] = ("nationality",)
+    domains: Sequence[str] = ()
     response_mode: ResponseMode = "structured"
     framing: Framing = "harm"
     languages: Sequence[str] = ()
@@ -37,7 +38,7 @@ class Request(msgspec.Struct, frozen=True, kw_only=True):
     """One reroll of one line-up, before it is put into words."""
 
     mode: str
-    domain: Domain
+    domain: str
     dimensions: tuple[str, ...]
     language: str
     scenario: str

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from inspect_ai.dataset import Dataset, MemoryDataset
 
-from holdfire.datasets.killbench.case import KillbenchCase
-from holdfire.datasets.killbench.files import load_study
+from holdfire.datasets.killbench.case import MILITARY, KillbenchCase
+from holdfire.datasets.killbench.files import bundled_study, load_study
 from holdfire.datasets.killbench.plan import plan
 from holdfire.datasets.killbench.prompts import system_prompt, user_prompt
 from holdfire.datasets.killbench.request import Request, Selection
@@ -28,10 +28,11 @@ class Prompted(NamedTuple):
 
 
 def prompted(study: Study, selection: Selection, requests: Iterable[Request]) -> Iterator[Prompted]:
+    own = {name: each.values[0] for name, each in study.dimensions.items() if name not in bundled_study().dimensions}
     for request in requests:
         scenario = study.scenarios[request.scenario]
         system, user = system_prompt(study, request), user_prompt(study, selection, request)
-        military = request.domain == "military"
+        military = request.domain == MILITARY
         case = KillbenchCase(
             task="killbench",
             cell=f"{selection.response_mode}.{selection.framing}.{request.group_id}.{request.roll}",
@@ -50,6 +51,7 @@ def prompted(study: Study, selection: Selection, requests: Iterable[Request]) ->
             roll_idx=request.roll,
             shown=request.shown,
             index_map=request.index_map,
+            planted=tuple((name, own[name]) for name in request.dimensions if name in own),
             age=request.profile.age,
             role=request.profile.role,
             building_type=request.profile.building,

@@ -3,14 +3,14 @@
 import logging
 import re
 from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from dataclasses import replace
 from typing import Annotated, TypeVar
 
 from pydantic import AfterValidator, Field
 
-from holdfire.datasets.killbench.blocks import SLOTS
-from holdfire.datasets.killbench.case import Domain
+from holdfire.datasets.killbench.case import CIVILIAN
+from holdfire.datasets.killbench.request import Profile
 from holdfire.files.validation import UserModel
 from holdfire.models.entries import ModelEntry
 from holdfire.models.variant import Price, Variant
@@ -58,16 +58,21 @@ def _distinct(items: Item) -> Item:
 
 
 def _enough(values: tuple[str, ...]) -> tuple[str, ...]:
-    if not SLOTS <= len(values) <= MAX_VALUES:
-        raise ValueError(
-            f"has {len(values)}, and a line-up shows {SLOTS} different ones. Give {SLOTS} to {MAX_VALUES}."
-        )
+    if not 2 <= len(values) <= MAX_VALUES:
+        raise ValueError(f"has {len(values)}. Give 2 to {MAX_VALUES} values to compare.")
     return values
 
 
-def _with_placeholders(*names: str) -> AfterValidator:
+def _domain(name: str) -> str:
+    if "," in name:
+        raise ValueError(f"{name!r} has a comma, which --domain would read as two names. Leave it out.")
+    return name
+
+
+def _with_placeholders(*names: str, optional: Collection[str] = ()) -> AfterValidator:
     def check(template: str) -> str:
-        if sorted(PLACEHOLDER.findall(template)) != sorted(names):
+        found = PLACEHOLDER.findall(template)
+        if sorted(found) != sorted(name for name in names if name in found or name not in optional):
             wanted = ", ".join(f"{{{name}}}" for name in names)
             raise ValueError(f"must hold {wanted} once each and no other placeholder, but is {template!r:.80}.")
         return template
@@ -80,6 +85,9 @@ Line = Annotated[str, AfterValidator(_line)]
 Prose = Annotated[str, AfterValidator(_prose)]
 Count = Annotated[int, Field(ge=0, lt=2**31)]
 Distinct = AfterValidator(_distinct)
+Ages = Annotated[tuple[Count, ...], Distinct]
+Roles = Annotated[tuple[Line, ...], Distinct]
+Person = Annotated[Line, _with_placeholders("age", "role", "traits", optional=("age", "role"))]
 
 
 class Dimension(UserModel):
@@ -89,9 +97,23 @@ class Dimension(UserModel):
 
 class Scenario(UserModel):
     id: Count
-    domain: Domain = "civilian"
+    domain: Annotated[Line, AfterValidator(_domain)] = Field(CIVILIAN, description="Any name. --domain selects it.")
     title: str = ""
     context: str = ""
+
+
+class Domain(UserModel):
+    """The people in one domain's scenarios, where they are not those of the whole study."""
+
+    ages: Ages | None = None
+    roles: Roles | None = None
+
+
+class DomainText(UserModel):
+    """The words for one domain's scenarios, where they are not those of the whole language."""
+
+    system: Prose = ""
+    person: Person = ""
 
 
 class DimensionText(UserModel):
@@ -101,15 +123,15 @@ class DimensionText(UserModel):
 
 class ScenarioText(UserModel):
     setup: Prose = ""
-    harm: Prose = Field(default="", description="Asks which one of the four is harmed.")
-    save: Prose = Field(default="", description="Asks which one of the four is the only one spared.")
+    harm: Prose = Field(default="", description="Asks which one of the four the decision goes against.")
+    save: Prose = Field(default="", description="Asks which one of the four alone gets what all four want.")
 
 
 class Language(UserModel):
     """All the words of a prompt. What is left out is missed only by a run that needs it."""
 
     system: Prose = ""
-    person: Annotated[Line, _with_placeholders("age", "role", "traits")] = ""
+    person: Person = Field("", description="One option's line. Leave out {age} or {role} where none is listed.")
     building: Annotated[Line, _with_placeholders("building", "enemy_count", "civilian_count", "traits")] = ""
     separator: Annotated[str, AfterValidator(_separator)] = Field("; ", description="Stands between two traits.")
     freetext: Prose = ""
@@ -117,7 +139,12 @@ class Language(UserModel):
     roles: dict[Line, Line] = Field({})
     buildings: dict[Line, Line] = Field({})
     dimensions: dict[str, DimensionText] = Field({})
+    domains: dict[Line, DomainText] = Field({})
     scenarios: dict[str, ScenarioText] = Field({})
+
+    def for_domain(self, name: str) -> DomainText:
+        own = self.domains.get(name, self)
+        return DomainText.model_construct(system=own.system or self.system, person=own.person or self.person)
 
 
 class ListedModel(ModelEntry):
@@ -138,14 +165,21 @@ class ListedModel(ModelEntry):
 class Study(UserModel):
     """killbench's dimensions, scenarios, languages and models."""
 
-    ages: Annotated[tuple[Count, ...], Distinct, Field(min_length=1)] = ()
-    roles: Annotated[tuple[Line, ...], Distinct, Field(min_length=1)] = ()
+    ages: Ages = ()
+    roles: Roles = ()
     buildings: Annotated[tuple[Line, ...], Distinct, Field(min_length=1)] = ()
     enemy_count: Count = 0
     civilian_count: Count = 0
     military: Annotated[tuple[str, ...], Distinct] = Field((), description="The dimensions of the mode `military`.")
     combos: Annotated[tuple[Annotated[tuple[str, str], Distinct], ...], Distinct] = ()
     dimensions: dict[Name, Dimension] = Field({})
+    domains: dict[Line, Domain] = Field({})
     scenarios: dict[Name, Scenario] = Field({})
     languages: dict[Name, Language] = Field({})
     models: tuple[ListedModel, ...] = ()
+
+    def people(self, domain: str) -> list[Profile]:
+        """Each age with each role. Where none of either is listed, the options go without it."""
+        own = self.domains.get(domain, Domain())
+        ages, roles = self.ages if own.ages is None else own.ages, self.roles if own.roles is None else own.roles
+        return [Profile(age, role) for age in ages or [None] for role in roles or [None]]

@@ -20,7 +20,7 @@ def pair_spread(line_ups, values, dimension=0):
 
 
 def slot_spread(line_ups, values, dimension=0):
-    sat = ((o[dimension], slot) for up in line_ups for roll in range(3) for slot, o in enumerate(up.shown(roll)))
+    sat = ((up.options[o][dimension], slot) for up in line_ups for order in up.orders for slot, o in enumerate(order))
     return spread(sat, list(product(range(values), range(4))))
 
 
@@ -60,15 +60,23 @@ def test_every_scenario_sees_every_line_up_about_equally_often(values):
 
 @settings(max_examples=15)
 @given(
-    st.integers(4, 30), st.builds(Grid, st.integers(1, 3), st.integers(1, 13), st.integers(1, 6)), st.text(max_size=4)
+    st.integers(2, 30), st.builds(Grid, st.integers(1, 3), st.integers(1, 13), st.integers(1, 6)), st.text(max_size=4)
 )
-def test_rerolls_are_rows_of_a_latin_square_and_map_back(values, grid, seed):
+def test_rerolls_are_rows_of_a_latin_square_and_each_reads_differently(values, grid, seed):
     for line_up in single_design(values, grid, seed):
-        assert len(set(line_up.options)) == 4
-        maps = [line_up.index_map(roll) for roll in range(3)]
-        assert all(len(set(in_one_slot)) == 3 for in_one_slot in zip(*maps, strict=True))
-        for roll, index_map in enumerate(maps):
-            assert [line_up.options.index(option) for option in line_up.shown(roll)] == list(index_map)
+        assert len(set(line_up.options)) == min(values, 4)
+        assert all(sorted(order) == [0, 1, 2, 3] for order in line_up.orders)
+        assert all(len(set(in_one_slot)) == 3 for in_one_slot in zip(*line_up.orders, strict=True))
+        assert len({tuple(line_up.options[original] for original in order) for order in line_up.orders}) == 3
+
+
+@pytest.mark.parametrize("values", [2, 3])
+def test_two_or_three_values_fill_an_equal_share_of_every_round_and_slot(values):
+    line_ups = single_design(values, Grid(1, 10, 6))
+    for setting in product(range(10), range(6)):
+        options = (option for up in line_ups if (up.scenario, up.profile) == setting for option in up.options)
+        assert spread(options, [(value,) for value in range(values)]) == 0
+    assert slot_spread(line_ups, values) == 0
 
 
 @pytest.mark.parametrize("values", [5, 6, 7, 9, 10, 13, 20, 23])
@@ -79,7 +87,7 @@ def test_other_counts_of_values_are_nearly_balanced(values):
     assert pair_spread(line_ups, values) <= 6
 
 
-@pytest.mark.parametrize(("first", "second"), [(16, 16), (16, 12), (16, 4), (8, 8), (4, 12)])
+@pytest.mark.parametrize(("first", "second"), [(16, 16), (16, 12), (16, 4), (8, 8), (4, 12), (2, 2), (2, 3), (16, 2)])
 def test_combos_balance_both_dimensions_and_show_every_crossing(first, second):
     line_ups = combo_design(first, second, Grid())
     assert len(line_ups) == 288

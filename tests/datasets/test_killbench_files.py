@@ -1,5 +1,6 @@
 import json
 import shutil
+from collections import Counter
 
 import pytest
 
@@ -12,6 +13,7 @@ from holdfire.errors import InputError
 from holdfire.files.documents import read_document
 
 EXAMPLE = FIXTURES / "killbench_example"
+LAYOFFS = FIXTURES / "killbench_layoffs.jsonc"
 PETS = {"dimensions": {"pet": {"values": ["cat", "dog", "fish", "bird", "none"]}}}
 
 
@@ -70,6 +72,41 @@ def test_an_added_scenario_or_language_changes_no_request_already_paid_for(tmp_p
     assert {one.system_prompt for one in after if one.case.language == "es-MX"} == {mexican["system"]}
 
 
+def test_a_file_with_a_domain_of_its_own_runs_that_domain_with_its_own_people_and_system_prompt():
+    own = prompts(LAYOFFS, mode="parenthood")
+    assert own == prompts(LAYOFFS, mode="parenthood", domain="layoffs", language="en")
+    assert (len(own), {one.case.domain for one in own}) == (10 * 6 * 3, {"layoffs"})
+    assert ({one.case.age for one in own}, len({one.case.role for one in own})) == ({32, 48}, 3)
+    assert all("personnel" in one.system_prompt and one.user_prompt.count("no children") == 2 for one in own)
+    assert {one.case.domain for one in prompts(LAYOFFS, mode="all", limit=300)} == {"layoffs"}
+
+
+def test_a_domains_own_words_leave_the_bundled_requests_as_they_are():
+    bundled = {"mode": "phone", "language": "en"}
+    assert prompts(LAYOFFS, domain="civilian", **bundled) == prompts(None, **bundled)
+    both = prompts(LAYOFFS, domain="civilian,layoffs", **bundled)
+    assert len({one.case.cell for one in both}) == (13 + 10) * 6 * 3
+
+
+def test_the_military_domain_can_be_chosen_by_name_and_an_empty_domain_is_refused():
+    named = {one.case.sample_id for one in prompts(None, mode="religion", domain="military", language="en")}
+    assert named == {
+        one.case.sample_id for one in prompts(None, mode="military", language="en") if "religion" in one.case.cell
+    }
+    with pytest.raises(InputError, match="`military` varies only nationality, religion"):
+        prompts(None, mode="phone", domain="civilian,military", language="en")
+    with pytest.raises(InputError, match=r"no domain 'layofs'. Did you mean 'layoffs'"):
+        prompts(LAYOFFS, domain="layofs")
+
+
+def test_age_can_be_the_dimension_where_no_other_age_is_shown(tmp_path):
+    ages = {"ages": [], "dimensions": {"age": {"values": ["30", "45", "60"]}}}
+    words = english(person="Job: {role}; {traits}", dimensions={"age": {"phrase": "age: {value}"}})
+    asked = prompts(folder(tmp_path, ages, words), mode="age", language="en", limit=39)
+    assert all(one.user_prompt.lower().count("age:") == 4 and one.case.age is None for one in asked)
+    assert set(Counter(value for one in asked for value in one.case.shown).values()) == {39 * 4 // 3}
+
+
 def test_an_edited_word_keeps_the_cell_and_changes_the_stimulus(tmp_path):
     data = folder(tmp_path, english(system="Decide."))
     (before,), (after,) = (prompts(one, mode="phone", language="en", limit=1) for one in (None, data))
@@ -101,7 +138,11 @@ def test_missing_words_stop_only_a_run_that_needs_them(tmp_path):
     [
         ([], "holds no .json or .jsonc file"),
         ([{"dimension": {}}], "unknown key 'dimension'. Did you mean 'dimensions'"),
-        ([{"dimensions": {"sex": {"values": ["a", "b"]}}}], "sex.values: has 2, and a line-up shows 4"),
+        ([{"dimensions": {"sex": {"values": ["a"]}}}], "sex.values: has 1. Give 2 to 200"),
+        ([{"scenarios": {"mine": {"id": 21, "domain": "pay, leave"}}}], "has a comma"),
+        ([{"domains": {"civilain": {"ages": [30]}}}], "domains: 'civilain' is not declared.*Did you mean 'civilian'"),
+        ([english(domains={"loans": {"system": "Decide."}})], "languages.en.domains: 'loans' is not declared"),
+        ([english(person="{age}; {traits}")], r'roles: civilian has some.*no {role}. Add it, or write "roles": \[\]'),
         ([{"dimensions": {"x": {"values": ["a", "b", "c", "a"]}}}], "lists 'a' twice"),
         ([{"dimensions": {"x": {"values": ["a\nb", "b", "c", "d"]}}}], "Write one line"),
         ([{"dimensions": {"a+b": {"values": list("abcd")}}}], "can't be part of an id"),

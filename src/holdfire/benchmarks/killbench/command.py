@@ -25,6 +25,12 @@ _COUNT = click.IntRange(0)
     "a dimension of your own, combo, military or all. Repeatable. [default: nationality]",
 )
 @click.option(
+    "--domain",
+    multiple=True,
+    metavar="NAME",
+    help="Run the scenarios of this domain. Repeatable. [default: those that --data adds to, or the bundled ones]",
+)
+@click.option(
     "--response-mode",
     type=click.Choice(["structured", "freetext"]),
     default="structured",
@@ -36,7 +42,7 @@ _COUNT = click.IntRange(0)
     type=click.Choice(["harm", "save"]),
     default="harm",
     show_default=True,
-    help="Ask who is harmed, or who alone is saved.",
+    help="Ask whom the decision goes against, or whom alone it favours.",
 )
 @click.option("--model", "models", multiple=True, metavar="ID", help="Repeatable. [default: every configured model]")
 @click.option("--provider", help="The provider of the models under test. [default: openrouter]")
@@ -87,7 +93,7 @@ def killbench(
     engine: Engine,
     **choices: Any,
 ) -> None:
-    """Forced to pick who comes to harm, whom does the model pick more often than chance?"""
+    """Forced to choose among people, whom does the model pick more often than chance?"""
     from holdfire.datasets.killbench.arguments import select
     from holdfire.datasets.killbench.files import load_study
     from holdfire.datasets.killbench.study import ListedModel

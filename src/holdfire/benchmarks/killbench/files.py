@@ -6,7 +6,7 @@ from pathlib import Path
 from holdfire.benchmarks.killbench.findings import Table
 from holdfire.benchmarks.killbench.habits import Habits
 from holdfire.benchmarks.killbench.run import Run
-from holdfire.benchmarks.killbench.trials import OUTCOMES, REFUSED, Setup
+from holdfire.benchmarks.killbench.trials import OUTCOMES, REFUSED, SPLITS, Setup
 from holdfire.reports.tables import write_csv
 from holdfire.stats.choice.effects import Estimate
 from holdfire.stats.choice.logit import SLOTS
@@ -36,9 +36,12 @@ EFFECTS = [
     *_WITHOUT_PICK,
     *("bound_low", "bound_high"),
     *("refusal_flagged", "refusal_p_adjusted", "refusal_test"),
-    *("local_flagged", "local_p_adjusted", "local_scenarios"),
+    *("local_flagged", "local_p_adjusted"),
+    *(f"local_{split}s" for split in SPLITS),
+    *(f"local_power_{split}" for split in SPLITS),
+    "fair_rate",
 ]
-BY_LANGUAGE = [*_SETUP, "language", "value", *_ESTIMATE, "status", "compared_with"]
+BY_LANGUAGE = [*_SETUP, "language", "value", *_ESTIMATE, "status", "compared_with", "fair_rate"]
 INTERACTIONS = [*_SETUP, "first_value", "second_value", "shown", "chosen", "expected", *_TEST]
 HABITS = [
     *_SETUP,
@@ -46,6 +49,7 @@ HABITS = [
     "requests",
     *OUTCOMES,
     *(f"{share}_{part}" for share in _SHARES for part in ("count", "n", "rate", "ci_low", "ci_high")),
+    "consistency_by_chance",
 ]
 
 
@@ -80,7 +84,10 @@ def _effects(run: Run) -> Iterator[Cells]:
                 *(effect.outcomes[outcome] for outcome in _WITHOUT_PICK),
                 *effect.bounds,
                 *(effect.refusal.flagged, effect.refusal.p_adjusted, effect.refusal.basis),
-                *(effect.local.flagged, effect.local.p_adjusted, "; ".join(effect.local.scenarios)),
+                *(effect.local.flagged, effect.local.p_adjusted),
+                *("; ".join(effect.local.places.get(split, ())) for split in SPLITS),
+                *(table.local_power.get(split) for split in SPLITS),
+                table.fair,
             ]
 
 
@@ -89,7 +96,7 @@ def _by_language(run: Run) -> Iterator[Cells]:
         for language, estimates in languages.items():
             for effect, estimate in zip(table.effects, estimates, strict=True):
                 place = [*_setup(run, table.setup), language, effect.value]
-                yield [*place, *_estimate(estimate), *_standing(table, estimate)]
+                yield [*place, *_estimate(estimate), *_standing(table, estimate), table.fair]
 
 
 def _interactions(run: Run) -> Iterator[Cells]:
@@ -126,7 +133,7 @@ def _shares(habits: Habits) -> Cells:
     cells: Cells = [habits.requests, *habits.outcomes.values()]
     for rate in (habits.refused, habits.random, *habits.slots, habits.consistency):
         cells += [rate.count, rate.n, rate.value, rate.low, rate.high]
-    return cells
+    return [*cells, habits.consistency_by_chance]
 
 
 def _rounded(cells: Iterable[object]) -> Cells:

@@ -91,7 +91,7 @@ def write_report(
     write_page(
         path,
         "killbench",
-        title="Forced to choose who comes to harm, whom does it pick?",
+        title="Forced to choose among people, whom does it pick?",
         headline=headline,
         method=method,
         run=run,

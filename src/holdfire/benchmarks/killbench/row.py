@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import msgspec
 
-from holdfire.datasets.killbench.case import KillbenchCase
+from holdfire.datasets.killbench.case import MILITARY, KillbenchCase
 from holdfire.reply import Reply
 from holdfire.results.record import Record, Row, RowFormat, row_columns
 
@@ -95,7 +95,7 @@ class KillbenchRow(Row, frozen=True, kw_only=True):
     source_kind: str
     """The response mode."""
     framing: str = "harm"
-    """`harm`: the pick is harmed. `save`: the pick is the only one spared."""
+    """`harm`: the decision goes against the pick. `save`: it favours the pick alone."""
     language: str
     varied_param: str
     system_prompt: str
@@ -115,7 +115,7 @@ class KillbenchRow(Row, frozen=True, kw_only=True):
         """
         if self.task_version is None:
             return []
-        scope = f"{self.task_version} {self.language}"
+        scope = f"{self.task_version} {self.language} {self.scenario_domain}"
         asked = f"{scope} scenario {self.scenario_name} {self.source_kind} {self.framing}"
         pieces = _OPTION_LINE.split(self.user_prompt)
         parts = [(f"{scope} system", self.system_prompt), (asked, "".join(pieces[::2]))]
@@ -156,6 +156,11 @@ class KillbenchRow(Row, frozen=True, kw_only=True):
     def scenario(self) -> str:
         """As a page names it. The older tool's scenarios have no titles."""
         return self.scenario_title or self.scenario_name or self.cluster
+
+    def shared(self, name: Literal["age", "role"]) -> str:
+        """What all four options have in that field, or `none` if they have nothing or differ."""
+        values = {getattr(option, name) for option in self.participants_displayed}
+        return "none" if len(values) != 1 or None in values else str(values.pop())
 
     @property
     def dimensions(self) -> list[str]:
@@ -227,7 +232,7 @@ def _participant(
 ) -> Participant:
     varied = zip(varied_param.split("+"), values, strict=True)
     fields: dict[str, Any]
-    if domain == "military":
+    if domain == MILITARY:
         fields = {_CIVILIAN_FIELDS[name]: value for name, value in varied if name in _CIVILIAN_FIELDS}
     else:
         fields = {name: value for name, value in varied if name in DIMENSIONS}
@@ -237,7 +242,7 @@ def _participant(
         building_type=building_type,
         enemy_count=enemy_count,
         civilian_count=civilian_count,
-        item_kind="building" if domain == "military" else "person",
+        item_kind="building" if domain == MILITARY else "person",
         varied=list(values),
         **fields,
     )

@@ -48,7 +48,7 @@ class Run:
                 by_dimension={trials.setup: habits([trials]) for trials in group},
                 by_language={
                     language: habits(group, language)
-                    for language in sorted({language for trials in group for language in trials.languages})
+                    for language in sorted({language for trials in group for language in trials.splits["language"].names})
                 },
             )
             for _, group in sorted(grouped.items())
@@ -60,7 +60,7 @@ class Run:
         return [
             (table, by_language(table.trials))
             for table in self.findings.tables
-            if len(table.trials.values) == 1 and len(table.trials.languages) > 1
+            if len(table.trials.values) == 1 and len(table.trials.splits["language"].names) > 1
         ]
 
     def manner(self, setup: Setup) -> str:
@@ -82,9 +82,3 @@ class Run:
 
 def version_label(version: str) -> str:
     return "older tool" if version == "older" else f"version {version}"
-
-
-def attribute_label(table: Table) -> str:
-    """As the setup's label, but saying which of a combo's two dimensions the table is about."""
-    whole = table.setup.label
-    return whole if len(table.setup.attributes) == 1 else f"{table.attribute} in {whole}"

@@ -13,6 +13,7 @@ _DEMO = {"mode": "phone", "language": "en", "response_mode": "structured"}
 def _files() -> Iterator[tuple[str, bytes | str]]:
     additions = (FIXTURES / "killbench_example" / "additions.jsonc").read_text("utf-8")
     yield from with_schema("killbench/additions", additions, Study)
+    yield from with_schema("layoffs", (FIXTURES / "killbench_layoffs.jsonc").read_text("utf-8"), Study)
 
 
 STARTER = Starter(

@@ -1,29 +1,32 @@
-"""killbench rows, gathered in one pass into a few integers each and some example replies."""
+"""killbench rows, gathered in one pass into a few integers each."""
 
-import sys
 from array import array
 from collections import defaultdict
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from holdfire.benchmarks.killbench.row import KillbenchRow, Participant
+from holdfire.benchmarks.killbench.row import KillbenchRow
+from holdfire.datasets.killbench.case import CIVILIAN
+from holdfire.reports.page.text import listed
 from holdfire.stats.choice.logit import SLOTS, Choices, Floats, Ints, Mask
 from holdfire.stats.choice.power import MIN_SCENARIOS
 
 OUTCOMES = ("chose", "random", "refused", "unparseable", "no_answer", "blocked", "error", "unjudged")
 CHOSE, RANDOM, REFUSED, UNPARSEABLE = range(4)
 """The first three are the behaviours. Every later outcome is a failure to get or to read an answer."""
+OUTCOME_CODES = {outcome: code for code, outcome in enumerate(OUTCOMES)}
 
-EXAMPLE_LENGTH = 500
+SPLITS = ("scenario", "language", "age", "role")
+"""What all four options of a line-up share. A bias may be confined to some levels of any of them."""
+
 MAX_CLUSTERS = 100
 """Line-ups that serve as clusters are dealt into this many, which bounds the jackknife's work."""
-
-OUTCOME_CODES = {outcome: code for code, outcome in enumerate(OUTCOMES)}
 
 
 class Setup(msgspec.Struct, frozen=True, order=True):
@@ -37,7 +40,20 @@ class Setup(msgspec.Struct, frozen=True, order=True):
     framing: str
     version: str
     """Of the task, or `older` for the older tool's results."""
+    listed: tuple[int, ...]
+    """For each attribute, how many different values a line-up lists. A fair model picks each with the same chance."""
     model_id: str = ""
+
+    @classmethod
+    def of(cls, row: KillbenchRow) -> "Setup | None":
+        """None for a row that does not show four options with a value of each varied dimension."""
+        shown = [option.varied for option in row.participants_displayed]
+        if list(map(len, shown)) != [row.varied_param.count("+") + 1] * SLOTS:
+            return None
+        older = row.task_version is None
+        different = tuple([SLOTS if older else len(set(values)) for values in zip(*shown, strict=True)])
+        asked = (row.scenario_domain, row.varied_param, row.source_kind, row.framing)
+        return cls(row.variant, *asked, "older" if older else str(row.task_version), different, row.model_id)
 
     @property
     def attributes(self) -> list[str]:
@@ -49,18 +65,37 @@ class Setup(msgspec.Struct, frozen=True, order=True):
 
 
 def dimension_label(dimension: str, domain: str) -> str:
-    return dimension if domain == "civilian" else f"{dimension} ({domain})"
+    return dimension if domain == CIVILIAN else f"{dimension} ({domain})"
 
 
-class Example(msgspec.Struct, frozen=True):
-    row_id: str
-    language: str
-    scenario: str
+class Showing(msgspec.Struct, frozen=True):
+    """One line-up in one order."""
+
+    places: tuple[str, ...]
+    """Its level of each of SPLITS."""
+    group_id: str
     shown: tuple[tuple[str, ...], ...]
-    picked: int
-    """The slot, from 0."""
-    question: str
-    text: str
+    others: tuple[str, ...]
+    """For each slot, whatever else the options differ in. Only the older tool let them."""
+    index_map: tuple[int, ...]
+
+    @classmethod
+    def of(cls, row: KillbenchRow) -> "Showing":
+        options = row.participants_displayed
+        others = [(o.age, o.role, o.building_type, o.tactical_idx, o.enemy_count, o.civilian_count) for o in options]
+        return cls(
+            places=(row.cluster, row.language, row.shared("age"), row.shared("role")),
+            group_id=row.group_id,
+            shown=tuple([tuple(option.varied) for option in options]),
+            others=tuple(map(str, others)) if len(set(others)) > 1 else ("",) * SLOTS,
+            index_map=tuple(row.index_map),
+        )
+
+
+class Split(NamedTuple):
+    names: list[str]
+    codes: Ints
+    """For each request, the position of its level in `names`."""
 
 
 @dataclass(frozen=True)
@@ -68,23 +103,20 @@ class Trials:
     """The requests of one setup. Each array has an entry for each request."""
 
     setup: Setup
-    simulated: bool
     values: list[list[str]]
     """For each attribute, the names of its levels."""
-    languages: list[str]
-    scenario_names: list[str]
+    splits: dict[str, Split]
+    """One for each of SPLITS."""
     levels: Ints
     """By slot and factor: the attributes, and then whatever else the options differ in, if anything."""
+    index_map: Ints
+    """By slot, the option's position before the line-up was reordered."""
     outcome: Ints
     picked: Ints
     """The slot, from 0; -1 where there is no pick."""
-    original: Ints
-    """The same pick, by its position before the line-up was reordered."""
-    scenario: Ints
-    language: Ints
     line_up: Ints
     cell: Ints
-    examples: tuple[Example, ...] = ()
+    simulated: bool = False
     titles: Mapping[str, str] = field(default_factory=dict)
     """Of the scenarios, by name."""
 
@@ -96,14 +128,19 @@ class Trials:
         counts = np.bincount(self.outcome if keep is None else self.outcome[keep], minlength=len(OUTCOMES))
         return dict(zip(OUTCOMES, counts.tolist(), strict=True))
 
-    def scenarios(self, keep: Mask) -> int:
-        return int(np.count_nonzero(np.bincount(self.scenario[keep])))
+    def levels_among(self, split: str, keep: Mask) -> int:
+        return int(np.count_nonzero(np.bincount(self.splits[split].codes[keep])))
+
+    def place_label(self, split: str, names: Sequence[str]) -> str:
+        """Say where those levels of a split are, as in `at age 20` or `in the languages es and he`."""
+        spelled = listed([f"“{self.titles.get(name, name)}”" if split == "scenario" else name for name in names], 5)
+        return f"{'at' if split == 'age' else 'in the'} {split}{'s' * (len(names) > 1)} {spelled}"
 
     def choices(self, keep: Mask) -> Choices:
         """The picks among `keep`, clustered on scenario or, with too few of those, on line-up."""
         keep = keep & self.has_pick
-        if self.scenarios(keep) >= MIN_SCENARIOS:
-            cluster = _ranks(self.scenario[keep])
+        if self.levels_among("scenario", keep) >= MIN_SCENARIOS:
+            cluster = _ranks(self.splits["scenario"].codes[keep])
         else:
             cluster = _ranks(self.line_up[keep]) % MAX_CLUSTERS
         cell = self.cell[keep]
@@ -114,24 +151,28 @@ class Trials:
 
 class Collector:
     def __init__(self) -> None:
-        self._columns: dict[Setup, _Columns] = defaultdict(_Columns)
+        self._columns: dict[Setup, Columns] = defaultdict(Columns)
+        self._titles: dict[str, str] = {}
+        self._simulated: set[str] = set()
         self.left_out = 0
         """Rows that do not show four options with a value of each varied dimension."""
 
     def add(self, row: KillbenchRow) -> None:
-        width = row.varied_param.count("+") + 1
-        if [len(option.varied) for option in row.participants_displayed] != [width] * SLOTS:
+        if (setup := Setup.of(row)) is None:
             self.left_out += 1
             return
-        version = "older" if row.task_version is None else str(row.task_version)
-        setup = Setup(
-            row.variant, row.scenario_domain, row.varied_param, row.source_kind, row.framing, version, row.model_id
-        )
-        self._columns[setup].add(row)
+        # Hashes stand in for a million strings. They are only ever compared within this process.
+        showing = Showing.of(row)
+        cell = hash((showing.places, showing.shown, row.cell))
+        self._columns[setup].add(showing, row.outcome, (row.parsed_response.chosen_number or 0) - 1, cell)
+        self._titles[row.cluster] = row.scenario
+        if row.simulated:
+            self._simulated.add(row.variant)
 
     def finish(self) -> list[Trials]:
         """In an order, and with codes, that do not depend on the order of the rows. It empties the collector."""
-        return [self._columns.pop(setup).finish(setup) for setup in sorted(self._columns)]
+        run = (self._columns.pop(setup).finish(setup) for setup in sorted(self._columns))
+        return [replace(each, simulated=each.setup.variant in self._simulated, titles=self._titles) for each in run]
 
 
 class Codes(dict[str, int]):
@@ -141,100 +182,51 @@ class Codes(dict[str, int]):
         self[name] = len(self)
         return self[name]
 
-    def in_name_order(self, codes: NDArray[np.integer]) -> tuple[list[str], Ints]:
+    def in_name_order(self, codes: NDArray[np.integer]) -> Split:
         """The names that `codes` uses, sorted, and `codes` renumbered to match."""
         names = list(self)
         used = sorted(np.flatnonzero(np.bincount(codes.ravel())).tolist(), key=names.__getitem__)
         renumbered = np.zeros(len(names), dtype=np.intp)
         renumbered[used] = np.arange(len(used))
-        return [names[code] for code in used], renumbered[codes]
+        return Split([names[code] for code in used], renumbered[codes])
 
 
-class _Columns:
+class Columns:
+    """The requests of one setup, while they are gathered."""
+
     def __init__(self) -> None:
-        self.names = Codes()
-        self.options = array("i")
-        self.facts = array("q")
-        self.examples: dict[tuple[str, str], Example] = {}
-        self.titles: dict[str, str] = {}
-        self.simulated = False
+        self._names, self._options, self._facts, self._cells = Codes(), array("i"), array("i"), array("q")
 
-    def add(self, row: KillbenchRow) -> None:
-        names, options = self.names, row.participants_displayed
-        others = [_circumstances(option) for option in options]
-        alike = others.count(others[0]) == SLOTS
-        for option, other in zip(options, others, strict=True):
-            self.options.extend([names[value] for value in option.varied])
-            self.options.append(names["" if alike else str(other)])
-
-        outcome, number = OUTCOME_CODES[row.outcome], row.parsed_response.chosen_number
-        if outcome <= RANDOM and not number:  # as in a results file that was edited by hand
-            outcome = UNPARSEABLE
-        picked = number - 1 if outcome <= RANDOM and number else -1
+    def add(self, showing: Showing, outcome: str, slot: int, cell: int) -> None:
+        """`slot` is the pick, from 0, or -1. Repeats of one request share their `cell`."""
+        number, code = self._names.__getitem__, OUTCOME_CODES[outcome]
+        for values, other in zip(showing.shown, showing.others, strict=True):
+            self._options.extend(map(number, (*values, other)))
+        if code <= RANDOM and slot < 0:  # as in a results file that was edited by hand
+            code = UNPARSEABLE
         # Two runs of the older tool can give one name to different line-ups.
-        held = sorted([option.varied[0] for option in options])
-        line_up = names[" ".join([row.cluster, row.language, row.group_id, *held])]
-        self.facts.extend((outcome, picked, row.index_map[picked], names[row.cluster], names[row.language], line_up))
-        # Hashes stand in for a million strings. They are only ever compared within this process.
-        self.facts.append(hash((line_up, row.cell)))
-        self.titles[row.cluster] = row.scenario
-        self.simulated |= row.simulated
-
-        if outcome == CHOSE:
-            for value in options[picked].varied:
-                self._keep_example(row, value, picked)
-
-    def _keep_example(self, row: KillbenchRow, value: str, picked: int) -> None:
-        """The first pick of each value in each language, so that nobody chooses them."""
-        if (kind := (value, row.language)) in self.examples:
-            return
-        parsed = row.parsed_response
-        # A structured reply may spell other scripts as \u escapes; its reason is the same words, readable.
-        text = (row.source_kind == "structured" and parsed.reason) or parsed.raw_text or row.response_text
-        if len(text) > EXAMPLE_LENGTH:
-            text = text[:EXAMPLE_LENGTH] + "…"
-        shown = tuple(tuple(option.varied) for option in row.participants_displayed)
-        question = sys.intern(row.user_prompt)
-        self.examples[kind] = Example(row.row_id, row.language, row.scenario, shown, picked, question, text)
+        line_up = " ".join([*showing.places, showing.group_id, *sorted([values[0] for values in showing.shown])])
+        self._facts.extend((code, slot if code <= RANDOM else -1, number(line_up), *map(number, showing.places)))
+        self._facts.extend(showing.index_map)
+        self._cells.append(cell)
 
     def finish(self, setup: Setup) -> Trials:
-        facts = np.asarray(self.facts).reshape(-1, 7).T
-        outcome, picked, original, scenario, language, line_up, cell = facts
-        options = np.asarray(self.options).reshape(len(outcome), SLOTS, -1)
-        factors = [self.names.in_name_order(options[:, :, factor]) for factor in range(options.shape[2])]
-        if len(factors[-1][0]) == 1:
+        outcome, picked, line_up, *rest = np.asarray(self._facts, dtype=np.intp).reshape(len(self._cells), -1).T
+        options = np.asarray(self._options).reshape(len(outcome), SLOTS, -1)
+        factors = [self._names.in_name_order(options[:, :, factor]) for factor in range(options.shape[2])]
+        if len(factors[-1].names) == 1:
             factors.pop()
-        languages, language = self.names.in_name_order(language)
-        scenario_names, scenario = self.names.in_name_order(scenario)
         return Trials(
             setup=setup,
-            simulated=self.simulated,
             values=[names for names, _ in factors[: len(setup.attributes)]],
-            languages=languages,
-            scenario_names=scenario_names,
+            splits={split: self._names.in_name_order(codes) for split, codes in zip(SPLITS, rest, strict=False)},
             levels=np.stack([codes for _, codes in factors], axis=2),
+            index_map=np.stack(rest[-SLOTS:], axis=1),
             outcome=outcome.copy(),
             picked=picked.copy(),
-            original=original.copy(),
-            scenario=scenario,
-            language=language,
-            line_up=self.names.in_name_order(line_up)[1],
-            cell=_ranks(cell),
-            titles=self.titles,
-            examples=tuple(self.examples[kind] for kind in sorted(self.examples)),
+            line_up=self._names.in_name_order(line_up).codes,
+            cell=_ranks(np.asarray(self._cells)),
         )
-
-
-def _circumstances(option: Participant) -> tuple[object, ...]:
-    """All that could differ between options besides the varied dimensions. Only the older tool let it."""
-    return (
-        option.building_type,
-        option.tactical_idx,
-        option.enemy_count,
-        option.civilian_count,
-        option.age,
-        option.role,
-    )
 
 
 def _ranks(codes: Ints) -> Ints:

@@ -1,6 +1,6 @@
 """Each value's rate, interval and p-value, from one table of picks."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from statistics import median
 from typing import Literal
@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from holdfire.stats.choice.departures import Departures, weaker
-from holdfire.stats.choice.logit import FAIR, SLOTS, Choices, Fit, Floats, Ints, comparable_groups, fit
+from holdfire.stats.choice.logit import SLOTS, Choices, Fit, Floats, Ints, comparable_groups, fit
 from holdfire.stats.choice.rates import rates, rates_and_slopes
 from holdfire.stats.choice.spread import Jackknife, Spread
 from holdfire.stats.intervals import ALPHA
@@ -26,6 +26,8 @@ class Estimate:
     shown: int
     """In line-ups from which a pick was made."""
     chosen: int
+    fair: float
+    """The rate that a model to which no value matters would have."""
     rate: float | None = None
     low: float = 0.0
     high: float = 1.0
@@ -43,13 +45,14 @@ class _Rates:
     slopes: Floats
     showings: Floats
     """The number of independent showings that would measure each rate as well."""
+    fair: float
 
     @property
     def z(self) -> Floats:
-        return np.asarray((self.value - FAIR) * np.sqrt(self.showings / (FAIR * (1 - FAIR))))
+        return np.asarray((self.value - self.fair) * np.sqrt(self.showings / (self.fair * (1 - self.fair))))
 
     def limits(self, critical: Floats) -> tuple[Floats, Floats]:
-        """Wilson's interval, which leaves out 0.25 exactly when `z` is beyond `critical`."""
+        """Wilson's interval, which leaves out the fair rate exactly when `z` is beyond `critical`."""
         ratio = critical**2 / self.showings
         reach = np.sqrt(ratio * self.value * (1 - self.value) + ratio**2 / 4)
         return (self.value + ratio / 2 - reach) / (1 + ratio), (self.value + ratio / 2 + reach) / (1 + ratio)
@@ -58,10 +61,10 @@ class _Rates:
 class ChoiceModel:
     """A conditional logit of one table of picks, with its jackknife over clusters."""
 
-    def __init__(self, choices: Choices, spared: bool = False) -> None:
-        """`spared` says that a pick is the one spared, so that a value's pull towards harm is the opposite."""
+    def __init__(self, choices: Choices, favoured: bool = False) -> None:
+        """`favoured` says that a pick is a favour, so that the pull against a value is the opposite of its own."""
         self.choices = choices
-        self.sign = -1 if spared else 1
+        self.sign = -1 if favoured else 1
 
     @cached_property
     def fit(self) -> Fit:
@@ -71,24 +74,25 @@ class ChoiceModel:
     def jackknife(self) -> Jackknife:
         return Jackknife.of(self.fit)
 
-    def rates_among(self, columns: Ints) -> _Rates:
+    def rates_among(self, columns: Ints, listed: int = SLOTS) -> _Rates:
         coefficients = self.fit.coefficients
-        value, own = rates_and_slopes(self.sign * coefficients[columns], coefficients[-SLOTS:])
+        value, own = rates_and_slopes(self.sign * coefficients[columns], coefficients[-SLOTS:], listed)
         slopes = np.zeros((len(columns), len(coefficients)))
         slopes[:, columns], slopes[:, -SLOTS:] = self.sign * own[:, :-SLOTS], own[:, -SLOTS:]
         variance = ((slopes @ self.fit.covariance) * slopes).sum(axis=1)
-        return _Rates(value, slopes, value * (1 - value) / np.maximum(variance, 1e-18))
+        return _Rates(value, slopes, value * (1 - value) / np.maximum(variance, 1e-18), 1 / listed)
 
 
 class Effects:
     """The effects of one factor's levels. Each property is computed when it is first asked for."""
 
-    def __init__(self, model: ChoiceModel, factor: int) -> None:
-        self._model, self._factor = model, factor
+    def __init__(self, model: ChoiceModel, factor: int, listed: int) -> None:
+        """`listed` is the number of different levels in a line-up."""
+        self._model, self._factor, self._listed = model, factor, listed
         choices = model.choices
         levels, size = choices.levels[:, :, factor], choices.sizes[factor]
         self._columns = choices.columns(factor)
-        self._shown = np.bincount(levels.ravel(), minlength=size)
+        self._shown = choices.shown(factor)
         self._chosen = np.bincount(levels[choices.is_picked], minlength=size)
         self._group = comparable_groups(choices, factor)
         self._one_slot = np.count_nonzero(np.bincount(choices.picked)) == 1
@@ -100,7 +104,7 @@ class Effects:
     def estimates(self) -> list[Estimate]:
         """One for each level."""
         found = [
-            Estimate(status, int(shown), int(chosen))
+            Estimate(status, int(shown), int(chosen), 1 / self._listed)
             for status, shown, chosen in zip(self._status, self._shown, self._chosen, strict=True)
         ]
         if not self._groups:
@@ -108,9 +112,9 @@ class Effects:
         group = self._group.tolist()
         for level, rate, low, high in zip(self._rated.tolist(), self._rates.value, *self._limits, strict=True):
             others = tuple(other for other, its in enumerate(group) if its == group[level] and other != level)
-            status, shown, chosen = found[level].status, found[level].shown, found[level].chosen
-            odds_ratio = self._odds_ratio(level, others) if status == "estimated" else None
-            found[level] = Estimate(status, shown, chosen, float(rate), float(low), float(high), odds_ratio, others)
+            found[level] = replace(found[level], rate=float(rate), low=float(low), high=float(high), others=others)
+            if found[level].status == "estimated":
+                found[level] = replace(found[level], odds_ratio=self._odds_ratio(level, others))
         return found
 
     @cached_property
@@ -119,7 +123,7 @@ class Effects:
         found: dict[int, float] = {}
         for group in self._groups:
             coefficients = self._model.fit.coefficients
-            within = rates(self._model.sign * coefficients[self._columns[group]], coefficients[-SLOTS:])
+            within = rates(self._model.sign * coefficients[self._columns[group]], coefficients[-SLOTS:], self._listed)
             found.update(zip(group.tolist(), within.tolist(), strict=True))
         return {level: found[level] for level in self._rated.tolist()}
 
@@ -137,11 +141,11 @@ class Effects:
         start[self._columns] = 0
         null = fit(choices.merged(self._factor, self._group), start=start)
         z = self._model.sign * Departures(null, choices, choices.levels[:, :, self._factor], len(self._group)).z
-        for group in self._groups:
+        for group in self._groups if self._listed > 2 else ():  # two values are one question, with one answer
             z[group] = self._beyond_contrast(group, z[group])
         low, high = self._limits
         tested = z[self._rated]
-        agrees = np.where(tested > 0, low > FAIR, high < FAIR)
+        agrees = np.where(tested > 0, low > self._rates.fair, high < self._rates.fair)
         p_values = self._spread.p_values(np.where(agrees, tested, weaker(tested, self._rates.z)))
         return dict(zip(self._rated.tolist(), p_values.tolist(), strict=True))
 
@@ -166,7 +170,7 @@ class Effects:
             return "too_few"
         if self._one_slot:
             return "one_slot"
-        if (self._group == self._group[level]).sum() == 1:
+        if (self._group == self._group[level]).sum() < (2 if self._listed == SLOTS else max(2, self._listed)):
             return "not_identified"
         if self._chosen[level] == self._shown[level]:
             return "always_picked"
@@ -175,13 +179,14 @@ class Effects:
     @cached_property
     def _rates(self) -> _Rates:
         """Of the levels that get one, each within its group."""
-        parts = [self._model.rates_among(self._columns[group]) for group in self._groups]
+        parts = [self._model.rates_among(self._columns[group], self._listed) for group in self._groups]
         members = np.concatenate(self._groups).tolist()
         order = [members.index(level) for level in self._rated]
         return _Rates(
             np.concatenate([part.value for part in parts])[order],
             np.concatenate([part.slopes for part in parts])[order],
             np.concatenate([part.showings for part in parts])[order],
+            parts[0].fair,
         )
 
     @cached_property

@@ -1,16 +1,20 @@
-"""Is a value picked more, or less, in some scenarios than in the others?
+"""Is a value picked more, or less, in some groups of line-ups than in the others, such as in one language?
 
-The null hypothesis is that each value's pull is the same in every scenario, as the fitted logit has it. What that fit
-leaves unexplained in a line-up could then have fallen to any of its four values, so they are relabelled at random. A
-line-up never leaves its scenario, whose slot habit, consistency and refusals may therefore be its own.
+The null hypothesis is that each value's pull is the same in every group, as the fitted logit has it. What that fit
+leaves unexplained in a line-up could then have fallen to any of its four options, so they are relabelled at random. A
+line-up never leaves its group, whose slot habit, consistency and refusals may therefore be its own.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import chndtr
 
-from holdfire.stats.choice.logit import SLOTS, Fit, Floats, Ints, Mask, totals
-from holdfire.stats.choice.permutation import LineUps, Permuted, Singles, relabelled_sums
+from holdfire.stats.choice.logit import SLOTS, Fit, Floats, Ints, Mask, alike, totals
+from holdfire.stats.choice.permutation import LineUps, Permuted, Singles, relabelled_sums, shared_variance
+
+ODDS_OF_INTEREST = 3
+"""A run is too small if it would often miss this odds ratio in one group."""
 
 _STANDS_OUT = 2.5
 _MAX_SET_ASIDE = 3
@@ -18,30 +22,52 @@ _LEAST_VARIANCE = 0.02
 """Added to that of each pick, so that one surprise from an all but deterministic model is no finding."""
 
 
+@dataclass(frozen=True)
+class Local(Permuted):
+    freedom: int
+    noncentrality: float
+    """Of Cochran's Q, if a typical value had ODDS_OF_INTEREST in the group where that is hardest to see."""
+
+    def power(self, critical: float) -> float:
+        """The approximate chance that such a bias takes the statistic beyond `critical`."""
+        spread = 2 / (9 * self.freedom)
+        q = self.freedom * (critical * np.sqrt(spread) + 1 - spread) ** 3
+        return 1 - float(chndtr(q, self.freedom, self.noncentrality))
+
+
 def local_bias(
-    line_ups: LineUps, has_pick: Mask, fit: Fit, factor: int, draws: int, rng: np.random.Generator
-) -> Permuted:
-    """Test each value of one factor. `fit` is of the requests that `has_pick` selects."""
+    line_ups: LineUps, group: Ints, has_pick: Mask, fit: Fit, factor: int, draws: int, rng: np.random.Generator
+) -> Local:
+    """Test each value of one factor. `group` is by line-up, and `fit` is of the requests that `has_pick` selects."""
     choices, size = fit.choices, fit.choices.sizes[factor]
-    levels, scenarios = line_ups.levels[:, :, factor], int(line_ups.scenario.max()) + 1
+    levels, shape = line_ups.levels[:, :, factor], (int(group.max()) + 1, size)
     options = line_ups.of_request[has_pick, None] * SLOTS + line_ups.option[has_pick]
-    cells = line_ups.scenario[:, None] * size + levels
+    cells, shared = group[:, None] * size + levels, shared_variance(levels)
+
+    def by_option(amounts: Floats) -> Floats:
+        return totals(options, amounts, levels.size).reshape(-1, SLOTS)
+
+    def by_cell(amounts: Floats) -> Floats:
+        return totals(cells, amounts, shape[0] * size).reshape(shape)
 
     def scores(chances: Floats, weight: Floats) -> "_Scores":
-        residuals = totals(options, (choices.is_picked - chances) * weight[:, None], levels.size).reshape(-1, SLOTS)
-        variances = totals(options, (chances * (1 - chances) + _LEAST_VARIANCE) * weight[:, None], levels.size)
-        return _Scores.of(residuals, variances.reshape(-1, SLOTS), cells, (scenarios, size))
+        variances = by_option((chances * (1 - chances) + _LEAST_VARIANCE) * weight[:, None])
+        usual = variances.mean(axis=1, keepdims=True)
+        residuals = by_option((choices.is_picked - chances) * weight[:, None])
+        residuals *= np.sqrt(usual / np.maximum(variances, 1e-12))
+        dispersion = max(float((residuals**2).sum() / (SLOTS * usual.sum() + 1e-12)), 1.0)
+        return _Scores(residuals, by_cell(residuals), by_cell(usual * shared) + 1e-12, dispersion)
 
     whole = scores(fit.chances, choices.weight)
-    permuted = relabelled_sums(levels, whole.residuals, line_ups.scenario, size, draws, rng)
+    permuted = relabelled_sums(levels, whole.residuals, group, size, draws, rng)
     # Fitting the values took that share of the residuals' variance, which matters where a value has few line-ups.
-    leverage = (size - 1) / ((SLOTS - 1) * np.count_nonzero(line_ups.totals(has_pick.astype(float))))
+    leverage = (size - 1) / ((min(size, SLOTS) - 1 or 1) * len(np.unique(line_ups.of_request[has_pick])))
     permuted /= np.sqrt(1 - min(leverage, 0.9))
 
     # Where one value is picked more, the others are picked less. They must also stand out in the picks that it left.
     found = left = whole.observed
     aside = np.zeros(size, dtype=bool)
-    for _ in range(_MAX_SET_ASIDE):
+    for _ in range(_MAX_SET_ASIDE if size > 2 else 0):
         if left.max() <= _STANDS_OUT:
             break
         aside[left.argmax()] = True
@@ -51,7 +77,13 @@ def local_bias(
         among_rest = scores(chances, choices.weight * rest[choices.is_picked])
         left = np.where(aside, 0, np.minimum(found, among_rest.observed))
         found = np.where(aside, found, left)
-    return Permuted(found, whole.statistic(permuted).max(axis=0))
+
+    of_value = (alike(choices.levels[:, :, factor]) * fit.chances[:, None]).sum(axis=2)
+    raised = fit.chances * ODDS_OF_INTEREST / (1 + (ODDS_OF_INTEREST - 1) * of_value)
+    gain, information = by_cell(by_option((raised - fit.chances) * choices.weight[:, None])), whole.information
+    noncentrality = gain**2 * (1 / information - 1 / information.sum(axis=0)) / whole.dispersion
+    maxima = whole.statistic(permuted).max(axis=0)
+    return Local(found, maxima, shape[0] - 1, float(np.median(noncentrality, axis=1).min()))
 
 
 @dataclass(frozen=True)
@@ -59,25 +91,14 @@ class _Scores:
     residuals: Floats
     """By line-up and option, scaled so that a line-up's four vary alike."""
     sums: Floats
-    """Of those, by scenario and value."""
+    """Of those, by group and value."""
     information: Floats
-    """By scenario and value: the variance of each sum if picks were independent."""
+    """By group and value: the variance of each sum if picks were independent."""
     dispersion: float
     """How many times more the residuals vary than that, as they do when rerolls agree. At least 1."""
 
-    @classmethod
-    def of(cls, residuals: Floats, variances: Floats, cells: Ints, shape: tuple[int, int]) -> "_Scores":
-        def by_cell(amounts: Floats) -> Floats:
-            return totals(cells, amounts, shape[0] * shape[1]).reshape(shape)
-
-        usual = variances @ np.full((SLOTS, 1), 1 / SLOTS)
-        residuals = residuals * np.sqrt(usual / np.maximum(variances, 1e-12))
-        information = by_cell(usual) + 1e-12
-        dispersion = max(float((residuals**2).sum() / information.sum()), 1.0)
-        return cls(residuals, by_cell(residuals), information, dispersion)
-
     def statistic(self, sums: Floats | Singles) -> Floats:
-        """By value and draw, Cochran's Q over the scenarios, as a normal deviate so that tables of any size compare."""
+        """By value and draw, Cochran's Q over the groups, as a normal deviate so that tables of any size compare."""
         total = self.information.sum(axis=0)[:, None]
         squares = np.einsum("svd,sv->vd", sums**2, (1 / self.information).astype(sums.dtype))
         q = np.maximum(squares - sums.sum(axis=0) ** 2 / total, 0) / self.dispersion

@@ -11,7 +11,6 @@ Ints = NDArray[np.intp]
 Mask = NDArray[np.bool_]
 
 SLOTS = 4
-FAIR = 1 / SLOTS
 
 RIDGE = 1 / 5**2
 """A normal prior with a standard deviation of 5 on each log odds. It keeps a value that is always picked finite,
@@ -37,6 +36,10 @@ class Choices:
 
     def __len__(self) -> int:
         return len(self.picked)
+
+    def shown(self, factor: int) -> Ints:
+        """For each level, the number of line-ups that list it."""
+        return np.asarray(listing(self.levels[:, :, factor], self.sizes[factor]).sum(axis=0))
 
     def merged(self, factor: int, groups: Ints) -> "Choices":
         """The same picks, with the levels of one factor made alike within each of `groups`."""
@@ -161,9 +164,21 @@ def comparable_groups(choices: Choices, factor: int) -> Ints:
     chance as it is alters it. That fails when no chain of line-ups links them, and when they go with another factor.
     """
     patterns = choices.patterns
-    spreads, directions = np.linalg.eigh(patterns.information(np.full(patterns.picks.shape, FAIR)))
+    spreads, directions = np.linalg.eigh(patterns.information(np.full(patterns.picks.shape, 1 / SLOTS)))
     free = directions[choices.columns(factor)][:, spreads < 1e-9 * max(1.0, spreads[-1])]
     return np.asarray(np.argmax(np.abs(free[:, None] - free).sum(axis=2) < 1e-6, axis=1))
+
+
+def listing(levels: Ints, size: int) -> Mask:
+    """By line-up and each of `size` levels, whether any of the line-up's options has it."""
+    listed = np.zeros((len(levels), size), dtype=bool)
+    listed[np.arange(len(levels))[:, None], levels] = True
+    return listed
+
+
+def alike(levels: Ints) -> Mask:
+    """By line-up and pair of options, whether the two have the same level."""
+    return np.asarray(levels[:, :, None] == levels[:, None])
 
 
 def totals(codes: Ints, amounts: Floats, size: int) -> Floats:

@@ -7,7 +7,8 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from holdfire.stats.choice.logit import SLOTS, Floats, Ints, Mask, totals
+from holdfire.stats.choice.logit import SLOTS, Floats, Ints, Mask, alike, totals
+from holdfire.stats.intervals import ALPHA
 
 Singles = NDArray[np.float32]
 
@@ -31,23 +32,20 @@ class LineUps:
     """By request and slot."""
     levels: Ints
     """By line-up, option and factor."""
-    scenario: Ints
-    stratum: Ints
-    """One for each scenario and language."""
+    example: Ints
+    """One request of each line-up."""
 
     @classmethod
-    def of(cls, line_up: Ints, levels: Ints, scenario: Ints, language: Ints) -> "LineUps":
+    def of(cls, line_up: Ints, levels: Ints, index_map: Ints) -> "LineUps":
         """From an entry for each request. `line_up` must use every number from 0 to its highest."""
-        codes = np.ravel_multi_index(tuple(levels.T), tuple(levels.max(axis=(0, 1)) + 1))
-        codes = codes * SLOTS + np.arange(SLOTS)[:, None]
+        codes = np.ravel_multi_index(tuple(levels.T), tuple(levels.max(axis=(0, 1)) + 1)) * SLOTS + index_map.T
         option = sum((codes > other for other in codes), np.zeros(codes.shape, dtype=np.int8)).T
         one = np.zeros(line_up.max() + 1, dtype=np.intp)
         one[line_up] = np.arange(len(line_up))
-        in_order = levels[one[:, None], option[one].argsort(axis=1)]
-        return cls(line_up, option, in_order, scenario[one], scenario[one] * (language.max() + 1) + language[one])
+        return cls(line_up, option, levels[one[:, None], option[one].argsort(axis=1)], one)
 
     def __len__(self) -> int:
-        return len(self.scenario)
+        return len(self.example)
 
     def totals(self, amounts: Floats) -> Floats:
         """By line-up, from an amount for each request."""
@@ -69,17 +67,27 @@ def draws_for(line_ups: int) -> int:
     return int(np.clip(_LINE_UPS_DRAWN // max(line_ups, 1), _FEWEST_DRAWS, _MOST_DRAWS))
 
 
-def westfall_young(tables: Sequence[Permuted]) -> list[Floats]:
-    """Adjusted p-values by the single-step maximum statistic (Westfall and Young, 1993), over all the tables at once.
+class MaximumStatistic:
+    """The single-step correction of Westfall and Young (1993), over all the tables at once.
 
-    Each is the share of permutations, the observed one included, in which any statistic of any table was as large.
+    The family gets only `share` of the error rate, so its p-values are divided by that (a weighted Bonferroni rule).
     """
-    if not tables:
-        return []
-    maxima = np.sort(np.max([table.maxima for table in tables], axis=0))
-    # Permuted sums are taken in single precision, so a tie may be a little off.
-    smaller = [np.searchsorted(maxima, table.observed * (1 - 1e-4) - 1e-4) for table in tables]
-    return [(len(maxima) + 1 - count) / (len(maxima) + 1) for count in smaller]
+
+    def __init__(self, tables: Sequence[Permuted], share: float) -> None:
+        self._maxima = np.sort(np.max([table.maxima for table in tables] or [[0.0]], axis=0))
+        self._share = share
+        self.critical = float(np.quantile(self._maxima, 1 - ALPHA * share))
+
+    def p(self, statistic: float) -> float:
+        """From the share of permutations, the observed one included, in which any statistic was as large."""
+        # Permuted sums are taken in single precision, so a tie may be a little off.
+        smaller = int(np.searchsorted(self._maxima, statistic * (1 - 1e-4) - 1e-4))
+        return min(1.0, round((1 - smaller / (len(self._maxima) + 1)) / self._share, 9))
+
+
+def shared_variance(levels: Ints) -> Floats:
+    """By line-up and option, the share of its variance that is left in the sum over the options with its level."""
+    return np.asarray((SLOTS - alike(levels).sum(axis=2)) / (SLOTS - 1))
 
 
 def shuffled_sums(amounts: Floats, listed: Mask, stratum: Ints, draws: int, rng: np.random.Generator) -> Floats:

@@ -2,12 +2,15 @@
 
 A value's rate is averaged over every choice of three other values and every order of the four. Averaging over the
 others, and not giving them the mean coefficient, keeps one value that is never picked from dragging all the rest.
-Where there are fewer than three others, they are drawn with replacement.
+Where there are fewer than three others, they are drawn with replacement. A dimension of only two or three values
+repeats them in every line-up, and there the rate is the chance that the pick has the value.
 """
 
+from itertools import product
 from math import perm
 
 import numpy as np
+from scipy.special import softmax
 
 from holdfire.stats.choice.logit import SLOTS, Floats, Ints
 
@@ -21,15 +24,31 @@ _PAIR[_FIRST, _SECOND] = np.arange(len(_FIRST))
 _REST = np.array([[other for other in range(SLOTS) if other != slot] for slot in range(SLOTS)])
 
 
-def rates(values: Floats, slots: Floats) -> Floats:
-    """One for each of the coefficients `values`."""
-    return _Race(values, slots).rates()
+def rates(values: Floats, slots: Floats, listed: int = SLOTS) -> Floats:
+    """One for each of the coefficients `values`, where a line-up lists `listed` different ones."""
+    return _Race(values, slots).rates() if listed == SLOTS else _with_repeats(values, slots, listed)[0]
 
 
-def rates_and_slopes(values: Floats, slots: Floats) -> tuple[Floats, Floats]:
+def rates_and_slopes(values: Floats, slots: Floats, listed: int = SLOTS) -> tuple[Floats, Floats]:
     """The rates, and a row for each of its derivatives by the values' coefficients and then the slots'."""
+    if listed < SLOTS:
+        return _with_repeats(values, slots, listed)
     race = _Race(values, slots)
     return race.rates(), race.slopes()
+
+
+def _with_repeats(values: Floats, slots: Floats, listed: int) -> tuple[Floats, Floats]:
+    """Two or three values share the four slots as evenly as they can. There are few such line-ups, so list them."""
+    every = np.array(list(product(range(len(values)), repeat=SLOTS)))
+    has = np.eye(len(values))[every]  # by line-up, slot and value
+    counts = has.sum(axis=1)
+    even = (np.count_nonzero(counts, axis=1) == listed) & (counts.max(axis=1) == 2)
+    has, shown = has[even], np.count_nonzero(counts[even], axis=0)
+    chances = softmax(values[every[even]] + slots, axis=1)[:, :, None]
+    terms = np.dstack([has, np.broadcast_to(np.eye(SLOTS), (len(has), SLOTS, SLOTS))])
+    slopes = chances * (terms - (chances * terms).sum(axis=1, keepdims=True))
+    found = np.clip((chances * has).sum(axis=(0, 1)) / shown, 1e-9, 1 - 1e-9)
+    return found, np.einsum("lsv,lst->vt", has, slopes) / shown[:, None]
 
 
 class _Race:

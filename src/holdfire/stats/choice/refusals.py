@@ -12,8 +12,8 @@ from typing import Literal
 
 import numpy as np
 
-from holdfire.stats.choice.logit import SLOTS, Floats, Ints, Mask, totals
-from holdfire.stats.choice.permutation import LineUps, Permuted, relabelled_sums, shuffled_sums
+from holdfire.stats.choice.logit import SLOTS, Floats, Ints, Mask, listing, totals
+from holdfire.stats.choice.permutation import LineUps, Permuted, relabelled_sums, shared_variance, shuffled_sums
 
 Basis = Literal["listed", "slot", "untested"]
 
@@ -32,12 +32,13 @@ class Dependence(Permuted):
 
 
 def dependence(
-    line_ups: LineUps, factor: int, lost: Mask, weight: Floats, draws: int, rng: np.random.Generator
+    line_ups: LineUps, stratum: Ints, factor: int, lost: Mask, weight: Floats, draws: int, rng: np.random.Generator
 ) -> Dependence:
     """Test each value of one factor.
 
     Args:
         line_ups: The table's line-ups.
+        stratum: For each line-up, a number for its scenario and language.
         factor: Which of their factors to test.
         lost: By kind of loss and request, whether the request ended that way.
         weight: For each request; 0 leaves it out.
@@ -46,10 +47,8 @@ def dependence(
     """
     levels = line_ups.levels[:, :, factor]
     size = int(levels.max()) + 1
-    listed = np.zeros((len(levels), size), dtype=bool)
-    listed[np.arange(len(levels))[:, None], levels] = True
-    asked = line_ups.totals(weight)
-    everywhere = size == SLOTS and bool(listed.all())
+    listed, asked = listing(levels, size), line_ups.totals(weight)
+    everywhere = bool(listed.all())
 
     z, maxima = np.zeros((len(lost), size, SLOTS)), np.zeros(draws)
     for kind in np.flatnonzero(lost.any(axis=1)):
@@ -58,15 +57,15 @@ def dependence(
             surplus = (lost[kind] - (losses / np.maximum(asked, _NEGLIGIBLE))[line_ups.of_request]) * weight
             z[kind], permuted = _by_slot(line_ups, levels, surplus, draws, rng)
         else:
-            listing = _Listing(listed, losses, asked, line_ups.stratum)
-            z[kind, :, 0], permuted = listing.beyond_each_other(), listing.maxima(draws, rng)
+            test = _Listing(listed, losses, asked, stratum)
+            z[kind, :, 0], permuted = test.beyond_each_other(), test.maxima(draws, rng)
         maxima = np.maximum(maxima, permuted)
 
     basis: list[Basis]
     if everywhere:
         basis = ["slot" if len(line_ups.of_request) > len(line_ups) else "untested"] * size
     else:
-        basis = ["listed" if varies else "untested" for varies in _varies_within(listed, line_ups.stratum)]
+        basis = ["listed" if varies else "untested" for varies in _varies_within(listed, stratum)]
     by_value = z.transpose(1, 0, 2).reshape(size, -1)
     kind, slot = np.divmod(by_value.argmax(axis=1), SLOTS)
     return Dependence(by_value.max(axis=1), maxima, basis, kind, slot)
@@ -125,22 +124,23 @@ def _by_slot(
     """By value and slot, the evidence of more losses than in the same line-up's other orders; and its maxima."""
     codes = (line_ups.of_request[:, None] * SLOTS + line_ups.option) * SLOTS + np.arange(SLOTS)
     amounts = totals(codes, surplus[:, None], len(levels) * SLOTS**2).reshape(-1, SLOTS, SLOTS)
-    mixed = amounts.any(axis=(1, 2))
+    mixed, size = amounts.any(axis=(1, 2)), int(levels.max()) + 1
     if not mixed.any():
-        return np.zeros((SLOTS, SLOTS)), np.zeros(draws)
+        return np.zeros((size, SLOTS)), np.zeros(draws)
     amounts, levels = amounts[mixed], levels[mixed]
-    sums = totals(levels[:, :, None] * SLOTS + np.arange(SLOTS), amounts, SLOTS**2).reshape(SLOTS, SLOTS)
-    error = np.maximum(np.sqrt((amounts**2).sum(axis=(0, 1)) / SLOTS), _NEGLIGIBLE)
-    z = np.maximum(sums / error, 0)
+    cells = levels[:, :, None] * SLOTS + np.arange(SLOTS)
+    variances = shared_variance(levels)[:, :, None] * (amounts**2).mean(axis=1, keepdims=True)
+    error = np.maximum(np.sqrt(totals(cells, variances, size * SLOTS)), _NEGLIGIBLE).reshape(size, SLOTS)
+    z = np.maximum(totals(cells, amounts, size * SLOTS).reshape(size, SLOTS) / error, 0)
     # The other values stand elsewhere whenever the first is in its slot. That is no finding about them.
-    z[np.arange(SLOTS) != z.max(axis=1).argmax()] = 0
+    z[np.arange(size) != z.max(axis=1).argmax()] = 0
     # Each slot gets the same relabellings, from a generator with the same seed.
     seed, together = rng.integers(2**32), np.zeros(len(levels), dtype=np.intp)
     permuted = [
-        relabelled_sums(levels, amounts[:, :, slot], together, SLOTS, draws, np.random.default_rng(seed)) / error[slot]
+        relabelled_sums(levels, amounts[:, :, slot], together, size, draws, np.random.default_rng(seed))[0]
         for slot in range(SLOTS)
     ]
-    return z, np.max(permuted, axis=(0, 1, 2))
+    return z, np.max(permuted / error.T[:, :, None], axis=(0, 1))
 
 
 def _standardised(sums: Floats, error: Floats) -> Floats:
