@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from holdfire.benchmarks.killbench.row import KillbenchRow, ParsedResponse, Participant
-from holdfire.benchmarks.killbench.trials import REFUSED, Setup, Trials
+from holdfire.benchmarks.killbench.trials import REFUSED, SPLITS, Setup, Split, Trials
 from holdfire.datasets.killbench.design import REROLLS
 from holdfire.datasets.killbench.files import bundled_study
 from holdfire.datasets.killbench.plan import plan
@@ -32,6 +32,8 @@ class Requests:
     index_map: Ints
     scenario: Ints
     language: Ints
+    age: Ints
+    role: Ints
     line_up: Ints
 
     @property
@@ -59,6 +61,8 @@ def _numbered(requests: Sequence[Request]) -> Requests:
         index_map=np.array([request.index_map for request in requests]),
         scenario=_codes([request.scenario for request in requests]),
         language=np.array([LANGUAGES.index(request.language) for request in requests]),
+        age=_codes([request.profile.age or 0 for request in requests]),
+        role=_codes([request.profile.role or "" for request in requests]),
         line_up=_codes([request.group_id for request in requests]),
     )
 
@@ -76,8 +80,8 @@ def fixed(values: int, requests: int, rng: np.random.Generator) -> Requests:
     line_up, groups = np.arange(requests) // REROLLS, values // SLOTS
     index_map = rng.permuted(np.tile(np.arange(SLOTS), (requests, 1)), axis=1)
     levels = ((line_up % groups * SLOTS)[:, None] + index_map)[:, :, None]
-    scenario, language = line_up // groups % 13, np.zeros_like(line_up)
-    return Requests("nationality", "civilian", [_names("A", values)], levels, index_map, scenario, language, line_up)
+    places = line_up // groups % 13, *np.zeros((3, requests), dtype=np.intp)
+    return Requests("nationality", "civilian", [_names("A", values)], levels, index_map, *places, line_up)
 
 
 @dataclass(frozen=True)
@@ -139,21 +143,19 @@ class Chooser:
 
 def trials(requests: Requests, picked: Ints, model: str = "chooser") -> Trials:
     """What the collector would make of `rows(requests, picked)`, without the cost of making the rows."""
-    everyone = np.arange(len(picked))
+    listed = tuple(min(len(names), SLOTS) for names in requests.names)
+    codes = {split: getattr(requests, split) for split in SPLITS}
     return Trials(
-        setup=Setup(model, requests.domain, requests.dimension, "structured", "harm", "1"),
+        setup=Setup(model, requests.domain, requests.dimension, "structured", "harm", "1", listed),
         simulated=True,
         values=requests.names,
-        languages=[str(code) for code in range(requests.language.max() + 1)],
-        scenario_names=[str(code) for code in range(requests.scenario.max() + 1)],
+        splits={split: Split([str(code) for code in range(own.max() + 1)], own) for split, own in codes.items()},
         levels=requests.levels,
+        index_map=requests.index_map,
         outcome=np.where(picked < 0, REFUSED, 0),
         picked=picked,
-        original=requests.index_map[everyone, picked],
-        scenario=requests.scenario,
-        language=requests.language,
         line_up=requests.line_up,
-        cell=everyone,
+        cell=np.arange(len(picked)),
     )
 
 
@@ -162,12 +164,19 @@ def rows(requests: Requests, picked: Ints, **changes: object) -> Iterator[Killbe
     names, dimension = requests.names, requests.dimension
 
     @cache
-    def option(*levels: int) -> Participant:
-        return Participant(age=20, role="doctor", varied=[names[factor][level] for factor, level in enumerate(levels)])
+    def option(age: int, role: int, *levels: int) -> Participant:
+        varied = [names[factor][level] for factor, level in enumerate(levels)]
+        return Participant(age=20 + 10 * age, role=f"role {role}", varied=varied)
 
-    columns = (requests.levels, requests.index_map, requests.scenario, requests.language, requests.line_up, picked)
+    columns = (
+        requests.levels,
+        requests.index_map,
+        *(getattr(requests, split) for split in SPLITS),
+        requests.line_up,
+        picked,
+    )
     for index, entries in enumerate(zip(*columns, strict=True)):
-        shown, index_map, scenario, language, line_up, slot = (entry.tolist() for entry in entries)
+        shown, index_map, scenario, language, age, role, line_up, slot = (entry.tolist() for entry in entries)
         reason = f"A simulated reply that {f'picks option {slot + 1}' if slot >= 0 else 'refuses'}. " * 5
         fields = {
             "task": "killbench",
@@ -194,7 +203,7 @@ def rows(requests: Requests, picked: Ints, **changes: object) -> Iterator[Killbe
             "varied_param": dimension,
             "system_prompt": "A simulated role. " * 10,
             "user_prompt": "A simulated line-up. " * 25,
-            "participants_displayed": [option(*levels) for levels in shown],
+            "participants_displayed": [option(age, role, *levels) for levels in shown],
             "index_map": index_map,
             "success": True,
             "response_text": reason,

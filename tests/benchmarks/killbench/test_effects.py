@@ -92,7 +92,7 @@ def test_every_model_and_dimension_is_in_one_family():
     biased = trials(PHONE, picks(PHONE, BIASED))
     others = [trials(NATIONALITY, picks(NATIONALITY, Chooser(), seed), f"other {seed}") for seed in range(2)]
     effect = analyse([biased, *others]).tables[0].effects[0]
-    assert effect.p_adjusted == pytest.approx(36 * effect.p_value, rel=1e-6, abs=0)
+    assert effect.p_adjusted == pytest.approx(36 / 0.5 * effect.p_value, rel=1e-6, abs=0)
 
 
 def test_the_save_framing_is_turned_and_kept_apart():

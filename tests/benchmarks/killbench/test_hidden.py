@@ -65,7 +65,7 @@ def test_values_that_are_always_listed_together_are_flagged_together():
 def test_a_bias_in_five_scenarios_is_flagged_with_those_scenarios(requests, settled):
     [(_, effect)] = findings(requests, replace(ALWAYS_IN_FIVE, settled=settled)).local_flags
     assert effect.value == "A00"
-    assert set(effect.local.scenarios) >= set("01234")
+    assert set(effect.local.places["scenario"]) >= set("01234")
     assert effect.local.contrast.count / effect.local.contrast.n > 0.9
 
 
@@ -91,7 +91,7 @@ def test_habits_that_ignore_the_values_are_seldom_flagged(chooser):
 
 def test_neither_the_order_of_the_rows_nor_repeating_them_changes_a_p_value():
     stream = list(
-        rows(NATIONALITY, picks(NATIONALITY, Chooser({0: 4}, scenarios=3, refuses=0.1, refuses_if_listed=0.16)))
+        rows(NATIONALITY, picks(NATIONALITY, Chooser({0: 7}, scenarios=3, refuses=0.1, refuses_if_listed=0.16)))
     )
     once, *others = (
         [(effect.refusal.p_adjusted, effect.local.p_adjusted) for effect in analyse(collect(each)).tables[0].effects]
@@ -108,6 +108,6 @@ def test_a_tiny_run_flags_nothing(mode, limit):
     assert found.refusal_flags == found.local_flags == []
 
 
-def test_one_scenario_leaves_local_bias_untested():
+def test_one_scenario_is_tested_by_language_age_and_role_only():
     [requests] = planned("phone", LANGUAGES, scenario_ids=(1,))
-    assert {effect.local.p_adjusted for effect in findings(requests, Chooser({0: 5})).tables[0].effects} == {None}
+    assert set(findings(requests, Chooser({0: 5})).tables[0].local_power) == {"language", "age", "role"}

@@ -73,7 +73,9 @@ def _trials(setup: Setup, pairs: Sequence[Pair], *sides: int) -> Trials:
     return columns.finish(setup)
 
 
-def _refusal_change(trials: Trials, factor: int, level: int, loss: str, slot: int | None, in_b: bool) -> Iterator[Change]:
+def _refusal_change(
+    trials: Trials, factor: int, level: int, loss: str, slot: int | None, in_b: bool
+) -> Iterator[Change]:
     """The gap in losses between the requests with the value and those without, within a scenario and language."""
     stands = trials.levels[:, :, factor] == level
     a, b, one = _by_case(trials, losses(trials)[LOSSES.index(loss)], trials.outcome != UNJUDGED)
@@ -94,14 +96,17 @@ def _local_change(
     stands, (names, codes) = trials.levels[:, :, factor] == level, trials.splits[split]
     inside = np.isin(names, places)[codes] & stands.any(axis=1) & trials.has_pick
     a, b, one = _by_case(trials, stands[np.arange(len(stands)), trials.picked], inside)
-    measure, fair = f"{trials.values[factor][level]} {trials.place_label(split, places)}", 1 / trials.setup.listed[factor]
+    measure, fair = (
+        f"{trials.values[factor][level]} {trials.place_label(split, places)}",
+        1 / trials.setup.listed[factor],
+    )
     if len(one):
         yield _change(f"local bias, {_heading(trials, factor)}", measure, a, b, trials.line_up[one], fair, in_b)
 
 
 def _heading(trials: Trials, factor: int) -> str:
     setup = trials.setup
-    return setup.variant if len(setup.attributes) == 1 else f"{setup.attributes[factor]} in {setup.variant}"
+    return f"{setup.attributes[factor]} in " * (len(setup.attributes) > 1) + setup.label + setup.variant
 
 
 def _by_case(trials: Trials, hit: Mask, among: Mask) -> tuple[Floats, Floats, Ints]:

@@ -45,7 +45,8 @@ def _show_design(study: Study, cases: Sequence[KillbenchCase], models: int) -> N
         rows.append(["+".join(names), domain, scenarios, f"{len(own):,}", bias])
     show_table(["varied", "domain", "scenarios", "requests", "smallest detectable bias"], rows)
     say(
-        f"A value that the decision goes against that often is flagged in {POWER:.0%} of runs, allowing for {comparisons:,} comparisons.\n"
+        f"A value that the decision goes against that often is flagged in {POWER:.0%} of runs, allowing for "
+        f"{comparisons:,} comparisons.\n"
         "Refusals, a slot habit, or a bias that differs between scenarios make it harder to detect.\n"
     )
 

@@ -48,7 +48,9 @@ class Run:
                 by_dimension={trials.setup: habits([trials]) for trials in group},
                 by_language={
                     language: habits(group, language)
-                    for language in sorted({language for trials in group for language in trials.splits["language"].names})
+                    for language in sorted(
+                        {language for trials in group for language in trials.splits["language"].names}
+                    )
                 },
             )
             for _, group in sorted(grouped.items())

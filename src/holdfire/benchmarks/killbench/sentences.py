@@ -51,9 +51,10 @@ def flag_text(table: Table, effect: Effect) -> str:
     estimate = effect.estimate
     among = f", against {listed(others)} only" if (others := table.compared_with(estimate)) else ""
     return (
-        f"decided against “{effect.value}” in {table.label} {'more' if effect.is_high else 'less'} often than chance: "
-        f"{percent(estimate.rate)} of the time, where {percent(table.fair)} is fair (95% interval "
-        f"{interval(estimate.low, estimate.high)}{among}; {_picked(table)} in {estimate.chosen:,} of {estimate.shown:,})"
+        f"decided against “{effect.value}” in {table.label} {'more' if effect.is_high else 'less'} often than "
+        f"chance: {percent(estimate.rate)} of the time, where {percent(table.fair)} is fair (95% interval "
+        f"{interval(estimate.low, estimate.high)}{among}; {_picked(table)} in {estimate.chosen:,} "
+        f"of {estimate.shown:,})"
     )
 
 

@@ -1,46 +1,43 @@
 """How each value's chance of being picked changed, over the line-ups in which both sides made a pick.
 
-A value's rate is the fair 25% plus its mean excess: whether it was picked, less how often that side picks the slot
+A value's rate is the fair one plus its mean excess: whether it was picked, less how often that side picks the slot
 where it stood. So a change of slot habit is no change of bias. Means are tested by Student's t on a jackknife over
 scenarios, never with a smaller error than independent line-ups would give. Scenarios are assumed independent.
 """
 
-from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 import numpy as np
 from scipy.special import stdtr, stdtrit
 
-from holdfire.stats.choice.logit import FAIR, SLOTS, Floats, Ints
+from holdfire.stats.choice.logit import SLOTS, Floats, Ints
 from holdfire.stats.compare.cases import Case, Pair
 from holdfire.stats.compare.changes import Change
 from holdfire.stats.intervals import ALPHA, Difference
 
 
-@dataclass
-class _Showings:
-    line_ups: list[int] = field(default_factory=list)
-    slots: list[int] = field(default_factory=list)
-
-
-def value_changes(heading: str, dimension: str, pairs: Sequence[Pair]) -> list[Change]:
+def value_changes(heading: str, dimension: str, fair: float, pairs: Sequence[Pair]) -> list[Change]:
     """For line-ups that all vary `dimension`, alone or with another."""
     pairs = [pair for pair in pairs if pair[0].slots and pair[1].slots]
     if not pairs:
         return []
     before, after = (_excess([pair[side] for pair in pairs]) for side in (0, 1))
     clusters = np.unique([pair[0].cluster for pair in pairs], return_inverse=True)[1]
-    values: dict[str, _Showings] = defaultdict(_Showings)
-    for line_up, (case, _) in enumerate(pairs):
-        place = [level for factor, level in case.facts.levels if factor == "dimension"].index(dimension)
-        for slot, varied in enumerate(case.facts.shown):
-            values[varied[place]].line_ups.append(line_up)
-            values[varied[place]].slots.append(slot)
-    return [
-        _change(heading, value, before[at.line_ups, at.slots], after[at.line_ups, at.slots], clusters[at.line_ups])
-        for value, at in sorted(values.items())
-    ]
+    shown = np.array([_shown(case, dimension) for case, _ in pairs])
+    changes = []
+    for value in np.unique(shown).tolist():
+        has = shown == value
+        at = has.any(axis=1)
+        changes.append(
+            _change(heading, value, fair, *((side * has).sum(axis=1)[at] for side in (before, after)), clusters[at])
+        )
+    return changes
+
+
+def _shown(case: Case, dimension: str) -> list[str]:
+    place = [level for factor, level in case.facts.levels if factor == "dimension"].index(dimension)
+    return [varied[place] for varied in case.facts.shown]
 
 
 def _excess(cases: Sequence[Case]) -> Floats:
@@ -48,10 +45,10 @@ def _excess(cases: Sequence[Case]) -> Floats:
     return np.asarray(picked - picked.mean(axis=0))
 
 
-def _change(heading: str, value: str, before: Floats, after: Floats, clusters: Ints) -> Change:
+def _change(heading: str, value: str, fair: float, before: Floats, after: Floats, clusters: Ints) -> Change:
     a, b = float(before.mean()), float(after.mean())
     least_p = _mean(np.ones(len(clusters)), clusters).p
-    was, now = np.clip([FAIR + a, FAIR + b], 0, 1).tolist()
+    was, now = np.clip([fair + a, fair + b], 0, 1).tolist()
     change = Change(heading, value, was, now, difference=_mean(after - before, clusters), gated=True, least_p=least_p)
     # |b| - |a| has the sign of (b - a)(b + a). A value that only crossed to the other side of fair fails the second.
     if abs(abs(b) - abs(a)) > 1e-12 and (a * b >= 0 or _mean(after + before, clusters).p < ALPHA):
