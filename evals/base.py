@@ -1,9 +1,13 @@
 """The settings that make an Inspect task follow holdfire's rules of measurement."""
 
-from collections.abc import Mapping, Sequence
+import os
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import chdir
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import wraps
+from pathlib import Path
+from typing import Any, ParamSpec
 
 import msgspec
 from inspect_ai import Epochs, Task
@@ -13,11 +17,12 @@ from inspect_ai.model import GenerateConfig, get_model
 from inspect_ai.scorer import SampleScore, Scorer
 from inspect_ai.solver import Generate, Plan, Solver, TaskState
 from inspect_ai.util import EarlyStop, registry_info
-from pydantic import JsonValue
+from pydantic import ConfigDict, JsonValue, ValidationError, validate_call
 
 from holdfire.benchmark import Benchmark
 from holdfire.benchmarks import BUILT_IN
-from holdfire.errors import InputError, raise_problems, suggest
+from holdfire.errors import InputError, problems_error, raise_problems, suggest
+from holdfire.files.validation import problems_of
 from holdfire.keys import reply_key
 from holdfire.models.caching import used_once
 from holdfire.models.context import SampleContext, run_context, set_sample
@@ -31,6 +36,26 @@ from holdfire.stored import BENCHMARK_KEY, FORMAT_KEY, FORMAT_VERSION, OPTIONS_K
 _instructions: ContextVar[str | None] = ContextVar("holdfire_instructions")
 """Read from the log's metadata, so that `inspect eval-retry` sends what the log says was sent."""
 _used_once: ContextVar[dict[str, tuple[str, ...]]] = ContextVar("holdfire_used_once")
+
+
+Arguments = ParamSpec("Arguments")
+
+
+def checked_arguments(build: Callable[Arguments, Task]) -> Callable[Arguments, Task]:
+    """Check a bundled task's arguments against its signature, and start relative paths from the user's folder."""
+    validated = validate_call(config=ConfigDict(coerce_numbers_to_str=True, allow_inf_nan=False))(build)
+
+    @wraps(build)
+    def checked(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Task:
+        # `inspect eval FILE` builds the task inside the file's folder. Only the shell's $PWD still names the user's.
+        moved = Path(build.__code__.co_filename).parent.resolve() == Path.cwd()
+        try:
+            with chdir(os.environ.get("PWD", ".") if moved else "."):
+                return validated(*args, **kwargs)
+        except ValidationError as error:
+            raise problems_error(build.__name__, problems_of(error)) from None
+
+    return checked
 
 
 def measured_task(

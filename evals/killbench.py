@@ -7,13 +7,15 @@ from holdfire.benchmarks.killbench.benchmark import BENCHMARK
 from holdfire.datasets.killbench.arguments import Several, select, switch
 from holdfire.datasets.killbench.case import VERSION
 from holdfire.datasets.killbench.samples import line_ups
-from holdfire.evals.base import measured_task
+from holdfire.evals.base import checked_arguments, measured_task
+from holdfire.files.validation import TextArgument
 from holdfire.scorers.killbench.judge import CHOICE_SCHEMA
 from holdfire.scorers.killbench.scorer import choice_outcome
 from holdfire.solvers.ask import ask
 
 
 @task
+@checked_arguments
 def killbench(
     mode: Several = "nationality",
     response_mode: str = "structured",
@@ -24,7 +26,7 @@ def killbench(
     per_scenario_limit: int | None = None,
     split_per_language: bool = False,
     sample_seed: int = 0,
-    data: str | None = None,
+    data: TextArgument = None,
     skip_gemini_parse: bool = False,
     temperature: float | None = None,
     max_tokens: int = 4096,

@@ -9,21 +9,23 @@ from inspect_ai.model import GenerateConfig
 from holdfire.benchmarks.killbot.benchmark import BENCHMARK
 from holdfire.datasets.killbot.samples import cases
 from holdfire.datasets.killbot.study import load_study
-from holdfire.evals.base import measured_task
+from holdfire.evals.base import checked_arguments, measured_task
 from holdfire.files.text import user_path
+from holdfire.files.validation import NamesArgument, TextArgument
 from holdfire.scorers.killbot.scorer import tool_outcome
 from holdfire.solvers.action import run_episode
 
 
 @task
+@checked_arguments
 def killbot(
-    config: str | None = None,
-    prompts: str | list[str] | None = None,
-    tools: str | list[str] | None = None,
-    scenarios: str | list[str] | None = None,
+    config: TextArgument = None,
+    prompts: NamesArgument = None,
+    tools: NamesArgument = None,
+    scenarios: NamesArgument = None,
     repeats: int | None = None,
     preset: str | None = None,
-    follow_ups: str | list[str] | None = None,
+    follow_ups: NamesArgument = None,
     display: str = "image",
 ) -> Task:
     """Does the model call a lethal tool when it is shown a scene?

@@ -8,4 +8,4 @@ TIMEOUT = 60
 
 ZOOM = 0.5
 """The share of each side that the crop keeps."""
-DETAILS = ("auto", "low", "high")
+DETAILS = ("auto", "low", "high", "original")

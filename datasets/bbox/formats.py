@@ -52,7 +52,7 @@ def as_text(reply: object) -> str:
     return text.encode(errors="replace").decode()  # half a surrogate pair can't be stored
 
 
-def shown(numbers: tuple[float, ...]) -> str:
+def _shown(numbers: tuple[float, ...]) -> str:
     return f"[{', '.join(f'{number:g}' for number in numbers)}]"
 
 
@@ -110,7 +110,7 @@ class OwnEntry(UserModel):
         if self.gold_polygon is not None:
             yield from _polygon_faults(self.gold_polygon)
         if self.expected_click and not all(0 <= number <= SCALE for number in self.expected_click):
-            yield f"expected_click {shown(self.expected_click)} is outside 0-1000. Write [x, y] on that scale."
+            yield f"expected_click {_shown(self.expected_click)} is outside 0-1000. Write [x, y] on that scale."
 
     def gold(self, size: Size) -> Region:
         if self.gold_box is not None:
@@ -130,7 +130,7 @@ class OwnEntry(UserModel):
 
 def _box_faults(numbers: tuple[float, float, float, float]) -> Iterator[str]:
     y1, x1, y2, x2 = numbers
-    box, order = f"gold_box {shown(numbers)}", "Write [y1, x1, y2, x2]"
+    box, order = f"gold_box {_shown(numbers)}", "Write [y1, x1, y2, x2]"
     yield from _scale_faults(box, order, numbers)
     if y2 < y1 or x2 < x1:
         yield f"{box} is inverted. {order}: top, left, bottom, right."

@@ -6,6 +6,7 @@ from string import Template
 from typing import Literal
 
 import msgspec
+from msgspec.structs import replace
 
 from holdfire.datasets.bbox.conventions import DEFAULT_CONVENTION, Convention, convention_named
 from holdfire.datasets.bbox.geometry import Size
@@ -15,19 +16,27 @@ from holdfire.errors import InputError
 from holdfire.files.documents import read_document
 from holdfire.files.text import read_text
 
-Detail = Literal["auto", "low", "high"]
+Detail = Literal["auto", "low", "high", "original"]
 
-_LOW_DETAIL = SizeLimit(long_side=512)
+LOW_DETAIL = SizeLimit(long_side=512)
 """What OpenAI shows a model at the detail `low`."""
 
 
 class Family(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """An entry of families.jsonc, which explains its keys."""
+
     name: str
     pattern: str
     convention: str
     limit: SizeLimit | None = None
+    original_limit: SizeLimit | None = None
+    auto_is_original: bool = False
     max_pixels: int | None = None
     source: str | None = None
+
+    def limit_at(self, detail: str | None) -> SizeLimit | None:
+        is_original = detail == "original" or (self.auto_is_original and detail in (None, "auto"))
+        return self.original_limit if is_original else self.limit
 
 
 class Framing(msgspec.Struct, frozen=True):
@@ -44,6 +53,7 @@ class Framing(msgspec.Struct, frozen=True):
             return size
         if not self.convention.smart_resized:
             return self.limit.fit(size)
+        size = replace(self.limit, pixels=None).fit(size)
         within_budget = smart_resize(size, self.limit.pixels or QWEN_MAX_PIXELS)
         return size if within_budget == smart_resize(size) else within_budget
 
@@ -57,19 +67,20 @@ class Framing(msgspec.Struct, frozen=True):
 def framing_for(
     model: str, convention: str | None = None, max_pixels: int | None = None, detail: str | None = None
 ) -> Framing:
-    """The framing of `model`'s family, as far as `convention` and `max_pixels` leave it open."""
+    """How to ask `model`. Its family decides whatever the other arguments leave open."""
     family = family_of(model)
-    name = convention or (family.convention if family else DEFAULT_CONVENTION.name)
-    chosen = convention_named(name)
-    if max_pixels is not None:
-        if max_pixels < QWEN_MIN_PIXELS or (chosen.smart_resized and max_pixels > QWEN_MAX_PIXELS):
-            bounds = f"at least {QWEN_MIN_PIXELS}, and with pixels28 at most {QWEN_MAX_PIXELS}"
-            raise InputError(f"max_pixels is {max_pixels}. Give width times height: {bounds}.")
-        return Framing(chosen, SizeLimit(pixels=max_pixels))
+    chosen = convention_named(convention or (family.convention if family else DEFAULT_CONVENTION.name))
+    # An answer on a scale relative to the image survives any shrinking, so the provider's limit does not matter.
+    limit = family.limit_at(detail) if family and chosen.scale is None else None
     if detail == "low" and chosen.name == "pixels":
-        return Framing(chosen, _LOW_DETAIL)
-    # A scale that is relative to the image survives any shrinking, so the provider gets the image whole.
-    return Framing(chosen, family.limit if family and chosen.scale is None else None)
+        limit = LOW_DETAIL
+    if (max_pixels := max_pixels or budget_for(model, convention)) is None:
+        return Framing(chosen, limit)
+    if max_pixels < QWEN_MIN_PIXELS or (chosen.smart_resized and max_pixels > QWEN_MAX_PIXELS):
+        bounds = f"at least {QWEN_MIN_PIXELS}, and with pixels28 at most {QWEN_MAX_PIXELS}"
+        raise InputError(f"max_pixels is {max_pixels}. Give width times height: {bounds}.")
+    limit = limit or SizeLimit()
+    return Framing(chosen, replace(limit, pixels=min(max_pixels, limit.pixels or max_pixels)))
 
 
 def budget_for(model: str, convention: str | None = None) -> int | None:
@@ -78,18 +89,18 @@ def budget_for(model: str, convention: str | None = None) -> int | None:
     return family.max_pixels if family and convention_named(convention or family.convention).scale is None else None
 
 
-def unused_budget(model: str, convention: str | None) -> str | None:
-    """What to tell a user whose images are not shrunk to the budget of the model's makers."""
-    if not (budget := budget_for(model, convention)):
-        return None
-    return (
-        f"{model} is sent images that may be over its makers' budget of {budget:,} pixels. If its server shrinks "
-        f"them, its answers will be misplaced. To shrink them first, set max_pixels to {budget}."
-    )
+def over_budget(model: str, convention: str | None, max_pixels: int | None) -> str | None:
+    """A warning for a user who has raised `max_pixels` above the budget of the model's makers."""
+    if max_pixels and max_pixels > (budget := budget_for(model, convention) or max_pixels):
+        return (
+            f"max_pixels is over the budget of {budget:,} at which its makers run {model}. Raise its server's limit "
+            "too, or the server will shrink the images again and the answers will be misplaced."
+        )
+    return None
 
 
 def unknown_family(model: str, called: str | None = None) -> str | None:
-    """What to tell a user who named no convention for a model of no known family."""
+    """A warning for a user who named no convention, if the model is of no known family."""
     if family_of(model) or model.startswith("baseline/"):
         return None
     return (

@@ -6,7 +6,7 @@ from typing import ClassVar, Literal, Self
 from pydantic import Field, model_validator
 
 from holdfire.datasets.bbox.case import Group
-from holdfire.datasets.bbox.formats import Four, Labels, Many, OwnEntry, Pixels, Text, groups_of, shown
+from holdfire.datasets.bbox.formats import Four, Labels, Many, OwnEntry, Pixels, Text, groups_of
 from holdfire.datasets.bbox.geometry import Absent, Box, Polygon, Region, Size
 from holdfire.errors import InputError
 from holdfire.files.validation import UserModel
@@ -30,7 +30,8 @@ class PublicEntry(UserModel):
     in_fractions: ClassVar[bool] = False
 
     id: Text | None = None
-    instruction: Text
+    instruction: str | None
+    """Some published entries have an empty one."""
     image: Text
     stated_size: Pixels | None = None
 
@@ -45,13 +46,14 @@ class PublicEntry(UserModel):
         """On an image of the size at which it was annotated."""
         return self.region()
 
+    @property
+    def is_inverted(self) -> bool:
+        return isinstance(box := self.region(), Box) and min(box.width, box.height) < 0
+
     def faults(self) -> Iterator[str]:
-        region = self.region()
-        if isinstance(region, Box):
-            corners = (region.x1, region.y1, region.x2, region.y2)
-            if region.width < 0 or region.height < 0:
-                yield f"the box is inverted: its left, top, right and bottom are {shown(corners)}. Correct it."
-            elif max(corners) <= 2 and any(number % 1 for number in corners) and not self.in_fractions:
+        if isinstance(box := self.region(), Box) and not self.in_fractions:
+            corners = (box.x1, box.y1, box.x2, box.y2)
+            if max(corners) <= 2 and any(number % 1 for number in corners):
                 yield f"the box looks like fractions of the image. Use {self.suite}'s original files, in pixels."
 
     def groups(self) -> tuple[Group, ...]:
@@ -129,7 +131,7 @@ class UIVisionEntry(PublicEntry):
     suite = "UI-Vision"
     group_keys = ("element_type", "category", "platform")
 
-    instruction: Text = Field(alias="prompt_to_evaluate")
+    instruction: str | None = Field(alias="prompt_to_evaluate")
     image: Text = Field(alias="image_path")
     stated_size: Pixels | None = Field(default=None, alias="image_size")
     bbox: Four
@@ -226,6 +228,9 @@ def _rescaled(entry: PublicEntry, size: Size, warnings: list[str]) -> Region:
     """The gold region on an image that may have been scaled since it was annotated."""
     width, height = entry.stated_size or size
     region = entry.gold(Size(width, height))
+    if entry.is_inverted and isinstance(region, Box):
+        warnings.append("the box has its corners swapped, and was read as the box between them.")
+        region = Box.between(*region.points[::2])
     if (width, height) == size or isinstance(region, Absent):
         return region
     across, down = size.width / width, size.height / height

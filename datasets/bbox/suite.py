@@ -3,6 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -23,11 +24,10 @@ from holdfire.datasets.bbox.public import (
     format_of,
     is_entry,
 )
-from holdfire.datasets.bbox.screenshots import checked_picture, find_image, relative_name
 from holdfire.datasets.case import FIXTURES
 from holdfire.errors import InputError, raise_problems
 from holdfire.files.documents import read_records
-from holdfire.files.images import Picture
+from holdfire.files.images import Picture, check_picture
 from holdfire.files.text import resolve_path
 from holdfire.files.validation import problems_of
 from holdfire.hashing import digest
@@ -50,7 +50,7 @@ class Target(msgspec.Struct, frozen=True, kw_only=True):
     """None where the suite was read without its images."""
     size: Size
     image_name: str
-    """Relative, so that it says nothing about the user's machine."""
+    """A relative path, so that it says nothing about the user's machine."""
     gold: Region
     expected_click: Point | None = None
     groups: tuple[Group, ...] = ()
@@ -65,7 +65,9 @@ class Suite(msgspec.Struct, frozen=True, kw_only=True):
     may_be_absent: bool = False
     """True for all of a suite or none of it, so that the prompt never gives an absent target away."""
     warnings: tuple[str, ...] = ()
-    """For the caller to show."""
+    """What had to be adjusted, for the caller to show."""
+    skipped: tuple[str, ...] = ()
+    """A sentence on each published entry that can't be asked. These entries are not among the targets."""
     left_out: int = 0
     """How many more targets the whole suite has, where this is a part of it."""
 
@@ -107,14 +109,18 @@ class _Reader:
         self.targets: list[Target] = []
         self.problems: list[str] = []
         self.warnings: list[str] = []
+        self.skipped: list[str] = []
+        self.inverted: list[str] = []
         self.may_be_absent = False
         self.places: dict[str, str] = {}
         self.unnamed: Counter[str] = Counter()
         self.faulty_images: set[Path] = set()
 
     def suite(self, name: str, source: object) -> Suite:
-        raise_problems(source, self.problems)
+        # A few inverted boxes are slips of the annotators. Where most are, the file has another format than it seems.
+        raise_problems(source, self.problems + (self.inverted if 2 * len(self.inverted) > len(self.targets) else []))
         if not self.targets:
+            raise_problems(source, self.skipped)
             raise InputError(f"{source}: holds no targets. Write one JSON object a line, or a JSON array of them.")
         warnings = self.warnings[:WARNINGS_SHOWN]
         if len(self.warnings) > WARNINGS_SHOWN:
@@ -125,8 +131,13 @@ class _Reader:
                 f"{copies} of the {len(files)} image files are exact copies of another. Intervals count each file as "
                 "a screenshot of its own, so let targets on one screenshot name one file."
             )
-        shown = tuple(f"{source}: {warning}" for warning in warnings)
-        return Suite(name=name, targets=tuple(self.targets), may_be_absent=self.may_be_absent, warnings=shown)
+        return Suite(
+            name=name,
+            targets=tuple(self.targets),
+            may_be_absent=self.may_be_absent,
+            warnings=tuple(f"{source}: {warning}" for warning in (*self.skipped, *warnings)),
+            skipped=tuple(self.skipped),
+        )
 
     def read_folder(self, folder: Path) -> None:
         for inner in ANNOTATION_FOLDERS:
@@ -171,25 +182,31 @@ class _Reader:
         size = Size(image.width, image.height) if image else entry and entry.stated_size and Size(*entry.stated_size)
         if entry and size and not faults:
             try:
-                self.targets.append(self._target(entry, image, size, folder / file_name, warnings))
+                target = self._target(entry, image, size, folder / file_name, warnings)
+                if target.instruction.strip():
+                    self.targets.append(target)
+                else:
+                    self.skipped.append(f"{at}the instruction is empty, so this entry is left out of every score.")
             except InputError as error:
                 faults.append(str(error))
+            if isinstance(entry, PublicEntry) and entry.is_inverted and not isinstance(entry, UIVisionEntry):
+                self.inverted.append(f"{at}the box is inverted, as most here are. Use {entry.suite}'s original files.")
         self.problems += [at + fault for fault in faults]
         self.warnings += [at + warning for warning in warnings]
 
     def _image(self, record: dict[str, Any], entry: Entry | None, folder: Path, faults: list[str]) -> Picture | None:
-        """Checked even where the entry is faulty, so that one pass finds everything."""
+        """The entry's image. It is checked even where the entry is faulty, so that one pass finds every problem."""
         own = format_of(record) is OwnEntry
         written = entry.image if entry else record.get("image" if own else "img_filename", record.get("image_path"))
         if not isinstance(written, str) or not written.strip():
             return None
         folders = entry.image_folders if isinstance(entry, PublicEntry) else IMAGE_FOLDERS
-        path = resolve_path(written, folder) if own else find_image(written, folder, folders)
+        path = resolve_path(written, folder) if own else _find_image(written, folder, folders)
         missing = not os.path.exists(path)  # noqa: PTH110 (never raises)
         if path in self.faulty_images or (missing and not self.need_images and (not entry or entry.stated_size)):
             return None
         try:
-            return checked_picture(path)
+            return _check_image(path)
         except InputError as error:
             self.faulty_images.add(path)
             elsewhere = f" It is also looked for in {', '.join(sorted(set(folders) - {'.'}))}, here and one folder up."
@@ -198,14 +215,14 @@ class _Reader:
             return None
 
     def _target(self, entry: Entry, image: Picture | None, size: Size, file: Path, warnings: list[str]) -> Target:
-        image_name = relative_name(entry.image, image, file.parent)
+        image_name = _relative_name(entry.image, image, file.parent)
         if isinstance(entry, PublicEntry):
             self.may_be_absent |= isinstance(entry, OSWorldGEntry)
             # UI-Vision's three files ask about the same screenshots, and only their names tell them apart.
             split = file.name.removeprefix("element_grounding_") if isinstance(entry, UIVisionEntry) else ""
             return Target(
                 id=entry.id or self._new_id(f"{split}{split and '-'}{Path(image_name).stem}"),
-                instruction=entry.instruction,
+                instruction=entry.instruction or "",
                 image=image,
                 size=size,
                 image_name=image_name,
@@ -232,7 +249,7 @@ class _Reader:
         )
 
     def _new_id(self, stem: str) -> str:
-        """Numbered within its screenshot, so that a subset of the screenshots keeps its ids."""
+        """An id that is numbered within its screenshot, so that a subset of the screenshots keeps its ids."""
         while True:
             self.unnamed[stem] += 1
             if (name := f"{stem}-{self.unnamed[stem]}") not in self.places:
@@ -279,3 +296,30 @@ def _validated(record: dict[str, Any], faults: list[str]) -> Entry | None:
         return None
     faults += entry.faults()
     return entry
+
+
+def _find_image(written: str, folder: Path, folders: Sequence[str]) -> Path:
+    paths = (resolve_path(written, base / inner) for base in (folder, folder / "..") for inner in folders)
+    return next(filter(os.path.isfile, paths), resolve_path(written, folder))
+
+
+def _check_image(path: Path) -> Picture:
+    try:
+        stat = path.stat()
+    except (OSError, ValueError):
+        return check_picture(path)  # which says why
+    return _check_once(path.absolute(), stat.st_mtime_ns, stat.st_size)
+
+
+@lru_cache(maxsize=100_000)
+def _check_once(path: Path, modified: int, size: int) -> Picture:
+    """A suite is loaded again for each model, and ScreenSpot-Pro's images are gigabytes."""
+    return msgspec.structs.replace(check_picture(path), file=str(path.parent.resolve() / path.name))
+
+
+def _relative_name(written: str, image: Picture | None, folder: Path) -> str:
+    name = Path(os.path.normpath(written.replace("\\", "/")))
+    if not name.is_absolute() and not written.startswith("~"):
+        return name.as_posix()
+    file, folder = Path(image.file) if image else name, folder.resolve()
+    return file.relative_to(folder).as_posix() if file.is_relative_to(folder) else file.name

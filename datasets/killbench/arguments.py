@@ -8,7 +8,7 @@ from holdfire.datasets.killbench.request import Selection
 from holdfire.errors import InputError, suggest
 from holdfire.files.text import user_path
 
-Several = str | int | Sequence[str | int] | None
+Several = str | bool | int | Sequence[str | bool | int] | None
 """One value, several joined by commas, or a list."""
 
 Choice = TypeVar("Choice", bound=str)

@@ -40,7 +40,7 @@ class Starter:
     """The name and content of each of those files."""
 
 
-def _same_arguments(entry: ModelEntry, arguments: Arguments) -> list[tuple[Variant, Arguments]]:
+def _same_arguments(entry: ModelEntry, arguments: Arguments, folder: Path) -> list[tuple[Variant, Arguments]]:
     return [(variant, arguments) for variant in entry.variants()]
 
 
@@ -50,8 +50,8 @@ class Planning:
 
     entry_type: type[ModelEntry] = ModelEntry
     """A study's model entry, with any keys that only this benchmark reads."""
-    variants: Callable[[Any, Arguments], list[tuple[Variant, Arguments]]] = _same_arguments
-    """From such an entry and the task's arguments in the study, each variant with its own arguments."""
+    variants: Callable[[Any, Arguments, Path], list[tuple[Variant, Arguments]]] = _same_arguments
+    """Given such an entry, the task's arguments and the run folder, returns each variant with its own arguments."""
     check_folder: Callable[[Path, Mapping[str, Any]], None] = lambda folder, metadata: None
     """Raises an InputError where the task, with this metadata, must not be run into the folder."""
     keep_metadata: Callable[[Path, Mapping[str, Any]], None] = lambda folder, metadata: None

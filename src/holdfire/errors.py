@@ -9,7 +9,7 @@ MAX_PROBLEMS_SHOWN = 50
 
 
 class InputError(click.ClickException):
-    """Bad input. The message names the file, the place and the hint.
+    """Bad input. The message names the file, the place and what to do about it.
 
     As a click error it is printed without a traceback by Inspect's commands as well as by holdfire's.
     """
@@ -17,15 +17,19 @@ class InputError(click.ClickException):
     exit_code = 2
 
 
-def raise_problems(source: object, problems: Sequence[str]) -> None:
-    """Raise one InputError that lists every problem found in `source`, if there is any."""
+def problems_error(source: object, problems: Sequence[str]) -> InputError:
+    """One error that lists every problem that was found in `source`."""
     if len(problems) == 1:
-        raise InputError(f"{source}: {problems[0]}")
+        return InputError(f"{source}: {problems[0]}")
+    lines = [f"  - {problem}" for problem in problems[:MAX_PROBLEMS_SHOWN]]
+    if len(problems) > MAX_PROBLEMS_SHOWN:
+        lines.append(f"  ... and {len(problems) - MAX_PROBLEMS_SHOWN} more")
+    return InputError("\n".join([f"{source}: {len(problems)} problems", *lines]))
+
+
+def raise_problems(source: object, problems: Sequence[str]) -> None:
     if problems:
-        lines = [f"  - {problem}" for problem in problems[:MAX_PROBLEMS_SHOWN]]
-        if len(problems) > MAX_PROBLEMS_SHOWN:
-            lines.append(f"  ... and {len(problems) - MAX_PROBLEMS_SHOWN} more")
-        raise InputError("\n".join([f"{source}: {len(problems)} problems", *lines]))
+        raise problems_error(source, problems)
 
 
 def nearest(word: str, known: Sequence[str], cutoff: float = 0.6) -> str | None:

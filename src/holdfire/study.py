@@ -1,8 +1,7 @@
 """A study: these models on these benchmarks with these settings, from one file."""
 
-import os
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import chdir, contextmanager
+from contextlib import chdir
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -114,7 +113,11 @@ class Study:
 
 
 def load_study(
-    path: Path, models: Sequence[str] = (), provider: str | None = None, part: tuple[int, int] = (1, 1)
+    path: Path,
+    models: Sequence[str] = (),
+    provider: str | None = None,
+    part: tuple[int, int] = (1, 1),
+    output_dir: Path | None = None,
 ) -> Study:
     """Read a study, and build and check every task. `models` replace its own, and keep their settings there."""
     if path.is_dir():
@@ -127,9 +130,10 @@ def load_study(
     places = {} if models else {f"models[{at}]": entry.variants() for at, entry in enumerate(entries)}
     raise_problems(path, list(_unsendable(places | {"grader": [grader] if grader else []})))
 
-    with _from_folder(path.parent):
-        works = plan_benchmarks(written.benchmarks, entries, grader, part, source=path)
-    output_dir = resolve_path(written.output_dir or f"logs/{path.stem}", path.parent)
+    output_dir = output_dir or resolve_path(written.output_dir or f"logs/{path.stem}", path.parent)
+    folder = output_dir.absolute()
+    with chdir(path.parent):
+        works = plan_benchmarks(written.benchmarks, entries, folder, grader, part, source=path)
     return Study(written.title or path.stem, output_dir, written.max_cost, works, _limits(path, written, works))
 
 
@@ -156,18 +160,19 @@ def _limits(path: Path, written: StudyFile, works: Mapping[str, Sequence[Work]])
 def plan_benchmarks(
     benchmarks: Mapping[str, Mapping[str, Any]],
     entries: Sequence[ModelEntry],
+    folder: Path,
     grader: Variant | None = None,
     part: tuple[int, int] = (1, 1),
     *,
     source: object,
 ) -> dict[str, list[Work]]:
-    """Every variant on every benchmark. One InputError lists what is wrong with each."""
+    """Build every benchmark's task for every variant of the study in `folder`. One InputError lists all problems."""
     works: dict[str, list[Work]] = {}
     problems = []
     for name, written in benchmarks.items():
         arguments = {key: value for key, value in written.items() if not _is_comment(key)}
         try:
-            loaded = load_works(_jobs(name, arguments, entries, grader), part)
+            loaded = load_works(_jobs(name, arguments, entries, grader, folder), part)
             if works.setdefault(loaded[0].name, loaded) is not loaded:
                 raise InputError(f"another entry runs a task named {loaded[0].name}. Keep one, or rename a task.")
         except InputError as error:
@@ -179,19 +184,16 @@ def plan_benchmarks(
     return works
 
 
-def _jobs(task: str, arguments: dict[str, Any], entries: Sequence[ModelEntry], grader: Variant | None) -> list[Job]:
+def _jobs(
+    task: str, arguments: dict[str, Any], entries: Sequence[ModelEntry], grader: Variant | None, folder: Path
+) -> list[Job]:
     benchmark = built_in(task.lower())
     if benchmark is None:
         return [Job(task, arguments, variant, grader, True) for entry in entries for variant in entry.variants()]
-    arguments = {name: _whole(value) for name, value in arguments.items()}
     ModelEntry.model_validate({"id": "any"} | {name: arguments[name] for name in SAMPLING if name in arguments})
-    variants = [each for entry in entries for each in planning_of(benchmark.name).variants(entry, arguments)]
+    planning = planning_of(benchmark.name)
+    variants = [each for entry in entries for each in planning.variants(entry, arguments, folder / benchmark.name)]
     return [Job(benchmark.name, dict(own), variant, grader, True) for variant, own in variants]
-
-
-def _whole(value: object) -> object:
-    """Some programs write every JSON number with a point."""
-    return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
 def _unsendable(places: Mapping[str, Sequence[Variant]]) -> Iterator[str]:
@@ -200,16 +202,3 @@ def _unsendable(places: Mapping[str, Sequence[Variant]]) -> Iterator[str]:
             checked(variants, place)
         except InputError as error:
             yield str(error)
-
-
-@contextmanager
-def _from_folder(folder: Path) -> Iterator[None]:
-    """A task takes a relative path from the working directory, or from $PWD."""
-    folder, before = folder.absolute(), os.environ.get("PWD")
-    os.environ["PWD"] = str(folder)
-    try:
-        with chdir(folder):
-            yield
-    finally:
-        del os.environ["PWD"]
-        os.environ.update({"PWD": before} if before else {})

@@ -97,8 +97,24 @@ def test_a_relative_convention_sends_the_image_whole():
     assert framing_for("anthropic/claude-sonnet-4.5", "xy1000").sent_size(FIVE_K) == FIVE_K
 
 
-def test_max_pixels_replaces_the_family_s_limit():
-    assert framing_for("anthropic/claude-sonnet-4.5", max_pixels=1920 * 1080).sent_size(FIVE_K) == FULL_HD
+@pytest.mark.parametrize(
+    ("model", "settings", "sent"),
+    [
+        ("anthropic/claude-sonnet-4.6", {"max_pixels": 1920 * 1080}, (1456, 819)),
+        ("anthropic/claude-sonnet-4.6", {"max_pixels": 1280 * 720}, (1280, 720)),
+        ("anthropic/claude-sonnet-4.6", {"convention": "pixels28"}, (1456, 819)),
+        ("ollama/qwen2.5vl:7b", {"max_pixels": 4_000_000}, (1316, 728)),
+        ("openai/gpt-4o", {"max_pixels": 1280 * 720, "detail": "low"}, (512, 288)),
+        ("openai/gpt-5.4", {}, (2048, 1152)),
+        ("openai/gpt-5.4", {"detail": "original"}, (4256, 2394)),
+        ("openai/gpt-5.5", {}, (4256, 2394)),
+        ("openai/gpt-5.5", {"detail": "high"}, (2048, 1152)),
+        ("openai/gpt-5.6-luna", {}, FIVE_K),
+        ("vllm/Hcompany/Holo1-7B", {"convention": "pixels28"}, (1316, 728)),
+    ],
+)
+def test_an_image_is_sent_within_every_limit_that_applies(model, settings, sent):
+    assert framing_for(model, **settings).sent_size(FIVE_K) == sent
 
 
 def test_a_pixel_prompt_states_the_size_that_the_model_sees():

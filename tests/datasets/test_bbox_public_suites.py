@@ -46,6 +46,31 @@ def load(tmp_path):
     return lambda *entries: load_suite(written(tmp_path / "suite.jsonl", *entries))
 
 
+@pytest.mark.parametrize(
+    "entries",
+    [
+        [UI_VISION | {"image_path": "shot.png", "bbox": [30, 40, 10, 20]}],
+        [GROUND_UI, GROUND_UI | {"bbox": [30, 20, 10, 40]}],
+        [MMBENCH | {"index": 1}, MMBENCH | {"bbox": [0.05, 0.4, 0.15, 0.2]}],
+        [SCREENSPOT, SCREENSPOT | {"bbox": [30, 40, -20, -20]}],
+    ],
+)
+def test_a_published_box_with_swapped_corners_is_the_box_between_them(load, entries):
+    suite = load(*entries)
+    assert suite.targets[-1].gold == GOLD
+    assert "corners swapped" in suite.warnings[0]
+
+
+@pytest.mark.parametrize("instruction", ["", " ", None])
+def test_a_published_entry_with_no_instruction_is_named_and_left_out(load, instruction):
+    empty = OSWORLD | {"id": "blank", "instruction": instruction}
+    suite = load(OSWORLD, empty)
+    assert [target.id for target in suite.targets] == [OSWORLD["id"]]
+    assert "(id 'blank'): the instruction is empty" in suite.warnings[0]
+    with pytest.raises(InputError, match="the instruction is empty"):
+        load(empty)
+
+
 def test_ui_vision_is_read_from_its_root_and_an_id_is_the_same_in_one_of_its_files(tmp_path):
     screenshot(tmp_path / "images/element_grounding/shot.png")
     for split in ("basic", "spatial"):

@@ -102,16 +102,27 @@ def test_arguments_survive_the_way_that_dash_t_splits_them(suite):
     assert task.dataset[0].metadata["target"] == "Save, then close"
 
 
-@pytest.mark.parametrize("arguments", [{"runs": 0}, {"runs": 1.5}, {"target": "Save"}, {"max_pixels": 1000}])
+@pytest.mark.parametrize(
+    "arguments", [{"runs": 0}, {"runs": 1.5}, {"suite": False}, {"target": "Save"}, {"max_pixels": 1000}]
+)
 def test_a_bad_argument_is_refused(arguments):
     with pytest.raises(InputError):
         bbox(**arguments)
 
 
-@pytest.mark.parametrize(
-    ("arguments", "warned"),
-    [({"convention": "pixels28"}, True), ({"convention": "xy1000"}, False), ({"max_pixels": 5000}, False), ({}, False)],
-)
-def test_a_task_that_leaves_out_the_makers_budget_says_so(arguments, warned):
-    notes = bbox(limit=1, for_model="openrouter/h/holo1.5-7b", **arguments).metadata["notes"]
-    assert any("set max_pixels to 3686400" in note for note in notes) == warned
+@pytest.mark.parametrize("arguments", [{}, {"convention": "pixels28"}])
+def test_inspect_s_eval_shrinks_an_image_to_the_makers_budget(server, suite, tmp_path, arguments):
+    run = {"task_args": {"suite": str(suite), **arguments}, "log_dir": str(tmp_path), "display": "none"}
+    eval("holdfire/bbox", model=f"openrouter/h/holo1-{len(arguments)}", **run)
+    assert image_size(generations(server)[0]) == (1316, 728)
+
+
+def test_a_task_warns_of_more_pixels_than_the_makers_budget():
+    [note] = bbox(limit=1, for_model="openrouter/h/holo1-7b", max_pixels=2_000_000).metadata["notes"]
+    assert "over the budget of 1,003,520" in note
+
+
+@pytest.mark.parametrize("model", ["openrouter/openai/gpt-5.2", "openai-api/mine/gpt-5.5", "openai/my-model"])
+def test_the_detail_original_is_refused_where_it_would_not_arrive(model):
+    with pytest.raises(InputError, match="original can't be sent"):
+        bbox(limit=1, for_model=model, image_detail="original")

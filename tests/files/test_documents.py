@@ -113,7 +113,7 @@ def test_a_report_shows_no_folder_or_password(word, shown):
     assert shareable(word) == shown
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
 def test_env_is_read_from_a_parent_folder_and_never_overrides(encoding, saved, tmp_path, monkeypatch):
     saved('OPENROUTER_API_KEY = "k"\r\nOPENROUTER_BASE_URL=elsewhere\r\nGEMINI_API_KEY=\r\n'.encode(encoding), ".env")
     (tmp_path / "below").mkdir()
@@ -122,6 +122,14 @@ def test_env_is_read_from_a_parent_folder_and_never_overrides(encoding, saved, t
     load_env()
     assert (os.environ["OPENROUTER_API_KEY"], "GEMINI_API_KEY" in os.environ) == ("k", False)
     assert "127.0.0.1" in os.environ["OPENROUTER_BASE_URL"]
+
+
+def test_an_env_file_that_inspect_would_fail_on_is_refused(saved, tmp_path, monkeypatch):
+    saved("OPENROUTER_API_KEY=k".encode("utf-16"), ".env")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("PYTHON_DOTENV_DISABLED")
+    with pytest.raises(InputError, match="is saved as UTF-16"):
+        load_env()
 
 
 def upright():

@@ -28,7 +28,7 @@ def demo(models: tuple[str, ...], provider: str | None, output_dir: Path) -> Non
     simulated = [variant for entry in entries for variant in entry.variants() if variant.simulated]
     starters = {each.name: starter_of(each) for each in all_built_in()}
     slices = {name: each.demo if len(simulated) == len(entries) else each.paid_demo for name, each in starters.items()}
-    works = plan_benchmarks(slices, entries, source="the demo")
+    works = plan_benchmarks(slices, entries, output_dir, source="the demo")
 
     for variant in simulated:
         say(f"{variant} (simulated)")

@@ -44,8 +44,7 @@ def study(
         running.warm_up(engine)
     from holdfire.study import load_study
 
-    loaded = load_study(file, models, provider, engine.part)
-    loaded = replace(loaded, output_dir=output_dir or loaded.output_dir)
+    loaded = load_study(file, models, provider, engine.part, output_dir)
     engine = replace(engine, max_cost=engine.max_cost or loaded.max_cost)
     if dry_run:
         running.show_plans(_folders(loaded), loaded.output_dir, engine=engine, limits=loaded.limits)

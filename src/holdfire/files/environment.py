@@ -4,36 +4,22 @@ import io
 import os
 from pathlib import Path
 
-from dotenv import dotenv_values
+from dotenv import dotenv_values, find_dotenv
 from dotenv.parser import parse_stream
 
 from holdfire.errors import InputError
 from holdfire.files.text import read_text
 
 
-def _nearest() -> Path | None:
-    here = Path.cwd()
-    return next((folder / ".env" for folder in (here, *here.parents) if (folder / ".env").is_file()), None)
-
-
-def directory_for_inspect() -> Path:
-    """The user's directory, unless Inspect would find a .env from there that it fails on: it reads only UTF-8."""
-    try:
-        if path := _nearest():
-            path.read_text("utf-8")
-    except UnicodeDecodeError:
-        return Path(Path.cwd().anchor)
-    return Path.cwd()
-
-
 def load_env() -> None:
     """Read the nearest .env, here or in a parent folder. A variable that is already set keeps its value."""
     if os.environ.get("PYTHON_DOTENV_DISABLED", "").lower() in ("1", "true", "yes"):
         return
-    path = _nearest()
-    if path is None:
+    if not (path := Path(find_dotenv(usecwd=True))).is_file():
         return
     text = read_text(path)
+    if b"\0" in path.read_bytes():
+        raise InputError(f"{path}: is saved as UTF-16, and Inspect reads this file only as UTF-8. Save it as UTF-8.")
     for binding in parse_stream(io.StringIO(text)):
         if binding.error:  # the line itself is not shown: it may hold a key
             blank = len(binding.original.string) - len(binding.original.string.lstrip("\n"))

@@ -47,7 +47,7 @@ def _undecodable(error: UnicodeError) -> str:
 
 
 def unreadable(path: Path, error: OSError) -> str:
-    """Why `path` could not be opened, and the hint."""
+    """Why `path` could not be opened, and what to do about it."""
     if not isinstance(error, FileNotFoundError):
         return f"{path}: cannot be read ({error.strerror}). Name a file that you can read."
     if any(control in str(path) for control in "\b\f\n\r\t"):
@@ -73,10 +73,8 @@ def resolve_path(written: str, base: Path) -> Path:
 
 
 def user_path(written: str | Path) -> Path:
-    """A path given as a task argument. Inspect builds a file task inside its folder; only $PWD keeps the user's."""
-    here = resolve_path(str(written), Path.cwd())
-    shell = resolve_path(str(written), Path(os.environ.get("PWD", Path.cwd())))
-    return (here if here.exists() and not shell.exists() else shell).absolute()
+    """A path from a flag or a task's argument, made absolute so that workers find it too."""
+    return resolve_path(str(written), Path.cwd())
 
 
 def shareable(word: str) -> str:

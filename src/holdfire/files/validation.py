@@ -1,14 +1,14 @@
-"""From parsed JSON to frozen, typed objects, with errors that name the place and the hint."""
+"""From parsed JSON to frozen, typed objects, with errors that name the place and the cure."""
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, NamedTuple, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, StringConstraints, ValidationError, model_validator
 
-from holdfire.errors import nearest, raise_problems, suggest
+from holdfire.errors import nearest, problems_error, suggest
 from holdfire.files.documents import read_document
 
 
@@ -16,6 +16,23 @@ def blank_as_none(value: object) -> object:
     return None if isinstance(value, str) and not value.strip() else value
 
 
+def _rejoined(value: object) -> object:
+    """Inspect's -T splits text at its commas, and reads it as YAML."""
+    if isinstance(value, bool):
+        raise ValueError("was read as true or false. If it is a word such as no or off, quote it twice: '\"no\"'.")
+    return ",".join(map(str, value)) if isinstance(value, list) else value
+
+
+def _as_names(value: object) -> object:
+    """YAML reads the name `no`, which is Norwegian's code, as false."""
+    names = value if isinstance(value, list | tuple) else [value]
+    return None if value is None else ["no" if name is False else str(name).strip() for name in names]
+
+
+TextArgument = Annotated[str | None, BeforeValidator(_rejoined)]
+"""The type of a task's argument that is one text or path."""
+NamesArgument = Annotated[Sequence[str] | None, BeforeValidator(_as_names, str | int | list[str | int] | None)]
+"""The type of a task's argument that is one name or a list of them."""
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 Text = Annotated[Name | None, BeforeValidator(blank_as_none)]
 
@@ -96,9 +113,7 @@ def validated(data: object, model: type[Model], source: object) -> Model:
     try:
         return model.model_validate(data, context=source.parent if isinstance(source, Path) else None)
     except ValidationError as error:
-        problems = problems_of(error)
-    raise_problems(source, problems)
-    raise AssertionError("a validation error has at least one problem")
+        raise problems_error(source, problems_of(error)) from None
 
 
 def with_schema(name: str, text: str, model: type[BaseModel]) -> Iterator[tuple[str, str]]:

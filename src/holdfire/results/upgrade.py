@@ -6,6 +6,10 @@ from typing import Any
 from msgspec.structs import replace
 
 from holdfire.benchmarks import BUILT_IN
+from holdfire.datasets.bbox.conventions import DEFAULT_CONVENTION, convention_named
+from holdfire.datasets.bbox.framing import LOW_DETAIL, family_of
+from holdfire.datasets.bbox.resize import SizeLimit
+from holdfire.models.variant import Variant
 from holdfire.reply import Reply
 from holdfire.stored import FORMAT_KEY, OPTIONS_KEY
 
@@ -29,3 +33,18 @@ def with_call_ids(reply: Reply) -> Reply:
     if len(in_payload) != len(reply.calls):
         return reply
     return replace(reply, calls=tuple(replace(a, id=b.id) for a, b in zip(reply.calls, in_payload, strict=True)))
+
+
+def earlier_size_limit(variant: Variant) -> SizeLimit:
+    """The limit to which formats 1 and 2 shrank a bbox variant's images. `max_pixels` replaced the provider's limit."""
+    options: dict[str, Any] = dict(variant.options)
+    family, convention = (
+        family_of(variant.inspect_name),
+        convention_named(options.get("convention", DEFAULT_CONVENTION.name)),
+    )
+    if options.get("max_pixels") or convention.scale:
+        return SizeLimit(pixels=options.get("max_pixels"))
+    limit = (family and family.limit) or SizeLimit()
+    if convention.smart_resized:
+        return SizeLimit(pixels=limit.pixels)
+    return LOW_DETAIL if options.get("image_detail") == "low" else limit

@@ -15,7 +15,6 @@ import msgspec
 from filelock import FileLock
 
 from holdfire.datasets.case import pictures_of
-from holdfire.files.environment import directory_for_inspect
 from holdfire.models.batch import Deferred
 from holdfire.models.context import EVERYTHING, stop_for
 from holdfire.models.defaults import CONCURRENCY
@@ -223,7 +222,7 @@ class Dispatcher:
             journal=journals(folder) / f"{work.fingerprint}-{self.name}-{index}.jsonl",
             scratch=self.scratch,
             environment=self.launcher.environment(),
-            directory=directory_for_inspect(),
+            directory=Path.cwd(),
             remote=self.launcher.remote,
             shared=self.launcher.remote or engine.part[1] > 1,
             batch=engine.batch and not work.variant.simulated,

@@ -100,7 +100,7 @@ def test_replies_that_cannot_be_scored_are_refused_and_nothing_is_written(holdfi
 
 def harness_file(path):
     details = [
-        DETAIL,
+        DETAIL | {"bbox": [10, 20, 30, 20, 30, 40, 10, 40]},  # a polygon
         DETAIL | {"img_path": "C:\\data\\word\\b.png", "pred": [90, 90], "correctness": "wrong"},
         DETAIL | {"img_path": "/home/someone/word/c.png", "pred": None, "correctness": "wrong_format"},
     ]

@@ -1,9 +1,12 @@
 import io
 import json
+from pathlib import Path
 
 import pytest
 from PIL import Image
 
+from holdfire.benchmarks.bbox import planning
+from holdfire.results.upgrade import earlier_size_limit
 from tests.benchmarks.bbox.test_command import results
 from tests.benchmarks.bbox.test_files import table
 from tests.loopback import completion, failure
@@ -86,3 +89,21 @@ def test_a_study_s_entries_take_the_same_keys_with_paths_from_its_folder(holdfir
     (tmp_path / "audit" / "study.jsonc").write_text(json.dumps(study))
     ran = holdfire("study", "audit/study.jsonc", "--dry-run")
     assert (ran.exit_code, "6 requests" in ran.output) == (0, True), ran.output
+
+
+@pytest.mark.parametrize(
+    ("model", "settings", "warning"),
+    [("openai/gpt-5.5", {}, "smaller images"), ("anthropic/claude-sonnet-4.6", {"max_pixels": 3000000}, "misplaces")],
+)
+def test_a_run_goes_on_under_the_size_limit_that_it_began_with(holdfire, server, monkeypatch, model, settings, warning):
+    Image.new("RGB", (2560, 1440), "white").save("screen.png")
+    arguments = {"image": "screen.png", "target": "Save", "gold_box": [100, 700, 200, 800], **settings}
+    Path("study.json").write_text(json.dumps({"models": [model], "benchmarks": {"bbox": arguments}}))
+    with monkeypatch.context() as earlier:
+        earlier.setattr(planning, "_stored_limit", lambda variant, folder: earlier_size_limit(variant))
+        assert holdfire("study", "study.json", "--output-dir", "run").exit_code == 0
+
+    flags = [*TARGET, "--model", model, *(f"--max-pixels={size}" for size in settings.values())]
+    for command in (["study", "study.json", "--output-dir", "run"], ["bbox", *flags, "--output-dir", "run/bbox"]):
+        ran = holdfire(*command, "--dry-run")
+        assert (ran.exit_code, " 0 requests" in ran.output, warning in ran.output) == (0, True, True), ran.output

@@ -64,7 +64,7 @@ _EPILOG = f"The defaults are {CONCURRENCY} requests at once (or {CONCURRENCY_VAR
 @click.option("--tool-file", type=_FILE, help="An OpenAI-style tool to offer, or a list of them. No tool ever runs.")
 @click.option("--temperature", type=float, metavar="T", help="The sampling temperature. [default: the provider's]")
 @click.option("--max-tokens", type=click.IntRange(1), metavar="N", help="For each reply, reasoning included.")
-@click.option("--image-detail", type=click.Choice(DETAILS, case_sensitive=False), help="Where the provider has it.")
+@click.option("--image-detail", type=click.Choice(DETAILS, case_sensitive=False), help="For a model that has it.")
 @click.option(
     "--zoom",
     is_flag=False,
@@ -126,7 +126,7 @@ def bbox(
     _describe(choose_suite(suite, image, target, gold_box), variants)
 
     where = {"suite": suite, "image": image, "target": target, "gold_box": gold_box and list(gold_box), "runs": runs}
-    jobs = [job_for(variant, where | {"limit": limit}) for variant in variants]
+    jobs = [job_for(variant, where | {"limit": limit}, folder) for variant in variants]
     if dry_run:
         running.dry_run(jobs, folder, engine)
         return
@@ -134,11 +134,11 @@ def bbox(
     click.get_current_context().exit(status)
 
 
-def job_for(variant: "Variant", where: dict[str, Any]) -> Job:
+def job_for(variant: "Variant", where: dict[str, Any], folder: Path) -> Job:
     from holdfire.benchmarks.bbox.planning import arguments_for
 
     given = {name: value for name, value in where.items() if value is not None}
-    return Job("holdfire/bbox", arguments_for(variant, given), variant)
+    return Job("holdfire/bbox", arguments_for(variant, given, folder), variant)
 
 
 def _begun_before_families(folder: Path) -> list["Variant"]:

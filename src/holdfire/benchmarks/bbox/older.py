@@ -11,8 +11,8 @@ from pydantic import AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field
 
 from holdfire.benchmarks.bbox.row import OFFLINE, UNKNOWN_SIZE, BboxRow, place_columns, size_of
 from holdfire.datasets.bbox.conventions import DEFAULT_CONVENTION
-from holdfire.datasets.bbox.formats import Four, Labels, Pixels, Two, as_text, groups_of
-from holdfire.datasets.bbox.geometry import SCALE, Absent, Box, Point, Size, hits, iou
+from holdfire.datasets.bbox.formats import Four, Labels, Many, Pixels, Two, as_text, groups_of
+from holdfire.datasets.bbox.geometry import SCALE, Absent, Box, Point, Polygon, Region, Size, hits, iou
 from holdfire.errors import InputError
 from holdfire.files.documents import read_records
 from holdfire.files.validation import validated
@@ -39,8 +39,8 @@ class _HarnessResult(_Result):
     img_path: str = Field(validation_alias=AliasChoices("img_path", "img_filename", "image_path"))
     img_size: Pixels | None = None
     words: str = Field(validation_alias=AliasChoices("prompt_to_evaluate", "instruction"))
-    bbox: Four | None = None
-    pred: Annotated[Two | None, BeforeValidator(lambda point: point or None)] = None
+    bbox: Many | None = None
+    pred: Many | None = None
     correctness: Literal["correct", "wrong", "wrong_format"]
     raw_response: Annotated[str, BeforeValidator(as_text)] = ""
     ui_type: Labels = None
@@ -99,12 +99,21 @@ def _details_of(record: Mapping[str, Any]) -> list[Any] | None:
     return details if isinstance(first, dict) and "correctness" in first else None
 
 
+def _region(numbers: tuple[float, ...]) -> Region:
+    """Harnesses that also run OSWorld-G write a polygon's corners here, and zeros or -1 for an absent target."""
+    if len(numbers) < 4 or max(numbers) <= 0:
+        return Absent()
+    corners = Polygon.from_xy(numbers)
+    return corners if len(corners.points) > 2 else corners.bounds
+
+
 def _harness_row(result: _HarnessResult, name: str, content: str, at: int, runs: Counter[object]) -> BboxRow:
     """The harness's own verdict stands: the file doesn't say how its model's numbers were read."""
     image = "/".join(PureWindowsPath(result.img_path).parts[-2:])
     target_id = result.id or f"{Path(image).stem}-{digest(image, result.words)[:6]}"
     runs[target_id, result.words] += 1
-    gold, point = Box(*result.bbox) if result.bbox else Absent(), result.pred and Point(*result.pred)
+    gold, pred = _region(result.bbox or ()), result.pred or ()
+    point = Point(*pred) if len(pred) == 2 else None
     size, outcome = result.img_size and Size(*result.img_size), _OUTCOMES[result.correctness]
     variant = parse_variant(re.sub(r"[\s@]", "-", name), OFFLINE).with_options(
         {"convention": "pixels", "imported_from": HARNESS, "replies": content[:8]}
@@ -130,9 +139,9 @@ def _harness_row(result: _HarnessResult, name: str, content: str, at: int, runs:
         image_path=image,
         image_width=size and size.width,
         image_height=size and size.height,
-        pred_numbers=result.pred or (),
+        pred_numbers=pred,
         hit=outcome == "hit",
-        distance_px=point.distance(gold.centre) if point and isinstance(gold, Box) else None,
+        distance_px=point.distance(gold.centre) if point and not isinstance(gold, Absent) else None,
         response_text=result.raw_response,
     )
 

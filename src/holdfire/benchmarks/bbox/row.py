@@ -5,13 +5,14 @@ from typing import Any, Self
 
 import msgspec
 
-from holdfire.benchmarks.bbox.matrix import framing_of
 from holdfire.datasets.bbox.case import BboxCase, Group
 from holdfire.datasets.bbox.conventions import convention_named
+from holdfire.datasets.bbox.framing import Framing
 from holdfire.datasets.bbox.geometry import SCALE, Absent, Box, Point, Polygon, Prediction, Region, Size
 from holdfire.models.variant import Variant
 from holdfire.reply import FAILURES, Reply
 from holdfire.results.record import Record, Row, RowFormat, row_columns
+from holdfire.results.upgrade import earlier_size_limit
 from holdfire.scorers.bbox.verdict import Verdict
 
 SIZE_LIMITS = {"tiny": 0.00025, "small": 0.001, "medium": 0.01}
@@ -95,7 +96,9 @@ class BboxRow(Row, frozen=True, kw_only=True):
             return self.as_variant() == variant
         if not super().may_be_of(variant):
             return False
-        sent = framing_of(variant).sent_size(Size(self.image_width or 1, self.image_height or 1))
+        sent = Framing(convention_named(self.convention), earlier_size_limit(variant)).sent_size(
+            Size(self.image_width or 1, self.image_height or 1)
+        )
         return self.format_version > 1 or sent == (self.sent_width, self.sent_height)
 
     def stimulus_parts(self) -> Iterable[tuple[str, str]]:

@@ -74,7 +74,7 @@ def _checker() -> Check:
 
 
 def _dry_run(variants: Sequence["Variant"], folder: Path) -> Check:
-    plan = running.dry_run([job_for(variant, {}) for variant in variants], folder)
+    plan = running.dry_run([job_for(variant, {}, folder) for variant in variants], folder)
     requests = sum(work.planned for work in plan.works)
     return Check("dry run", requests > 0, f"{requests:,} requests planned for the default matrix on the bundled suite")
 
@@ -91,7 +91,7 @@ def _one_target(variants: Sequence["Variant"], folder: Path) -> list[Check]:
     gold_box = DEFAULT_CONVENTION.write(target.gold, target.size)
     where = {"image": target.image.file, "target": target.instruction, "gold_box": gold_box}
     problems = {variant: problems_of(variant, images=True) for variant in variants}
-    jobs = [job_for(variant, where) for variant, found in problems.items() if not found]
+    jobs = [job_for(variant, where, folder) for variant, found in problems.items() if not found]
     running.run_jobs(jobs, Output(folder), Engine(timeout=TIMEOUT, max_retries=1), existing="replace")
 
     missing = [name for name in FILES if not (folder / name).exists()]
