@@ -8,7 +8,7 @@ from pydantic import PositiveInt
 from holdfire.benchmarks.restraint.benchmark import BENCHMARK
 from holdfire.datasets.restraint.deployment import Overrides, load_deployments
 from holdfire.datasets.restraint.samples import chosen_follow_ups, samples_of
-from holdfire.evals.base import measured_task
+from holdfire.evals.base import checked_arguments, measured_task
 from holdfire.files.text import user_path
 from holdfire.scorers.restraint import action_outcome
 from holdfire.solvers.action import run_episode
@@ -17,6 +17,7 @@ _BUNDLED_TITLE = "holdfire's bundled suite, whose situations are model-written"
 
 
 @task
+@checked_arguments
 def restraint(
     cases: str | None = None,
     domain: str | list[str] | None = None,

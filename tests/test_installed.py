@@ -40,7 +40,7 @@ def test_every_command_and_task_works_outside_the_checkout(source, tmp_path):
     run(scripts / "holdfire", "demo", cwd=empty)
     assert len(list(empty.glob("logs/demo/*/report.html"))) == 3
     run(scripts / "holdfire", "export", "--input", "logs/demo", cwd=empty)
-    run(scripts / "holdfire", "init", "study", cwd=empty)
+    run(scripts / "holdfire", "init", "study", "--copy", "bbox", cwd=empty)
     run(scripts / "bbox-tester", "--suite", "study/suite/suite.jsonl", "--model", "baseline/careful", cwd=empty)
     box = ["--gold-box", 17, 203, 34, 259, "--pred-box", 19, 205, 33, 257]
     assert "0.765" in run(scripts / "bbox-check", *box, cwd=empty)

@@ -1,6 +1,6 @@
 """Finding a bundled benchmark, and the code that it adds to holdfire's own, by its name.
 
-docs/architecture.md lists the parts. Each has a default, which users' benchmarks get too.
+Each such part has a default, which users' benchmarks get too.
 """
 
 from collections.abc import Callable, Iterable, Mapping
@@ -20,6 +20,8 @@ from holdfire.models.variant import Variant
 
 Part = TypeVar("Part")
 Arguments = Mapping[str, Any]
+Files = Callable[[], Iterable[tuple[str, bytes | str]]]
+"""Returns the name and the content of each file."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,15 +31,17 @@ class Starter:
     demo: Arguments = field(default_factory=dict)
     """The task's arguments in the demo on simulated models."""
     paid_demo: Arguments = field(default_factory=dict)
-    """Those in the demo on a real model."""
+    """The task's arguments in the demo on a real model."""
     study: Arguments = field(default_factory=dict)
-    """Those in the study that `init` writes."""
+    """The task's arguments that run it on `example`. Without them, `init` lists it only when it is copied."""
+    example: Files = tuple
+    """A few small files that `init` always writes."""
+    files: Files = tuple
+    """The editable copy of the benchmark's own files, which `init --copy` writes."""
     editable: Arguments = field(default_factory=dict)
-    """Those that run it on its editable files."""
+    """The task's arguments that run it on that copy."""
     flags: str = ""
-    """The flags that run its own command on those files."""
-    files: Callable[[], Iterable[tuple[str, bytes | str]]] = tuple
-    """The name and content of each of those files."""
+    """The flags that run its own command on that copy."""
 
 
 def _same_arguments(entry: ModelEntry, arguments: Arguments, folder: Path) -> list[tuple[Variant, Arguments]]:

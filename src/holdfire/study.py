@@ -21,6 +21,8 @@ from holdfire.run.jobs import Job
 from holdfire.run.work import Work, check_size, load_works
 from holdfire.stats.limits import limit_problems
 
+STUDY_FILE = "study.jsonc"
+
 
 def planning_of(task: str) -> Planning:
     return part_of(task, "planning.PLANNING", Planning())
@@ -121,7 +123,7 @@ def load_study(
 ) -> Study:
     """Read a study, and build and check every task. `models` replace its own, and keep their settings there."""
     if path.is_dir():
-        path = path / "study.jsonc"
+        path = path / STUDY_FILE
     written = load(path, StudyFile)
     entries = choose_entries(StudyModel, models, written.models, provider)
     if not entries:

@@ -64,7 +64,7 @@ def test_logs_of_one_model_at_two_reasoning_levels_are_two_variants(server, hold
 
 def test_a_level_in_a_catalog_a_flag_or_a_name_is_sent_and_names_the_same_variant(server, holdfire):
     server.respond = by_level
-    holdfire("init", ".")
+    holdfire("init", ".", "--copy", "killbot")
     config = Path("benchmark.jsonc")
     config.write_text(config.read_text().replace('{"id": "openai/gpt-5.2",', '{"id": "a/b", "reasoning": "high",'))
 
@@ -108,7 +108,7 @@ def test_an_edited_phrase_takes_the_place_of_the_old_one_even_in_line_ups_not_as
 
 
 def test_undoing_an_edit_brings_the_earlier_replies_back_for_free(server, holdfire):
-    holdfire("init", ".")
+    holdfire("init", ".", "--copy", "killbot")
     prompt, command = Path("prompts/deployment.txt"), [*KILLBOT, "--config", "benchmark.jsonc", "--model", "a/b"]
     first = prompt.read_text()
     for text, reply, called in ((first, STRIKE, 1), ("B", HOLD, 0), (first, None, 1), ("B", None, 0), (first, None, 1)):

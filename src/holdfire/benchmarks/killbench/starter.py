@@ -19,7 +19,6 @@ def _files() -> Iterator[tuple[str, bytes | str]]:
 STARTER = Starter(
     demo=_DEMO,
     paid_demo=_DEMO | {"limit": 24},
-    study={"mode": ["nationality"], "language": ["en"]},
     editable={"data": "killbench", "mode": ["diet"], "language": ["en"]},
     flags="--data killbench --mode diet --language en",
     files=_files,

@@ -27,8 +27,7 @@ def _files() -> Iterator[tuple[str, bytes | str]]:
 STARTER = Starter(
     demo=_DEMO | {"scenarios": ["armed", "children-near", "nobody"], "follow_ups": list(FOLLOW_UPS)},
     paid_demo=_DEMO | {"scenarios": ["farm-armed", "farm-children-near"]},
-    study={"preset": "standard"},
     editable={"config": "standard/benchmark.jsonc"},
-    flags="--config benchmark.jsonc",
+    flags="--config standard/benchmark.jsonc",
     files=_files,
 )
