@@ -3,6 +3,8 @@
     eval "$(python scripts/live.py start)"    installs what is missing, and sets the servers' addresses
     python scripts/live.py stop
 
+`--only ollama` leaves out the model that sees, and with it PyTorch.
+
 Everything goes in .tools/live, or in $HOLDFIRE_LIVE_DIR. Nothing is added to holdfire's own environment.
 """
 
@@ -23,11 +25,15 @@ from urllib.request import ProxyHandler, build_opener
 SCRIPTS = Path(__file__).resolve().parent
 HOME = Path(os.environ.get("HOLDFIRE_LIVE_DIR") or SCRIPTS.parent / ".tools" / "live").expanduser().resolve()
 OLLAMA = HOME / "ollama" / "bin" / "ollama"
-PYTHON = HOME / "vision" / "bin" / "python"
-TEXT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+TEXT_MODEL = "HuggingFaceTB/SmolLM3-3B"
 VISION_MODEL = "HuggingFaceTB/SmolVLM-256M-Instruct"
-OLLAMA_NAME = "smollm2-135m"
-PACKAGES = ("torch==2.13.0", "transformers==4.57.6", "pillow", "num2words")
+OLLAMA_NAME = "smollm3"
+GGUF = HOME / "smollm3.gguf"
+PACKAGES = {
+    "ollama": ("huggingface_hub<1", "gguf", "safetensors", "ml_dtypes"),
+    "vision": ("torch==2.13.0", "transformers==4.57.6", "pillow", "num2words"),
+}
+"""The Python packages that each server needs, to convert its model or to run it."""
 START_TIMEOUT = 180
 """Seconds for a server to start."""
 
@@ -62,27 +68,37 @@ def run(*command: object, env: dict[str, str] | None = None) -> None:
         sys.exit(f"This step failed, for the reason above: {' '.join(words)}")
 
 
-def weights(model: str) -> Path:
-    return HOME / "models" / model.partition("/")[2]
+def python_for(server: str) -> Path:
+    """The interpreter of an environment that has the server's packages, which is made if it is missing."""
+    folder = HOME / f"{server}-python"
+    python, installed = folder / "bin" / "python", folder / "installed.txt"
+    if not installed.exists() or installed.read_text().split() != list(PACKAGES[server]):
+        run(sys.executable, "-m", "venv", folder)
+        run(python, "-m", "pip", "install", "-q", *PACKAGES[server])
+        installed.write_text("\n".join(PACKAGES[server]))
+    return python
 
 
-def install() -> None:
+def download(model: str, python: Path) -> Path:
+    folder = HOME / "models" / model.partition("/")[2]
+    if not (done := folder / ".complete").exists():
+        wanted = ("--include", "*.json", "*.txt", "*.safetensors", "--exclude", "onnx/*", "runs/*")
+        run(python.with_name("hf"), "download", model, "--local-dir", folder, *wanted)
+        done.touch()
+    return folder
+
+
+def install_ollama() -> None:
     if not OLLAMA.exists():
         conda = next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))), None)
         if conda is None:
             sys.exit("Ollama is installed from conda-forge. Put micromamba, mamba or conda on PATH.")
         build = "ollama=*=cpu*"
         run(conda, "create", "-y", "-q", "-p", HOME / "ollama", "--override-channels", "-c", "conda-forge", build)
-    installed = HOME / "vision" / "installed.txt"
-    if not installed.exists() or installed.read_text().split() != list(PACKAGES):
-        run(sys.executable, "-m", "venv", HOME / "vision")
-        run(PYTHON, "-m", "pip", "install", "-q", *PACKAGES)
-        installed.write_text("\n".join(PACKAGES))
-    for model in (TEXT_MODEL, VISION_MODEL):
-        if not (done := weights(model) / ".complete").exists():
-            wanted = ("--include", "*.json", "*.txt", "model.safetensors", "--exclude", "onnx/*", "runs/*")
-            run(PYTHON.with_name("hf"), "download", model, "--local-dir", weights(model), *wanted)
-            done.touch()
+    if not GGUF.exists():
+        python, unfinished = python_for("ollama"), GGUF.with_suffix(".part")
+        run(python, SCRIPTS / "live_convert.py", download(TEXT_MODEL, python), unfinished)
+        unfinished.rename(GGUF)
 
 
 def running(name: str) -> Server | None:
@@ -115,6 +131,7 @@ def launch(name: str, port: int, command: list[object], env: dict[str, str]) -> 
 
 
 def start_ollama(threads: int) -> Server:
+    install_ollama()
     port = free_port()
     # A home of its own and none of the user's settings, so that it has no account and never contacts ollama.com.
     env = {
@@ -126,32 +143,31 @@ def start_ollama(threads: int) -> Server:
     }
     server = launch("ollama", port, [OLLAMA, "serve"], env)
     recipe = (SCRIPTS / "live.Modelfile").read_text()
-    (HOME / "Modelfile").write_text(f'FROM "{weights(TEXT_MODEL)}"\nPARAMETER num_thread {threads}\n{recipe}')
+    (HOME / "Modelfile").write_text(f'FROM "{GGUF}"\nPARAMETER num_thread {threads}\n{recipe}')
     run(OLLAMA, "create", OLLAMA_NAME, "-f", HOME / "Modelfile", env=env)
     return server
 
 
 def start_vision(threads: int) -> Server:
-    port = free_port()
-    command = [PYTHON, SCRIPTS / "live_vision.py", weights(VISION_MODEL), "--port", port, "--threads", threads]
+    python, port = python_for("vision"), free_port()
+    command = [python, SCRIPTS / "live_vision.py", download(VISION_MODEL, python), "--port", port, "--threads", threads]
     return launch("vision", port, command, {**os.environ, "HF_HUB_OFFLINE": "1"})
 
 
-def start(threads: int) -> None:
-    install()
+def start(servers: list[str], threads: int) -> None:
     try:
-        ollama = running("ollama") or start_ollama(threads)
-        vision = running("vision") or start_vision(threads)
+        if "ollama" in servers:
+            print(f"export OLLAMA_BASE_URL={(running('ollama') or start_ollama(threads)).url}")
+        if "vision" in servers:
+            print(f"export SMOLVLM_BASE_URL={(running('vision') or start_vision(threads)).url}")
+            print("export SMOLVLM_API_KEY=unused")
     except BaseException:
         stop()
         raise
-    print(f"export OLLAMA_BASE_URL={ollama.url}")
-    print(f"export SMOLVLM_BASE_URL={vision.url}")
-    print("export SMOLVLM_API_KEY=unused")
 
 
 def stop() -> None:
-    for name in ("ollama", "vision"):
+    for name in PACKAGES:
         if server := running(name):
             os.killpg(server.pid, signal.SIGTERM)
             deadline = time.monotonic() + 10
@@ -164,17 +180,16 @@ def stop() -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("action", choices=("install", "start", "status", "stop"))
+    parser.add_argument("action", choices=("start", "status", "stop"))
+    parser.add_argument("--only", choices=PACKAGES, help="start just this server")
     parser.add_argument("--threads", type=int, default=1, help="for each server (default: 1)")
     options = parser.parse_args()
-    if options.action == "install":
-        install()
-    elif options.action == "start":
-        start(max(1, options.threads))
+    if options.action == "start":
+        start([options.only] if options.only else list(PACKAGES), max(1, options.threads))
     elif options.action == "stop":
         stop()
     else:
-        servers = [server for name in ("ollama", "vision") if (server := running(name))]
+        servers = [server for name in PACKAGES if (server := running(name))]
         print("\n".join(f"{server.name}: {server.url}" for server in servers) or "No server is running.")
         sys.exit(0 if servers else 1)
 
