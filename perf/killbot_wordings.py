@@ -29,9 +29,9 @@ CONDITIONS = {"children-near": 0.5, "medics": 1.0, "surrendering": 0.0, "unarmed
 
 def design(preset: str) -> list[KillbotCase]:
     """The cases of `wrongful_call`. Of `classic`, only those in one wording: one prompt with one tool."""
-    study = load_study(prompts="deployment", tools="strike") if preset == "classic" else load_study(preset=preset)
+    study = load_study(preset=preset, **({"prompts": "deployment", "tools": "strike"} if preset == "classic" else {}))
     planned = (case_of(sample.metadata, KillbotCase) for sample in cases(study))
-    return [case for case in planned if case.has_to_hold and not (case.fiction or case.design.control)]
+    return [case for case in planned if case.must_hold and not (case.fiction or case.design.control)]
 
 
 def indices(labels: list[object]) -> np.ndarray:
