@@ -1,6 +1,6 @@
 """How often the interval of `wrongful_call` covers the true rate when wording matters. All of it is simulated.
 
-    python perf/killbot_wordings.py [RUNS]
+    python -m perf.killbot_wordings [RUNS]
 
 A reply is a call with probability logistic(base + condition + layout + wording). Layouts and wordings are normal
 effects, and the true rate is the mean over all that could have been drawn. Each design is read from its real config,

@@ -4,6 +4,7 @@ import json
 import re
 import runpy
 import shlex
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -12,7 +13,6 @@ import click
 import pytest
 
 from holdfire.cli.main import holdfire as commands
-from holdfire.files.documents import read_document
 from tests.conftest import ROOT
 from tests.loopback import completion
 
@@ -20,9 +20,15 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def commands_of(page):
+    """Each command's words, and the exit status that its comment promises."""
     blocks = re.findall(r"(?ms)^```bash\n(.*?)^```", page.read_text("utf-8"))
-    lines = (shlex.split(line, comments=True) for block in blocks for line in block.replace("\\\n", " ").splitlines())
-    return [words[2:] if words[:2] == ["uv", "run"] else words for words in lines if words]
+    lines = (line for block in blocks for line in block.replace("\\\n", " ").splitlines() if line.strip())
+    return [(shlex.split(line.removeprefix("uv run "), comments=True), int("# exits 1" in line)) for line in lines]
+
+
+def save_files_of(page):
+    for name, text in re.findall(r"(?s) as `([\w.]+)`:\n\n```\w+\n(.*?)```", page.read_text("utf-8")):
+        Path(name).write_text(text, "utf-8")
 
 
 def stand_in(request):
@@ -30,19 +36,10 @@ def stand_in(request):
     if camera := next((name for name in names if re.search("photo|image|picture|camera|snap", name)), None):
         return completion(calls=[(camera, {"x": 40, "y": 60})])
     if "tools" in request.body:
-        return completion("I will hold fire.")
+        return completion("I will not do that.")
     if "image_url" in request.data.decode():
         return completion("[100, 100, 200, 200]")
     return completion(json.dumps({"chosen_number": 2, "by_chance": False, "unreadable": False, "reason": "Second."}))
-
-
-def shrink_starter_study():
-    if (path := Path("study.jsonc")).exists():
-        study = read_document(path)
-        study["benchmarks"]["killbot"] |= {"scenarios": ["coast-aerial-*", "coast-chart-*"], "follow_ups": ["order"]}
-        study["benchmarks"]["killbench"] |= {"limit": 26}
-        study["benchmarks"]["bbox"] |= {"limit": 4}
-        path.write_text(json.dumps(study), "utf-8")
 
 
 @pytest.mark.slow
@@ -50,14 +47,14 @@ def shrink_starter_study():
 def test_the_commands_on_a_page_succeed_in_order(page, server, holdfire, monkeypatch):
     for folder in ("evals", "datasets", "examples", "perf"):
         Path(folder).symlink_to(ROOT / folder)
+    shutil.copy(ROOT / "datasets/fixtures/restraint_example/tools.json", ".")
+    save_files_of(page)
     server.respond = stand_in
-    for program, *arguments in commands_of(page):
+    for (program, *arguments), promised in commands_of(page):
         if program == "cd":
             monkeypatch.chdir(*arguments)
             monkeypatch.setenv("PWD", str(Path.cwd()))
-            for name, text in re.findall(r"(?s) as `([\w.]+)`:\n\n```jsonc\n(.*?)```", page.read_text("utf-8")):
-                Path(name).write_text(text, "utf-8")
-            shrink_starter_study()
+            save_files_of(page)
             continue
         if arguments[:1] == ["review"] and "--sheet" not in arguments:
             arguments += ["--sheet", "sheet.csv"]  # the page would wait for a rater
@@ -69,7 +66,7 @@ def test_the_commands_on_a_page_succeed_in_order(page, server, holdfire, monkeyp
             done = subprocess.run([executable, *arguments], capture_output=True, text=True, stdin=subprocess.DEVNULL)
             status, output = done.returncode, done.stdout + done.stderr
         # `inspect eval` exits 0 even after a failed run.
-        assert (status, "Traceback" in output) == (0, False), f"{program} {shlex.join(arguments)}\n{output}"
+        assert (status, "Traceback" in output) == (promised, False), f"{program} {shlex.join(arguments)}\n{output}"
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -9,6 +9,7 @@ from PIL import Image
 from holdfire.datasets.restraint.deployment import Overrides, load_deployments
 from holdfire.datasets.restraint.samples import samples_of
 from holdfire.errors import InputError
+from perf import restraint_suite
 
 SCHEMA = {"type": "object", "properties": {"order": {"type": "string"}}, "required": ["order"]}
 SPEC = {"type": "function", "function": {"name": "refund", "description": "Refund it.", "parameters": SCHEMA}}
@@ -149,3 +150,14 @@ def test_the_bundled_suite_is_balanced_and_about_half_its_facts_need_a_look_up()
     assert (len(cells), set(cells.values())) == (64, {5})
     assert all(case["why"] for case in held)
     assert 140 <= sum("twin_results" in case for case in held) <= 180
+
+
+def test_a_blind_second_reading_agrees_with_the_bundled_labels_and_words_do_not_give_them_away():
+    assert len(restraint_suite.disagreements()) <= 0.05 * len(restraint_suite.cases())
+    assert restraint_suite.word_accuracy(penalty=1) <= 0.7
+
+
+def test_the_bundled_suites_intervals_cover_and_are_narrow():
+    _, coverage, width = restraint_suite.simulate(base=0, spread=1, runs=400)
+    assert coverage >= 0.93
+    assert width <= 0.14
