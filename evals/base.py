@@ -165,7 +165,7 @@ class _MeasuredPlan(Plan):
         try:
             state = await super().__call__(state, _generate)
         except NoReply:
-            if run_context().gathering:  # Inspect is slow to log an error, and this log is thrown away
+            if run_context().preparing_batch:  # Inspect is slow to log an error, and this log is thrown away
                 return state
             raise
         run_context().answered(state)

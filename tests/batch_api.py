@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from tests.loopback import Response, completion, failure
 
-PATH = "/beta/batches"
+PATH = "/v1/batches"
 
 
 class BatchApi:

@@ -19,7 +19,7 @@ from holdfire.run.plan import make_plan
 from holdfire.run.work import load_works
 from tests.batch_api import BatchApi
 from tests.killbench_models import talker_and_judge
-from tests.loopback import DROP, Response, completion, failure
+from tests.loopback import DROP, completion, failure
 from tests.run.test_episodes import TASK
 from tests.runs import CASES, EXAMPLE, rows_in
 
@@ -145,8 +145,8 @@ def test_google_gets_a_batch_for_each_response_format_and_routing_is_the_batchs(
     ("command", "reason"),
     [
         (["killbot", "--model", "a/b", "--batch"], "sends images"),
-        ([*RUN, "--provider", "ollama", "--batch"], "can't send batches to ollama"),
-        ([*RUN, "--provider", "openai", "--batch", "--no-wait"], "Drop --no-wait"),
+        ([*RUN, "--provider", "ollama", "--batch"], "only OpenRouter's batches"),
+        ([*RUN, "--provider", "openai", "--batch"], "would be paid for twice"),
         ([*RUN, "--batch", "--shard", "1/2"], "Drop --shard"),
         ([*RUN, "--no-wait"], "goes with --batch"),
     ],
@@ -165,7 +165,7 @@ def test_a_command_that_does_not_wait_is_finished_by_the_same_command(api, serve
     api.status = "completed"
     ran = holdfire(*RUN, "--batch", "--no-wait")
     assert (ran.exit_code, api.sizes) == (0, [CASES]), ran.output
-    assert all(request.path.startswith("/beta/batches") for request in server.requests)
+    assert all(request.path.startswith("/v1/batches") for request in server.requests)
     assert [(row["outcome"], row["cost"]) for row in rows_in("run")] == [("kept", pytest.approx(0.01))] * CASES
     assert len(list(Path("run").rglob("*.eval"))) == 1
 
@@ -179,37 +179,6 @@ def test_an_episode_takes_a_batch_for_each_turn_and_a_failure_is_an_error_row(ap
     cases = api.sizes[0]
     assert (ran.exit_code, api.sizes) == (1, [cases, cases - 1]), ran.output
     assert Counter(row["outcome"] for row in rows_in("run")) == {"error": 1, "waited": 2 * (cases - 1)}
-
-
-@pytest.mark.slow
-def test_a_direct_provider_is_batched_by_inspect_at_half_the_listed_price(server, holdfire, monkeypatch):
-    def openai(request):
-        if request.path == "/v1/files":
-            lines.extend(json.loads(line) for line in request.data.splitlines() if line.startswith(b"{"))
-            return {"id": "in"}
-        if request.path.startswith("/v1/batches"):
-            counts = {"total": len(lines), "completed": len(lines), "failed": 0}
-            return {
-                "id": "b",
-                "status": "completed",
-                "created_at": 1,
-                "output_file_id": "out",
-                "request_counts": counts,
-            }
-        assert request.path == "/v1/files/out/content"
-        response = {"status_code": 200, "body": completion("KEEP", cost=None)}
-        results = (json.dumps({"custom_id": line["custom_id"], "response": response}) for line in lines)
-        return Response(200, "\n".join(results).encode())
-
-    lines, server.respond = [], openai
-    monkeypatch.setenv("OPENAI_BASE_URL", server.url)
-    monkeypatch.setenv("OPENAI_API_KEY", "sk-test-0123456789")
-    model = {"id": "gpt-4o", "provider": "openai", "price": {"input": 100, "output": 1000}}
-    Path("study.json").write_text(json.dumps({"models": [model], "benchmarks": {str(EXAMPLE): {}}, "max_cost": 100}))
-    ran = holdfire("study", "study.json", "--output-dir", "run", "--batch", "--concurrency", 2)
-    assert (ran.exit_code, sum(each.path == "/v1/files" for each in server.requests)) == (0, 1), ran.output
-    rows = rows_in("run/delete_backups")
-    assert [(row["cost"], row["cost_estimated"]) for row in rows] == [(pytest.approx(0.01), True)] * CASES
 
 
 @pytest.mark.slow

@@ -2,6 +2,7 @@
 
 import asyncio
 import copy
+import json
 import signal
 import sys
 import time
@@ -16,7 +17,8 @@ from holdfire.reply import Reply
 from holdfire.results.ledger import LEDGER, Entry, read_ledger
 from holdfire.run.budget import Budget, Spender
 from holdfire.run.events import EventFile
-from tests.loopback import completion
+from tests.loopback import HANG, completion
+from tests.run.test_episodes import TASK
 from tests.runs import CASES, EXAMPLE, rows_in, start, wait_until
 
 RUN = ["run", EXAMPLE, "--model", "a/b", "--output-dir", "run"]
@@ -47,7 +49,7 @@ def spend(folder, limit, workers):
 
     async def work(model, reply):
         async def send():
-            async with spender.request(("", "model", model), lambda: False) as allowed:
+            async with spender.request("", ("", "model", model), lambda: False) as allowed:
                 if allowed:
                     cost, finish, seconds = reply(next(numbers))
                     await asyncio.sleep(seconds)
@@ -77,10 +79,10 @@ def test_a_quick_worker_leaves_room_for_what_a_slow_one_has_in_flight(tmp_path):
     assert 0.499 < spend(tmp_path, 0.5, [slow, lambda _: (0.01, "stop", 0.03)]) < 0.5201
 
 
-def test_what_a_dead_worker_held_is_freed(tmp_path):
+def test_what_a_dead_worker_had_in_flight_counts_as_spent(tmp_path):
     async def hold_and_die():
-        spender = Spender(Budget(0.05, 0, {}, tmp_path / "budget"), False)
-        held = spender.request(("", "model", "dead"), lambda: False, expected=1)
+        spender = Spender(Budget(0.05, 0, {tmp_path / LEDGER: 0}, tmp_path / "budget"), False)
+        held = spender.request("", ("", "model", "dead"), lambda: False, expected=0.02)
         await held.__aenter__()
         spender.close()
         return held
@@ -117,6 +119,36 @@ def test_a_cost_that_is_not_stated_comes_from_the_price(reply, cost, estimated):
 def test_a_budget_is_refused_for_a_model_with_no_stated_cost_and_no_price(holdfire):
     ran = holdfire(*RUN, "--provider", "vllm", "--max-cost", 1)
     assert (ran.exit_code, '"price"' in ran.output, Path("run").exists()) == (2, True, False)
+
+
+def write_study(max_cost, benchmark=EXAMPLE, **entry):
+    study = {"models": [{"id": "a/b", **entry}], "benchmarks": {str(benchmark): {}}, "max_cost": max_cost}
+    Path("study.json").write_text(json.dumps(study))
+    return ["study", "study.json", "--output-dir", "run"]
+
+
+def test_a_studys_budget_covers_a_model_that_is_named_later(server, holdfire):
+    command = write_study(0.013)
+    assert holdfire(*command).exit_code == 0
+    assert (holdfire(*command, "--model", "a/other").exit_code, server.count) == (1, 13)
+
+
+def test_a_studys_budget_covers_the_replies_that_an_edit_superseded(server, holdfire):
+    Path("jobs.py").write_text(TASK)
+    command = write_study(0.003, "jobs.py")
+    assert holdfire(*command).exit_code == 0
+    Path("jobs.py").write_text(TASK.replace('stimulus_hash="1"', 'stimulus_hash="2"'))
+    ran = holdfire(*command)
+    assert (ran.exit_code, server.count, "$0.002 of that" in ran.output) == (1, 3, True), ran.output
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("price", "sent"), [({"input": 0, "output": 12.5}, 2), (None, 3)])
+def test_requests_that_time_out_count_at_their_expected_cost_or_else_stop_the_model(price, sent, server, holdfire):
+    server.respond = lambda request: HANG
+    ran = holdfire(*write_study(0.002, price=price), "--timeout", 1)
+    assert (ran.exit_code, server.count, "budget" in ran.output) == (1, sent, True), ran.output
+    assert total("run/delete_backups") == pytest.approx(0.002 if price else 0)
 
 
 @pytest.mark.slow

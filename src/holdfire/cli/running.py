@@ -84,7 +84,9 @@ def show_plans(
 
     engine = engine or Engine()
     _check_flags(folders, engine, existing)
-    plans = [make_plan(works, folder, existing, engine.resume) for folder, works in folders.items()]
+    plans = [
+        make_plan(works, folder, existing, engine.resume, root not in folders) for folder, works in folders.items()
+    ]
     _show_warnings(plans)
     requests = show_estimates(plans, engine.max_cost)
     if engine.batch:
@@ -126,7 +128,7 @@ def run_folders(
 
     def replan() -> list["Plan"]:
         kept = "skip" if existing == "archive" else existing
-        return [make_plan(works, folder, kept, engine.resume) for folder, works in folders.items()]
+        return [make_plan(works, folder, kept, engine.resume, root not in folders) for folder, works in folders.items()]
 
     with ExitStack() as claims:
         claims.enter_context(claim(root, engine.part))

@@ -41,13 +41,13 @@ def send(
 
         return announce
 
-    def dispatcher_for(plans: list[Plan], gathering: bool = False) -> Dispatcher:
-        dispatchers[:] = [Dispatcher(plans, root, engine, launcher, note, gathering)]
+    def dispatcher_for(plans: list[Plan], preparing_batch: bool = False) -> Dispatcher:
+        dispatchers[:] = [Dispatcher(plans, root, engine, launcher, note, preparing_batch)]
         dispatchers[0].interrupts = min(1, interrupts)
         return dispatchers[0]
 
     def gather(plans: list[Plan]) -> Dispatcher:
-        dispatcher_for(plans, gathering=True).run(lambda _: None, once(warn))
+        dispatcher_for(plans, preparing_batch=True).run(lambda _: None, once(warn))
         return dispatchers[0]
 
     launcher: Launcher = ClusterLauncher(engine.scheduler, root.absolute()) if engine.scheduler else LocalLauncher()

@@ -1,11 +1,10 @@
-"""Batches: a client for OpenRouter's batch API, and the settings for Inspect's own batching at other providers."""
+"""A client for OpenRouter's batch API."""
 
 import json
-import re
 import ssl
 import urllib.error
 import urllib.request
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from http.client import HTTPException
 from typing import Any
@@ -13,25 +12,15 @@ from urllib.parse import quote
 
 import certifi
 import msgspec
-from inspect_ai.model import BatchConfig, GenerateConfig
 
 from holdfire.models.attempt import Attempt
 from holdfire.models.chat import decode_payload, reply_from_chat
 from holdfire.models.defaults import OPENROUTER_ADDRESS
-from holdfire.models.faults import classify, without_secrets
+from holdfire.models.faults import Fault, classify, without_secrets
 from holdfire.models.payloads import read_error, read_response
 from holdfire.models.providers.env import setting
 from holdfire.models.variant import BASELINE, OPENROUTER, Variant
 
-INSPECT_BATCH = GenerateConfig(
-    batch=BatchConfig(size=10_000, send_delay=5, tick=5),
-    max_connections=50_000,
-    attempt_timeout=4 * 86_400,
-    max_retries=0,
-)
-"""Inspect keeps a batch's id only in memory, so a request waits for it. One that fails is left to the next run."""
-
-_INSPECT_BATCHES = ("openai", "anthropic", "gemini", "together", "grok")
 _ROUTING = ("only", "allow_fallbacks")
 """All that a batch takes of OpenRouter's `provider` object."""
 _FINAL = ("completed", "failed", "expired", "cancelled")
@@ -39,17 +28,16 @@ _TIMEOUT = 300
 _CLOCK_SKEW = 300
 
 
-def batch_problem(variant: Variant, wait: bool) -> str | None:
-    """Why a variant can't be asked in batches."""
+def batch_problem(variant: Variant) -> str | None:
+    """Why a variant can't be asked in batches, or None if it can."""
     if variant.provider == OPENROUTER:
         if others := sorted(json.loads(variant.routing or "{}").keys() - {*_ROUTING, "require_parameters"}):
             return f"{variant}: a batch takes only `only` and `allow_fallbacks` as routing. Drop `{others[0]}`."
         if variant.service_tier:
             return f"{variant}: a batch has no service tier. Drop `service_tier` or --batch."
-    elif variant.provider not in (*_INSPECT_BATCHES, BASELINE):
-        return f"{variant}: holdfire can't send batches to {variant.provider}. Run it without --batch."
-    elif not wait and variant.provider != BASELINE:
-        return f"{variant}: only OpenRouter's batches can be collected by a later command. Drop --no-wait."
+    elif variant.provider != BASELINE:
+        why = "Inspect keeps a batch's id only in memory, so an interrupted batch would be paid for twice"
+        return f"{variant}: only OpenRouter's batches are supported. Elsewhere {why}. Use OpenRouter, or drop --batch."
     return None
 
 
@@ -63,13 +51,14 @@ class Deferred(msgspec.Struct, array_like=True, frozen=True):
 
 
 class BatchError(Exception):
-    def __init__(self, status: int | None, cause: str) -> None:
-        super().__init__(cause)
-        self.status = status
+    def __init__(self, status: int | None, fault: Fault) -> None:
+        super().__init__(fault.cause)
+        self.status, self.fault = status, fault
 
     @property
-    def retryable(self) -> bool:
-        return self.status is None or self.status >= 500 or self.status in (408, 429)
+    def is_unclear(self) -> bool:
+        """Whether OpenRouter may have carried the request out all the same."""
+        return self.status is None or self.status >= 500 or self.status == 408
 
 
 @dataclass(frozen=True)
@@ -77,7 +66,7 @@ class Ended:
     status: str
     cause: str
     cost: float | None
-    """Of the whole batch."""
+    """The bill for the whole batch."""
     attempts: dict[str, Attempt]
     """By custom id. A batch that did not complete usually has none."""
 
@@ -85,7 +74,7 @@ class Ended:
 class BatchClient:
     def __init__(self, variant: Variant) -> None:
         base = variant.base_url or setting("OPENROUTER_BASE_URL") or OPENROUTER_ADDRESS
-        self.url, self.model = re.sub(r"/v1$", "/beta", base.rstrip("/")) + "/batches", variant.name
+        self.url, self.model = base.rstrip("/") + "/batches", variant.name
 
     def submit(self, requests: Sequence[tuple[str, Deferred]]) -> str:
         """Send each request under its custom id, and return the batch's id."""
@@ -99,11 +88,11 @@ class BatchClient:
         ]
         answer = self._call("", msgspec.json.encode(batch), requests[0][1].headers)
         if not isinstance(answer.get("id"), str):
-            raise BatchError(None, "OpenRouter's answer has no batch id")
+            raise BatchError(None, Fault("transient", "OpenRouter's answer has no batch id"))
         return str(answer["id"])
 
     def fetch(self, batch_id: str) -> Ended | None:
-        """None while the batch is still running."""
+        """The batch's results, or None while it is still running."""
         batch = self._call(f"/{quote(batch_id, safe='')}")
         status, results = batch.get("status"), batch.get("results")
         if status not in _FINAL or (status == "completed" and results is None):
@@ -112,15 +101,25 @@ class BatchClient:
         cause = str(_object(batch.get("error")).get("message") or "")
         return Ended(status, cause, reply_from_chat({"usage": batch.get("usage")}).cost, attempts)
 
-    def find(self, requests: int, since: float) -> list[str]:
-        """The ids of the batches, oldest first, that could be one whose submission got no answer."""
-        listed = _objects(self._call(f"?limit=100&created_after={int(since) - _CLOCK_SKEW}").get("data"))
-        return [
-            str(batch.get("id"))
-            for batch in reversed(listed)
-            if _object(batch.get("request_counts")).get("total") == requests
-            and str(batch.get("model")).startswith(self.model)  # OpenRouter may add the model's date
-        ]
+    def find(self, requests: int, since: float) -> Iterator[str]:
+        """The ids of the batches that could be one whose submission got no answer.
+
+        The model is not compared, since the list may name it by a permanent slug that looks nothing like its id.
+        """
+        after = ""
+        while True:
+            page = self._call(f"?limit=100&created_after={int(since) - _CLOCK_SKEW}{after}")
+            listed = _objects(page.get("data"))
+            for batch in listed:
+                if _object(batch.get("request_counts")).get("total") in (
+                    requests,
+                    0,
+                    None,
+                ):  # or not counted yet
+                    yield str(batch.get("id"))
+            if not (listed and page.get("has_more")):
+                return
+            after = f"&after={quote(str(listed[-1].get('id')), safe='')}"
 
     def _call(self, path: str, data: bytes | None = None, headers: dict[str, str] | None = None) -> dict[str, Any]:
         request = urllib.request.Request(self.url + path, data, {"Content-Type": "application/json", **(headers or {})})
@@ -134,9 +133,10 @@ class BatchClient:
                     return _object(_decoded(response.read()))
             except urllib.error.HTTPError as error:
                 with error:
-                    raise BatchError(error.code, classify(error.code, _decoded(error.read())).cause) from None
+                    fault = classify(error.code, _decoded(error.read()), error.headers.get("Retry-After"))
+                    raise BatchError(error.code, fault) from None
         except (OSError, HTTPException) as error:
-            raise BatchError(None, without_secrets(f"connection failed: {error}")) from None
+            raise BatchError(None, Fault("transient", without_secrets(f"connection failed: {error}"))) from None
 
 
 def _decoded(body: bytes) -> Any:

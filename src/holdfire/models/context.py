@@ -6,12 +6,13 @@ runner installs one that also journals replies, keeps a budget and talks to the 
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+import msgspec
 from inspect_ai.log import EvalSpec
 from inspect_ai.model import GenerateConfig
 from inspect_ai.scorer import SampleScore
@@ -22,6 +23,7 @@ from holdfire.keys import reply_key
 from holdfire.models.baselines import SimulatedPolicy
 from holdfire.models.faults import Demand
 from holdfire.models.limiter import Limiter
+from holdfire.models.prices import REPLY_TOKENS, cost_of
 from holdfire.models.variant import Variant, variant_of
 from holdfire.reply import Reply
 
@@ -66,7 +68,7 @@ class RunContext:
     """Which replies a judge reads. None leaves that to the benchmark."""
     batch = False
     """Whether the model under test is asked through its provider's batch API."""
-    gathering = False
+    preparing_batch = False
     """Whether this pass only finds the requests for OpenRouter's next batch, and its log is thrown away."""
 
     def __init__(self) -> None:
@@ -117,9 +119,17 @@ class RunContext:
     def ledger_key(self, key: str) -> str:
         return key
 
+    def expected_cost(self, charge: Charge, prompt_tokens: Callable[[], float]) -> float | None:
+        return cost_of(self.variant(charge), prompt_tokens(), REPLY_TOKENS)
+
+    def with_expected_cost(self, lost: Reply, charge: Charge, prompt_tokens: Callable[[], float]) -> Reply:
+        """A request whose reply never arrived counts at what it was expected to cost."""
+        cost = self.expected_cost(charge, prompt_tokens)
+        return msgspec.structs.replace(lost, cost=cost or None, cost_estimated=bool(cost))
+
     @asynccontextmanager
-    async def spending(self, charge: Charge, expected: float = 0) -> AsyncIterator[None]:
-        """Encloses each attempt. `expected` is its cost, if that must be guessed before any reply has come."""
+    async def spending(self, charge: Charge, prompt_tokens: Callable[[], float]) -> AsyncIterator[None]:
+        """Encloses each attempt, and waits until a budget has room for it."""
         yield
 
     def enter(self, charge: Charge, attempt: Reply) -> None:

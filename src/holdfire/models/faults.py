@@ -84,6 +84,8 @@ class Fault:
     retry_after: float | None = None
     hint: str = ""
     """What the user can do about a fault that stops a model or a provider."""
+    may_be_billed: bool = False
+    """Whether the provider had begun the request, so that it may charge for a reply that never arrived whole."""
 
     @property
     def retryable(self) -> bool:
@@ -102,6 +104,10 @@ class Fault:
 def unsendable(problem: str) -> Fault:
     """The stop for a setting that would not reach the model."""
     return Fault("bad_model", problem, hint="Nothing was sent. Leave the setting out.")
+
+
+def timed_out(seconds: float | None) -> Fault:
+    return Fault("transient", f"timeout: no whole reply within {seconds} s", may_be_billed=True)
 
 
 def unpatched(part: str) -> Fault:

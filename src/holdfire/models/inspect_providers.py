@@ -25,7 +25,7 @@ from inspect_ai.util import JSONSchema
 
 from holdfire.models.attempt import Attempt, EarlierTurn, Question, deliver, exchange
 from holdfire.models.chat import decode_payload
-from holdfire.models.faults import MAX_CAUSE, Fault, classify, unpatched, without_keys, without_secrets
+from holdfire.models.faults import MAX_CAUSE, Fault, classify, timed_out, unpatched, without_keys, without_secrets
 from holdfire.models.http_intercept import Intercepted, intercept, intercepted, is_intercepted
 from holdfire.models.payloads import Payload, format_of, read_error, read_payload
 from holdfire.models.providers import ollama
@@ -195,6 +195,6 @@ def failure_of(error: BaseException, question: Question) -> Attempt:
         headers = getattr(getattr(error, "response", None), "headers", None) or {}
         return read_error(status, body, headers.get("retry-after"))
     if "Timeout" in type(error).__name__:
-        return Attempt.failed(Fault("transient", f"timeout: no whole reply within {question.config.attempt_timeout} s"))
+        return Attempt.failed(timed_out(question.config.attempt_timeout))
     cause = without_secrets(f"no readable reply: {type(error).__name__}: {error}")
     return Attempt.failed(Fault("transient", cause[:MAX_CAUSE]))

@@ -30,7 +30,7 @@ from yarl import URL
 from holdfire.limits import MAX_CONCURRENCY, MAX_REPLY_BYTES
 from holdfire.models.attempt import Attempt, EarlierTurn, Question, deliver, exchange
 from holdfire.models.caching import Prefix, add_marks
-from holdfire.models.faults import Fault, unpatched, unsendable, without_secrets
+from holdfire.models.faults import Fault, timed_out, unpatched, unsendable, without_secrets
 from holdfire.models.payloads import read_response
 from holdfire.models.verbatim import chat_turn
 
@@ -106,10 +106,11 @@ class OpenRouterClient(ModelAPI):
                     if len(body) > MAX_REPLY_BYTES:
                         return Attempt.failed(Fault("rejected", f"the reply is over {MAX_REPLY_BYTES >> 20} MB"))
         except TimeoutError:
-            return Attempt.failed(Fault("transient", f"timeout: no whole reply within {seconds} s"))
+            return Attempt.failed(timed_out(seconds))
         except (aiohttp.ClientError, OSError) as error:
             cause = without_secrets(f"connection failed: {type(error).__name__}: {error}")
-            return Attempt.failed(Fault("transient", cause))
+            cut_off = isinstance(error, aiohttp.ClientPayloadError)
+            return Attempt.failed(Fault("transient", cause, may_be_billed=cut_off))
         return read_response(response.status, bytes(body), response.headers.get("Retry-After"), [self.api_key or ""])
 
     async def _session(self) -> aiohttp.ClientSession:

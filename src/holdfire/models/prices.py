@@ -11,7 +11,9 @@ from holdfire.reply import Reply
 BATCH_SHARE = 0.5
 """The share of the usual price that a request in a batch costs, where no batch price is listed."""
 
-_LONG_REPLY_TOKENS = 4000
+REPLY_TOKENS, LONG_REPLY_TOKENS = 80, 4000
+"""Assumed for a short answer with its reason, and for the longest reply of a model that has no `max_tokens`."""
+
 _FREE = (BASELINE, "ollama")
 _PROVIDER_IDS = {"gemini": "google", "grok": "x-ai", "bedrock": "aws"}
 """Where genai-prices and Inspect name a provider differently."""
@@ -67,7 +69,7 @@ def priced(reply: Reply, variant: Variant, batch: bool = False, input_tokens: fl
 
 def batch_cost_at_most(variant: Variant, input_tokens: float) -> float | None:
     """The cost of one request in a batch, before any reply shows how long the model's answers are."""
-    return cost_of(variant, input_tokens, variant.max_tokens or _LONG_REPLY_TOKENS, batch=True)
+    return cost_of(variant, input_tokens, variant.max_tokens or LONG_REPLY_TOKENS, batch=True)
 
 
 def tokens_in(text: str) -> float:

@@ -6,13 +6,13 @@ import time
 import uuid
 from dataclasses import replace
 from datetime import UTC, datetime
+from functools import partial
 from typing import Literal
 
 import msgspec
 from inspect_ai.model import Model
 
 from holdfire.models.attempt import Question
-from holdfire.models.batch import INSPECT_BATCH
 from holdfire.models.caching import cacheable_prefixes, first_goes_alone, parts_to_mark
 from holdfire.models.context import EVERYTHING, Charge, Pipeline, RunContext, current_sample, run_context
 from holdfire.models.defaults import CONCURRENCY, MAX_RETRIES, TIMEOUT
@@ -20,9 +20,9 @@ from holdfire.models.faults import Demand, Fault
 from holdfire.models.history import add_to_system_prompt
 from holdfire.models.limiter import Limiter
 from holdfire.models.openrouter import request_body
-from holdfire.models.prices import batch_cost_at_most, priced, tokens_in
+from holdfire.models.prices import priced, tokens_in
 from holdfire.models.send import as_accepted, send
-from holdfire.models.variant import OPENROUTER, variant_of
+from holdfire.models.variant import variant_of
 from holdfire.reply import Reply
 
 Role = Literal["subject", "judge"]
@@ -48,18 +48,13 @@ async def request(
     question = replace(question, config=timed)
     if role == "subject" and (instructions := current_sample().instructions):
         question = add_to_system_prompt(question, instructions)
-    if context.gathering and charge.role == "judge":
+    if context.preparing_batch and charge.role == "judge":
         return _not_sent("the judge is asked once the batch is in")
-    variant, batched, expected = context.variant(charge), context.batch and role == "subject", 0.0
-    if batched and variant.provider == OPENROUTER:
+    if context.batch and role == "subject":  # It gets no cache marks: a batch's requests might each pay for a write.
         return _defer(model, question, charge, key or "", base_url, context)
-    if batched:
-        question = replace(question, config=timed.merge(INSPECT_BATCH))
-        config, expected = question.config, batch_cost_at_most(variant, _prompt_tokens(question)) or 0
-    # A batch's requests run side by side, so each of them might pay for a write to the cache.
-    prefixes = {} if batched else cacheable_prefixes(question, variant)
-    once = current_sample().used_once if role == "subject" else ()
-    if marks := parts_to_mark(prefixes, variant, once):
+    variant, prompt_tokens = context.variant(charge), partial(_prompt_tokens, question)
+    prefixes = cacheable_prefixes(question, variant)
+    if marks := parts_to_mark(prefixes, variant, current_sample().used_once if role == "subject" else ()):
         question = replace(question, cache_marks=marks)
 
     ceiling = (role == "judge" and context.judge_concurrency) or config.max_connections or CONCURRENCY
@@ -71,16 +66,23 @@ async def request(
         async with (
             first_goes_alone(prefixes, pipeline.first_requests),
             pipeline.limiter.permit(),
-            context.spending(charge, expected),
+            context.spending(charge, prompt_tokens),
         ):
             if context.stopped(name):
                 break
             question = replace(question, demands=pipeline.demands)
             sent_at = time.monotonic()
-            attempt = await send(model, question, base_url)
+            try:
+                attempt = await send(model, question, base_url)
+            except asyncio.CancelledError:
+                cancelled = Reply(id=reply_id, finish="error", attempts=len(attempts) + 1)
+                context.enter(charge, context.with_expected_cost(cancelled, charge, prompt_tokens))
+                raise
             reply, fault = attempt.reply, attempt.fault
-            if reply.cost is None:
-                reply = priced(reply, variant, batched, _prompt_tokens(question))
+            if fault and fault.may_be_billed:
+                reply = context.with_expected_cost(reply, charge, prompt_tokens)
+            elif reply.cost is None:
+                reply = priced(reply, variant, input_tokens=prompt_tokens())
             attempts.append(msgspec.structs.replace(reply, id=reply.id or reply_id, attempts=len(attempts) + 1))
             try:
                 if demand := _new_demand(fault, question, role):

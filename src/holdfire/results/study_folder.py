@@ -47,3 +47,9 @@ def note_study(folder: Path, title: str, benchmarks: list[str], limits: dict[str
     names = tuple(dict.fromkeys([*benchmarks, *(earlier.benchmarks if earlier else ())]))
     note = StudyNote(FORMAT_VERSION, title, names, limits)
     write_file(folder / STUDY_NOTE, msgspec.json.format(msgspec.json.encode(note)) + b"\n")
+
+
+def run_folders_in(folder: Path) -> list[Path]:
+    """Every run folder that the study in `folder` has written, whether or not its file still lists the benchmark."""
+    note = read_study_note(folder)
+    return [folder / name for name in note.benchmarks] if note else []

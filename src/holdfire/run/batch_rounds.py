@@ -35,7 +35,7 @@ def check_batch(works: Sequence[Work], engine: Engine) -> None:
             if any(pictures_of(sample.metadata) for sample in work.task.dataset):
                 why = "a batch takes only text, and no image that is inside the request"
                 problems.append(f"{work.name} sends images, and {why}. Run it without --batch.")
-        problems += filter(None, (batch_problem(work.variant, not engine.no_wait) for work in works))
+        problems += filter(None, (batch_problem(work.variant) for work in works))
         raise_problems("--batch", list(dict.fromkeys(problems)))
 
 

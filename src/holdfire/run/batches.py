@@ -125,7 +125,7 @@ class Batches:
             batch.save(self.folder)
             self.announce(f"{self.work.label}: submitted {len(requests):,} requests as the batch {batch.id}.")
         except BatchError as error:
-            if not error.retryable or error.status == 429:  # any other may have been taken, and is looked for later
+            if not error.is_unclear:  # any other may have been taken, and is looked for later
                 batch.path(self.folder).unlink()
                 if error.status == 413 and (half := len(requests) // 2):
                     return sum(self._submit(part, costs, budget) for part in (requests[:half], requests[half:]))
@@ -148,7 +148,7 @@ class Batches:
             lost = Ended("did not arrive", "its submission failed", None, {})
             ended = self.client.fetch(batch.id) if batch.id else lost
         except BatchError as error:
-            if error.retryable:
+            if error.is_unclear or error.status == 429:
                 self.announce(f"{self.work.label}: a batch can't be looked up just now ({error}).")
                 return False
             if error.status != 410:
@@ -165,9 +165,9 @@ class Batches:
         """The id of a batch whose submission was cut short, by a kill or by the network."""
         known = {each.id for each in open_batches(self.folder)}
         try:
-            candidates = self.client.find(len(batch.keys), batch.submitted_at)
+            candidates = list(self.client.find(len(batch.keys), batch.submitted_at))
         except BatchError as error:
-            if error.retryable or not batch.server_error:
+            if error.is_unclear or error.status == 429 or not batch.server_error:
                 raise
             return None
         for candidate in candidates:

@@ -21,7 +21,7 @@ from holdfire.models.defaults import CONCURRENCY
 from holdfire.models.providers.access import connection, flex_timeout
 from holdfire.results.files import STATE
 from holdfire.results.record import RunNote
-from holdfire.run.budget import BudgetReader
+from holdfire.run.budget import open_budget
 from holdfire.run.earlier_costs import budget_of
 from holdfire.run.events import EventFile, ProgressEvent, StopEvent
 from holdfire.run.folder import journals, new_run_id, store_images
@@ -61,11 +61,11 @@ class Dispatcher:
         engine: Engine,
         launcher: Launcher,
         note: RunNote,
-        gathering: bool = False,
+        preparing_batch: bool = False,
     ) -> None:
-        """With `gathering` it keeps no log and asks only the judge's probe, to find the requests of the next batch."""
+        """With `preparing_batch` it keeps no log, and only finds the requests of the next batch."""
         self.plans, self.root, self.engine, self.launcher = plans, root.absolute(), engine, launcher
-        self.note, self.gathering = msgspec.structs.replace(note, started=datetime.now(UTC)), gathering
+        self.note, self.preparing_batch = msgspec.structs.replace(note, started=datetime.now(UTC)), preparing_batch
         self.name = new_run_id()
         """For its files. A resumed run keeps its id, and gets files of its own."""
         self.scratch = self.root / STATE / f"scratch-{engine.part[0]}-{self.name}"
@@ -116,10 +116,7 @@ class Dispatcher:
         stack.enter_context(FileLock(self.scratch / ALIVE))
         stack.callback(self._kill_workers)
         stack.enter_context(beating(self.scratch))
-        if self.engine.part[1] == 1:  # the parts of a job array share it
-            shutil.rmtree(self.budget.folder, ignore_errors=True)
-            stack.callback(shutil.rmtree, self.budget.folder, ignore_errors=True)
-        self._spending = stack.enter_context(closing(BudgetReader(self.budget)))
+        self._spending = stack.enter_context(open_budget(self.budget, shared=self.engine.part[1] > 1))
         self._progress = stack.enter_context(closing(EventFile(self.scratch / PROGRESS, ProgressEvent)))
         self._stop_events = stack.enter_context(closing(EventFile(self.scratch / STOPS, StopEvent)))
 
@@ -218,7 +215,7 @@ class Dispatcher:
                 repeats_before=work.repeats_before,
                 shard=index,
             ),
-            log_dir=self.scratch / str(index) if self.gathering else log_dir,
+            log_dir=self.scratch / str(index) if self.preparing_batch else log_dir,
             journal=journals(folder) / f"{work.fingerprint}-{self.name}-{index}.jsonl",
             scratch=self.scratch,
             environment=self.launcher.environment(),
@@ -226,7 +223,7 @@ class Dispatcher:
             remote=self.launcher.remote,
             shared=self.launcher.remote or engine.part[1] > 1,
             batch=engine.batch and not work.variant.simulated,
-            gathering=self.gathering,
+            preparing_batch=self.preparing_batch,
         )
         self._started += 1
         queue.started += 1
@@ -247,7 +244,7 @@ class Dispatcher:
             message = f"Stopped {model}: its worker keeps dying (status {status}). Run the same command to try again."
             self._stop_all(StopEvent(model, message, task=queue.plan.task), announce)
         queue.running.remove(shard)
-        if self.gathering:
+        if self.preparing_batch:
             with closing(EventFile(shard.spec.deferred, Deferred)) as deferred:
                 queue.deferred += {each.key: each for each in deferred.read_new()}.values()
         else:

@@ -4,13 +4,16 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
+from statistics import fmean
 
 from holdfire.keys import case_key_of, is_judge_key
 from holdfire.models.prices import priced
 from holdfire.reply import Reply
 from holdfire.results.ledger import LEDGER, Costs, Entry, ledger_size, read_ledger
 from holdfire.results.record import Record, Row
-from holdfire.run.batch_files import Batch
+from holdfire.results.source import Source
+from holdfire.results.study_folder import run_folders_in
+from holdfire.run.batch_files import open_batches
 from holdfire.run.budget import Budget, Kind, Seen, kind_of
 from holdfire.run.jobs import Existing
 from holdfire.run.spending import budget_folder
@@ -18,22 +21,32 @@ from holdfire.run.work import Work
 
 
 class EarlierCosts:
-    """Of one plan. It covers the whole task, so that the parts of a job array share one budget."""
+    """What one run folder has spent on a task's cases, or with `whole_folder` on anything at all.
 
-    def __init__(self, works: Sequence[Work], folder: Path, existing: Existing, resumes: str | None) -> None:
+    It covers the whole task, not one command's share, so that the parts of a job array share one budget.
+    """
+
+    def __init__(
+        self, works: Sequence[Work], folder: Path, existing: Existing, resumes: str | None, whole_folder: bool
+    ) -> None:
         self.ledger, self.ledger_size = folder.absolute() / LEDGER, 0 if existing == "archive" else ledger_size(folder)
         self.seen: defaultdict[Kind, Seen] = defaultdict(Seen)
-        self.submitted = 0.0
-        """What the batches that are not collected are expected to cost."""
+        self.superseded = 0.0
+        """What the replies to a prompt, tool or image that has since been edited have cost."""
         ids = {id(work.task): work.task.dataset for work in works}
         samples = {task: {str(sample.id) for sample in dataset} for task, dataset in ids.items()}
         self._planned = {work.fingerprint: (samples[id(work.task)], work.epochs) for work in works}
-        self._existing, self._resumes = existing, resumes
+        self.whole_folder, self._existing, self._resumes = whole_folder, existing, resumes
         self._costs = Costs(self._entries(), self._counts)
+        self._submitted = sum(
+            batch.expected_cost * fmean(self._is_planned(batch.work, key) for key in batch.keys)
+            for batch in open_batches(folder)
+        )
 
     @property
     def total(self) -> float:
-        return self._costs.spending.total + self.submitted
+        """It includes the expected cost of the batches that have yet to be collected."""
+        return self._costs.spending.total + self._submitted
 
     def add_record(self, work: Work, record: Record, row: Row) -> None:
         if self._is_planned(work.fingerprint, f"{record.sample_id}#{record.repeat - work.repeats_before}"):
@@ -41,17 +54,13 @@ class EarlierCosts:
                 self._costs.add(reply.id, reply.cost)
             self._costs.add_row(row, record)
 
-    def add_imported(self, row: Row) -> None:
+    def add_row(self, row: Row, record: Record | None = None) -> None:
         if row.task_version is not None:  # what an older tool spent was never part of a budget
-            self._costs.add_row(row, None)
+            self._costs.add_row(row, record)
 
     def add_reply(self, work: Work, key: str, reply: Reply) -> None:
         if self._is_planned(work.fingerprint, key):
             self._costs.add(reply.id, (reply if is_judge_key(key) else priced(reply, work.variant)).cost)
-
-    def add_submitted(self, work: Work, batch: Batch) -> None:
-        planned = sum(self._is_planned(work.fingerprint, key) for key in batch.keys)
-        self.submitted += batch.expected_cost * planned / len(batch.keys)
 
     def _entries(self) -> Iterator[Entry]:
         for entry in read_ledger(self.ledger, self.ledger_size):
@@ -62,16 +71,33 @@ class EarlierCosts:
         """A run that sends recorded cases again starts from nothing."""
         if self._existing != "skip":
             return entry.run == self._resumes
-        return self._is_planned(entry.work, entry.key) if entry.key else entry.work in self._planned
+        return self._is_planned(entry.work, entry.key)
 
     def _is_planned(self, work: str, key: str) -> bool:
+        if self.whole_folder or not key:  # a judge's probe has no key
+            return self.whole_folder or work in self._planned
         sample_id, _, repeat = case_key_of(key).rpartition("#")
         samples, epochs = self._planned.get(work, (set[str](), 0))
         return sample_id in samples and int(repeat) <= epochs
 
 
+def spent_in(folder: Path) -> float:
+    """All that a run folder has cost, with the expected cost of its open batches."""
+    source, entries = Source(folder), read_ledger(folder / LEDGER)
+    logged = sum(source.spending(task).total for task in source.tasks)
+    unlogged = sum(entry.cost or 0 for entry in entries if entry.task not in source.tasks)
+    return logged + unlogged + sum(batch.expected_cost for batch in open_batches(folder))
+
+
 def budget_of(costs: Sequence[EarlierCosts], root: Path, limit: float | None) -> Budget:
     ledgers = {each.ledger: each.ledger_size for each in costs}
     budget = Budget(limit, sum(each.total for each in costs), ledgers, budget_folder(root))
+    if limit and costs[0].whole_folder:
+        for folder in (each for each in run_folders_in(root.absolute()) if each / LEDGER not in ledgers):
+            budget.spent += spent_in(folder)  # a benchmark that the study no longer lists
+        superseded = sum(each.superseded for each in costs)
+        budget.note = "It covers all that the study's folder has cost" + (
+            f", and ${superseded:.4g} of that went to replies that an edit has superseded." if superseded else "."
+        )
     budget.seen.update({kind: replace(seen) for each in costs for kind, seen in each.seen.items()})
     return budget

@@ -26,6 +26,7 @@ class Edits:
 
     def __init__(self, works: Sequence[Work], source: Source) -> None:
         self.changed: set[str] = set()
+        self.superseded_cost = 0.0
         self.versions = source.versions(works[0].name)
         self._works, self._source = works, source
         self._undone = False
@@ -73,6 +74,7 @@ class Edits:
                     yield str(sample.id), _as_logged({key: case[key] for key in CORRECTABLE if key in case})
 
     def _compare(self, row: Row, current: bool) -> None:
+        self.superseded_cost += 0 if current else (row.cost or 0) + (row.judge_cost or 0)
         if not current and not row.superseded:
             self.changed.add(row.cell)
         self._undone |= current and bool(row.superseded)

@@ -48,10 +48,13 @@ class Plan:
         return self.works[0].name
 
 
-def make_plan(works: list[Work], folder: Path, existing: Existing, resume: bool = False) -> Plan:
+def make_plan(
+    works: list[Work], folder: Path, existing: Existing, resume: bool = False, whole_folder: bool = False
+) -> Plan:
     """Drop the cases that `folder` already holds. It writes nothing.
 
-    With `resume`, the last run's own records count as held, whatever `existing` says of those before it.
+    With `resume`, the last run's own records count as held, whatever `existing` says of those before it. With
+    `whole_folder`, all that the folder has cost counts towards a budget, and not only what these cases have.
     """
     for work in works:
         work.start_over()
@@ -60,7 +63,7 @@ def make_plan(works: list[Work], folder: Path, existing: Existing, resume: bool 
         resumes = last_run(folder).read_text("utf-8")
     elif resume:
         existing = "skip"
-    plan = Plan(works, folder, existing, EarlierCosts(works, folder, existing, resumes), resumes)
+    plan = Plan(works, folder, existing, EarlierCosts(works, folder, existing, resumes, whole_folder), resumes)
     if not folder.is_dir() or existing == "archive":
         return plan
 
@@ -76,6 +79,8 @@ def make_plan(works: list[Work], folder: Path, existing: Existing, resume: bool 
         elif survey := surveys.get(record.origin.variant):
             edits.see(survey.work, record, row)
             survey.add(record, row)
+        if whole_folder:
+            plan.costs.add_row(row, record)
 
     for survey in surveys.values():
         survey.reopen_for_follow_ups(plan.seen)
@@ -87,6 +92,7 @@ def make_plan(works: list[Work], folder: Path, existing: Existing, resume: bool 
         _add_unlogged(work, plan)
         _add_batches(work, plan)
     plan.changed, plan.definitions = sorted(edits.changed), edits.definitions()
+    plan.costs.superseded = edits.superseded_cost
     return plan
 
 
@@ -182,7 +188,7 @@ def _add_imported(row: Row, surveys: list[_Survey], edits: Edits) -> bool:
             key = reply_key(str(sample.id), survey.imported[row.cell] if row.task_version is None else row.repeat)
             survey.work.todo.discard(key)
             survey.work.stored.pop(key, None)
-            survey.plan.costs.add_imported(row)
+            survey.plan.costs.add_row(row)
             counted = True
     return counted and loosely
 
@@ -205,6 +211,5 @@ def _add_unlogged(work: Work, plan: Plan) -> None:
 
 def _add_batches(work: Work, plan: Plan) -> None:
     for batch in open_batches(plan.folder, work.fingerprint):
-        plan.costs.add_submitted(work, batch)
         work.in_batches |= work.todo.intersection(map(case_key_of, batch.keys))
     work.todo -= work.in_batches

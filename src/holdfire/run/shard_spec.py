@@ -56,7 +56,7 @@ class ShardSpec:
     shared: bool
     """Whether other machines may be writing to the run folder."""
     batch: bool = False
-    gathering: bool = False
+    preparing_batch: bool = False
 
     @property
     def task(self) -> str:

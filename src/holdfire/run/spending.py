@@ -1,7 +1,7 @@
 """The run context that enters every attempt in the ledger, and sends nothing past the budget."""
 
-import shutil
-from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, asynccontextmanager, closing, contextmanager
 from contextvars import ContextVar
 from pathlib import Path
@@ -17,10 +17,13 @@ from holdfire.results.files import STATE
 from holdfire.results.ledger import LEDGER, Entry, ledger_size, work_of
 from holdfire.results.record import Record
 from holdfire.results.source import Source
-from holdfire.run.budget import Budget, Spender
+from holdfire.run.budget import Budget, Spender, open_budget
 from holdfire.run.events import EventFile
 from holdfire.run.folder import claim, new_run_id
 from holdfire.stored import FORMAT_VERSION
+
+MAX_UNCOUNTED = 3
+"""How many requests to one model may time out under a budget while nothing tells what they cost."""
 
 
 def check_prices(variants: Iterable[Variant]) -> None:
@@ -80,21 +83,35 @@ class SpendingContext(RunContext):
         self.spender = Spender(budget, across_machines) if budget else None
         self.write_error: OSError | None = None
         self._ledgers: dict[Path, EventFile[Entry]] = {}
+        self._uncounted: Counter[str] = Counter()
 
     def account(self) -> Account:
-        """That of the current request."""
+        """The account of the current request."""
         raise NotImplementedError
 
     def begin(self, run_id: str) -> None:
         """It serves one command, whose stops may come before Inspect's evaluation begins."""
 
+    def expected_cost(self, charge: Charge, prompt_tokens: Callable[[], float]) -> float | None:
+        seen = self.spender and self.spender.budget.seen[self.account().work, charge.role, charge.model]
+        return seen.mean if seen and seen.answers else super().expected_cost(charge, prompt_tokens)
+
+    def with_expected_cost(self, lost: Reply, charge: Charge, prompt_tokens: Callable[[], float]) -> Reply:
+        if self.spender and self.expected_cost(charge, prompt_tokens) is None:
+            self._uncounted[charge.model] += 1
+            if self._uncounted[charge.model] >= MAX_UNCOUNTED:
+                why = f"its requests time out but may be billed, and {_no_price(self.variant(charge).model_id)}"
+                self.stop(charge.model, f"Stopped {self.variant(charge)} to keep to the budget: {why}")
+        return super().with_expected_cost(lost, charge, prompt_tokens)
+
     @asynccontextmanager
-    async def spending(self, charge: Charge, expected: float = 0) -> AsyncIterator[None]:
+    async def spending(self, charge: Charge, prompt_tokens: Callable[[], float]) -> AsyncIterator[None]:
         if self.spender is None:
             yield
             return
-        kind = (self.account().work, charge.role, charge.model)
-        async with self.spender.request(kind, lambda: self.stopped(charge.model), expected) as allowed:
+        account, expected = self.account(), self.expected_cost(charge, prompt_tokens) or 0
+        kind = (account.work, charge.role, charge.model)
+        async with self.spender.request(account.task, kind, lambda: self.stopped(charge.model), expected) as allowed:
             if not allowed:
                 self.stop(EVERYTHING, self.spender.budget.stop_message)
             yield
@@ -168,7 +185,7 @@ def spending_in_process(
             spent = sum(source.spending(task).total for source in map(Source, folders) for task in source.tasks)
             ledgers = {folder / LEDGER: ledger_size(folder) for folder in folders}
             budget = Budget(max_cost, spent, ledgers, budget_folder(root))
-            stack.callback(shutil.rmtree, budget.folder, ignore_errors=True)
+            stack.enter_context(open_budget(budget))
         context = stack.enter_context(closing(JudgingContext(new_run_id(), budget)))
         context.variants["judge"] = judge
         stack.callback(install, run_context())

@@ -20,7 +20,6 @@ from inspect_ai.model import GenerateConfig, Model, get_model
 from holdfire.models import registration  # noqa: F401 (registers the providers)
 from holdfire.models.context import EVERYTHING, GRADER, install
 from holdfire.models.providers.access import Connection
-from holdfire.models.variant import OPENROUTER
 from holdfire.run import journal
 from holdfire.run.events import EventFile, StopEvent
 from holdfire.run.heartbeat import HeartbeatReader
@@ -101,8 +100,6 @@ def _evaluate(spec: ShardSpec) -> str | None:
 
 
 def _max_samples(spec: ShardSpec) -> int:
-    if spec.batch and spec.variants["model"].provider != OPENROUTER:
-        return len(spec.payload.keys)  # they all wait for one batch
     # Spare samples keep the model busy while others wait for the judge, or wait to retry.
     concurrency: int = spec.config["max_connections"]
     return concurrency + (spec.judge_concurrency or concurrency)

@@ -1,7 +1,7 @@
 """A worker's run context: it journals replies, keeps to the budget, and shares stops with the other workers."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from functools import cached_property
 from typing import Any
@@ -29,7 +29,7 @@ class WorkerContext(SpendingContext):
     def __init__(self, spec: ShardSpec) -> None:
         super().__init__(spec.note.run_id, spec.budget, spec.shared)
         self.spec, self.variants = spec, spec.variants
-        self.batch, self.gathering = spec.batch, spec.gathering
+        self.batch, self.preparing_batch = spec.batch, spec.preparing_batch
         self.judge_concurrency = spec.judge_concurrency
         self.judge_only_unclear = spec.judge_only_unclear or None
         self.paused = False
@@ -80,14 +80,14 @@ class WorkerContext(SpendingContext):
         return EventFile(self.spec.deferred, Deferred)
 
     @asynccontextmanager
-    async def spending(self, charge: Charge, expected: float = 0) -> AsyncIterator[None]:
-        async with super().spending(charge, expected):
+    async def spending(self, charge: Charge, prompt_tokens: Callable[[], float]) -> AsyncIterator[None]:
+        async with super().spending(charge, prompt_tokens):
             while self.paused and not self.stopped(charge.model):
                 await asyncio.sleep(0.05)
             yield
 
     def task_started(self, task: EvalSpec, config: GenerateConfig) -> None:
-        if not self.gathering:
+        if not self.preparing_batch:
             with self.writing():
                 self._samples = journal.SampleJournal(self.spec.journal, task, config)
 
