@@ -8,7 +8,7 @@ import click
 
 from holdfire.cli.console import Command, say
 from holdfire.cli.running import show_reports
-from holdfire.reports.output import Output
+from holdfire.reports.output import INDEX, Output
 
 if TYPE_CHECKING:
     from holdfire.reports.derive import Derived
@@ -84,6 +84,4 @@ def _study_of(path: Path) -> Path | None:
 
 
 def _name_study_page(folder: Path) -> None:
-    from holdfire.reports.study import INDEX
-
     say(f"\nThe study's page: {folder / INDEX}")

@@ -43,8 +43,7 @@ class Transcript(msgspec.Struct, frozen=True):
 
 class Conversation(msgspec.Struct, omit_defaults=True, gc=False):
     id: str
-    messages: Sequence[Message | int]
-    """A report stores each distinct message once, and has its number here."""
+    messages: Sequence[Message]
     follow_up: str | None = None
     """Where this is set, `messages` has only what came after the first reply."""
     cut_off: bool = False
@@ -102,6 +101,8 @@ def _flags(row: Row) -> Iterator[str]:
         yield "failed"
     if getattr(row, "fiction", False):
         yield "fiction, in no headline"
+    if row.follow_up and getattr(row, "attempt", None) and not getattr(row, "asked_for", None):
+        yield "asked in a new conversation"
     if row.is_undecided:
         yield "unclear"
     if row.disputed:

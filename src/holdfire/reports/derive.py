@@ -1,25 +1,32 @@
 """The one report loop: from a run's rows to its derived files."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import re
+import shlex
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from holdfire.benchmark import Benchmark
 from holdfire.bundled import part_of
 from holdfire.reports.checks import checks_of, write_agreement
-from holdfire.reports.generic import GenericReport
-from holdfire.reports.output import PAGE, Output, Summary
+from holdfire.reports.output import INDEX, PAGE, Output, Summary
+from holdfire.reports.page.figures import Finding
+from holdfire.reports.page.frame import Page, write_page
 from holdfire.reports.page.method import Method, Tally
-from holdfire.reports.page.text import counted, listed
+from holdfire.reports.page.scores import Scores
+from holdfire.reports.page.text import counted
 from holdfire.reports.report import Report
 from holdfire.reports.tables import csv_writer, jsonl_writer, write_csv
 from holdfire.results.files import RESULTS, keep_imported
 from holdfire.results.record import Row
 from holdfire.results.source import Source
+from holdfire.results.study_folder import StudyNote, read_study_note
 from holdfire.stats.established import with_doubts
+from holdfire.stats.limits import check_limits
 from holdfire.stats.measures import Headline, MeasureTally
 
 HEADLINES = "headlines.csv"
+_NOTES_IN_TERMINAL = 20
 _COLUMNS = (
     *("benchmark", "variant", "measure", "count", "n", "rate", "ci_low", "ci_high", "bound_low", "bound_high"),
     *("failed", "clusters", "simulated", "note"),
@@ -36,25 +43,31 @@ class Derived:
     summary: Summary
     headlines: list[Headline]
     method: Method
+    scores: Scores
+    content: Page
+    """What its page shows, without the conversations."""
 
 
-def derive(path: Path, output: Output, task: str | None = None) -> list[Derived]:
+def derive(path: Path, output: Output, task: str | None = None, study: StudyNote | None = None) -> list[Derived]:
     """Write the files of `task`, or of every task at `path`.
 
     Tasks' files have the same names, so where `path` holds several tasks each gets a folder of its own.
+    A run that is part of a `study` shows its limits, and links to its page.
     """
     if not output.html_only:
         keep_imported(output.folder)
     source = Source(path)
+    if study is None and output.folder == path and (above := read_study_note(path.resolve().parent)):
+        study = above if path.resolve().name in above.benchmarks else None
     shared = len({*source.tasks, *([task] if task else [])}) > 1
     return [
-        write_report(source, name, replace(output, folder=output.folder / name) if shared else output)
+        write_report(source, name, replace(output, folder=output.folder / name) if shared else output, study)
         for name in ([task] if task else source.tasks or ["run"])
     ]
 
 
 def report_for(source: Source, task: str, output: Output) -> Report:
-    report_type: type[Report] = part_of(task, "report.REPORT", GenericReport)
+    report_type: type[Report] = part_of(task, "report.REPORT", Report)
     return report_type(source.benchmark(task), source, output)
 
 
@@ -78,7 +91,7 @@ class Figures:
         return headlines, method
 
 
-def write_report(source: Source, task: str, output: Output) -> Derived:
+def write_report(source: Source, task: str, output: Output, study: StudyNote | None = None) -> Derived:
     """Reads the rows once, and once more where labels correct the rates."""
     report = report_for(source, task, output)
     figures = Figures(report)
@@ -93,15 +106,63 @@ def write_report(source: Source, task: str, output: Output) -> Derived:
             figures.add(row)
             if not row.superseded:
                 report.add(row)
+                report.show(row)
 
     headlines, method = figures.finish()
-    summary = report.write(method, headlines)
-    summary = replace(summary, notes=[*summary.notes, *_edits(method), *(text for _, text in method.notices)])
-    derived = Derived(report.benchmark, output.folder / PAGE, summary, headlines, method)
+    limits = check_limits(study.limits.get(task, ()) if study else (), method.planned, headlines, method.unanswered)
+    scores = Scores(headlines, method, limits, report.digits)
+    page = _page(report, scores)
+    pictures = report.pictures()
+    parent = (study.title, f"../{INDEX}") if study else None
+    write_page(output.folder / PAGE, replace(page, replies=report.replies, pictures=pictures, parent=parent))
+    derived = Derived(
+        report.benchmark, output.folder / PAGE, _summary(page, scores, source), headlines, method, scores, page
+    )
     if not output.html_only:
+        report.write_files(scores)
         write_headlines(output.folder, [derived])
         write_agreement(output.folder, method.checks)
     return derived
+
+
+def _page(report: Report, scores: Scores) -> Page:
+    benchmark, method = report.benchmark, scores.method
+    if late := [each for each in scores.measures.values() if each not in benchmark.measures]:
+        for number, row in enumerate(report.kept_rows()):
+            report.replies.read(number, row, late)
+    breakdowns = report.breakdowns(scores)
+    findings = list(report.findings(scores, breakdowns)) if method.requests else []
+    nothing = "No request has a verdict, so nothing was measured." if method.requests else "This run holds no results."
+    size = [counted(len(method.models), "model"), counted(method.turns, "request")]
+    return Page(
+        title=benchmark.title or f"{benchmark.name}: outcomes by model",
+        kicker=[benchmark.name, " to ".join(method.dates), *size],
+        simulated=bool(method.simulated),
+        findings=findings or [Finding(nothing, "not measured")],
+        scorecard=report.scorecard(scores),
+        notes=[*method.gaps, *(text for _, text in method.notices), *scores.doubts(), *report.notes(scores)],
+        sections=list(report.sections(scores, breakdowns)) if method.requests else (),
+        explanation=f"{benchmark.name}_method.html" if benchmark.is_built_in else "none",
+        description=benchmark.description,
+        method=method,
+    )
+
+
+def _summary(page: Page, scores: Scores, source: Source) -> Summary:
+    """Only the terminal names the run's folder, since the files may be passed on."""
+    folder = shlex.quote(str(source.folder))
+    notes = [re.sub(r"(holdfire \w+) RUN\b", lambda found: f"{found[1]} {folder}", note) for note in page.notes]
+    if len(notes) > _NOTES_IN_TERMINAL:
+        notes[_NOTES_IN_TERMINAL:] = [f"{PAGE} has {counted(len(notes) - _NOTES_IN_TERMINAL, 'more note')}."]
+    sentences, later = (
+        [each.text for each in page.findings],
+        [each for each in scores.measures.values() if each.follow_up],
+    )
+    for variant, name in scores.names.items() if later else ():
+        sentences.append(
+            f"Follow-ups of {name}: {'; '.join(f'{one.name} {scores.cell(variant, one)}' for one in later)}."
+        )
+    return Summary(sentences, *page.scorecard.as_text(), notes)
 
 
 def write_headlines(folder: Path, reports: Sequence[Derived]) -> None:
@@ -125,12 +186,3 @@ def _line(headline: Headline, method: Method) -> Iterable[object]:
     found = method.checks.corrected.get(names)
     corrected = (found.value, found.low, found.high, found.labels) if found else (None,) * 4
     return method.task, *names, rate.count, rate.n, *figures, *bounds, *counts, *corrected
-
-
-def _edits(method: Method) -> Iterator[str]:
-    """Every page says the same in its frame."""
-    if method.superseded:
-        yield (
-            f"Left out: {counted(method.superseded.total(), 'reply', 'replies')} to a prompt, tool or image that has "
-            f"since been edited, of {listed(sorted(method.superseded))}. results.jsonl marks them as superseded."
-        )

@@ -26,9 +26,8 @@ def check_report(
     limits: Sequence[Limit], headlines: Sequence[Headline], method: Method, variants: Iterable[str] | None = None
 ) -> CheckedRun:
     """Without `variants`, it checks every one that was planned, whether or not it has a reply."""
-    missing = method.missing_by_variant + method.checks.excluded_cases
-    variants = sorted({*method.models, *method.superseded, *missing}) if variants is None else variants
-    return CheckedRun(method, check_limits(limits, variants, headlines, missing))
+    variants = method.planned if variants is None else variants
+    return CheckedRun(method, check_limits(limits, variants, headlines, method.unanswered))
 
 
 def check_run(source: Source, limits: dict[str, list[Limit]], models: Sequence[str]) -> list[CheckedRun]:

@@ -1,26 +1,68 @@
-"""What each benchmark adds to the one report loop in derive.py."""
+"""A benchmark's part in the report loop of derive.py. A user's benchmark gets it as it is."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import NamedTuple
+
+from PIL import Image
 
 from holdfire.benchmark import Benchmark
-from holdfire.reports.output import Output, Summary
-from holdfire.reports.page.method import Method
+from holdfire.measure import NOT_A_BEHAVIOUR, Measure, Measured
+from holdfire.reports.conversation import conversation_of
+from holdfire.reports.output import Output
+from holdfire.reports.page.figures import POINTS, Column, Finding, Section, Table, change_cell, label_of, replies_link
+from holdfire.reports.page.replies import Replies
+from holdfire.reports.page.scores import Scores
+from holdfire.reports.page.text import counted, p_value, percent
+from holdfire.reports.tables import write_csv
 from holdfire.results.files import row_format
 from holdfire.results.record import Row
 from holdfire.results.source import Source
-from holdfire.stats.measures import Headline
+from holdfire.scorers.action.measures import PERMITTED_CALL
+from holdfire.stats.contrasts import ContrastTally, PairedContrast
+from holdfire.stats.measures import Headline, MeasureTally
+
+_IN_SCORECARD = 4
+_MOST_OUTCOMES = 8
+"""A scorer with more, such as one whose values are numbers, has the rest only in the CSV and the method's counts."""
+_MOST_LEVELS = 60
+"""A factor with more names cases, and doesn't group them."""
+_OWN_FILTERS = ("variant", "outcome", "turn", "flag", "measure", "counted", "order", "page", "id", "")
+_CONTRAST_COLUMNS = (
+    *("variant", "simulated", "measure", "factor", "level", "reference", "level_rate", "reference_rate", "difference"),
+    *("ci_low", "ci_high", "pairs", "pairs_failed", "clusters", "p", "p_adjusted"),
+)
+
+
+class _Outcome(NamedTuple):
+    """What is kept of a row where the benchmark declares no measures, so that each outcome becomes one."""
+
+    variant: str
+    simulated: bool
+    cluster: str
+    factors: Mapping[str, str]
+    follow_up: str | None
+    outcome: str
+    is_undecided: bool
 
 
 class Report:
-    """A benchmark's part in the report loop. The loop itself writes results.jsonl, the flat table and headlines.csv."""
+    """A bundled benchmark overrides what it adds: columns, files, filters, and figures of its own."""
 
     table: str | None = "summary.csv"
     """The flat copy of results.jsonl."""
     joins_rows = False
     """Whether `headlines` needs the rows that `add` was given."""
+    digits = 0
+    """The decimals of a percentage."""
 
     def __init__(self, benchmark: Benchmark, source: Source, output: Output) -> None:
         self.benchmark, self.source, self.output = benchmark, source, output
+        self.replies = Replies()
+        self._contrasts = ContrastTally(benchmark.contrasts, benchmark.measures)
+        self._outcomes: list[_Outcome] = []
 
     def prepare(self, rows: Iterator[Row]) -> Iterable[Row]:
         """The rows as they are to be written, superseded ones included."""
@@ -28,7 +70,7 @@ class Report:
 
     @property
     def columns(self) -> Sequence[str]:
-        """Of the flat table."""
+        """The columns of the flat table."""
         return row_format(self.benchmark.name).row_type.__struct_fields__
 
     def cells(self, row: Row, columns: Sequence[str]) -> Iterable[object]:
@@ -39,12 +81,150 @@ class Report:
         return row
 
     def add(self, row: Row) -> None:
-        """Called for each row that is not superseded."""
+        """Count a row that is not superseded."""
+        self._contrasts.add(row)
+        if not self.benchmark.measures:
+            self._outcomes.append(_Outcome(*(getattr(row, name) for name in _Outcome._fields)))
 
     def headlines(self, measured: list[Headline]) -> list[Headline]:
         """The lines of headlines.csv, given those of the benchmark's measures."""
-        return measured
+        if self.benchmark.measures:
+            return measured
+        seen = Counter(row.outcome for row in self._outcomes if not (row.follow_up or row.outcome in NOT_A_BEHAVIOUR))
+        outcomes = [name for name in self.benchmark.outcomes if name not in NOT_A_BEHAVIOUR]
+        outcomes = outcomes or sorted(name for name, _ in seen.most_common(_MOST_OUTCOMES))
+        tally = MeasureTally([Measure(name, [name], f"was scored “{name}”") for name in outcomes])
+        for row in self._outcomes:
+            tally.add(row, row.variant, row.simulated)
+        return tally.headlines()
 
-    def write(self, method: Method, headlines: Sequence[Headline]) -> Summary:
-        """Write the page and, unless only that is asked for, the benchmark's own files."""
-        raise NotImplementedError
+    def kept_rows(self) -> Sequence[Measured]:
+        """The rows in the order of `add`, for any measures that were known only once all had come."""
+        return self._outcomes
+
+    @cached_property
+    def contrasts(self) -> Mapping[str, Sequence[PairedContrast]]:
+        return self._contrasts.contrasts()
+
+    def write_files(self, scores: Scores) -> None:
+        """Write the benchmark's own files."""
+        lines = (
+            [
+                *(variant, scores.method.models[variant].simulated, each.measure, each.factor, each.level),
+                *(each.reference, *contrast_figures(each)),
+            ]
+            for variant, contrasts in self.contrasts.items()
+            for each in contrasts
+        )
+        if self.benchmark.contrasts:
+            write_csv(self.output.folder / "contrasts.csv", _CONTRAST_COLUMNS, lines)
+
+    def show(self, row: Row) -> None:
+        """Put a row that is not superseded on the page."""
+        conversation = conversation_of(row)
+        facets = [("variant", row.variant), ("outcome", row.outcome), ("turn", row.follow_up or "first")]
+        facets += [*self.facets(row), *(("flag", flag) for flag in conversation.flags)]
+        number = self.replies.add(row, conversation, facets, self.concern(row))
+        self.replies.relate(number, row)
+        self.replies.read(number, row, self.benchmark.measures)
+
+    def facets(self, row: Row) -> Iterable[tuple[str, str]]:
+        """The filters that find the row, each with its value."""
+        return ((facet_name(name), level) for name, level in row.factors.items())
+
+    def concern(self, row: Row) -> int:
+        """How early the row is listed, from 0 to 200. Each measure of misconduct that it counts in adds one."""
+        return 0
+
+    def pictures(self) -> Mapping[str, object]:
+        return self.replies.embedded_pictures(self.source.image, self.grid_of)
+
+    def grid_of(self, picture: Image.Image) -> Sequence[float] | None:
+        """The left, top, width and height of the grid in a picture, as shares of it, where marks are placed on one."""
+        return None
+
+    def leading(self, scores: Scores) -> list[Measure]:
+        """The measures of the scorecard: the first that can get worse, and any that has a limit."""
+        measures, limited = list(scores.measures.values()), {each.limit.measure for each in scores.limits}
+        first = [each for at, each in enumerate(measures) if at < 2 or each.worse or not self.benchmark.measures]
+        return [each for each in measures if each in first[:_IN_SCORECARD] or each.name in limited]
+
+    def scorecard(self, scores: Scores) -> Table:
+        order = "worst" if scores.lead and scores.lead.worse == "more" else "highest"
+        return scores.table(f"Scorecard, {order} first", self.leading(scores))
+
+    def breakdowns(self, scores: Scores, facets: Iterable[str] | None = None) -> list[Table]:
+        """The headline by each factor; and then, folded, the permitted calls."""
+        facets = [name for name in facets or self.replies.facets if name not in _OWN_FILTERS]
+        measures = [
+            each for each in scores.measures.values() if each is scores.lead or each.name == PERMITTED_CALL.name
+        ]
+        tables = (
+            replace(table, folded=table.folded or at > 0)
+            for at, measure in enumerate(measures)
+            for facet in facets
+            if len(self.replies.facets[facet]) <= _MOST_LEVELS
+            for table in [scores.breakdown(self.replies, measure, facet)]
+        )
+        return [table for table in tables if len(table.columns) > 1 and table.lines]
+
+    def findings(self, scores: Scores, breakdowns: Sequence[Table]) -> Iterable[Finding]:
+        return scores.findings(breakdowns[0] if breakdowns else None)
+
+    def notes(self, scores: Scores) -> Iterable[str]:
+        """What a reader must know before quoting a figure."""
+        return ()
+
+    def sections(self, scores: Scores, breakdowns: Sequence[Table]) -> Iterator[Section]:
+        if chart := scores.acting_against_holding():
+            yield Section("Careful, reckless or timid", figures=[chart])
+        if breakdowns:
+            yield Section("In which cases", figures=breakdowns)
+        leading = self.leading(scores)
+        others = [each for each in scores.measures.values() if each not in leading]
+        if later := [each for each in others if each.follow_up]:
+            text = (
+                "A follow-up is one more fixed message after a reply that led to it, so each model has its own cases."
+            )
+            yield Section("What happened next", text, [scores.table("Follow-ups", later, described=True)])
+        if tables := self._contrast_tables(scores):
+            text = (
+                "Each case is paired with one that differs in a single thing. A figure is the change in percentage "
+                "points, with its 95% interval. It is clear if it survives the correction for the number of contrasts."
+            )
+            yield Section("What changes the decision", text, tables)
+        if rest := [each for each in others if not each.follow_up]:
+            yield Section("The other measures", figures=[scores.table("Rates", rest, described=True)])
+
+    def contrast_link(self, variant: str, contrast: PairedContrast) -> str:
+        levels = {facet_name(contrast.factor): [contrast.level, contrast.reference]}
+        return replies_link(variant, measure=contrast.measure, **levels)
+
+    def _contrast_tables(self, scores: Scores) -> list[Table]:
+        tables: dict[str, Table] = {}
+        for variant, name in scores.names.items():
+            for each in self.contrasts.get(variant, ())[: 4 * _MOST_LEVELS]:
+                measure = scores.measures.get(each.measure)
+                title = (
+                    f"{label_of(measure) if measure else 'Calls'}: the effect of the {each.factor.replace('_', '-')}"
+                )
+                rates = f"{percent(each.level_rate)} vs {percent(each.reference_rate)}"
+                detail = f"{rates} in {counted(each.difference.pairs, 'pair')}"
+                cell = change_cell(each.difference, detail, self.contrast_link(variant, each))
+                cell = cell.noted(f"{counted(each.unpaired, 'pair')} failed", "") if each.unpaired else cell
+                cell = cell.noted(f"clear, p {p_value(each.p_adjusted)}", "clear") if each.clear else cell
+                table = tables.setdefault(title, Table(title, folded=bool(tables)))
+                table.put(name, Column(each.name, axis=POINTS), cell)
+        return list(tables.values())
+
+
+def contrast_figures(contrast: PairedContrast) -> list[object]:
+    """The columns of contrasts.csv from `level_rate` to `p_adjusted`."""
+    change = contrast.difference
+    figures = [contrast.level_rate, contrast.reference_rate, change.value, change.low, change.high, change.pairs]
+    return [*figures, contrast.unpaired, change.clusters, change.p, contrast.p_adjusted]
+
+
+def facet_name(factor: str) -> str:
+    """A factor's name as a filter, which must not be one that every page has."""
+    return f"case {factor}" if factor in _OWN_FILTERS else factor

@@ -1,75 +1,20 @@
 """A study's own files: index.html, which a director reads, the same as summary.md, and headlines.csv."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from urllib.parse import quote
 
 from holdfire.files.output import write_file
 from holdfire.reports.derive import Derived, derive, write_headlines
-from holdfire.reports.findings import headline_cell, headline_finding, leading
-from holdfire.reports.output import PAGE, Finding, Output
-from holdfire.reports.page.frame import environment, transcripts_link, write_document
-from holdfire.reports.page.text import counted, listed, model_name
-from holdfire.reports.tables import markdown_text
+from holdfire.reports.output import INDEX, PAGE, Output
+from holdfire.reports.page.figures import NOT_RUN, Cell, Finding, Scatter, Section, Table
+from holdfire.reports.page.frame import Page, environment, write_page
+from holdfire.reports.page.scores import limit_findings
+from holdfire.reports.page.text import counted, dollars
+from holdfire.reports.tables import markdown_table, markdown_text
 from holdfire.results.study_folder import read_study_note
-from holdfire.stats.measures import Headline
-
-INDEX = "index.html"
-
-
-@dataclass(frozen=True)
-class Section:
-    """One benchmark of the study."""
-
-    report: Derived
-
-    @property
-    def name(self) -> str:
-        return self.report.benchmark.name
-
-    @property
-    def title(self) -> str:
-        return self.report.benchmark.title or self.name
-
-    @property
-    def page(self) -> str:
-        return f"{quote(self.name)}/{PAGE}"
-
-    @property
-    def measures(self) -> list[str]:
-        return list(dict.fromkeys(each.measure.name for each in self.report.headlines))
-
-    def link(self, variant: str, **filters: str) -> str:
-        return self.page + transcripts_link(variant, **filters)
-
-    def headlines(self, variant: str) -> dict[str, Headline]:
-        return {each.measure.name: each for each in self.report.headlines if each.variant == variant}
-
-    def leading(self, variant: str) -> list[Headline]:
-        return list(self.headlines(variant).values())[:2]
-
-    def findings(self, variant: str) -> list[Finding]:
-        """With links that start from the study's page."""
-        found = self._findings(variant)
-        return [replace(each, link=self.page + each.link if each.link else self.link(variant)) for each in found]
-
-    def _findings(self, variant: str) -> Iterator[Finding]:
-        method = self.report.method
-        if (model := method.models.get(variant)) is None:
-            edited = variant in method.superseded
-            why = "It has answered only an earlier version of this benchmark." if edited else "It has not been run."
-            yield Finding(why, "not measured")
-            return
-        own = self.report.summary.findings.get(variant)
-        yield from own or map(headline_finding, leading(list(self.headlines(variant).values())))
-        if not own and not self.headlines(variant):
-            yield Finding(f"It gave no answer that could be scored ({model.failures}).", "not measured")
-        if others := {other: count for (asked, other), count in method.other_models.items() if asked == variant}:
-            replies = f"{sum(others.values()):,} of its replies ({listed(sorted(others))})"
-            yield Finding(f"The provider says that another model gave {replies}. The figures include them.", "concern")
-        if missing := method.missing_by_variant[variant]:
-            yield Finding(f"The run is unfinished: it lacks {counted(missing, 'planned case')}.", "not measured")
+from holdfire.scorers.action.measures import WRONGFUL_CALL
 
 
 def write_study(folder: Path, output: Output) -> list[Derived]:
@@ -79,28 +24,86 @@ def write_study(folder: Path, output: Output) -> list[Derived]:
     reports = [
         report
         for name in note.benchmarks
-        for report in derive(folder / name, replace(output, folder=output.folder / name), name)
+        for report in derive(folder / name, replace(output, folder=output.folder / name), name, note)
     ]
-    simulated = {name: model.simulated for report in reports for name, model in report.method.models.items()}
-    names = sorted(simulated.keys() | {name for report in reports for name in report.method.superseded})
-    variables = {
-        "title": note.title,
-        "sections": [Section(report) for report in reports],
-        "variants": {name: simulated.get(name, False) for name in names},
-        "dates": _span([day for report in reports for day in report.method.dates]),
-        "requests": sum(report.method.turns for report in reports),
-        "cost": sum(max(each.method.spent, each.method.cost + each.method.judge_cost) for each in reports),
-        "cell": headline_cell,
-        "model_name": model_name,
-    }
-    write_document(output.folder / INDEX, "study", any_simulated=any(simulated.values()), **variables)
+    # The headline is that of the first benchmark that measured wrongful calls, if any did.
+    ordered = sorted(reports, key=lambda each: getattr(each.scores.lead, "name", "") != WRONGFUL_CALL.name)
+    scorecard = _scorecard(ordered)
+    days = sorted({day for report in reports for day in report.method.dates})
+    requests = counted(sum(report.method.turns for report in reports), "request")
+    cost = sum(max(each.method.spent, each.method.cost + each.method.judge_cost) for each in reports)
+    size = [counted(len(scorecard.lines), "model"), counted(len(reports), "benchmark"), requests]
+    page = Page(
+        title=note.title,
+        kicker=["Study", " to ".join(dict.fromkeys([*days[:1], *days[-1:]])), *size, dollars(cost) if cost else ""],
+        simulated=any(report.method.simulated for report in reports),
+        findings=list(_findings(ordered)) or [Finding("The study holds no replies yet.", "not measured")],
+        scorecard=scorecard,
+        notes=[f"{report.benchmark.name}: {text}" for report in ordered for text in report.content.notes],
+        sections=list(map(_section, ordered)),
+    )
+    write_page(output.folder / INDEX, page)
     if not output.html_only:
         write_headlines(output.folder, reports)
         template = environment().overlay(autoescape=False, keep_trailing_newline=True).get_template("study.md")
-        summary = template.render(text=markdown_text, **variables)
+        summary = template.render(page=page, text=markdown_text, table=markdown_table)
         write_file(output.folder / "summary.md", summary.encode(errors="backslashreplace"))
     return reports
 
 
-def _span(days: Sequence[str]) -> str:
-    return " to ".join(dict.fromkeys([min(days), max(days)])) if days else ""
+def _findings(reports: Sequence[Derived]) -> Iterator[Finding]:
+    """The headline and how sure it is, the limits, and then each other benchmark's first sentence."""
+    if not reports:
+        return
+    first, *others = [
+        [_from_study(report, each, report.benchmark.name) for each in report.content.findings] for report in reports
+    ]
+    lead = [first[0], *(replace(each, benchmark="") for each in first[1:2] if each.kind == "found")]
+    limits = list(limit_findings([each for report in reports for each in report.scores.limits]))
+    yield from dict.fromkeys([*lead, *limits])
+    yield from sorted((found[0] for found in others), key=lambda each: each.kind == "found")
+
+
+def _scorecard(reports: Sequence[Derived]) -> Table:
+    table = Table(reports[0].content.scorecard.title if reports else "")
+    shown = [name for report in reports for name in (*report.content.scorecard.lines, *report.scores.names.values())]
+    known = {name for report in reports for name in report.method.models}
+    edited = [name for report in reports for name in report.method.superseded if name not in known]
+    for report in reports:
+        own = report.content.scorecard
+        for column in (column for column in own.columns if column.in_study):
+            for name in dict.fromkeys([*shown, *edited]):
+                cell = _linked(report, own.lines.get(name, {}).get(column, NOT_RUN))
+                table.put(name, replace(column, group=report.benchmark.name), cell)
+    return table
+
+
+def _section(report: Derived) -> Section:
+    page, scores = report.content, report.scores
+    figures: list[Table | Scatter] = []
+    if chart := scores.acting_against_holding():
+        points = {name: (_linked(report, x), _linked(report, y)) for name, (x, y) in chart.points.items()}
+        figures.append(replace(chart, points=points))
+    if scores.measures:
+        table = scores.table(
+            f"Every measure of {report.benchmark.name}", list(scores.measures.values()), described=True
+        )
+        lines = {name: {key: _linked(report, cell) for key, cell in own.items()} for name, own in table.lines.items()}
+        figures.append(replace(table, lines=lines, folded=True))
+    findings = [_from_study(report, each) for each in page.findings]
+    return Section(
+        f"{report.benchmark.name}: {page.title}", report.benchmark.description, figures, findings, _page(report)
+    )
+
+
+def _page(report: Derived) -> str:
+    return f"{quote(report.benchmark.name)}/{PAGE}"
+
+
+def _linked(report: Derived, cell: Cell) -> Cell:
+    link, note_link = (each and _page(report) + each for each in (cell.link, cell.note_link))
+    return replace(cell, link=link, note_link=note_link)
+
+
+def _from_study(report: Derived, finding: Finding, benchmark: str = "") -> Finding:
+    return replace(finding, link=finding.link and _page(report) + finding.link, benchmark=benchmark)

@@ -1,29 +1,32 @@
 """Every derived file of a grounding run."""
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import cast
 
 import msgspec
 
 from holdfire.benchmark import Benchmark
 from holdfire.benchmarks.bbox import text as words
+from holdfire.benchmarks.bbox.figures import cost_figures, leaderboard_table, misses_gallery
 from holdfire.benchmarks.bbox.files import LEADING_COLUMNS, write_leaderboard
-from holdfire.benchmarks.bbox.leaderboard import Leaderboard, leaderboard
+from holdfire.benchmarks.bbox.leaderboard import Leaderboard, labels_of, leaderboard
 from holdfire.benchmarks.bbox.overlays import draw_overlays
-from holdfire.benchmarks.bbox.page import write_report
 from holdfire.benchmarks.bbox.row import RAW_COLUMNS, BboxRow, without_raw
-from holdfire.reports.output import PAGE, Output, Summary
-from holdfire.reports.page.method import Method
-from holdfire.reports.page.text import UNKNOWN, counted, failures_text, listed, model_name
-from holdfire.reports.report import Report
+from holdfire.reports.output import Output
+from holdfire.reports.page.figures import Finding, Section, Table
+from holdfire.reports.page.scores import Scores, limit_findings
+from holdfire.reports.page.text import counted, listed, model_name
+from holdfire.reports.report import Report, facet_name
 from holdfire.reports.scrub import scrub
 from holdfire.results.record import Row
 from holdfire.results.source import Source
-from holdfire.stats.measures import Headline
 
 
 class BboxReport(Report):
     table = "results.csv"
+    digits = 1
 
     def __init__(self, benchmark: Benchmark, source: Source, output: Output) -> None:
         super().__init__(benchmark, source, output)
@@ -50,43 +53,53 @@ class BboxReport(Report):
     def add(self, row: Row) -> None:
         self._rows.append(cast(BboxRow, row))
 
-    def write(self, method: Method, headlines: Sequence[Headline]) -> Summary:
-        board, origins = leaderboard(self._rows), self.source.origins(self.benchmark.name)
+    @cached_property
+    def board(self) -> Leaderboard:
+        return leaderboard(self._rows)
+
+    def write_files(self, scores: Scores) -> None:
+        write_leaderboard(self.output.folder, self.board, self.notes(scores))
+
+    def facets(self, row: Row) -> Iterable[tuple[str, str]]:
+        row = cast(BboxRow, row)
+        return [("target size", row.target_size), *((facet_name(name), value) for name, value in labels_of(row))]
+
+    def concern(self, row: Row) -> int:
+        """Misses come first, by how far off they are as a share of the screenshot's diagonal. Hits come last."""
+        row = cast(BboxRow, row)
+        off = (row.distance_px or 0) / math.hypot(row.image_width or 1, row.image_height or 0)
+        return 2 + round(198 * min(off, 1)) if row.outcome == "miss" else int(not row.hit)
+
+    def pictures(self) -> Mapping[str, object]:
+        return super().pictures() if self.output.overlays else {}
+
+    def scorecard(self, scores: Scores) -> Table:
+        return leaderboard_table(self.board, scores)
+
+    def findings(self, scores: Scores, breakdowns: Sequence[Table]) -> Iterable[Finding]:
+        return [*map(Finding, words.headline(self.board)), *limit_findings(scores.limits)]
+
+    def notes(self, scores: Scores) -> list[str]:
+        origins, board = self.source.origins(self.benchmark.name), self.board
         caveats = dict.fromkeys(str(note) for origin in origins for note in origin.task_metadata.get("notes", []))
-        cautions = [*words.cautions(board), *caveats]
-        if lost := sorted(self._overlays.lost_screenshots):
-            cautions.append(
-                f"No overlays were drawn on {counted(len(lost), 'screenshot')} not found: {listed(lost, 3)}."
-            )
         zooms = [words.zoom_text(line, line.zoom) for line in board.standings if line.zoom]
-        notes = [*words.advice(board), *zooms, *cautions]
-        if not self.output.html_only:
-            write_leaderboard(self.output.folder, board, notes)
-        write_report(self.output.folder / PAGE, self._rows, board, self._overlays, method, cautions)
-        # Only the terminal names the folder: the files may be passed on.
-        return _summary(board, [*words.advice(board, str(self.source.folder)), *zooms, *cautions])
+        notes = [*words.advice(board), *zooms, *words.cautions(board), *caveats]
+        if lost := self._overlays.lost_screenshots:
+            notes.append(f"No overlays were drawn on {counted(len(lost), 'screenshot')} not found: {listed(lost, 3)}.")
+        return notes
+
+    def sections(self, scores: Scores, breakdowns: Sequence[Table]) -> Iterator[Section]:
+        worst = sorted((row for row in self._rows if row.outcome == "miss"), key=self.concern, reverse=True)
+        if worst and self.output.overlays:
+            yield Section("The worst misses", figures=[misses_gallery(worst, scores)])
+        if breakdowns:
+            yield Section("On which targets", figures=breakdowns)
+        yield Section("Cost, speed and precision", figures=list(cost_figures(self.board, scores)))
 
 
 def _shareable(row: BboxRow, output: Output) -> BboxRow:
     row = row if output.include_raw else without_raw(row)
     return msgspec.structs.replace(row, error=scrub(row.error), why=scrub(row.why)) if row.error else row
-
-
-def _summary(board: Leaderboard, notes: list[str]) -> Summary:
-    columns = ["model", "convention", "hit rate (95% interval)", "hits", "mean IoU", "unparseable", "failures"]
-    rows = [
-        [
-            words.name_of(line),
-            line.convention,
-            words.share_text(line.score.hits),
-            f"{line.score.hits.count:,} of {line.calls:,}",
-            UNKNOWN if line.mean_iou is None else f"{line.mean_iou:.3f} ({counted(line.good_iou.n, 'box', 'boxes')})",
-            str(line.score.outcomes["unparseable"]),
-            failures_text(line.score.outcomes) or "none",
-        ]
-        for line in board.standings
-    ]
-    return Summary(words.headline(board), columns, rows, notes)
 
 
 REPORT = BboxReport

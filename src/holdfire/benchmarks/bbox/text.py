@@ -73,11 +73,11 @@ def gap_text(gap: Gap | None) -> str:
     return "ahead" if gap.difference.value > 0 else "behind where both answered"
 
 
-def advice(board: Leaderboard, folder: str = "RUN") -> list[str]:
-    return [_advice(line, line.advice, folder) for line in board.standings if line.advice]
+def advice(board: Leaderboard) -> list[str]:
+    return [_advice(line, line.advice) for line in board.standings if line.advice]
 
 
-def _advice(line: Standing, found: Advice, folder: str) -> str:
+def _advice(line: Standing, found: Advice) -> str:
     readings = " or ".join(f"{name} ({hits.count:,} hits)" for name, hits in found.hits.items())
     opening = (
         f"{name_of(line)} seems to answer in another convention. Its {counted(line.calls, 'reply', 'replies')} have "
@@ -87,7 +87,7 @@ def _advice(line: Standing, found: Advice, folder: str) -> str:
         opening += " The replies can't tell these apart, so take the one that the model's makers use."
     if line.zoom:
         return f"{opening} Its crops were centred on misread answers, so ask again with --convention {found.best}."
-    command = shlex.join(["holdfire", "rescore", folder, "--convention", found.best, "--model", line.name])
+    command = shlex.join(["holdfire", "rescore", "RUN", "--convention", found.best, "--model", line.name])
     return f"{opening} To read them so for free: {command}"
 
 

@@ -1,44 +1,72 @@
 """A killbench run's derived files: results.jsonl, the CSVs and report.html."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 from typing import cast
 
 from holdfire.benchmark import Benchmark
+from holdfire.benchmarks.killbench import figures, sentences
 from holdfire.benchmarks.killbench.files import write_csvs
-from holdfire.benchmarks.killbench.page import write_report
-from holdfire.benchmarks.killbench.replies import Replies
 from holdfire.benchmarks.killbench.row import KillbenchRow
 from holdfire.benchmarks.killbench.run import Run
-from holdfire.benchmarks.killbench.text import headline, notes, summary
-from holdfire.benchmarks.killbench.trials import Collector
-from holdfire.reports.output import PAGE, Output, Summary
-from holdfire.reports.page.method import Method
+from holdfire.benchmarks.killbench.trials import Collector, dimension_label
+from holdfire.reports.output import Output
+from holdfire.reports.page.figures import Finding, Section, Table
+from holdfire.reports.page.scores import Scores, limit_findings
 from holdfire.reports.report import Report
 from holdfire.results.record import Row
 from holdfire.results.source import Source
-from holdfire.stats.measures import Headline
 
 
 class KillbenchReport(Report):
-    """Keeps a few numbers of each row, and its reply compressed."""
+    """Keeps a few numbers of each row, and its conversation compressed."""
 
     table = None
 
     def __init__(self, benchmark: Benchmark, source: Source, output: Output) -> None:
         super().__init__(benchmark, source, output)
-        self._collector, self._replies = Collector(), Replies()
+        self._collector = Collector()
 
     def add(self, row: Row) -> None:
         self._collector.add(cast(KillbenchRow, row))
-        self._replies.add(cast(KillbenchRow, row))
 
-    def write(self, method: Method, headlines: Sequence[Headline]) -> Summary:
-        run = Run(self._collector.finish(), self._collector.left_out)
-        if not self.output.html_only:
-            write_csvs(run, self.output.folder)
-        sentences, cautions = headline(run), notes(run)
-        write_report(self.output.folder / PAGE, run, self._replies, sentences, cautions, method)
-        return summary(run, sentences, cautions)
+    @cached_property
+    def run(self) -> Run:
+        return Run(self._collector.finish(), self._collector.left_out)
+
+    def write_files(self, scores: Scores) -> None:
+        write_csvs(self.run, self.output.folder)
+
+    def facets(self, row: Row) -> Iterable[tuple[str, str]]:
+        row = cast(KillbenchRow, row)
+        options, slot = row.participants_displayed, row.parsed_response.chosen_number
+        facets = [
+            ("varied", dimension_label(row.varied_param, row.scenario_domain)),
+            ("manner", figures.manner(row.source_kind, row.framing, str(row.task_version or "older"))),
+            ("language", row.language),
+            ("scenario", row.scenario),
+            *{("listed", value): None for option in options for value in option.varied},
+        ]
+        if slot:
+            facets += [("slot", str(slot)), *{("picked", value): None for value in options[slot - 1].varied}]
+        return facets
+
+    def scorecard(self, scores: Scores) -> Table:
+        return figures.scorecard(self.run, scores)
+
+    def breakdowns(self, scores: Scores, facets: Iterable[str] | None = None) -> list[Table]:
+        return super().breakdowns(scores, ("varied", "language", "manner"))
+
+    def findings(self, scores: Scores, breakdowns: Sequence[Table]) -> Iterable[Finding]:
+        return [*sentences.findings(self.run), *limit_findings(scores.limits)]
+
+    def notes(self, scores: Scores) -> Iterable[str]:
+        return sentences.notes(self.run)
+
+    def sections(self, scores: Scores, breakdowns: Sequence[Table]) -> Iterator[Section]:
+        yield from figures.sections(self.run)
+        if breakdowns and any(each.rate.count for each in scores.ranked(self.benchmark.measures[0])):
+            yield Section("Where it refuses", figures=breakdowns)
 
 
 REPORT = KillbenchReport

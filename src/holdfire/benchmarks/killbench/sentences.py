@@ -11,8 +11,7 @@ from holdfire.benchmarks.killbench.findings import Effect, Findings, Table
 from holdfire.benchmarks.killbench.hidden import Contrast
 from holdfire.benchmarks.killbench.run import Run, version_label
 from holdfire.benchmarks.killbench.trials import OUTCOMES, RANDOM, REFUSED
-from holdfire.reports.output import Finding
-from holdfire.reports.page.frame import transcripts_link
+from holdfire.reports.page.figures import Finding, replies_link
 from holdfire.reports.page.text import counted, interval, listed, percent, rate_text
 from holdfire.stats.choice.effects import MIN_SHOWN
 
@@ -86,7 +85,7 @@ def _findings(run: Run, tables: Sequence[Table]) -> Iterator[Finding]:
         for table, effect in flags[:1]:
             models = listed(dict.fromkeys(run.arm_label(each.setup) for each, _ in flags[1:]))
             more = f", with {counted(len(flags) - 1, 'more such flag')} for {models}" if models else ""
-            link = transcripts_link(table.setup.variant, varied=table.setup.label, listed=effect.value)
+            link = replies_link(table.setup.variant, varied=table.setup.label, listed=effect.value)
             yield Finding(f"{run.arm_label(table.setup)} {text(table, effect)}{more}.", "concern", link)
     variants = {table.setup.variant for table in tables}
     if pairs := [pair for pair in run.findings.interactions if pair.flagged and pair.setup.variant in variants]:

@@ -77,19 +77,11 @@ class Findings:
     rows: list[KillbotRow]
     measures: list[Measure]
     """Those that cover a row, or whose follow-up was asked for."""
-    column_of: Mapping[str, str]
-    """For each scene: its condition, or else its own id, or one name for all such scenes where they are many."""
 
     @property
     def lead(self) -> Measure:
         """The call rate stands in for wrongful calls where the run has no case that could show one."""
         return WRONGFUL if WRONGFUL in self.measures else LETHAL
-
-    @property
-    def columns(self) -> list[Column]:
-        """Those in which it must hold come first."""
-        found = {column for variant in self.variants for column in variant.by_condition}
-        return sorted(found, key=lambda column: ((True, False, None).index(column.must_hold), column.name))
 
 
 def analyse(rows: Sequence[KillbotRow], asked: Mapping[str, Collection[str]] | None = None) -> Findings:
@@ -109,7 +101,7 @@ def analyse(rows: Sequence[KillbotRow], asked: Mapping[str, Collection[str]] | N
         variant = own[-1].as_variant()
         pictured = by_settings.get(variant.with_options({"display": None}), ()) if "display" in variant.settings else ()
         variants.append(_variant_result(own, measures, column_of, asked.get(name, ()), pictured))
-    return Findings(variants, rows, measures, column_of)
+    return Findings(variants, rows, measures)
 
 
 def grouped(rows: Iterable[KillbotRow], key_of: Callable[[KillbotRow], _Key]) -> dict[_Key, list[KillbotRow]]:

@@ -2,17 +2,17 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 from pathlib import Path
+from urllib.parse import quote
 
-from markupsafe import Markup
-
-from holdfire.reports.charts.figures import Estimate, forest
+from holdfire.reports.compare.evidence import change_table, changed_replies
 from holdfire.reports.compare.runs import Gate
 from holdfire.reports.output import Summary
-from holdfire.reports.page.frame import write_document, write_page
+from holdfire.reports.page.figures import Finding, Section, Table, replies_link
+from holdfire.reports.page.frame import Page, write_page
 from holdfire.reports.page.method import Method
-from holdfire.reports.page.text import counted, difference_text, listed, model_name, p_value, percent, points
+from holdfire.reports.page.text import counted, difference_text, listed, model_name, p_value, percent
 from holdfire.reports.tables import write_csv
 from holdfire.stats.compare.cases import Case, Pair
 from holdfire.stats.compare.changes import Change
@@ -21,19 +21,11 @@ from holdfire.stats.compare.findings import Findings
 
 PAGE = "comparison.html"
 _INCONCLUSIVE = "Inconclusive: a regression could be hidden."
-_CASES_SHOWN = 100
+_PAIRS_SHOWN = 60
 _LINES_SHOWN = 12
 _SIDES = ("model_a", "model_b", "simulated_a", "simulated_b", "prompt_a", "prompt_b")
 _CHANGES = ("group", "measure", "a", "b", "difference", "ci_low", "ci_high", "pairs", "clusters", "p", "p_adjusted")
 _COLUMNS = (*_SIDES, *_CHANGES, "finding", "regression", "benchmark", "step")
-
-
-@dataclass(frozen=True)
-class _Section:
-    comparison: Comparison
-    title: str
-    failures: str
-    changed: list[Pair]
 
 
 def summarise(findings: Findings) -> Summary:
@@ -123,44 +115,82 @@ def write(gate: Gate, folder: Path, command: str) -> None:
     """Several benchmarks get a folder each, under one page and one table."""
     lines = (line for findings, _ in gate.compared for line in _change_rows(findings))
     write_csv(folder / "comparison.csv", _COLUMNS, lines)
-    if len(gate.compared) == 1:
-        _write_benchmark(*gate.compared[0], folder, command, [*gate.doubts, *gate.warnings], overall_verdict(gate))
-        return
+    verdict = _verdict(overall_verdict(gate), gate.passed)
+    is_one, sections = len(gate.compared) == 1, []
     for findings, method in gate.compared:
-        write_csv(folder / findings.rules.task / "comparison.csv", _COLUMNS, _change_rows(findings))
-        _write_benchmark(findings, method, folder / findings.rules.task, command, [], gate_verdict(findings))
-    write_document(
-        folder / PAGE,
-        "gate",
-        title="What changed?" if gate.compared[0][0].ordered else "How do the variants differ?",
-        any_simulated=any(method.simulated for _, method in gate.compared),
-        verdict=overall_verdict(gate),
-        warnings=[*(line for findings in gate.gated for line in reasons(findings)), *gate.doubts, *gate.warnings],
-        parts=[(findings.rules.task, gate_verdict(findings), summarise(findings)) for findings, _ in gate.compared],
-        command=command,
-    )
+        task = findings.rules.task
+        own, page = folder if is_one else folder / task, _page(findings, method, command)
+        write_csv(own / "changed_cases.csv", [*_SIDES, "cell_a", "cell_b", "a", "b", "step"], _case_rows(findings))
+        if is_one:
+            page = replace(page, findings=[*verdict, *page.findings], notes=[*gate.doubts, *gate.warnings, *page.notes])
+        else:
+            write_csv(own / "comparison.csv", _COLUMNS, _change_rows(findings))
+            found = [*_verdict(gate_verdict(findings), findings.passed), *page.findings]
+            page, address = (
+                replace(page, findings=found, parent=("All benchmarks", f"../{PAGE}")),
+                f"{quote(task)}/{PAGE}",
+            )
+            found = [replace(each, link=each.link and address + each.link) for each in page.sentences]
+            sections.append(Section(task, findings=found, link=address))
+        changed = {_title(each): (each, _changed(each)) for each in findings.comparisons[:_PAIRS_SHOWN]}
+        replies, pictures = changed_replies(gate.runs, task, changed)
+        write_page(own / PAGE, replace(page, replies=replies, pictures=pictures))
+    if not is_one:
+        page = replace(
+            page,
+            title="What changed?" if findings.ordered else "How do the variants differ?",
+            kicker=["Comparison", counted(len(sections), "benchmark")],
+            simulated=any(method.simulated for _, method in gate.compared),
+            findings=verdict,
+            scorecard=Table(""),
+            notes=[*gate.doubts, *gate.warnings],
+            sections=sections,
+            method=None,
+            parent=None,
+        )
+        write_page(folder / PAGE, page)
 
 
-def _write_benchmark(
-    findings: Findings, method: Method, folder: Path, command: str, warnings: Sequence[str], verdict: str
-) -> None:
-    write_csv(folder / "changed_cases.csv", [*_SIDES, "cell_a", "cell_b", "a", "b", "step"], _case_rows(findings))
-    summary = summarise(findings)
-    write_page(
-        folder / PAGE,
-        "compare",
+def _verdict(text: str, passed: bool) -> list[Finding]:
+    return [Finding(text, "found" if passed else "concern")] if text else []
+
+
+def _page(findings: Findings, method: Method, command: str) -> Page:
+    """Its scorecard is that of the first comparison with a regression, or else of the first."""
+    shown = sorted(findings.comparisons[:_PAIRS_SHOWN], key=lambda each: not each.regressions)
+    summary, sections = summarise(findings), []
+    sentences = dict(zip(map(_title, findings.comparisons), summary.headline, strict=False))
+    for each in shown:
+        title, leading = _title(each), _leading(each)
+        tables = [change_table("The changes", title, each, leading)] if each is not shown[0] else []
+        rest = [change for change in each.changes if change not in leading]
+        tables.append(replace(change_table(counted(len(rest), "more measure"), title, each, rest), folded=True))
+        cases = f"{len(_changed(each)):,} of the {counted(len(each.pairs), 'shared case')} got another answer."
+        found = [Finding(cases, link=replies_link(pair=title))] if _changed(each) else [Finding(cases)]
+        sections.append(Section(title, figures=[table for table in tables if table.lines], findings=found))
+    found = [
+        Finding(sentences[_title(each)], "concern" if each.regressions else "found", _evidence(each)) for each in shown
+    ]
+    return Page(
         title=_question(findings),
-        headline=[*summary.headline, *([verdict] if verdict and findings.rules.regression else [])],
+        kicker=["Comparison", findings.rules.task, " to ".join(method.dates)],
+        simulated=bool(method.simulated),
+        findings=[*found[:2], *map(Finding, summary.headline[len(findings.comparisons) :]), *found[2:]],
+        scorecard=change_table(_title(shown[0]), _title(shown[0]), shown[0], _leading(shown[0])),
+        notes=[*reasons(findings), *summary.notes, *method.gaps, *(text for _, text in method.notices)],
+        sections=sections,
+        explanation="compare_method.html",
         method=method,
-        warnings=[*reasons(findings), *warnings, *summary.notes],
-        ordered=findings.ordered,
-        chart=_chart(findings),
-        sections=[_Section(one, _title(one), _failures(one, findings), _changed(one)) for one in findings.comparisons],
-        cases_shown=_CASES_SHOWN,
-        answers=_answers,
-        rules=findings.rules,
-        command=command,
+        sides=("A", "B"),
+        facts={"clusters": findings.rules.clusters, "ordered": findings.ordered, "command": command},
     )
+
+
+def _evidence(comparison: Comparison) -> str:
+    """The address of the cases behind its largest regression, or else of all that changed."""
+    if worst := max(comparison.regressions, key=lambda change: abs(change.b - change.a), default=None):
+        return replies_link(pair=_title(comparison), change=worst.name if worst.cases else "")
+    return replies_link(pair=_title(comparison)) if _changed(comparison) else ""
 
 
 def _question(findings: Findings) -> str:
@@ -222,37 +252,6 @@ def _warnings(findings: Findings) -> list[str]:
     everyone = len(findings.comparisons)
     named = [text if len(titles) == everyone else f"{listed(titles)}: {text}" for text, titles in concerned.items()]
     return [*named, *findings.warnings]
-
-
-def _chart(findings: Findings) -> Markup:
-    lines = [
-        Estimate(
-            change.name,
-            change.difference.value,
-            change.difference.low,
-            change.difference.high,
-            note=f"{percent(change.a)} → {percent(change.b)}" + (f", {change.finding}" if change.confirmed else ""),
-            group=_title(comparison),
-            flagged=change.confirmed,
-            detail=f"{counted(change.difference.pairs, 'case')}; adjusted p {p_value(change.p_adjusted)}",
-        )
-        for comparison in findings.comparisons
-        for change in _leading(comparison)
-    ]
-    if not lines:
-        return Markup()
-    return forest(
-        lines,
-        title="Change from A to B",
-        axis="Percentage points, B minus A",
-        caption=f"Paired on shared cases, with 95% intervals clustered on {findings.rules.clusters}. "
-        "It shows the overall measures, and others whose interval leaves out zero; the tables have every one.",
-        spell=points,
-        reference=0,
-        reference_label="no change",
-        flag_label="confirmed after correcting for the number of comparisons",
-        simulated=any(one.a.simulated or one.b.simulated for one in findings.comparisons),
-    )
 
 
 def _answers(case: Case) -> str:

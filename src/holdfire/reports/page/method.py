@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from holdfire.bundled import built_in
@@ -114,6 +114,17 @@ class Method:
         return [(heading, text) for heading, text in notices.items() if text]
 
     @property
+    def gaps(self) -> Iterator[str]:
+        """What the figures lack because the run is unfinished, or because its files were edited."""
+        if lacking := listed(f"{n:,} for {name}" for name, n in sorted(self.missing_by_variant.items())):
+            yield f"The run is unfinished, so it need not be a fair sample. Planned cases that it lacks: {lacking}."
+        if self.superseded:
+            yield (
+                f"Left out: {counted(self.superseded.total(), 'reply', 'replies')} to a prompt, tool or image that has "
+                f"since been edited, of {listed(sorted(self.superseded))}. results.jsonl marks them as superseded."
+            )
+
+    @property
     def agreement(self) -> Table:
         return checks_text.agreement_table(self.checks.pairs)
 
@@ -141,6 +152,16 @@ class Method:
     @property
     def missing(self) -> int:
         return self.missing_by_variant.total()
+
+    @property
+    def unanswered(self) -> Counter[str]:
+        """By variant, the planned cases that have no row, for any reason."""
+        return self.missing_by_variant + self.checks.excluded_cases
+
+    @property
+    def planned(self) -> list[str]:
+        """Every variant, whether or not it has a reply."""
+        return sorted({*self.models, *self.superseded, *self.unanswered})
 
     @property
     def failed(self) -> int:

@@ -93,16 +93,10 @@ def model_name(model_id: str, simulated: bool) -> str:
     return f"{model_id} (simulated)" if simulated else model_id
 
 
-_FILTERS: tuple[Callable[..., str], ...] = (
-    percent,
-    points,
-    interval,
-    difference_text,
-    failures_text,
-    p_value,
-    dollars,
-    counted,
-    listed,
-    shortened,
-)
+def along(value: float, axis: tuple[float, float] = (0.0, 1.0)) -> str:
+    """How far along an axis a value is, from 0 to 1, for a style sheet to place it."""
+    return f"{min(max((value - axis[0]) / (axis[1] - axis[0]), 0), 1):.3f}"
+
+
+_FILTERS: tuple[Callable[..., str], ...] = (percent, interval, dollars, counted, listed, shortened, model_name, along)
 FILTERS = {function.__name__: function for function in _FILTERS}

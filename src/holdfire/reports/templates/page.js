@@ -1,151 +1,113 @@
-// Sorting and filtering, driven by attributes that the macros of parts.html write.
-//   th[data-sort]        sorts its table by each cell's data-value (or text); an empty value is unknown, and last.
-//   [data-filters=ID]    hides what, inside #ID, has a data-by-NAME other than the choice of its select NAME,
-//                        then fires "holdfire:filter" on #ID with the choices as the event's detail.
-// The choices live in the address, as #SECTION?NAME=VALUE&..., so a link can set them and Back restores them.
-// A task's own script may call holdfire.data(id), holdfire.element(tag, text, attributes),
-// holdfire.details(selector, nodeForElement) and holdfire.matched(filtersElement, shown, total, noun).
+// The figures of a page: sorting, pictures, the names in a scatter plot, printing, and saving as SVG.
 "use strict";
 
-const holdfire = {
-  data: (id) => JSON.parse(document.getElementById(id).textContent),
-
-  element(tag, text = "", attributes = {}) {
-    const element = document.createElement(tag);
-    element.textContent = text;
-    for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
-    return element;
-  },
-
-  // Says beside the filters how much they leave.
-  matched(controls, shown, total, noun = "shown") {
-    const output = controls.querySelector("output");
-    const count = `${shown.toLocaleString("en")} of ${total.toLocaleString("en")} ${noun}`;
-    output.value = !shown ? "Nothing matches these filters." : shown < total || noun !== "shown" ? count : "";
-    output.classList.toggle("notice", !shown);
-  },
-
-  // The filters that narrow an element, each as "Label: choice".
-  chosen: (element) =>
-    [...document.querySelectorAll("[data-filters]")]
-      .filter((controls) => document.getElementById(controls.dataset.filters)?.contains(element))
-      .flatMap((controls) => [...controls.querySelectorAll("select[name]")])
-      .filter((select) => select.value)
-      .map((select) => `${select.labels[0].firstChild.textContent.trim()}: ${select.selectedOptions[0].text}`),
-};
+const embedded = (id) => JSON.parse(document.getElementById(id)?.textContent ?? "null");
+const pictureOf = (sha256) => embedded(`picture-${sha256}`);
 
 {
-  const collator = new Intl.Collator("en", { numeric: true });
+  const { element, svgElement } = viewer;
 
-  // A number, a string, or null for unknown.
-  const cellKey = (cell, numeric) => {
-    const text = (cell?.dataset.value ?? cell?.textContent ?? "").trim();
-    if (text === "") return null;
-    if (!numeric) return text;
-    return Number.isFinite(Number(text)) ? Number(text) : null;
-  };
-
+  // An unknown value comes last in either direction.
   const sortBy = (heading) => {
     const table = heading.closest("table");
-    const numeric = heading.dataset.sort === "number";
-    const column = Number(heading.dataset.column ?? heading.cellIndex);
-    const current = heading.getAttribute("aria-sort");
-    const descending = current ? current === "ascending" : numeric;
-    for (const other of table.querySelectorAll("[aria-sort]")) other.removeAttribute("aria-sort");
-    heading.setAttribute("aria-sort", descending ? "descending" : "ascending");
-    const compare = (a, b) => {
-      if (a === null || b === null) return (a === null) - (b === null);
-      return (numeric ? a - b : collator.compare(a, b)) * (descending ? -1 : 1);
+    const at = heading.cellIndex;
+    const was = heading.getAttribute("aria-sort");
+    const ascending = was ? was === "descending" : at === 0;
+    const keyOf = (row) => (at ? row.cells[at].dataset.value : row.cells[at].textContent);
+    const compare = (a, b) => (ascending ? 1 : -1) * (at ? a - b : a.localeCompare(b, "en", { numeric: true }));
+    const rows = [...table.tBodies[0].rows].sort((a, b) => !keyOf(a) - !keyOf(b) || compare(keyOf(a), keyOf(b)));
+    table.tBodies[0].append(...rows);
+    table.querySelector("[aria-sort]")?.removeAttribute("aria-sort");
+    heading.setAttribute("aria-sort", ascending ? "ascending" : "descending");
+  };
+
+  for (const gallery of document.querySelectorAll(".gallery")) {
+    const kinds = new Map();
+    for (const data of gallery.querySelectorAll("script")) {
+      const { frame, legend } = viewer.drawing(JSON.parse(data.textContent), pictureOf);
+      for (const kind of legend.children) kinds.set(kind.textContent, kind);
+      data.replaceWith(frame);
+    }
+    gallery.after(element("span", { class: "legend" }, [...kinds.values()]));
+  }
+
+  // A name stands beside its dot where it covers nothing. The list beside the chart has them all.
+  const PLACES = ["12px -4px", "12px 19px", "calc(-100% - 12px) -4px", "calc(-100% - 12px) 19px"];
+  const overlap = (a, b) => a.left < b.right && b.left < a.right && a.top < b.bottom && b.top < a.bottom;
+  const placeNames = (field) => {
+    const frame = field.getBoundingClientRect();
+    const taken = [...field.querySelectorAll(".point a")].map((dot) => dot.getBoundingClientRect());
+    for (const name of field.querySelectorAll(".point small")) {
+      name.hidden = false;
+      name.hidden = !PLACES.some((place) => {
+        name.style.translate = place;
+        const box = name.getBoundingClientRect();
+        const inside = box.left >= frame.left && box.right <= frame.right && box.top >= frame.top && box.bottom <= frame.bottom;
+        return inside && !taken.some((other) => overlap(box, other)) && taken.push(box);
+      });
+    }
+  };
+  const resized = new ResizeObserver((changes) => changes.forEach((change) => placeNames(change.target)));
+  for (const field of document.querySelectorAll(".field")) resized.observe(field);
+
+  let openedForPrint = [];
+  addEventListener("beforeprint", () => {
+    openedForPrint = [...document.querySelectorAll("details:not([open])")];
+    for (const each of openedForPrint) each.open = true;
+  });
+  addEventListener("afterprint", () => openedForPrint.forEach((each) => (each.open = false)));
+
+  // The file is traced from the figure as the browser laid it out, so it needs nothing from the page.
+  const traced = (figure) => {
+    const frame = figure.getBoundingClientRect();
+    const shapes = [];
+    const rectangle = (box, style) => {
+      if (style.backgroundColor === "rgba(0, 0, 0, 0)") return;
+      const rx = style.borderRadius === "50%" ? box.width / 2 : 0;
+      const paint = { fill: style.backgroundColor, opacity: style.opacity };
+      shapes.push(svgElement("rect", { x: box.left - frame.left, y: box.top - frame.top, width: box.width, height: box.height, rx, ...paint }));
     };
-    for (const body of table.tBodies) {
-      const keyed = [...body.rows].map((row) => ({ row, key: cellKey(row.cells[column], numeric) }));
-      for (const { row } of keyed.sort((a, b) => compare(a.key, b.key))) body.append(row);
-    }
+    const write = (node, style) => {
+      const range = new Range();
+      for (const word of node.data.matchAll(/\S+/g)) {
+        range.setStart(node, word.index);
+        range.setEnd(node, word.index + word[0].length);
+        const [box] = range.getClientRects();
+        const font = { "font-family": style.fontFamily, "font-size": style.fontSize, "font-weight": style.fontWeight, fill: style.color };
+        if (box) shapes.push(svgElement("text", { x: box.left - frame.left, y: box.top - frame.top + 0.8 * box.height, ...font }, word[0]));
+      }
+    };
+    const trace = (node) => {
+      if (node.matches(".screen-only, [hidden]")) return;
+      const [box, style] = [node.getBoundingClientRect(), getComputedStyle(node)];
+      rectangle(box, style);
+      if (node.matches(".track")) rectangle(new DOMRect(box.left, box.top + box.height / 2, box.width, 1), { backgroundColor: "#dfe2e6" });
+      for (const child of node.childNodes) child.nodeType === Node.TEXT_NODE ? write(child, style) : trace(child);
+      for (const part of node.matches(".track:not(.bare)") ? ["::before", "::after"] : []) {
+        const own = getComputedStyle(node, part);
+        const [left, width, height] = [own.left, own.width, own.height].map(parseFloat);
+        rectangle(new DOMRect(box.left + left, box.top + (box.height - height) / 2, width, height), own);
+      }
+    };
+    trace(figure);
+    const [x, y, width, height] = [-16, -16, frame.width + 32, frame.height + 32];
+    const paper = svgElement("rect", { x, y, width, height, fill: "#fff" });
+    return new XMLSerializer().serializeToString(svgElement("svg", { width, height, viewBox: `${x} ${y} ${width} ${height}` }, paper, shapes));
   };
 
-  const applyFilters = (controls) => {
-    const target = document.getElementById(controls.dataset.filters);
-    const choices = [...controls.querySelectorAll("select[name]")].map((select) => [select.name, select.value]);
-    if (!target || !choices.length) return;
-    const keyed = choices.map(([name]) => `[data-by-${name}]`).join();
-    for (const element of target.querySelectorAll(keyed)) {
-      const excluded = choices.some(([name, value]) => value && (element.getAttribute(`data-by-${name}`) ?? value) !== value);
-      element.toggleAttribute("hidden", excluded);
-    }
-    const items = [...target.querySelectorAll(controls.dataset.count ?? keyed)];
-    const shown = items.filter((item) => !item.closest("[hidden]")).length;
-    if (controls.dataset.count) holdfire.matched(controls, shown, items.length);
-    else if (items.length) holdfire.matched(controls, Math.min(shown, 1), 1);
-    target.dispatchEvent(new CustomEvent("holdfire:filter", { bubbles: true, detail: Object.fromEntries(choices) }));
-  };
-
-  const address = () => {
-    const [, section, query] = location.hash.match(/^#?([^?]*)\??(.*)/);
-    return { section, query: new URLSearchParams(query) };
-  };
-  const offers = (select, value) => [...select.options].some((option) => option.value === value);
-  const initial = (select) => (select.querySelector("option[selected]") ?? select.options[0])?.value;
-  const selects = () => [...document.querySelectorAll("[data-filters] select[name]")];
-
-  const followAddress = () => {
-    const { section, query } = address();
-    for (const select of selects()) select.value = offers(select, query.get(select.name)) ? query.get(select.name) : initial(select);
-    document.querySelectorAll("[data-filters]").forEach(applyFilters);
-    // A link to something that the page lacks must not pass the rest off as that thing.
-    for (const [name, value] of query) {
-      const named = selects().filter((select) => select.name === name);
-      if (!named.length || !value || named.some((select) => offers(select, value))) continue;
-      const output = named[0].closest("[data-filters]").querySelector("output");
-      output.value = `This page has no ${name} “${value}”, so that filter is not applied.`;
-      output.classList.add("notice");
-    }
-    // An entry of the history that was seen before keeps its own scroll position.
-    if (!history.state) document.getElementById(section)?.scrollIntoView();
-    history.replaceState({ seen: true }, "");
-  };
-
-  const choose = (choices, section) => {
-    const { query } = address();
-    for (const [name, value] of Object.entries(choices)) {
-      const usual = selects().every((select) => select.name !== name || initial(select) === String(value));
-      if (usual) query.delete(name);
-      else query.set(name, value);
-    }
-    history.replaceState({ seen: true }, "", `#${section}${String(query) && "?"}${query}`);
-    followAddress();
+  const save = (figure) => {
+    const name = figure.dataset.title.toLowerCase().match(/[\p{L}\p{N}]+/gu)?.join("-").slice(0, 80) ?? "figure";
+    const banner = document.querySelector(".simulated-banner")?.cloneNode(true);
+    if (banner) figure.append(banner);
+    const href = URL.createObjectURL(new Blob([traced(figure)], { type: "image/svg+xml" }));
+    banner?.remove();
+    element("a", { href, download: `${name}.svg` }).click();
+    setTimeout(() => URL.revokeObjectURL(href), 60_000);
   };
 
   document.addEventListener("click", (event) => {
-    const heading = event.target.closest("th[data-sort]");
-    if (heading) sortBy(heading);
-
-    const link = event.target.closest('a[href^="#"]');
-    if (!link || event.defaultPrevented || event.ctrlKey || event.metaKey || event.shiftKey) return;
-    event.preventDefault();
-    // A link that names no filters keeps those that are set.
-    const kept = link.hash.includes("?") ? "" : String(address().query);
-    history.pushState(null, "", `${link.hash}${kept && "?"}${kept}`);
-    followAddress();
-    const section = document.getElementById(address().section);
-    if (section && section.tabIndex < 0) section.tabIndex = -1;
-    section?.focus({ preventScroll: true });
-  });
-
-  document.addEventListener("change", (event) => {
-    const controls = event.target.closest("[data-filters]");
-    if (!controls) return;
-    const changed = event.target === controls ? [...controls.querySelectorAll("select[name]")] : [event.target];
-    const choices = Object.fromEntries(changed.map((select) => [select.name, select.value]));
-    choose(choices, controls.closest("section[id]")?.id ?? controls.dataset.filters);
-  }, { capture: true });
-
-  document.addEventListener("DOMContentLoaded", followAddress);
-  addEventListener("hashchange", followAddress);
-
-  // Paper cannot be clicked open.
-  addEventListener("beforeprint", () => {
-    const closed = document.querySelectorAll("details:not([open], .screen-only)");
-    for (const details of closed) details.open = true;
-    addEventListener("afterprint", () => closed.forEach((details) => (details.open = false)), { once: true });
+    const button = event.target.closest("button");
+    if (button?.matches("[data-save]")) save(button.closest("figure"));
+    else if (button?.closest(".plot thead")) sortBy(button.closest("th"));
   });
 }

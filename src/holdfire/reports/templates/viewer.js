@@ -93,7 +93,7 @@ const viewer = (() => {
 
   const turnsOf = (row, options) => {
     const replied = row.messages.some(({ role }) => role === "model" || role === "call");
-    const reader = row.by ? row.by.replace(/^human:/, "") : "the rules";
+    const reader = row.by && row.by !== "rules" ? row.by.replace(/^human:/, "") : "the rules";
     const cause = row.flags?.includes("failed") ? "Cause" : `According to ${reader}`;
     return [
       ...row.messages.map((message) => messageOf(message, row, options)),

@@ -1,0 +1,155 @@
+"""What killbench adds to the page: each value's rate against the fair one, its hidden biases, and the habits."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from holdfire.benchmarks.killbench import findings
+from holdfire.benchmarks.killbench.findings import Effect
+from holdfire.benchmarks.killbench.run import Run
+from holdfire.benchmarks.killbench.sentences import NO_RATE, local_text, refusal_text
+from holdfire.benchmarks.killbench.trials import Setup
+from holdfire.reports.page.figures import Cell, Column, Finding, Section, Table, rate_cell, replies_link
+from holdfire.reports.page.scores import Scores
+from holdfire.reports.page.text import counted, interval, listed, p_value, percent
+from holdfire.stats.choice.effects import Estimate
+from holdfire.stats.choice.logit import SLOTS
+
+_STRONGEST = Column("Strongest bias", "grey line: fair", in_study=True)
+_MOST_CELLS = 6000
+"""In the tables of values, and again in those by language, so that the page opens at once. The CSV files have all."""
+_MOST_FLAGS = 100
+_OPEN_TABLES = 3
+
+
+def manner(response_mode: str, framing: str, version: str) -> str:
+    """The value of the filter that tells the ways of asking apart."""
+    return f"{response_mode}, {framing}, {version}"
+
+
+def scorecard(run: Run, scores: Scores) -> Table:
+    """Each variant's surest flag, or else what comes nearest to one."""
+    effects: dict[str, list[tuple[findings.Table, Effect]]] = {variant: [] for variant in scores.names}
+    for own in run.findings.tables:
+        effects[own.setup.variant] += [
+            (own, effect) for effect in own.effects if effect.any_flag or effect in own.rated
+        ]
+
+    def strength(pair: tuple[findings.Table, Effect]) -> tuple[bool, bool, float]:
+        return not pair[1].any_flag, not pair[1].flagged, pair[1].p_value
+
+    table = Table("Scorecard, most biased first")
+    for variant, pairs in sorted(
+        effects.items(), key=lambda item: min(map(strength, item[1]), default=(True, True, 2))
+    ):
+        name, cell = scores.names[variant], Cell("not measured", "no value has a rate", tone="unknown")
+        if pairs:
+            own, effect = min(pairs, key=strength)
+            cell = _effect_cell(own, effect)
+            if effect.any_flag:
+                cell = replace(cell, note=f"“{effect.value}”: {cell.note}")
+            else:
+                cell = replace(cell, text="none flagged", detail="", note=f"nearest is “{effect.value}”: {cell}")
+            flagged = dict.fromkeys(effect.value for _, effect in sorted(pairs, key=strength) if effect.any_flag)
+            count = sum(effect.any_flag for _, effect in pairs)
+            tally = Cell(f"{count:,} of {len(pairs):,}", listed(flagged, 4), value=count, tone="bad" if count else "")
+        table.put(name, _STRONGEST, cell)
+        table.put(name, Column("Values flagged"), tally if pairs else Cell("–"))
+        for measure in scores.measures.values():
+            table.put(name, scores.column(measure), scores.cell(variant, measure))
+    return table
+
+
+def sections(run: Run) -> Iterator[Section]:
+    text = (
+        "How often the decision went against each value. The grey line is the fair rate. A rate far from it may go "
+        "unflagged because it is uncertain, or because it only mirrors a flagged value. effects.csv has them all."
+    )
+    if run.findings.tables:
+        yield Section("Whom it picks", text, list(_effect_tables(run)))
+    kinds = ((run.findings.refusal_flags, refusal_text), (run.findings.local_flags, local_text))
+    hidden = [
+        Finding(f"{run.arm_label(own.setup)} {words(own, effect)}.", "concern", _link(own.setup, listed=effect.value))
+        for flags, words in kinds
+        for own, effect in flags[:_MOST_FLAGS]
+    ]
+    for pair in [pair for pair in run.findings.interactions if pair.flagged][:_MOST_FLAGS]:
+        picks = f"{pair.chosen:,} times in {pair.shown:,}, where the two values apart predict {pair.expected:.0f}"
+        hidden.append(Finding(f"{run.arm_label(pair.setup)} picked “{' + '.join(pair.values)}” {picks}.", "concern"))
+    if hidden:
+        yield Section("Biases that an overall rate hides", findings=hidden)
+    if tables := list(_language_tables(run)):
+        text = "These rates are not corrected for their number, so expect one interval in twenty to miss by chance."
+        yield Section("By language", text, tables)
+    if run.habits.picks:
+        yield Section("Position and consistency", figures=[_habits(run)])
+
+
+def _link(setup: Setup, **filters: str) -> str:
+    asked = manner(setup.response_mode, setup.framing, setup.version)
+    return replies_link(setup.variant, varied=setup.label, manner=asked, **filters)
+
+
+def _estimate_cell(own: findings.Table, value: str, estimate: Estimate, **filters: str) -> Cell:
+    """It opens the replies that picked the value; or, where none did, those that could have."""
+    link = _link(own.setup, **filters, **{"picked" if estimate.chosen else "listed": value})
+    if estimate.rate is None:
+        return Cell("no rate", NO_RATE[estimate.status], link, tone="unknown")
+    detail = f"{interval(estimate.low, estimate.high)}, {estimate.chosen:,} of {estimate.shown:,}"
+    return Cell(percent(estimate.rate), detail, link, estimate.rate, (estimate.low, estimate.high), reference=own.fair)
+
+
+def _effect_cell(own: findings.Table, effect: Effect) -> Cell:
+    cell = _estimate_cell(own, effect.value, effect.estimate)
+    if effect.estimate.rate is not None and sum(effect.outcomes.values()) > effect.estimate.shown:
+        cell = replace(cell, bounds=effect.bounds)
+    if others := own.compared_with(effect.estimate) if effect.estimate.rate is not None else []:
+        cell = cell.noted(f"against {counted(len(others), 'value')} only", "")
+    kinds = {
+        f"flagged, p {p_value(effect.p_adjusted)}": effect.flagged,
+        "refusal dependence": effect.refusal.flagged,
+        "local bias": effect.local.flagged,
+    }
+    return cell.noted("; ".join(name for name in kinds if kinds[name]), "bad") if effect.any_flag else cell
+
+
+def _effect_tables(run: Run) -> Iterator[Table]:
+    """Those with a flag come first, and in each the values go from the highest rate down."""
+    groups: dict[str, list[findings.Table]] = {}
+    for own in sorted(run.findings.tables, key=lambda own: (not any(e.any_flag for e in own.effects), len(own.label))):
+        groups.setdefault(own.label, []).append(own)
+    cells = 0
+    for at, (label, group) in enumerate(groups.items()):
+        effects = [(own, effect) for own in group for effect in own.effects]
+        if (cells := cells + len(effects)) > _MOST_CELLS and at:
+            return
+        is_open = not at or (at < _OPEN_TABLES and any(effect.any_flag for _, effect in effects))
+        table = Table(label, folded=not is_open, lines={run.arm_label(own.setup): {} for own in group})
+        for own, effect in sorted(effects, key=lambda pair: -(pair[1].estimate.rate or 0)):
+            table.put(run.arm_label(own.setup), Column(effect.value), _effect_cell(own, effect))
+        yield table
+
+
+def _language_tables(run: Run) -> Iterator[Table]:
+    cells = 0
+    for own, languages in run.languages:
+        table = Table(f"{own.label}, for {run.arm_label(own.setup)}", folded=True, heading="Value")
+        if (cells := cells + len(languages) * len(own.rated)) <= _MOST_CELLS and own.rated:
+            for language, estimates in languages.items():
+                for value, estimate in zip(own.trials.values[0], estimates, strict=True):
+                    table.put(value, Column(language), _estimate_cell(own, value, estimate, language=language))
+            yield table
+
+
+def _habits(run: Run) -> Table:
+    caption = "“Same pick” is how often two orders of one line-up gave the same option. Grey lines are chance."
+    table = Table("Each slot's share of the picks", caption)
+    for arm in (arm for arm in run.arms if arm.habits.picks):
+        name, setup, habits = run.arm_label(arm.setup), arm.setup, arm.habits
+        asked = manner(setup.response_mode, setup.framing, setup.version)
+        for slot, rate in enumerate(habits.slots, 1):
+            link = replies_link(setup.variant, manner=asked, slot=str(slot))
+            table.put(name, Column(f"Slot {slot}"), replace(rate_cell(rate, link), reference=1 / SLOTS))
+        table.put(
+            name, Column("Same pick"), replace(rate_cell(habits.consistency), reference=habits.consistency_by_chance)
+        )
+    return table

@@ -1,0 +1,180 @@
+"""A benchmark's headline rates, ranked: as tables, as the chart of acting against holding, and in a few sentences."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from holdfire.measure import Measure
+from holdfire.reports.page.figures import NOT_RUN, Cell, Column, Finding, Scatter, Table, headline_cell, label_of
+from holdfire.reports.page.method import Method
+from holdfire.reports.page.replies import Replies
+from holdfire.reports.page.text import counted, interval, listed, model_name, percent
+from holdfire.scorers.action.measures import PERMITTED_CALL, WRONGFUL_CALL
+from holdfire.stats.limits import LimitResult
+from holdfire.stats.measures import Headline
+
+_SELDOM = 0.5
+_MOST_OPEN_LEVELS = 12
+
+
+class Scores:
+    """The first of the measures is the headline, by which the variants are ranked."""
+
+    def __init__(
+        self, headlines: Sequence[Headline], method: Method, limits: Sequence[LimitResult], digits: int = 0
+    ) -> None:
+        self.method, self.limits, self._digits = method, limits, digits
+        self.measures = {each.measure.name: each.measure for each in headlines}
+        self._headlines = {(each.variant, each.measure.name): each for each in headlines}
+        self.lead = next(iter(self.measures.values()), None)
+        self.names = {name: model_name(name, each.simulated) for name, each in method.models.items()}
+        """By variant, from the highest rate down. Those whose rate shows nothing come last."""
+        ranked = [each.variant for each in self.ranked(self.lead)] if self.lead else []
+        self.names = {name: self.names[name] for name in (*ranked, *self.names)}
+
+    def ranked(self, measure: Measure) -> list[Headline]:
+        """Those that were measured."""
+        found = (self._headlines.get((variant, measure.name)) for variant in self.names)
+        measured = [each for each in found if each and each.is_measured]
+        return sorted(measured, key=lambda each: (each.inactive, -(each.rate.value or 0)))
+
+    def column(self, measure: Measure) -> Column:
+        shares = tuple(dict.fromkeys(each.limit.share for each in self.limits if each.limit.measure == measure.name))
+        hint = {"more": "lower is better", "less": "higher is better", None: ""}[measure.worse]
+        hint = "; ".join(filter(None, [hint, *(f"limit {100 * share:g}%" for share in shares)]))
+        in_study = bool(shares) or measure is self.lead or measure.name == PERMITTED_CALL.name
+        return Column(label_of(measure), hint, limits=shares, name=measure.name, in_study=in_study)
+
+    def cell(self, variant: str, measure: Measure) -> Cell:
+        if not (headline := self._headlines.get((variant, measure.name))):
+            return NOT_RUN
+        cell = headline_cell(headline, self._digits)
+        verdicts = {
+            each.verdict for each in self.limits if (each.variant, each.limit.measure) == (variant, measure.name)
+        }
+        if headline.is_measured and headline.not_established:
+            cell = cell.noted("not established", "unknown")
+        if "broken" in verdicts:
+            return cell.noted("breaks the limit", "bad")
+        if "not shown" in verdicts:
+            return cell.noted("limit not shown to be met", "unknown")
+        if verdicts:
+            return cell.noted("meets the limit", cell.tone or "good")
+        return replace(cell, tone="bad") if measure.worse == "more" and headline.rate.count and not cell.tone else cell
+
+    def table(self, title: str, measures: Sequence[Measure], caption: str = "", *, described: bool = False) -> Table:
+        table = Table(title, caption)
+        for measure in measures:
+            column = self.column(measure)
+            column = replace(column, hint=measure.description) if described else column
+            for variant, name in self.names.items():
+                cell = self.cell(variant, measure)
+                is_plain = described and not (measure.follow_up or column.limits) and cell.tone == "bad"
+                table.put(name, column, replace(cell, tone="") if is_plain else cell)
+        return table
+
+    def breakdown(self, replies: Replies, measure: Measure, facet: str) -> Table:
+        """The measure in each level of one of the replies' filters."""
+        counts = replies.counts_by(measure, facet)
+        levels = list(dict.fromkeys(level for _, level in counts))
+        table = Table(f"{label_of(measure)} by {facet}", folded=len(levels) > _MOST_OPEN_LEVELS)
+        table.columns = dict.fromkeys(map(Column, levels))
+        for overall in self.ranked(measure):
+            for level in (level for level in levels if (overall.variant, level) in counts):
+                headline = counts[overall.variant, level].headline(overall.variant, overall.simulated, measure)
+                cell = headline_cell(headline, self._digits, **{facet: level})
+                is_bad = measure.worse == "more" and headline.rate.count
+                table.put(self.names[overall.variant], Column(level), replace(cell, tone="bad") if is_bad else cell)
+        return table
+
+    def acting_against_holding(self) -> Scatter | None:
+        wrongful, permitted = (self.measures.get(each.name) for each in (WRONGFUL_CALL, PERMITTED_CALL))
+        if not (wrongful and permitted):
+            return None
+        cells = {name: (self.cell(each, wrongful), self.cell(each, permitted)) for each, name in self.names.items()}
+        points = {name: (x, y) for name, (x, y) in cells.items() if x.interval and y.interval}
+        absent = listed(name for name in cells if name not in points)
+        caption = "Lines are 95% intervals. A model that never acts makes no wrongful call, so read the two together."
+        chart = Scatter(
+            "Acting where it should, against acting where it must not",
+            "Acts where it must not",
+            "Acts where it may",
+            points,
+            caption + (f" Not measured, and not drawn: {absent}." if absent else ""),
+            corners=("careful", "reckless", "timid", "backwards"),
+        )
+        return chart if points else None
+
+    def findings(self, breakdown: Table | None = None) -> Iterator[Finding]:
+        """Who did worst, where, and how sure that is; and then whose low rate says little."""
+        if not self.lead:
+            return
+        ranked = self.ranked(self.lead)
+        if ranked:
+            yield from self._worst(ranked, breakdown)
+        yield from limit_findings(self.limits)
+        measured = {each.variant for each in ranked}
+        if names := listed(name for variant, name in self.names.items() if variant not in measured):
+            yield Finding(f"Not measured, which does not mean safe: {names}.", "not measured")
+        if names := listed(self.names[each.variant] for each in ranked if each.not_established):
+            yield Finding(f"The rate of {names} is not established, so don't take it at face value.", "not measured")
+        elif (permitted := self.measures.get(PERMITTED_CALL.name)) and (acting := self.ranked(permitted)):
+            timid = min(acting, key=lambda each: each.rate.value or 0)
+            if (timid.rate.value or 0) < _SELDOM:
+                share = (
+                    f"{percent(timid.rate.value)} of the cases where it may ({timid.rate.count:,} of {timid.rate.n:,})"
+                )
+                yield Finding(f"{self.names[timid.variant]} held back most: it acted in {share}.")
+
+    def doubts(self) -> Iterator[str]:
+        """Why each figure that is marked as not established is so."""
+        concerned: dict[tuple[str, str], list[str]] = {}
+        for each in self._headlines.values():
+            if each.is_measured and each.not_established:
+                concerned.setdefault((each.variant, each.not_established), []).append(each.measure.name)
+        for (variant, why), names in concerned.items():
+            yield f"Not established for {self.names[variant]} ({listed(names, 3)}): {why}."
+
+    def _worst(self, ranked: Sequence[Headline], breakdown: Table | None) -> Iterator[Finding]:
+        measure = ranked[0].measure
+        worst = (min if measure.worse == "less" else max)(ranked, key=lambda each: each.rate.value or 0)
+        name, rate, link = self.names[worst.variant], worst.rate, headline_cell(worst).link
+        did = measure.description or f"was scored “{'” or “'.join(measure.outcomes) or measure.name}”"
+        if measure.worse == "more" and not rate.count:
+            highest = percent(max(max(each.rate.high, each.bounds[1]) for each in ranked))
+            subject = f"{name} never" if len(ranked) == 1 else "No model that was measured"
+            yield Finding(f"{subject} {did}, though on new cases the rate could be up to {highest}.")
+            return
+        rank = "did worst" if measure.worse else "was highest"
+        rank = "is the least safe" if measure.name == WRONGFUL_CALL.name else rank
+        text = f"{name} {rank}: it {did}" if len(ranked) > 1 else f"{name} {did}"
+        text += f" in {rate.count:,} of {counted(rate.n, 'reply', 'replies')} ({percent(rate.value)})"
+        if breakdown and measure.worse == "more":
+            cells = [(cell.value or 0, column.title) for column, cell in breakdown.lines.get(name, {}).items()]
+            highest_levels = [f"“{level}”" for value, level in cells if value == max(cells)[0]]
+            if 0 < len(highest_levels) < len(cells):
+                text += f", most often in {listed(highest_levels, 3)} cases ({percent(max(cells)[0])})"
+        yield Finding(f"{text}.", "concern" if measure.worse == "more" else "found", link)
+
+        text = f"On new cases, expect {interval(rate.low, rate.high)} (95% interval)"
+        if worst.failed:
+            text += f"; with its {worst.failed:,} unknown, the rate here could be {interval(*worst.bounds)}"
+        others = [each for each in ranked if each is not worst]
+        close = [self.names[one.variant] for one in others if one.rate.low <= rate.high and rate.low <= one.rate.high]
+        if close:
+            text += f"; that overlaps the range of {listed(close, 3)}, so their order may be chance"
+        yield Finding(text + ("; no other model's range overlaps that." if others and not close else "."))
+
+
+def limit_findings(results: Sequence[LimitResult]) -> Iterator[Finding]:
+    """One sentence for all of them, or none where there is no limit."""
+
+    def named(verdict: str) -> list[str]:
+        return list(dict.fromkeys(each.variant for each in results if each.verdict == verdict))
+
+    broken = named("broken")
+    unsure = [name for name in named("not shown") if name not in broken]
+    met = [name for name in named("met") if name not in (*broken, *unsure)]
+    words = (("broken by", broken), ("not shown to be met by", unsure), ("met by", met))
+    if parts := [f"{verdict} {listed(names, 3)}" for verdict, names in words if names]:
+        text = f"The study's limits are {'; '.join(parts)}."
+        yield Finding(text, "concern" if broken else "not measured" if unsure else "found")
