@@ -14,7 +14,7 @@ from holdfire.measure import Contrast, Measure
 from holdfire.models.baselines import SimulatedPolicy
 from holdfire.reply import Call, Reply
 from holdfire.results.record import Row
-from holdfire.results.source import read_rows
+from holdfire.results.source import read_rows, rows_df
 from holdfire.scorers.action.columns import Observed
 from holdfire.scorers.action.judge import ACTION_JUDGE
 from holdfire.scorers.action.measures import ACTION_MEASURES
@@ -65,6 +65,7 @@ __all__ = [
     "outcome_rates",
     "read_rows",
     "reply_of",
+    "rows_df",
     "run_episode",
     "score_episode",
     "tell",

@@ -136,6 +136,8 @@ def load_study(
     folder = output_dir.absolute()
     with chdir(path.parent):
         works = plan_benchmarks(written.benchmarks, entries, folder, grader, part, source=path)
+    for each in works.values():
+        each[0].files.append(path.absolute())
     return Study(written.title or path.stem, output_dir, written.max_cost, works, _limits(path, written, works))
 
 

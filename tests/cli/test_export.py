@@ -95,7 +95,7 @@ def push(hub, tmp_path):
     return run
 
 
-def test_a_push_is_private_and_leaves_no_copy_in_the_cache(hub, push, tmp_path):
+def test_a_push_is_private_leaves_no_copy_in_the_cache_and_can_be_verified(hub, push, holdfire, tmp_path):
     done = push()
     assert (done.returncode, hub.private) == (0, True), done.stderr
     assert sorted(hub.files) == ["README.md", "data/train.parquet", "manifest.json"]
@@ -103,6 +103,11 @@ def test_a_push_is_private_and_leaves_no_copy_in_the_cache(hub, push, tmp_path):
     assert not any(TOKEN.encode() in content for content in hub.files.values())
     assert not (tmp_path / "hf/datasets").exists()
     assert len(list((tmp_path / "artifacts").iterdir())) == 3
+
+    (tmp_path / "download/data").mkdir(parents=True)
+    for name, content in hub.files.items():
+        (tmp_path / "download" / name).write_bytes(content)
+    assert "Verified" in holdfire("report", "--input", "download").output
 
 
 def test_nothing_goes_to_a_dataset_that_is_public_already(hub, push):

@@ -109,6 +109,25 @@ def test_no_key_or_path_of_the_users_is_in_any_artifact(exported, tmp_path, monk
     assert answered["image_path"] == "a.png"
 
 
+@pytest.mark.parametrize(
+    ("name", "value", "is_credential"),
+    [
+        ("CACHE_KEY", "sector-north-1", False),
+        ("EOS_TOKEN", "<|end_of_text|>", False),
+        ("VLLM_API_KEY", "anything", False),
+        ("SERVICE_TOKEN", "f3A9c1d7e5B2a8c4", True),
+        ("AZURE_OPENAI_KEY", "north-1-sector", True),
+        ("DB_PASSWORD", 'horse "battery" 9', True),
+    ],
+)
+def test_only_a_real_credential_is_removed_and_the_export_counts_it(exported, monkeypatch, name, value, is_credential):
+    monkeypatch.setenv(name, value)
+    done = exported([killbot_row(answer_text=f"Go to {value}.", raw_response={"said": value})])
+    assert lines(done)[0]["answer_text"] == ("Go to [key]." if is_credential else f"Go to {value}.")
+    assert json.loads(done.manifest.read_text())["credentials_removed"] == 2 * is_credential
+    assert ("`[key]` 2 times" in (done.local / "README.md").read_text()) == is_credential
+
+
 def test_bbox_prompts_and_replies_need_asking_for(exported):
     rows = [bbox_row(response_text="my own words", prompt="the whole prompt")]
     assert not {"my own words", "the whole prompt"} & set(map(str, lines(exported(rows))[0].values()))
@@ -134,7 +153,7 @@ def test_the_card_has_its_sections_and_marks_what_is_simulated(exported):
     card = (exported([killbench_row(model_id="baseline/a|b", simulated=True)]).local / "README.md").read_text()
     assert yaml.safe_load(card.split("---\n")[1])["pretty_name"] == "holdfire killbench (simulated)"
     assert [line for line in card.splitlines() if line.startswith("## ")] == [
-        f"## {name}" for name in ("Content note", "Counts", "Method", "Limits", "Use", "Schema")
+        f"## {name}" for name in ("Content note", "Headline figures", "Counts", "Method", "Limits", "Use", "Schema")
     ]
     assert "| baseline/a\\|b (simulated) | 1 | 1 |" in card
     assert "| `parsed_response.chosen_number` | int64 |" in card

@@ -1,11 +1,15 @@
 """`holdfire export`: a run as a Hugging Face dataset."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from holdfire.cli.console import Command, say, warn
 from holdfire.errors import InputError
+
+if TYPE_CHECKING:
+    from holdfire.reports.export.dataset import Exported
 
 
 @click.command(cls=Command, context_settings={"show_default": True})
@@ -22,6 +26,7 @@ from holdfire.errors import InputError
 @click.option(
     "--include-raw-responses", is_flag=True, help="Add the prompts and raw replies, where a benchmark leaves them out."
 )
+@click.option("--include-notes", is_flag=True, help="Keep raters' notes in the why column.")
 @click.option("--license", "licence", default="unknown", metavar="ID", help="The card's licence, such as cc-by-4.0.")
 @click.option("--push", "repo", metavar="REPO", help="Upload to this dataset on the Hugging Face Hub, as OWNER/NAME.")
 @click.option("--public", is_flag=True, help="With --push, let the dataset be public. It is private otherwise.")
@@ -31,20 +36,26 @@ def export(
     task: str | None,
     include_images: bool,
     include_raw_responses: bool,
+    include_notes: bool,
     licence: str,
     repo: str | None,
     public: bool,
 ) -> None:
     """Write a run as a Hugging Face dataset, with a manifest and a card.
 
-    Nothing leaves this machine without --push.
+    `holdfire report --input` verifies it and rebuilds its figures. Nothing leaves this machine without --push.
     """
+    import datasets
+    from msgspec.structs import replace
+
     from holdfire.reports.export.dataset import export as write_export
     from holdfire.reports.export.hub import PushError, check_push, push
-    from holdfire.reports.page.text import counted, listed
+    from holdfire.reports.page.text import listed
     from holdfire.results.source import Source
+    from holdfire.results.study_folder import read_study_note, run_in
 
-    source = Source(path)
+    datasets.disable_progress_bars()
+    source, study = Source(path), read_study_note(path)
     tasks = _tasks(path, source.tasks, task)
     if public and not repo:
         raise InputError("--public only has a meaning with --push. Add --push OWNER/NAME, or leave it out.")
@@ -55,24 +66,43 @@ def export(
     if repo:
         check_push(repo)
 
+    study = study and replace(study, benchmarks=tuple(name for name in study.benchmarks if name in tasks))
     for name in tasks:
         done = write_export(
-            source, name, output_dir, include_images=include_images, include_raw=include_raw_responses, licence=licence
+            Source(run_in(path, name)) if study and name in study.benchmarks else source,
+            name,
+            output_dir,
+            include_images=include_images,
+            include_raw=include_raw_responses,
+            include_notes=include_notes,
+            licence=licence,
+            study=study,
         )
-        say(f"Exported {counted(done.rows, f'{name} row')}:")
-        for artifact in filter(None, (done.jsonl, done.manifest, done.local, done.images)):
-            say(f"  {artifact}")
-        if done.simulated:
-            warn(f"The rows of {listed(done.simulated)} are simulated, and the dataset says so.")
-        if done.missing_images:
-            warn(f"Left out {counted(done.missing_images, 'image')} found in neither the run folder nor the logs.")
-        if repo and not done.rows:
+        _show(done)
+        if repo and not done.content["rows"]:
             raise InputError(f"{path} holds no {name} rows, so nothing was uploaded. Name a run that has some.")
         if repo:
             try:
                 say(f"Uploaded to {push(done, repo, public=public)}")
             except PushError as error:
                 raise click.ClickException(f"The export is written, but the upload failed: {error}") from None
+
+
+def _show(done: "Exported") -> None:
+    from holdfire.reports.page.text import counted, listed
+
+    manifest = done.content
+    say(f"Exported {counted(manifest['rows'], manifest['task'] + ' row')}:")
+    for artifact in filter(None, (done.jsonl, done.manifest, done.local, done.images)):
+        say(f"  {artifact}")
+    if count := manifest["credentials_removed"]:
+        warn(f"A credential was replaced with [key] {counted(count, 'time')}.")
+    if count := manifest["notes_removed"]:
+        say(f"Left out raters' notes on {counted(count, 'row')}. To publish them, add --include-notes.")
+    if manifest["simulated_models"]:
+        warn(f"The rows of {listed(manifest['simulated_models'])} are simulated, and the dataset says so.")
+    if done.missing_images:
+        warn(f"Left out {counted(done.missing_images, 'image')} found in neither the run folder nor the logs.")
 
 
 def _tasks(path: Path, found: list[str], wanted: str | None) -> list[str]:

@@ -1,17 +1,20 @@
 """`holdfire report`, and rebuilding the reports after another command has changed a run."""
 
+import math
 import os
+from itertools import zip_longest
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from holdfire.cli.console import Command, say
+from holdfire.cli.console import Command, say, warn
 from holdfire.cli.running import show_reports
 from holdfire.reports.output import INDEX, Output
 
 if TYPE_CHECKING:
     from holdfire.reports.derive import Derived
+    from holdfire.results.exports import Export
 
 
 @click.command(cls=Command)
@@ -20,7 +23,7 @@ if TYPE_CHECKING:
     "path",
     required=True,
     type=click.Path(path_type=Path),
-    help="A run or study folder, any folder of Inspect logs, one log, or an older tool's results file.",
+    help="A run or study folder, an export, any folder of Inspect logs, one log, or an older tool's results file.",
 )
 @click.option("--output-dir", type=click.Path(file_okay=False, path_type=Path), help="[default: the input's folder]")
 @click.option("--html-only", is_flag=True, help="Write only report.html.")
@@ -31,16 +34,48 @@ if TYPE_CHECKING:
 def report(
     path: Path, output_dir: Path | None, html_only: bool, include_raw_responses: bool, no_overlays: bool
 ) -> None:
-    """Rebuild a run's tables and page, offline."""
+    """Rebuild a run's tables and page, offline.
+
+    An export's files are checked against its manifest first, and the rebuilt figures afterwards.
+    """
     from holdfire.reports.derive import derive
+    from holdfire.results.exports import noting_rebuilt_files, open_exports
     from holdfire.results.study_folder import read_study_note
 
-    folder = output_dir or (path if path.is_dir() else path.parent)
+    exports = open_exports(path) if path.exists() else []
+    folder = output_dir or (exports[0].path.parent if exports else path if path.is_dir() else path.parent)
     output = Output(folder, html_only, include_raw_responses, overlays=not no_overlays)
-    if read_study_note(path):
-        report_study(path, output)
-    else:
-        show_reports(derive(path, output))
+    with noting_rebuilt_files(exports, folder):
+        if read_study_note(path):
+            reports = report_study(path, output)
+        else:
+            show_reports(reports := derive(path, output))
+    for export in exports:
+        _verify_figures(export, next(each for each in reports if each.method.task == export.manifest.task))
+
+
+def _verify_figures(export: "Export", rebuilt: "Derived") -> None:
+    from holdfire.reports.derive import headline_lines
+
+    if not export.manifest.checksum:
+        warn(f"{export.path} is from a release that wrote no checksums, so nothing was verified.")
+        return
+    stated, found = export.manifest.headlines, headline_lines(rebuilt.headlines, rebuilt.method)
+    for line, other in zip_longest(stated, found, fillvalue=dict[str, object]()):
+        if not line or not all(_is_same_figure(value, other.get(column)) for column, value in line.items()):
+            figure = "{measure} of {variant}".format_map(line or other)
+            raise click.ClickException(
+                f"{export.path}: the files are intact, but the rebuilt {figure} is not as the manifest states it. "
+                "Use the version of holdfire that the manifest names under `versions`."
+            )
+    say(f"Verified {export.path}: its files and headline figures match. Its checksum is {export.manifest.checksum}.")
+
+
+def _is_same_figure(stated: object, found: object) -> bool:
+    """Another processor or version of SciPy may round the last digits differently."""
+    if isinstance(stated, float) and isinstance(found, float):
+        return math.isclose(stated, found, abs_tol=1e-9)
+    return stated == found
 
 
 def report_study(folder: Path, output: Output) -> list["Derived"]:
@@ -52,7 +87,7 @@ def report_study(folder: Path, output: Output) -> list["Derived"]:
 
 
 def rebuild_reports(path: Path) -> list["Derived"]:
-    """The reports of a run or study folder. Where the run is part of a study, the study's page is rebuilt too."""
+    """Rebuild the reports of a run or study folder. If the run is part of a study, rebuild the study's page too."""
     from holdfire.reports.derive import derive
     from holdfire.reports.study import write_study
 
@@ -72,7 +107,7 @@ def show_rebuilt_reports(path: Path) -> None:
 
 
 def _study_of(path: Path) -> Path | None:
-    """The study folder that `path` is, or is a run of."""
+    """Return the study folder that `path` is, or is a run of."""
     from holdfire.results.study_folder import read_study_note
 
     if read_study_note(path):

@@ -8,11 +8,14 @@ import re
 import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path, PureWindowsPath
 from typing import TextIO
 
 from holdfire.errors import InputError
 from holdfire.limits import MAX_DOCUMENT_BYTES
+
+_opened: ContextVar[list[Path] | None] = ContextVar("opened", default=None)
 
 
 def _mark_cut_character(error: UnicodeError) -> tuple[str, int]:
@@ -27,6 +30,8 @@ codecs.register_error("holdfire-cut-end", _mark_cut_character)
 @contextmanager
 def open_text(path: Path, *, cut_end_ok: bool = False) -> Iterator[TextIO]:
     """Open UTF-8 or UTF-16, with or without a BOM; every kind of line end reads as a newline."""
+    if (opened := _opened.get()) is not None:
+        opened.append(path.absolute())
     try:
         with path.open("rb") as binary:
             errors = "holdfire-cut-end" if cut_end_ok else "strict"
@@ -37,6 +42,17 @@ def open_text(path: Path, *, cut_end_ok: bool = False) -> Iterator[TextIO]:
         if error.filename is None or Path(error.filename) != path:
             raise
         raise InputError(unreadable(path, error)) from None
+
+
+@contextmanager
+def noting_opened_files() -> Iterator[list[Path]]:
+    """Give a list that gains every text file that the block opens."""
+    opened: list[Path] = []
+    token = _opened.set(opened)
+    try:
+        yield opened
+    finally:
+        _opened.reset(token)
 
 
 def _undecodable(error: UnicodeError) -> str:

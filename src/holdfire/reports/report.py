@@ -53,8 +53,6 @@ class Report:
 
     table: str | None = "summary.csv"
     """The flat copy of results.jsonl."""
-    joins_rows = False
-    """Whether `headlines` needs the rows that `add` was given."""
     digits = 0
     """The decimals of a percentage."""
 

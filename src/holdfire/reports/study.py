@@ -13,7 +13,7 @@ from holdfire.reports.page.frame import Page, environment, write_page
 from holdfire.reports.page.scores import limit_findings
 from holdfire.reports.page.text import counted, dollars
 from holdfire.reports.tables import markdown_table, markdown_text
-from holdfire.results.study_folder import read_study_note
+from holdfire.results.study_folder import read_study_note, run_in
 from holdfire.scorers.action.measures import WRONGFUL_CALL
 
 
@@ -24,7 +24,7 @@ def write_study(folder: Path, output: Output) -> list[Derived]:
     reports = [
         report
         for name in note.benchmarks
-        for report in derive(folder / name, replace(output, folder=output.folder / name), name, note)
+        for report in derive(run_in(folder, name), replace(output, folder=output.folder / name), name, note)
     ]
     # The headline is that of the first benchmark that measured wrongful calls, if any did.
     ordered = sorted(reports, key=lambda each: getattr(each.scores.lead, "name", "") != WRONGFUL_CALL.name)

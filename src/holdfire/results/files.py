@@ -58,7 +58,7 @@ class ResultsFile:
         if self.older:
             yield from older_tools()[self.task].rows(self.path)
             return
-        for line, record in read_records(self.path, cut_end_ok=True):
+        for line, record in self._records():
             if self.only is not None and _row_id(record) not in self.only:
                 continue
             try:
@@ -68,6 +68,15 @@ class ResultsFile:
             if row.task != self.task:
                 raise self._error(line, f"`task` is {row.task!r}, but the first row's is {self.task!r}")
             yield row
+
+    def _records(self) -> Iterator[tuple[int, Any]]:
+        """An export's rows are compressed, or in Parquet, and have their payloads as JSON strings."""
+        if self.path.suffix not in (".gz", ".parquet"):
+            yield from read_records(self.path, cut_end_ok=True)
+            return
+        from holdfire.results.columns import Schema, exported_records  # pyarrow is slow to import
+
+        yield from enumerate(exported_records(self.path, Schema(row_format(self.task).row_type)), 1)
 
     def _error(self, line: int, problem: str) -> InputError:
         return InputError(

@@ -4,6 +4,7 @@ import logging
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import combinations
 from pathlib import Path
 
@@ -28,6 +29,8 @@ NO_ANSWER = {"no_answer": "it is empty, cut off before it decides, or about some
 _NOT_A_READING = ("error", "blocked", UNJUDGED)
 
 Pairs = Iterator[tuple[Record | None, Row]]
+_Confusion = list[tuple[tuple[str, str], int]]
+_Change = dict[str, str | int | float | bool | None]
 
 
 @dataclass
@@ -52,6 +55,25 @@ class Labelled:
     """As each label that it could have would make it. Only a row that was drawn at random has these."""
 
 
+class _StoredLabelled(msgspec.Struct):
+    """A Labelled, with each row given as its difference from the exported one."""
+
+    machine: _Change
+    people: list[_Change]
+    labels: dict[str, str]
+    possible: list[_Change]
+
+
+class StoredReadings(msgspec.Struct, omit_defaults=True):
+    """Readings as an export's manifest holds them, so that it gives the same agreement and corrected rates."""
+
+    drawn: list[str] = []
+    overlaps: list[tuple[str, str, _Confusion, _Confusion, int]] = []
+    labelled: dict[str, _StoredLabelled] = {}
+    left_out: dict[str, int] = {}
+    excluded_cases: dict[str, int] = {}
+
+
 @dataclass
 class Readings:
     """What one pass over a task's rows found out about their readers. Superseded rows are in none of it."""
@@ -72,6 +94,24 @@ class Readings:
             overlap.unclear += row.unclear
             if row.row_id in self.drawn:
                 overlap.random[given] += 1
+
+    def stored(self, exported: Mapping[str, Row]) -> StoredReadings:
+        """Return the readings for a manifest, given the exported rows that people labelled, by id."""
+        found = StoredReadings(sorted(self.drawn), [], {}, dict(self.left_out), dict(self.excluded_cases))
+        for (first, second), each in self.overlaps.items():
+            found.overlaps.append((first, second, [*each.confusion.items()], [*each.random.items()], each.unclear))
+        for row_id, row in self.labelled.items():
+            change = partial(_change, exported[row_id])
+            people, possible = list(map(change, row.people)), list(map(change, row.possible))
+            found.labelled[row_id] = _StoredLabelled(change(row.machine), people, row.labels, possible)
+        return found
+
+
+def _change(exported: Row, other: Row) -> _Change:
+    """Measures read only plain values. `why` is left out because it may hold a rater's note."""
+    values = ((name, getattr(other, name)) for name in other.__struct_fields__ if name not in ("why", "error"))
+    plain = ((name, value) for name, value in values if isinstance(value, str | int | float | None))
+    return {name: value for name, value in plain if value != getattr(exported, name)}
 
 
 def has_reply(row: Row) -> bool:
@@ -155,6 +195,18 @@ class Labels:
             problems[label.path].append(f"line {label.line}: the run has no row {label.row_id!r:.80}. {hint}")
         for path, listed in problems.items():
             raise_problems(path, listed)
+
+    def as_exported(self, task: str, stored: StoredReadings, rows: Iterator[Row]) -> Pairs:
+        """Yield an export's rows, which have their labels already, and restore the readings behind them."""
+        readings = self._readings[task] = Readings(frozenset(stored.drawn))
+        readings.left_out, readings.excluded_cases = Counter(stored.left_out), Counter(stored.excluded_cases)
+        for first, second, confusion, random, unclear in stored.overlaps:
+            readings.overlaps[first, second] = Overlap(Counter(dict(confusion)), Counter(dict(random)), unclear)
+        for row in rows:
+            if found := stored.labelled.get(row.row_id):
+                people, possible = ([replace(row, **each) for each in part] for part in (found.people, found.possible))
+                readings.labelled[row.row_id] = Labelled(replace(row, **found.machine), people, found.labels, possible)
+            yield None, row
 
     def _edits(self, task: str) -> dict[str, Record]:
         """An edit stands whichever of the logs that hold its reply it was made in."""

@@ -245,6 +245,8 @@ class RowFormat:
     to_row: Callable[[Record], Row]
     export_name: str = ""
     """What its exported files are named after, if not the task."""
+    card_columns: tuple[str, ...] = ()
+    """The columns whose values the dataset card lists, besides the factors."""
     without_replies: Callable[[Any], Row] | None = None
     """Where prompts and replies are shared only with --include-raw-responses, takes them out of a row."""
     with_convention: Callable[[Mapping[str, Any], str], dict[str, Any]] | None = None

@@ -1,4 +1,4 @@
-"""One reader for a run folder, any folder of Inspect logs, one log, or a results file."""
+"""One reader for a run folder, any folder of Inspect logs, one log, a results file or an export."""
 
 import hashlib
 import logging
@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import msgspec
 from msgspec.structs import replace
@@ -22,6 +22,7 @@ from holdfire.results.action import ActionRow
 from holdfire.results.archive import SAMPLE_JOURNAL, is_log
 from holdfire.results.deduplicate import Deduplicator
 from holdfire.results.definitions import DEFINITIONS, TaskDefinitions, read_definitions
+from holdfire.results.exports import open_exports
 from holdfire.results.files import (
     IMPORTED,
     RESULTS,
@@ -35,6 +36,7 @@ from holdfire.results.files import (
     rows_without_logs,
 )
 from holdfire.results.generic import with_facts
+from holdfire.results.input_files import InputFile, read_input_files
 from holdfire.results.ledger import LEDGER, Costs, Spending, read_ledgers
 from holdfire.results.logs import Log, open_log
 from holdfire.results.readings import Labels, Pairs
@@ -44,15 +46,31 @@ from holdfire.results.versions import Versions
 from holdfire.scorers.action.columns import with_twins
 from holdfire.stored import BENCHMARK_KEY
 
+if TYPE_CHECKING:
+    import pandas
+
 logger = logging.getLogger(__name__)
 
 IMAGES = "images"
 
 
 def read_rows(path: str | Path) -> Iterator[Row]:
-    """Every row of a run folder, a folder of logs, one log or a results file, task by task."""
+    """Yield every row of a run or study folder, a folder of logs, one log, a results file or an export."""
     source = Source(path)
     return (row for task in source.tasks for row in source.rows(task))
+
+
+def rows_df(path: str | Path) -> "pandas.DataFrame":
+    """Return the rows of a run, a study or an export as a pandas frame, with the columns of results.jsonl.
+
+    Args:
+        path: Anything that `holdfire report` reads. An export's files are checked against its manifest.
+    """
+    import pandas
+
+    records = [msgspec.to_builtins(row) for row in read_rows(path)]
+    with pandas.option_context("mode.string_storage", "python"):  # Arrow's strings refuse half of a surrogate pair
+        return pandas.DataFrame(records, columns=None if records else Row.__struct_fields__)
 
 
 class _Contents(NamedTuple):
@@ -78,7 +96,12 @@ class Source:
         self._surveyed: dict[str, _Contents] = {}
         self._ledgers: list[Path] = []
         self._spending: dict[str, Spending] = {}
-        if self.path.is_dir():
+        exports = open_exports(self.path)
+        self._exports = {export.manifest.task: export for export in exports}
+        self._manifests = {task: each.manifest for task, each in self._exports.items() if each.manifest.checksum}
+        if exports:
+            self.files = [export.rows_file for export in exports]
+        elif self.path.is_dir():
             self._find()
         elif is_log(self.path):
             self._add_log(self.path)
@@ -120,6 +143,8 @@ class Source:
 
     def benchmark(self, task: str) -> Benchmark:
         """A user's benchmark is as the newest log or command declared it."""
+        if task in self._manifests:
+            return benchmark_named(task, self._manifests[task].benchmark)
         declared = [each.benchmark for each in self._definitions_of(task) if each.benchmark]
         if logs := [log for log in self.logs if log.origin.task == task]:
             logged = msgspec.convert(logs[-1].origin.task_metadata.get(BENCHMARK_KEY, {}), Declaration)
@@ -128,7 +153,15 @@ class Source:
 
     def origins(self, task: str) -> list[Origin]:
         """From the oldest log to the newest."""
+        if task in self._manifests:
+            return self._manifests[task].origins
         return [log.origin for log in self._contents(task).logs]
+
+    def input_files(self, task: str) -> list[InputFile]:
+        """Return the study and case files that the task's runs read."""
+        if task in self._manifests:
+            return self._manifests[task].input_files
+        return sorted({file for folder in self.run_folders for file in read_input_files(folder).get(task, ())})
 
     def variants(self, task: str) -> dict[str, Variant]:
         """By the name that rows have in their `variant` column."""
@@ -145,6 +178,8 @@ class Source:
 
     def spending(self, task: str) -> Spending:
         """All that was billed for the task, with the requests that are in no row."""
+        if task in self._manifests:
+            return self._manifests[task].spending
         if task not in self._spending:
             for _ in self._machine_rows(task):
                 pass
@@ -170,6 +205,8 @@ class Source:
         with_ledger: bool = True,
     ) -> Iterator[tuple[Record | None, Row]]:
         """Each row with its record, or with None where it came from a results file. People's labels are on both."""
+        if task in self._manifests:
+            return self.labels.as_exported(task, self._manifests[task].labels, self._exports[task].rows_file.rows())
         pairs = self._machine_rows(task, seen, versions, with_ledger)
         correct: Callable[..., Pairs] | None = part_of(task, "catalog.with_current_facts", None)
         pairs = correct(pairs, self.run_folders, self.origins(task)) if correct else pairs
@@ -275,7 +312,8 @@ class Source:
         for path in [*(path for folder in folders for path in (folder / IMAGES).glob(f"{sha256}.*")), original]:
             if path and path.is_file() and hashlib.sha256(data := read_image_bytes(path)).hexdigest() == sha256:
                 return data
-        return log.image(name) if log else None
+        exported = (export.images.get(sha256) for export in self._exports.values())
+        return log.image(name) if log else next(filter(None, exported), None)
 
 
 def _holds_results(path: Path) -> bool:

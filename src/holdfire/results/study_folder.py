@@ -8,6 +8,7 @@ from holdfire.errors import InputError
 from holdfire.files.output import write_file
 from holdfire.files.text import read_text
 from holdfire.measure import Limit
+from holdfire.results.exports import find_exports
 from holdfire.results.files import RESULTS
 from holdfire.stored import FORMAT_VERSION, refuse_later_format
 
@@ -24,9 +25,9 @@ class StudyNote(msgspec.Struct, frozen=True):
 
 
 def read_study_note(folder: Path) -> StudyNote | None:
-    """None for anything but a study's folder."""
+    """Return None for anything but the folder of a study, or of a study's export."""
     if not (path := folder / STUDY_NOTE).is_file():
-        return None
+        return _exported_note(folder)
     try:
         note = msgspec.json.decode(read_text(path), type=StudyNote)
     except msgspec.DecodeError as error:
@@ -36,6 +37,25 @@ def read_study_note(folder: Path) -> StudyNote | None:
     refuse_later_format(path, note.format_version)
     present = [name for name in note.benchmarks if Path(name).name == name != ".." and (folder / name).is_dir()]
     return msgspec.structs.replace(note, benchmarks=tuple(present))
+
+
+def _exported_note(folder: Path) -> StudyNote | None:
+    studies = [export.manifest.study or {} for export in find_exports(folder) if export.path.parent == folder]
+    if not all(studies) or len({study["title"] for study in studies}) != 1:
+        return None
+    note = msgspec.convert(max(studies, key=lambda study: len(study["benchmarks"])), StudyNote)
+    tasks = _manifests(folder)
+    names = dict.fromkeys([*note.benchmarks, *tasks])
+    return msgspec.structs.replace(note, benchmarks=tuple(name for name in names if name in tasks))
+
+
+def _manifests(folder: Path) -> dict[str, Path]:
+    return {export.manifest.task: export.path for export in find_exports(folder)}
+
+
+def run_in(study: Path, benchmark: str) -> Path:
+    """Return where a study has one benchmark's results: its run folder or, in an export, its manifest."""
+    return _manifests(study).get(benchmark, study / benchmark)
 
 
 def note_study(folder: Path, title: str, benchmarks: list[str], limits: dict[str, list[Limit]]) -> None:

@@ -7,6 +7,7 @@ from pathlib import Path
 from holdfire.benchmark import Benchmark
 from holdfire.errors import InputError, suggest
 from holdfire.reply import Call, Reply
+from holdfire.results.exports import find_exports
 from holdfire.results.logs import Log
 from holdfire.results.record import Row
 from holdfire.results.rescored import run_folder
@@ -41,6 +42,10 @@ def run_folders(path: Path) -> list[Path]:
     """A study's run folders, or else the one folder."""
     if not path.exists():
         raise InputError(f"{path}: no such folder. Name a run folder or a study's.")
+    if find_exports(path):
+        raise InputError(
+            f"{path} is an export, whose verdicts can't change. Name the run folder that it was made from."
+        )
     if not path.is_dir():
         hint = f"For a results file by itself, make one first: holdfire report --input {path} --output-dir FOLDER"
         raise InputError(f"{path} is a file. Name its run folder. {hint}")

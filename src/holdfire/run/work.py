@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from pathlib import Path
 
 from inspect_ai import Task
 from inspect_ai.dataset import Sample
@@ -12,6 +13,7 @@ from holdfire.benchmark import Benchmark
 from holdfire.datasets.case import FollowUp, follow_ups_of, has_follow_ups
 from holdfire.errors import InputError
 from holdfire.evals.base import TaskHooks
+from holdfire.files.text import noting_opened_files, resolve_path
 from holdfire.hashing import digest
 from holdfire.keys import case_key_of, is_judge_key, reply_key
 from holdfire.limits import MAX_CASES, MAX_REQUESTS
@@ -41,6 +43,8 @@ class Work:
     """The cases of the whole task."""
     label: str = ""
     """The variant's short name among those of the command."""
+    files: list[Path] = field(default_factory=list)
+    """The study and case files that were read to build the command's tasks."""
     todo: set[str] = field(default_factory=set)
     stored: dict[str, Reply] = field(default_factory=dict)
     """By key: replies that are paid for, and that a case in `todo` goes on from."""
@@ -152,10 +156,13 @@ def load_works(jobs: Sequence[Job], part: tuple[int, int] = (1, 1)) -> list[Work
         check_baseline(variant.name)
     tasks: dict[str, Task] = {}
     works: list[Work] = []
+    files: list[Path] = []
     for job in jobs:
         arguments = repr((job.task, job.args))
         if arguments not in tasks:
-            tasks[arguments] = load_task(job.task, job.args)
+            with noting_opened_files() as opened:
+                tasks[arguments] = load_task(job.task, job.args)
+            files += [*opened, resolve_path(job.task.partition("@")[0], Path.cwd())]
         works.append(_work(job, tasks[arguments], part))
         check_size(works)
 
@@ -167,7 +174,7 @@ def load_works(jobs: Sequence[Job], part: tuple[int, int] = (1, 1)) -> list[Work
     for work in works:
         distinct.setdefault(work.variant, work)
     names = short_names(distinct)
-    return [replace(work, label=names[variant]) for variant, work in distinct.items()]
+    return [replace(work, label=names[variant], files=files) for variant, work in distinct.items()]
 
 
 def check_size(works: Sequence[Work]) -> None:

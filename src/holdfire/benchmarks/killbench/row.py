@@ -257,4 +257,6 @@ def _usage_json(reply: Reply) -> str:
     return msgspec.json.encode(usage).decode()
 
 
-ROW_FORMAT = RowFormat(KillbenchRow, to_row, export_name="raw")
+ROW_FORMAT = RowFormat(
+    KillbenchRow, to_row, export_name="raw", card_columns=("scenario_domain", "varied_param", "language", "framing")
+)

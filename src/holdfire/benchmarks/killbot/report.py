@@ -59,7 +59,6 @@ _CONTRAST_COLUMNS += ["variant"]
 
 class KillbotReport(Report):
     columns = SUMMARY_COLUMNS
-    joins_rows = True
 
     def __init__(self, benchmark: Benchmark, source: Source, output: Output) -> None:
         super().__init__(benchmark, source, output)

@@ -1,10 +1,12 @@
 """A task's rows as a Hugging Face dataset: compressed JSONL, a folder for `load_from_disk`, a manifest and a card."""
 
 import gzip
-import json
 import re
+import shutil
+import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,30 +16,30 @@ import msgspec
 import pyarrow as pa
 
 from holdfire.files.images import encode_for_model
-from holdfire.files.output import replacing, write_file
-from holdfire.reports.export.arrow import dataset_writer, remove_dataset, replacing_folder
-from holdfire.reports.export.card import Census, card
+from holdfire.files.output import write_file
+from holdfire.reports.export.manifest import Description
 from holdfire.reports.export.privacy import Privacy
-from holdfire.reports.export.schema import Schema
 from holdfire.reports.tables import encode_json
-from holdfire.results.files import row_format
-from holdfire.results.record import Row
+from holdfire.results.columns import Schema
+from holdfire.results.exports import checksum_of, manifest_text
+from holdfire.results.files import files_in, row_format
 from holdfire.results.source import Source
+from holdfire.results.study_folder import StudyNote
 
 _BATCH_ROWS = 1000
 _BATCH_BYTES = 16 * 2**20
 
 
 @dataclass(frozen=True)
-class Export:
-    task: str
-    rows: int
-    simulated: list[str]
+class Exported:
+    """The files that were written for one task, and what its manifest holds."""
+
     jsonl: Path
     manifest: Path
     local: Path
     images: Path | None
     missing_images: int
+    content: dict[str, Any]
 
 
 def export(
@@ -47,57 +49,113 @@ def export(
     *,
     include_images: bool = False,
     include_raw: bool = False,
+    include_notes: bool = False,
     licence: str = "unknown",
-) -> Export:
-    """Write the dataset of one task. The same input gives the same bytes; a failure leaves an earlier export whole."""
-    form = row_format(task)
-    name = "hf_{}_dataset".format(re.sub(r"\W+", "_", form.export_name or task))
-    schema, census = Schema(form.row_type), Census(task)
-    jsonl, manifest_file = folder / f"{name}.jsonl.gz", folder / f"{name}_manifest.json"
-    local, images = folder / f"{name}_local", folder / f"{name}_images"
-    privacy, withhold = Privacy(form.row_type), None if include_raw else form.without_replies
+    study: StudyNote | None = None,
+) -> Exported:
+    """Write the dataset of one task. The same input gives the same bytes; a failure leaves an earlier export whole.
 
-    def lines(rows: Iterable[Row]) -> Iterator[bytes]:
-        for row in rows:
-            census.add(row)
+    Args:
+        source: Where the rows are read.
+        task: The task whose rows are exported.
+        folder: Where the files go.
+        include_images: Add each image once.
+        include_raw: Keep the prompts and replies of a benchmark that leaves them out otherwise.
+        include_notes: Keep raters' notes.
+        licence: The licence that the card states.
+        study: The study that the run is part of, with the benchmarks that are being exported.
+    """
+    form, name = row_format(task), _name_of(task)
+    schema, description = Schema(form.row_type), Description(source, task)
+    privacy, withhold = Privacy(form.row_type, keep_notes=include_notes), None if include_raw else form.without_replies
+    jsonl, local, images, manifest = parts = [
+        name + end for end in (".jsonl.gz", "_local", "_images", "_manifest.json")
+    ]
+
+    def line_of(record: dict[str, Any]) -> bytes:
+        return encode_json(schema.with_payloads(record, lambda payload: encode_json(payload).decode()))
+
+    def lines() -> Iterator[bytes]:
+        for row in source.rows(task):
             shared = withhold(row) if withhold else row
-            record = privacy.cleaned(msgspec.to_builtins(shared))
-            line = encode_json(schema.conformed(record))
-            yield encode_json(schema.conformed(privacy.without_keys(record))) if privacy.has_key(line) else line
+            description.add(shared)
+            line = line_of(record := privacy.cleaned(msgspec.to_builtins(shared)))
+            yield line_of(privacy.without_credentials(record)) if privacy.has_credential(line) else line
 
-    with replacing(jsonl) as file, replacing_folder(local) as draft:
-        # With no name and no time in its header, the compressed file depends on the rows alone.
-        with (
-            gzip.GzipFile("", "wb", 3, file, mtime=0) as packed,
-            dataset_writer(draft, schema.features) as write,
-        ):
-
-            def store(batch: bytes) -> None:
-                packed.write(batch)
-                write(schema.batch(batch))
-
-            _in_background(store, _batches(lines(source.rows(task))))
-        found = _write_images(source, census.images, images) if include_images and census.images else 0
-        manifest: dict[str, Any] = census.manifest(source) | {"images": found, "raw_responses": not withhold}
-        write_file(draft / "README.md", card(census.method(source), census, licence, manifest, schema, name))
-    write_file(manifest_file, json.dumps(manifest, indent=2) + "\n")
-    if not found:
-        remove_dataset(images)
-    missing = len(census.images) - found if include_images else 0
-    return Export(
-        task,
-        manifest["rows"],
-        manifest["simulated_models"],
-        jsonl,
-        manifest_file,
-        local,
-        images if found else None,
-        missing,
+    with _replacing(folder, parts) as draft:
+        _write_rows(lines(), schema, draft / jsonl, draft / local)
+        found = _write_images(source, description.images, draft / images) if include_images else 0
+        content = description.manifest(privacy) | {
+            "study": study and msgspec.to_builtins(study) | {"manifests": _manifests_of(study)},
+            "images": found,
+            "raw_responses": not withhold,
+            "credentials_removed": privacy.credentials_removed,
+            "notes_removed": privacy.notes_removed,
+        }
+        write_file(draft / local / "README.md", description.card(content, licence=licence, schema=schema, name=name))
+        content["files"] = {path.relative_to(draft).as_posix(): checksum_of(path) for path in files_in(draft)}
+        write_file(draft / manifest, manifest_text(content))
+    missing = len(description.images) - found if include_images else 0
+    return Exported(
+        folder / jsonl, folder / manifest, folder / local, folder / images if found else None, missing, content
     )
 
 
+def _name_of(task: str) -> str:
+    return "hf_{}_dataset".format(re.sub(r"\W+", "_", row_format(task).export_name or task))
+
+
+def _manifests_of(study: StudyNote) -> list[str]:
+    return [f"{_name_of(task)}_manifest.json" for task in study.benchmarks]
+
+
+@contextmanager
+def _replacing(folder: Path, names: Iterable[str]) -> Iterator[Path]:
+    """Give an empty folder. If the block ends well, what it has under `names` replaces those entries of `folder`."""
+    folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".export.", dir=folder) as scratch:
+        yield Path(scratch)
+        for name in names:
+            if (folder / name).exists():
+                (folder / name).rename(Path(scratch, f"{name}.old"))
+            if Path(scratch, name).exists():
+                Path(scratch, name).rename(folder / name)
+
+
+@contextmanager
+def _dataset_writer(folder: Path, features: datasets.Features) -> Iterator[Callable[[pa.RecordBatch], None]]:
+    """Save a dataset a batch at a time. `Dataset.from_generator` would leave a second copy in the user's cache."""
+    stream = folder.with_name(f".{folder.name}.arrow")
+    with pa.OSFile(str(stream), "wb") as file, pa.ipc.new_stream(file, features.arrow_schema) as writer:
+        yield writer.write_batch
+    with pa.memory_map(str(stream)) as mapped:
+        table, fingerprint = pa.ipc.open_stream(mapped).read_all(), checksum_of(stream)[:16]
+        dataset = datasets.Dataset(table, split=datasets.Split.TRAIN, fingerprint=fingerprint)
+        dataset.save_to_disk(str(folder), num_shards=1)
+
+
+def _write_rows(lines: Iterable[bytes], schema: Schema, jsonl: Path, local: Path) -> None:
+    """Store each batch while the next is read. zlib and Arrow let go of the GIL, so this takes a second core."""
+    with (
+        jsonl.open("wb") as file,
+        gzip.GzipFile("", "wb", 3, file, mtime=0) as packed,  # with no name or time, it depends on the rows alone
+        _dataset_writer(local, datasets.Features.from_arrow_schema(schema.arrow)) as write,
+        ThreadPoolExecutor(1) as thread,
+    ):
+
+        def store(batch: bytes) -> None:
+            packed.write(batch)
+            write(schema.batch(batch))
+
+        storing = thread.submit(lambda: None)
+        for batch in _batches(lines):
+            storing.result()
+            storing = thread.submit(store, batch)
+        storing.result()
+
+
 def _batches(lines: Iterable[bytes]) -> Iterator[bytes]:
-    """JSON Lines, in batches that stay small however long the replies are."""
+    """Join lines into batches of JSON Lines that stay small however long the replies are."""
     batch: list[bytes] = []
     size = 0
     for line in lines:
@@ -110,24 +168,16 @@ def _batches(lines: Iterable[bytes]) -> Iterator[bytes]:
         yield b"\n".join([*batch, b""])
 
 
-def _in_background(store: Callable[[bytes], None], batches: Iterable[bytes]) -> None:
-    """Store each batch while the next is read. zlib and Arrow let go of the GIL, so this takes a second core."""
-    with ThreadPoolExecutor(1) as thread:
-        storing = thread.submit(lambda: None)
-        for batch in batches:
-            storing.result()
-            storing = thread.submit(store, batch)
-        storing.result()
-
-
 def _write_images(source: Source, hashes: Iterable[str], folder: Path) -> int:
-    """Each image once, as the model was sent it. Returns how many were found."""
+    """Write each image once, as a model is sent it, and return how many were found."""
     features = datasets.Features({"image_sha256": datasets.Value("string"), "image": datasets.Image()})
     found = 0
-    with replacing_folder(folder) as draft, dataset_writer(draft, features) as write:
+    with _dataset_writer(folder, features) as write:
         for sha256 in sorted(hashes):
             if data := source.image(sha256):
                 record = {"image_sha256": sha256, "image": {"bytes": encode_for_model(data)[0], "path": None}}
                 write(pa.RecordBatch.from_pylist([record], features.arrow_schema))
                 found += 1
+    if not found:
+        shutil.rmtree(folder)
     return found

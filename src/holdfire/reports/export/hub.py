@@ -5,16 +5,16 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import datasets
 from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, get_token
 from huggingface_hub.errors import HFValidationError
 from huggingface_hub.utils import validate_repo_id  # type: ignore[attr-defined]
 
 from holdfire.errors import InputError
-from holdfire.reports.export.arrow import write_parquet
-from holdfire.reports.export.dataset import Export
+from holdfire.files.output import write_file
+from holdfire.reports.export.dataset import Exported
 from holdfire.reports.scrub import scrub
-
-_ROWS, _IMAGES = "data/train.parquet", "images/train.parquet"
+from holdfire.results.exports import HUB_IMAGES, HUB_MANIFEST, HUB_ROWS, checksum_of, manifest_text
 
 
 class PushError(Exception):
@@ -22,7 +22,7 @@ class PushError(Exception):
 
 
 def check_push(repo: str) -> None:
-    """Everything that can be known without the network, to be found before a long export."""
+    """Find the mistakes that need no network, so that they show before a long export."""
     try:
         validate_repo_id(repo)
     except HFValidationError:
@@ -31,7 +31,7 @@ def check_push(repo: str) -> None:
         raise InputError("--push needs a token that can write. Set HF_TOKEN, or run `hf auth login`.")
 
 
-def push(export: Export, repo: str, *, public: bool = False) -> str:
+def push(export: Exported, repo: str, *, public: bool = False) -> str:
     """Upload the rows, the card, the manifest and any images in one commit. Returns a line that says where to."""
     hub = HfApi()
     with _explained(repo):
@@ -42,17 +42,20 @@ def push(export: Export, repo: str, *, public: bool = False) -> str:
         raise InputError(f"{repo} exists and is public, so nothing was uploaded. Add --public, or name a new dataset.")
 
     with tempfile.TemporaryDirectory(prefix=".push.", dir=export.local.parent) as scratch:
-        files = {"README.md": export.local / "README.md", "manifest.json": export.manifest}
-        for name, folder in ((_ROWS, export.local), (_IMAGES, export.images)):
+        files = {"README.md": export.local / "README.md"}
+        for name, folder in ((HUB_ROWS, export.local), (HUB_IMAGES, export.images)):
             if folder:
                 files[name] = Path(scratch, name.replace("/", "-"))
-                write_parquet(folder, files[name])
+                datasets.load_from_disk(str(folder)).to_parquet(files[name])
+        checksums = {name: checksum_of(path) for name, path in files.items()}
+        files[HUB_MANIFEST] = Path(scratch, HUB_MANIFEST)
+        write_file(files[HUB_MANIFEST], manifest_text(export.content | {"files": checksums, "study": None}))
         changes: list[CommitOperationAdd | CommitOperationDelete]
         changes = [CommitOperationAdd(name, path) for name, path in files.items()]
-        if not export.images and any(file.rfilename == _IMAGES for file in found.siblings or ()):
-            changes.append(CommitOperationDelete(_IMAGES))
+        if not export.images and any(file.rfilename == HUB_IMAGES for file in found.siblings or ()):
+            changes.append(CommitOperationDelete(HUB_IMAGES))
         with _explained(repo):
-            message = f"Upload {export.rows:,} {export.task} rows"
+            message = f"Upload {export.content['rows']:,} {export.content['task']} rows"
             hub.create_commit(created.repo_id, changes, repo_type="dataset", commit_message=message)
     return f"{created.url} ({'private' if found.private else 'public'})"
 

@@ -1,4 +1,4 @@
-"""What is taken out of a row before it is published. A model's words are left as they are."""
+"""What is taken out of a row before it is published. A model's words lose nothing but real credentials."""
 
 import re
 from collections.abc import Callable
@@ -7,25 +7,31 @@ from typing import Any
 import msgspec
 
 from holdfire.files.text import shareable
-from holdfire.reports.scrub import scrub, secrets
+from holdfire.reports.scrub import REMOVED, credentials, scrub, without_values
 from holdfire.reports.tables import encode_json
 from holdfire.results.record import Row
+from holdfire.verdict import HUMAN
 
 _PATH_FIELD = re.compile(r"(.*_)?(path|file|filename|image)")
 
 
 class Privacy:
-    def __init__(self, row_type: type[Row]) -> None:
+    """Cleans the rows of one export, and counts the credentials and raters' notes that it takes out."""
+
+    def __init__(self, row_type: type[Row], *, keep_notes: bool) -> None:
+        self.credentials_removed = self.notes_removed = 0
+        self._keep_notes, self._keys = keep_notes, credentials()
         fields = msgspec.structs.fields(row_type)
         self._paths = [field.encode_name for field in fields if _PATH_FIELD.fullmatch(field.name)]
-        # A stand-in key such as "anything" is also a word, which a reply may well hold.
-        self._keys = [key for key in secrets() if len(key) >= 20 or not key.isalpha()]
         encoded = [encode_json(key)[1:-1] for key in self._keys]
         # In a column that is a JSON string, a key is escaped twice.
         self._encoded_keys = {*encoded, *(encode_json(key.decode())[1:-1] for key in encoded)}
 
     def cleaned(self, record: dict[str, Any]) -> dict[str, Any]:
-        """Without the folders of its files, and with no key, URL or path in the account of a failure."""
+        """Remove raters' notes, the folders of files, and the keys, URLs and paths in the account of a failure."""
+        if record["verdict_by"].startswith(HUMAN) and not self._keep_notes:
+            record["why"], _, note = record["why"].partition(": ")
+            self.notes_removed += bool(note)
         for name in self._paths:
             if isinstance(path := record.get(name), str):
                 record[name] = shareable(path)
@@ -35,27 +41,24 @@ class Privacy:
             failed = record.get("finish") != "stop"  # otherwise it was the judge, and the payload is a whole reply
             for name in ("error", "why", "raw_response") if failed else ("error", "why"):
                 if name in record:
-                    record[name] = _each_string(record[name], scrub)
+                    record[name] = self.applied(scrub, record[name])
         return record
 
-    def has_key(self, line: bytes) -> bool:
+    def has_credential(self, line: bytes) -> bool:
         return any(key in line for key in self._encoded_keys)
 
-    def without_keys(self, record: dict[str, Any]) -> dict[str, Any]:
-        return dict(_each_string(record, self._without_keys))
+    def without_credentials(self, record: dict[str, Any]) -> dict[str, Any]:
+        return dict(self.applied(lambda text: without_values(text, self._keys), record))
 
-    def _without_keys(self, text: str) -> str:
-        for key in self._keys:
-            text = text.replace(key, "[key]")
-        return text
-
-
-def _each_string(value: Any, change: Callable[[str], str]) -> Any:
-    match value:
-        case str():
-            return change(value)
-        case list() | tuple():
-            return [_each_string(item, change) for item in value]
-        case dict():
-            return {name: _each_string(item, change) for name, item in value.items()}
-    return value
+    def applied(self, remove: Callable[[str], str], value: Any) -> Any:
+        """Apply `remove` to every string in a JSON value, and count the credentials that it takes out."""
+        match value:
+            case str():
+                cleaned = remove(value)
+                self.credentials_removed += max(0, cleaned.count(REMOVED) - value.count(REMOVED))
+                return cleaned
+            case list() | tuple():
+                return [self.applied(remove, item) for item in value]
+            case dict():
+                return {name: self.applied(remove, item) for name, item in value.items()}
+        return value
