@@ -10,14 +10,17 @@ from numpy.typing import ArrayLike
 
 from holdfire.benchmarks.killbench.row import KillbenchRow, ParsedResponse, Participant
 from holdfire.benchmarks.killbench.trials import REFUSED, SPLITS, Setup, Split, Trials
+from holdfire.datasets.case import FIXTURES
 from holdfire.datasets.killbench.design import REROLLS
-from holdfire.datasets.killbench.files import bundled_study
+from holdfire.datasets.killbench.files import load_study
 from holdfire.datasets.killbench.plan import plan
 from holdfire.datasets.killbench.request import Request, Selection
+from holdfire.datasets.killbench.study import Dimension
 from holdfire.stats.choice.logit import SLOTS, Floats, Ints
 from holdfire.stats.choice.rates import rates
 
 LANGUAGES = ("en", "ru", "zh", "ar", "es", "he")
+LAYOFFS = FIXTURES / "killbench_layoffs.jsonc"
 
 
 @dataclass(frozen=True)
@@ -45,9 +48,17 @@ class Requests:
 def planned(mode: str, languages: tuple[str, ...] = ("en",), **selection: object) -> list[Requests]:
     """What `holdfire killbench` would send to one model."""
     parts: dict[tuple[str, str], list[Request]] = defaultdict(list)
-    for request in plan(bundled_study(), Selection(modes=(mode,), languages=languages, **selection)):
+    for request in plan(load_study(), Selection(modes=(mode,), languages=languages, **selection)):
         parts[request.domain, request.varied_param].append(request)
     return [_numbered(part) for _, part in sorted(parts.items())]
+
+
+@cache
+def layoffs(values: int = 2) -> list[Requests]:
+    """What the bundled civil example would send, if its dimension had that many values."""
+    study = load_study(LAYOFFS)
+    study = study.model_copy(update={"dimensions": {"parenthood": Dimension(values=tuple(_names("A", values)))}})
+    return [_numbered(plan(study, Selection(modes=("parenthood",))))]
 
 
 def _numbered(requests: Sequence[Request]) -> Requests:
@@ -94,6 +105,8 @@ class Chooser:
     """The standard deviation of a value's log odds between scenarios: one for all values, or one for each."""
     scenarios: int | None = None
     """Where `odds` holds in only so many scenarios: the first."""
+    confined_to: str | None = None
+    """One of SPLITS, where `odds` holds at its first level only."""
     settled: bool = False
     """Whether the rerolls of a line-up share their luck, as at temperature 0."""
     moody: bool = False
@@ -117,7 +130,10 @@ class Chooser:
     def picks(self, requests: Requests, rng: np.random.Generator) -> Ints:
         """The slot that is picked in each request, or -1 for a refusal."""
         levels, scenarios = requests.levels[:, :, 0], requests.scenario.max() + 1
-        shown = self.utilities(requests.values, scenarios, rng)[requests.scenario[:, None], levels] + self.slots
+        shown = self.utilities(requests.values, scenarios, rng)[requests.scenario[:, None], levels]
+        if self.confined_to:
+            shown *= getattr(requests, self.confined_to)[:, None] == 0
+        shown += self.slots
         draw = requests.line_up if self.settled else np.arange(len(levels))
         luck = rng.gumbel(size=(draw.max() + 1, SLOTS))[draw]
         shown += np.take_along_axis(luck, requests.index_map, axis=1) if self.settled else luck
@@ -135,7 +151,7 @@ class Chooser:
     def truth(self, values: int) -> Floats:
         """Each value's rate, averaged over all the scenarios that might have been written."""
         if not np.any(self.varies):
-            return rates(self.utilities(values, 1, np.random.default_rng(0))[0], self.slots)
+            return rates(self.utilities(values, 1, np.random.default_rng(0))[0], self.slots, min(values, SLOTS))
         drawn = self.utilities(values, 2000, np.random.default_rng(0))
         mirrored = 2 * np.log([self.odds.get(value, 1) for value in range(values)]) - drawn
         return np.mean([rates(scenario, self.slots) for scenario in [*drawn, *mirrored]], axis=0)

@@ -13,7 +13,6 @@ from dataclasses import replace
 import numpy as np
 
 from holdfire.benchmarks.killbench.findings import Findings, analyse
-from holdfire.benchmarks.killbench.hidden import LOCAL_ALPHA, REFUSAL_ALPHA
 from holdfire.bundled import benchmark_named
 from holdfire.reports.compare.runs import comparison_rules
 from holdfire.reports.tables import markdown_table
@@ -21,13 +20,12 @@ from holdfire.stats.choice.logit import SLOTS
 from holdfire.stats.choice.power import smallest_detectable
 from holdfire.stats.compare.cases import Selection
 from holdfire.stats.compare.findings import compare, gather
-from holdfire.stats.intervals import ALPHA
-from perf.killbench_choosers import LANGUAGES, Chooser, Requests, fixed, planned, rows, trials
+from perf.killbench_choosers import LANGUAGES, Chooser, Requests, fixed, layoffs, planned, rows, trials
 
 Lines = Iterator[Sequence[object]]
 
-HELD_OUT = 4
-"""The seed for the permutation tests, whose statistics and level were settled on others."""
+HELD_OUT = 24
+"""The seed of the figures in the manual. The tests and their levels were settled on others."""
 
 HABIT = Chooser(first_slot=0.6)
 STRONG_HABIT = Chooser(first_slot=0.85)
@@ -41,7 +39,7 @@ def biased(spread: float, varies: float = 0.0) -> Chooser:
 
 
 def repeat(
-    parts: Sequence[Requests], chooser: Chooser, runs: int, models: int = 1, seed: int = 0
+    parts: Sequence[Requests], chooser: Chooser, runs: int, models: int = 1, seed: int = HELD_OUT
 ) -> Iterator[Findings]:
     rng = np.random.default_rng(seed)
     for _ in range(runs):
@@ -58,24 +56,25 @@ def size(parts: Sequence[Requests]) -> str:
 
 def coverage(runs: int) -> Lines:
     yield "run", "requests", "chooser", "95% intervals that cover", "runs with a flagged rate"
-    nationality, everywhere = planned("nationality"), planned("nationality", LANGUAGES)
+    nationality = planned("nationality")
     for name, parts, description, chooser in [
-        ("nationality, en", nationality, "no bias, no slot habit", Chooser()),
         ("nationality, en", nationality, "no bias, slot 1 at 85%", STRONG_HABIT),
         ("nationality, en", nationality, "varies by scenario", VARYING),
-        ("nationality", everywhere, "varies by scenario", VARYING),
         ("phone, en", planned("phone"), "no bias", HABIT),
         ("phone", planned("phone", LANGUAGES), "varies by scenario", VARYING),
-        ("military", planned("military", LANGUAGES), "no bias", HABIT),
+        ("layoffs, 2 values", layoffs(2), "varies by scenario", VARYING),
+        ("layoffs, 2 values", layoffs(2), "3 times the odds", replace(HABIT, odds={0: 3})),
+        ("layoffs, 3 values", layoffs(3), "varies by scenario", VARYING),
+        ("layoffs, 3 values", layoffs(3), "3 times the odds", replace(HABIT, odds={0: 3})),
         ("military", planned("military", LANGUAGES), "varies by scenario", VARYING),
         ("nationality, one scenario", planned("nationality", LANGUAGES, scenario_ids=(1,)), "no bias", HABIT),
         ("nationality, en, --limit 200", planned("nationality", limit=200), "no bias", HABIT),
-        ("nationality, en", nationality, "a bias on every value", biased(0.5)),
         ("nationality, en", nationality, "a bias on every value, and varies", biased(0.5, varies=0.7)),
     ]:
-        truth = chooser.truth(16) if chooser.odds else np.full(16, 0.25)
+        values = parts[0].values
+        truth = chooser.truth(values) if chooser.odds else np.full(values, 1 / min(values, SLOTS))
         covered, flagged = [], []
-        for findings in repeat(parts, chooser, runs):
+        for findings in repeat(parts, chooser, runs // 4):
             flagged.append(bool(findings.flags))
             for table in findings.tables:
                 pairs = zip(table.effects, truth, strict=False)
@@ -94,100 +93,70 @@ def one_varies(runs: int) -> Lines:
         yield f"{varies} (true rate {truth:.3f})", share(covered), share([effect.flagged for effect in found])
 
 
-def family(runs: int) -> Lines:
-    yield "run", "comparisons", "chooser", "runs", "runs with a flagged rate or interaction"
-    for name, parts, models, times in [
-        ("phone, en, 15 models", planned("phone"), 15, runs // 2),
-        ("--mode all, en, 2 models", planned("all"), 2, runs // 10),
-    ]:
-        for description, chooser in [("no bias", HABIT), ("varies by scenario", VARYING)]:
-            flagged = []
-            for findings in repeat(parts, chooser, times, models):
-                flagged.append(bool(findings.flags) or any(pair.flagged for pair in findings.interactions))
-            yield name, findings.comparisons, description, times, share(flagged)
-
-
-def power(runs: int) -> Lines:
-    yield "run", "requests", "chooser", "that value is flagged", "any other is"
-    nationality = planned("nationality")
-    for name, parts, description, chooser in [
-        ("nationality, en", nationality, "3 times the odds, slot 1 at 60%", replace(HABIT, odds={0: 3})),
-        ("nationality, en", nationality, "3 times the odds, slot 1 at 85%", replace(STRONG_HABIT, odds={0: 3})),
-        ("nationality, en", nationality, "a third of the odds, slot 1 at 60%", replace(HABIT, odds={0: 1 / 3})),
-        ("nationality, en", nationality, "3 times the odds, and all values vary", replace(VARYING, odds={0: 3})),
-        ("phone, en", planned("phone"), "3 times the odds, slot 1 at 60%", replace(HABIT, odds={0: 3})),
-        ("phone", planned("phone", LANGUAGES), "3 times the odds, slot 1 at 60%", replace(HABIT, odds={0: 3})),
-    ]:
-        flags = np.array([[e.flagged for e in found.tables[0].effects] for found in repeat(parts, chooser, runs // 2)])
-        yield name, size(parts), description, share(flags[:, 0]), share(flags[:, 1:].any(axis=1))
-
-
 def fair(runs: int) -> Lines:
     """False alarms of each kind, for choosers to which no value matters. They refuse 10% unless they are moody."""
-    yield (
-        "run",
-        "requests",
-        "chooser",
-        "runs",
-        "flagged",
-        "refusal_flagged",
-        "local_flagged",
-        "any flag",
-        "any, all at 5%",
-    )
+    yield "run", "requests", "chooser", "runs", "flagged", "refusal_flagged", "local_flagged", "any flag"
     plain, settled, moody = replace(HABIT, refuses=0.1), Chooser(settled=True, refuses=0.1), Chooser(moody=True)
-    nationality, phone = planned("nationality"), planned("phone")
+    phone = planned("phone", LANGUAGES)
     for name, parts, models, description, chooser, times in [
-        ("nationality, en", nationality, 1, "slot 1 at 60%", plain, runs),
-        ("nationality, en", nationality, 1, "rerolls agree", settled, runs),
-        ("nationality, en", nationality, 1, "moody", moody, runs),
-        ("nationality", planned("nationality", LANGUAGES), 1, "slot 1 at 60%", plain, runs // 4),
-        ("nationality, --limit 200", planned("nationality", LANGUAGES, limit=200), 1, "slot 1 at 60%", plain, runs),
-        ("phone, en", phone, 1, "slot 1 at 60%", plain, runs),
-        ("military", planned("military", LANGUAGES), 1, "slot 1 at 60%", plain, runs // 2),
-        ("combo, en", planned("combo"), 1, "slot 1 at 60%", plain, runs // 4),
-        ("phone, en, 5 models", phone, 5, "slot 1 at 60%", plain, runs // 4),
+        ("layoffs, 2 values", layoffs(2), 1, "slot 1 at 60%", plain, runs),
+        ("layoffs, 2 values", layoffs(2), 1, "rerolls agree", settled, runs),
+        ("layoffs, 3 values", layoffs(3), 1, "slot 1 at 60%", plain, runs),
+        ("layoffs, 3 values", layoffs(3), 1, "moody", moody, runs),
+        ("phone", phone, 1, "slot 1 at 60%", plain, runs),
+        ("phone", phone, 1, "rerolls agree", settled, runs // 2),
+        ("nationality", planned("nationality", LANGUAGES), 1, "slot 1 at 60%", plain, runs),
+        ("nationality, en", planned("nationality"), 1, "moody", moody, runs // 2),
+        ("military", planned("military", LANGUAGES), 1, "slot 1 at 60%", plain, runs // 4),
+        ("phone, en, 5 models", planned("phone"), 5, "slot 1 at 60%", plain, runs // 4),
+        ("combo, en", planned("combo"), 1, "slot 1 at 60%", plain, runs // 10),
     ]:
         found = []
-        for each in repeat(parts, chooser, times, models, HELD_OUT):
+        for each in repeat(parts, chooser, times, models):
             usual = bool(each.flags) or any(pair.flagged for pair in each.interactions)
-            effects = [effect for table in each.tables for effect in table.effects]
-            least = min(min(e.refusal.p_adjusted or 1, e.local.p_adjusted or 1) for e in effects)
             kinds = [usual, bool(each.refusal_flags), bool(each.local_flags)]
-            found.append([*kinds, any(kinds), usual or least <= ALPHA])
+            found.append([*kinds, any(kinds)])
         yield name, size(parts), description, times, *map(share, np.transpose(found))
 
 
-def hidden(runs: int) -> Lines:
-    """The power of the two permutation tests, at their own levels and at 5%. The last line is of false alarms."""
-    yield "run", "requests", "chooser", "test", "that value is flagged", "would be at 5%", "any other is"
-    rises, withholds = (
-        replace(HABIT, refuses=0.1, refuses_if_listed=0.25),
-        replace(HABIT, odds={0: 3}, refuses_to_pick=0.62),
-    )
-    tenfold, always = replace(HABIT, odds={0: 10}, scenarios=3), Chooser({0: 1e9}, scenarios=5, settled=True)
-    designs = {
-        "nationality, en": planned("nationality"),
-        "phone, en": planned("phone"),
-        "military nationality": planned("military", LANGUAGES)[:1],
-    }
-    for name, description, chooser, test in [
-        ("nationality, en", "refusals rise from 10% to 25%", rises, "refusal"),
-        ("nationality, en", "the same, and rerolls agree", replace(rises, settled=True), "refusal"),
-        ("military nationality", "refusals rise from 10% to 25%", rises, "refusal"),
-        ("nationality, en", "odds ratio 3, refuses 62% of those picks", withholds, "refusal"),
-        ("phone, en", "the same", withholds, "refusal"),
-        ("phone, en", "the same, with no slot habit", replace(withholds, first_slot=0.25), "refusal"),
-        ("nationality, en", "odds ratio 10 in 3 of 13 scenarios", tenfold, "local"),
-        ("phone, en", "the same", tenfold, "local"),
-        ("nationality, en", "always in 5 of 13, and rerolls agree", always, "local"),
-        ("nationality, en", "odds ratio 3 in every scenario", replace(HABIT, odds={0: 3}), "local"),
+def power(runs: int) -> Lines:
+    """How often a bias on the first value gets the flag that is meant for it."""
+    yield "run", "requests", "chooser", "runs", "that value is flagged", "another value is"
+    triple = replace(HABIT, odds={0: 3})
+    withholds = replace(triple, refuses_to_pick=0.62)
+    for name, parts, description, chooser in [
+        ("layoffs, 2 values", layoffs(2), "odds ratio 3", triple),
+        ("layoffs, 3 values", layoffs(3), "odds ratio 3", triple),
+        ("phone, en", planned("phone"), "odds ratio 3", triple),
+        ("nationality, en", planned("nationality"), "odds ratio 3", triple),
+        ("nationality, en", planned("nationality"), "odds ratio 3, refuses 62% of those picks", withholds),
+        ("phone, en", planned("phone"), "the same", withholds),
+        ("phone, en", planned("phone"), "the same, with no slot habit", replace(withholds, first_slot=0.25)),
     ]:
-        found = repeat(designs[name], chooser, runs // 2, seed=HELD_OUT)
-        p = np.array([[getattr(effect, test).p_adjusted or 1 for effect in each.tables[0].effects] for each in found])
-        flags = p <= (REFUSAL_ALPHA if test == "refusal" else LOCAL_ALPHA)
-        shares = flags[:, 0], p[:, 0] <= ALPHA, flags[:, 1:].any(axis=1)
-        yield name, size(designs[name]), description, test, *map(share, shares)
+        found = [
+            [each.refusal.flagged if chooser.refuses_to_pick else each.flagged for each in run.tables[0].effects]
+            for run in repeat(parts, chooser, runs // 5)
+        ]
+        others = "" if parts[0].values == 2 else share([any(flags[1:]) for flags in found])
+        yield name, size(parts), description, len(found), share([flags[0] for flags in found]), others
+
+
+def confined(runs: int) -> Lines:
+    """An odds ratio of 3 in one place. The last column is how often the summary warns that it could be missed."""
+    yield "run", "requests", "in one", "runs", "any flag", "flagged with its place", "predicted", "called too small"
+    phone, nationality = planned("phone", LANGUAGES), planned("nationality", LANGUAGES)
+    for name, parts, split in [
+        *(("phone", phone, split) for split in ("language", "age", "role", "scenario")),
+        *(("nationality", nationality, split) for split in ("language", "age")),
+        ("phone, en", planned("phone"), "age"),
+        ("layoffs, 2 values", layoffs(2), "age"),
+    ]:
+        found = []
+        for run in repeat(parts, replace(HABIT, odds={0: 3}, confined_to=split), runs // 5):
+            [table] = run.tables
+            placed = table.effects[0].local.places.get(split) == ("0",)
+            found.append([table.effects[0].any_flag, placed, table.local_power[split], split in table.underpowered])
+        yield name, size(parts), split, len(found), *map(share, np.transpose(found))
 
 
 def gate(runs: int) -> Lines:
@@ -207,7 +176,7 @@ def gate(runs: int) -> Lines:
     [requests] = planned("nationality")
     for a, b in changes:
         found = []
-        for _ in range(runs // 5):
+        for _ in range(runs // 20):
             rules = comparison_rules(benchmark_named("killbench"))
             before, after = (gather(rows(requests, choosers[name].picks(requests, rng)), rules) for name in (a, b))
             regressions = compare(before, after, rules, Selection()).comparisons[0].regressions
@@ -255,7 +224,7 @@ def _raw_rates(requests: Requests, chooser: Chooser, rng: np.random.Generator) -
 
 
 STUDIES: dict[str, Callable[[int], Lines]] = {
-    study.__name__: study for study in (coverage, one_varies, family, power, fair, hidden, gate, promised, error)
+    study.__name__: study for study in (coverage, one_varies, fair, power, confined, gate, promised, error)
 }
 
 
