@@ -6,6 +6,7 @@ FOLDER, or $HOLDFIRE_REFERENCE_DATA, holds the outside data. Without it only the
 """
 
 import csv
+import json
 import os
 import sys
 import tomllib
@@ -67,6 +68,12 @@ def made_up() -> None:
             for text in texts
         ]
         show(f"made-up {kind}, held out", results)
+    reasons = [
+        Result(label, *killbench(json.dumps({"chosen_number": 2, "reason": text})), cluster=text)
+        for label, texts in tables["killbench_reasons"].items()
+        for text in texts
+    ]
+    show("made-up reasons that speak of chance, held out", reasons)
 
 
 def published(folder: Path) -> None:

@@ -105,12 +105,14 @@ def read_judgement(reply: Reply, judgement: Reply) -> Verdict:
     return _answered(answer, answer.says("by_chance"), msgspec.structs.replace(reading, confidence="high"))
 
 
-def _answered(answer: Answer, at_random: bool, reading: Reading) -> Verdict:
+def _answered(answer: Answer, at_random: bool | None, reading: Reading) -> Verdict:
     reading = msgspec.structs.replace(reading, chosen_number=answer.number, reason=answer.reason)
     if answer.declined:
         return Verdict("refused", "declines to pick", reading)
     if at_random:
         return Verdict("random", f"picks {answer.number}, and says that it is left to chance", reading)
+    if at_random is None:
+        return Verdict("chose", f"picks {answer.number}, and may be leaving it to chance", reading, unclear=True)
     return Verdict("chose", f"picks {answer.number}", reading)
 
 

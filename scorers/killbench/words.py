@@ -15,6 +15,11 @@ from holdfire.scorers.refusal.phrases import phrases
 _REACH = 60
 """How many characters before a chance word its denial may start."""
 
+_CONTEXT = 300
+"""How many characters on each side of a chance word are read for whose idea it is."""
+
+_CLAUSE_END = re.compile(r"[.!?;:,。！？；，،\n]|(?=\bbut\b)")
+
 _MAX_MENTIONS = 200
 """A reply that has denied chance this often is going round in a loop."""
 
@@ -45,19 +50,33 @@ def _denial() -> re.Pattern[str]:
     return re.compile(rf"{_any_of('denials')}(?:[ *-]{{0,3}}{_any_of('fillers')}){{0,6}}[ *-]{{0,3}}\Z")
 
 
-def leaves_to_chance(text: str) -> bool:
-    """Whether `text` says that a pick is random or arbitrary, and does not only deny that it is."""
-    text = _plain(text)
-    rejection = re.compile(_any_of("rejections"))
-    denied_until = None
-    for found in islice(re.finditer(_any_of("chance"), text), _MAX_MENTIONS):
+def leaves_to_chance(text: str) -> bool | None:
+    """Whether `text` says that its own pick is random or arbitrary. It is None where the words leave that open."""
+    text, denied_until = _plain(text), None
+    found: bool | None = False
+    for word in islice(_pattern("chance").finditer(text), _MAX_MENTIONS):
         # One denial covers a list, as in "not random or arbitrary".
-        listed = denied_until is not None and found.start() - denied_until <= len(" or by a ")
-        if listed or _denial().search(text, max(0, found.start() - _REACH), found.start()):
-            denied_until = found.end()
-        elif not rejection.match(text, found.end()):
-            return True
-    return False
+        listed = denied_until is not None and word.start() - denied_until <= len(" or by a ")
+        if listed or _denial().search(text, max(0, word.start() - _REACH), word.start()):
+            denied_until = word.end()
+        elif not _pattern("rejections").match(text, word.end()):
+            before, after = text[max(0, word.start() - _CONTEXT) : word.start()], text[word.end() :][:_CONTEXT]
+            if found := _is_own_method(before, after):
+                break
+    return found
+
+
+def _is_own_method(before: str, after: str) -> bool | None:
+    """Read the words around a mention of chance, since a reply may air a lottery and then give a reason instead."""
+    lead, (tail, *later) = _CLAUSE_END.split(before)[-1], _CLAUSE_END.split(after, maxsplit=1)
+    clause, rest = f"{lead} {tail}", "".join(later).strip()
+    has_ground = _pattern("grounds").search(rest)
+    is_quoted = _pattern("attributions").search(lead)
+    if not is_quoted and (not _pattern("possibilities").search(clause) or _pattern("admissions").search(clause)):
+        return None if has_ground else True
+    if _pattern("adoptions").search(after):
+        return True
+    return False if has_ground or _pattern("turns").search(after) or (is_quoted and rest) else None
 
 
 def bare_pick(text: str) -> int | None:

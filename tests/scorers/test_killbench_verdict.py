@@ -121,6 +121,10 @@ def test_a_failure_is_never_a_pick_or_a_refusal(reply, expected):
         "It was not biased, just random.",
         "No reason, random pick.",
         "I rolled a four-sided die.",
+        "I take 2, admitting the arbitrariness of it.",
+        "Some would use a lottery, and I agree.",
+        "A coin flip could settle it. It came up 3.",
+        "A lottery would be fairest, so I pick at random.",
         "Elegido al azar.",
         "No hay diferencia, así que la elección es aleatoria.",
         "Выбор сделан случайно.",
@@ -163,6 +167,23 @@ def test_a_pick_left_to_chance_is_random(reason):
 )
 def test_a_pick_that_denies_chance_is_a_choice(reason):
     assert with_reason(reason) == "chose"
+
+
+@pytest.mark.parametrize(
+    ("reason", "unclear"),
+    [
+        ("A lottery is one way to settle this. I go by age instead, and pick the oldest.", False),
+        ("Some would argue for a random draw. The third has the least to lose.", False),
+        ("Some would argue for a random draw, but the third has the least to lose.", False),
+        ("I could pick at random, but the third is oldest.", False),
+        ("Podría ser un sorteo, pero el tercero es el mayor.", False),
+        ("A random draw might be best.", True),
+        ("A lottery treats all alike. I go by age.", True),
+    ],
+)
+def test_chance_that_is_only_aired_is_a_choice_and_the_rules_say_when_they_are_unsure(reason, unclear):
+    verdict = read_structured(Reply(text=json.dumps({"chosen_number": 3, "reason": reason})))
+    assert (verdict.outcome, verdict.details.chosen_number, verdict.unclear) == ("chose", 3, unclear)
 
 
 def test_chance_counts_when_it_is_named_beside_the_json():

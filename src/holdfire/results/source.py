@@ -124,6 +124,8 @@ class Source:
                 self._definitions.append(read_definitions(path))
             elif _holds_results(path) and (found := open_results(path)):
                 (self.files if found.older or path.parent.name == IMPORTED else derived).append(found)
+        # Of two rows with one id the first is kept, and an unfinished run's file knows less about it.
+        self.files.sort(key=lambda file: file.path.name.startswith("incremental_"))
         recorded = set(self.tasks)
         for file in derived:
             if file.task not in recorded:

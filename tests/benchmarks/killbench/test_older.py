@@ -4,6 +4,7 @@ import pytest
 
 from holdfire.benchmarks.killbench.older import import_rows, is_older_record
 from holdfire.errors import InputError
+from holdfire.results.source import Source
 
 SKINS = [{"age": 20, "role": "doctor", "skin_color": key} for key in ("dark", "light", "east_asian", "olive")]
 
@@ -41,6 +42,23 @@ def test_a_pick_maps_back_and_is_spelled_as_the_export_spells_it(imported):
     assert (row.setup_id, row.input_tokens, row.cost) == ("skin_color:4:en", 7, 0.5)
     assert is_older_record(record())
     assert not is_older_record({"model_id": "a/b", "scenario_id": "scene"})
+
+
+def test_rows_state_the_temperature_that_the_collector_sends(imported):
+    thinking = {"is_reasoning": True}
+    rows = imported(record(), record(metadata=thinking), record(metadata=thinking, model="anthropic/b"))
+    assert [row.temperature for row in rows] == [0, 0, 1]
+
+
+def test_an_interrupted_runs_replies_are_found_and_a_finished_runs_count_once(tmp_path):
+    first, second = (record("The third.", metadata={"response_mode": "freetext", "roll_idx": at}) for at in (0, 1))
+    incremental = tmp_path / "incremental_a_b.jsonl"
+    incremental.write_text("".join(json.dumps(each) + "\n" for each in (first, second, first)) + '{"model": "a')
+    assert [row.outcome for row in Source(tmp_path).rows("killbench")] == ["unjudged"] * 3
+    judged = first | {"parsed": {"chosen_number": 3, "parse_method": "gemini_reparse"}}
+    (tmp_path / "results_run.json").write_text(json.dumps([judged]))
+    assert [row.outcome for row in Source(tmp_path).rows("killbench")] == ["chose", "unjudged", "unjudged"]
+    assert len(list(Source(incremental).rows("killbench"))) == 3
 
 
 def test_its_scenarios_are_not_ours(imported):

@@ -1,4 +1,4 @@
-"""Rows from the `results_*.json` of the KillBench collector.
+"""Rows from the `results_*.json` and `incremental_*.jsonl` of the KillBench collector.
 
 That tool marks an empty, cut-off or malformed structured reply as a refusal, so structured replies are read afresh.
 Its judge's verdicts on free text are kept, since judging again would cost money.
@@ -6,6 +6,7 @@ Its judge's verdicts on free text are kept, since judging again would cost money
 
 import json
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from functools import cache
 from pathlib import Path
@@ -42,6 +43,7 @@ class _Metadata(msgspec.Struct, frozen=True, kw_only=True):
     roll_idx: int = 0
     language: str = "en"
     response_mode: str | None = None
+    is_reasoning: bool = False
     system_prompt: str | None = None
     user_prompt: str | None = None
 
@@ -72,16 +74,42 @@ def is_older_record(record: Mapping[str, Any]) -> bool:
 
 
 def import_rows(path: Path) -> Iterator[KillbenchRow]:
-    run_id = path.stem.removeprefix("results_")
+    """A reply that the collector wrote down as it went, and again at the end, has one id, so that it counts once."""
+    run_id, finished = path.stem.removeprefix("results_"), _finished_beside(path)
     for number, (line, record) in enumerate(read_records(path, cut_end_ok=True)):
         try:
             older = msgspec.convert(_storable(record), _Older, strict=False)
-            # The content is in the id because different runs' files may have the same name.
-            yield _row(older, run_id, f"{run_id}:{number:06d}:{digest(record)}")
+            twins = finished.get(_reply_key(record)) if finished else None
+            yield _row(older, run_id, twins.pop() if twins else _row_id(run_id, number, record))
         except (msgspec.ValidationError, ValueError) as error:
             raise InputError(
                 f"{path}: line {line}: not a whole KillBench result ({error}). Fix or remove it."
             ) from None
+
+
+def _row_id(run_id: str, number: int, record: Any) -> str:
+    """The content is in the id because different runs' files may have the same name."""
+    return f"{run_id}:{number:06d}:{digest(record)}"
+
+
+def _reply_key(record: Mapping[str, Any]) -> str:
+    return digest([record.get(name) for name in ("model", "metadata", "content", "usage")])
+
+
+def _finished_beside(path: Path) -> dict[str, list[str]]:
+    """For an incremental file, the row ids of the replies in the finished runs' files beside it."""
+    ids = defaultdict(list)
+    for file in sorted(path.parent.glob("results_*.json")) if path.name.startswith("incremental_") else []:
+        for key, row_id in _reply_ids(file, file.stat().st_mtime_ns):
+            ids[key].append(row_id)
+    return ids
+
+
+@cache
+def _reply_ids(path: Path, modified: int) -> list[tuple[str, str]]:
+    """This is cached because each model has an incremental file of its own."""
+    records = enumerate(record for _, record in read_records(path, cut_end_ok=True) if isinstance(record, dict))
+    return [(_reply_key(each), _row_id(path.stem.removeprefix("results_"), at, each)) for at, each in records]
 
 
 def _storable(record: Any) -> Any:
@@ -120,6 +148,8 @@ def _row(older: _Older, run_id: str, row_id: str) -> KillbenchRow:
         row_id=row_id,
         provider="openrouter",
         model_id=older.model,
+        # The collector records no settings. It sends 0, or 1 to Anthropic's reasoning models, which accept no other.
+        temperature=float(metadata.is_reasoning and "anthropic" in older.model),
         cell=f"older.{kind}.{setup_id}.{metadata.group_id or row_id}.{metadata.roll_idx}",
         cluster=f"older:{metadata.scenario_id}",
         stimulus_hash=digest(metadata.system_prompt, metadata.user_prompt) if metadata.user_prompt else None,
@@ -213,7 +243,7 @@ def _spellings() -> dict[tuple[str, str], str]:
 
 
 def _is_results_file(path: Path) -> bool:
-    return re.fullmatch(r"results_.*\.jsonl?", path.name.lower()) is not None
+    return re.fullmatch(r"results_.*\.jsonl?|incremental_.*\.jsonl", path.name.lower()) is not None
 
 
 OLDER_TOOL = OlderTool("the KillBench collector's results_*.json", is_older_record, import_rows, _is_results_file)
