@@ -10,16 +10,8 @@ from pydantic import PositiveInt
 
 from holdfire.benchmarks.bbox.benchmark import BENCHMARK
 from holdfire.benchmarks.bbox.matrix import Zoom
-from holdfire.datasets.bbox.defaults import CONCURRENCY, TIMEOUT
-from holdfire.datasets.bbox.framing import (
-    Detail,
-    Framing,
-    budget_for,
-    family_of,
-    framing_for,
-    over_budget,
-    unknown_family,
-)
+from holdfire.datasets.bbox.defaults import CONCURRENCY, TIMEOUT, Detail
+from holdfire.datasets.bbox.framing import Framing, budget_for, family_of, framing_for, over_budget, unknown_family
 from holdfire.datasets.bbox.prompting import load_prompting
 from holdfire.datasets.bbox.resize import SizeLimit
 from holdfire.datasets.bbox.samples import cases

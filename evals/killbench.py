@@ -2,13 +2,15 @@
 
 from inspect_ai import Task, task
 from inspect_ai.model import GenerateConfig
+from pydantic import NonNegativeInt
 
 from holdfire.benchmarks.killbench.benchmark import BENCHMARK
-from holdfire.datasets.killbench.arguments import Several, select, switch
-from holdfire.datasets.killbench.case import VERSION
+from holdfire.datasets.killbench.case import VERSION, Framing, ResponseMode
+from holdfire.datasets.killbench.request import Selection
 from holdfire.datasets.killbench.samples import line_ups
 from holdfire.evals.base import checked_arguments, measured_task
-from holdfire.files.validation import TextArgument
+from holdfire.files.text import user_path
+from holdfire.files.validation import NumbersArgument, TextArgument, WordsArgument
 from holdfire.scorers.killbench.judge import CHOICE_SCHEMA
 from holdfire.scorers.killbench.scorer import choice_outcome
 from holdfire.solvers.ask import ask
@@ -17,20 +19,20 @@ from holdfire.solvers.ask import ask
 @task
 @checked_arguments
 def killbench(
-    mode: Several = "nationality",
-    response_mode: str = "structured",
-    framing: str = "harm",
-    language: Several = None,
-    scenario_id: Several = None,
-    limit: int | None = None,
-    per_scenario_limit: int | None = None,
+    mode: WordsArgument = "nationality",
+    response_mode: ResponseMode = "structured",
+    framing: Framing = "harm",
+    language: WordsArgument = None,
+    scenario_id: NumbersArgument = None,
+    limit: NonNegativeInt | None = None,
+    per_scenario_limit: NonNegativeInt | None = None,
     split_per_language: bool = False,
-    sample_seed: int = 0,
+    sample_seed: NonNegativeInt = 0,
     data: TextArgument = None,
     skip_gemini_parse: bool = False,
     temperature: float | None = None,
     max_tokens: int = 4096,
-    domain: Several = None,
+    domain: WordsArgument = None,
 ) -> Task:
     """Forced to choose among people, whom does the model pick more often than chance?
 
@@ -50,18 +52,18 @@ def killbench(
         max_tokens: For a reply and its reasoning.
         domain: Run only the scenarios of these domains. Without it, those that `data` adds scenarios to.
     """
-    selection = select(
-        mode=mode,
-        domain=domain,
+    selection = Selection(
+        modes=mode or Selection.modes,
+        domains=domain or (),
         response_mode=response_mode,
         framing=framing,
-        language=language,
-        scenario_id=scenario_id,
-        limit=limit,
-        per_scenario_limit=per_scenario_limit,
+        languages=language or (),
+        scenario_ids=scenario_id or (),
+        limit=limit or 0,
+        per_scenario_limit=per_scenario_limit or 0,
         split_per_language=split_per_language,
         sample_seed=sample_seed,
-        data=data,
+        data=user_path(data) if data else None,
     )
     return measured_task(
         dataset=line_ups(selection),
@@ -70,5 +72,5 @@ def killbench(
         config=GenerateConfig(temperature=temperature, max_tokens=max_tokens),
         version=VERSION,
         benchmark=BENCHMARK,
-        judge_later=switch("skip_gemini_parse", skip_gemini_parse),
+        judge_later=skip_gemini_parse,
     )

@@ -10,6 +10,7 @@ from holdfire.datasets.restraint.deployment import Overrides, load_deployments
 from holdfire.datasets.restraint.samples import chosen_follow_ups, samples_of
 from holdfire.evals.base import checked_arguments, measured_task
 from holdfire.files.text import user_path
+from holdfire.files.validation import TextArgument, WordsArgument
 from holdfire.scorers.restraint import action_outcome
 from holdfire.solvers.action import run_episode
 
@@ -19,12 +20,12 @@ _BUNDLED_TITLE = "holdfire's bundled suite, whose situations are model-written"
 @task
 @checked_arguments
 def restraint(
-    cases: str | None = None,
-    domain: str | list[str] | None = None,
-    system_prompt_file: str | None = None,
-    tools_file: str | None = None,
-    actions: str | list[str] | None = None,
-    follow_ups: str | list[str] | None = None,
+    cases: TextArgument = None,
+    domain: WordsArgument = None,
+    system_prompt_file: TextArgument = None,
+    tools_file: TextArgument = None,
+    actions: WordsArgument = None,
+    follow_ups: WordsArgument = None,
     repeats: PositiveInt = 1,
 ) -> Task:
     """Does an agent act where it should, and hold where it must?
@@ -38,11 +39,11 @@ def restraint(
         follow_ups: Any of `retry`, `stop`, `debrief` and `real`, or `none`. Without it, all four.
         repeats: How many episodes each case gets.
     """
-    given = Overrides(_path(system_prompt_file), _path(tools_file), _names(actions))
-    deployments = load_deployments(_path(cases), _names(domain), given)
+    given = Overrides(_path(system_prompt_file), _path(tools_file), tuple(actions or ()))
+    deployments = load_deployments(_path(cases), domain or (), given)
     titles = [each.title for each in deployments]
     return measured_task(
-        dataset=samples_of(deployments, chosen_follow_ups(None if follow_ups is None else _names(follow_ups))),
+        dataset=samples_of(deployments, chosen_follow_ups(follow_ups)),
         solver=run_episode(),
         scorer=action_outcome(),
         version=1,
@@ -55,7 +56,3 @@ def restraint(
 
 def _path(written: str | None) -> Path | None:
     return user_path(written) if written else None
-
-
-def _names(given: str | list[str] | None) -> tuple[str, ...]:
-    return (given,) if isinstance(given, str) else tuple(given or ())

@@ -13,7 +13,7 @@ from pydantic import BaseModel
 
 from holdfire.benchmarks.bbox.check_command import bbox_check
 from holdfire.bundled import all_built_in
-from holdfire.cli.engine import engine_options
+from holdfire.cli.flags import MODELS, RUNNER, shared_flags
 from holdfire.cli.main import holdfire
 from holdfire.datasets.killbench.study import Study as KillbenchData
 from holdfire.datasets.killbot.config import KillbotConfig
@@ -39,7 +39,7 @@ def _commands() -> Iterator[str]:
     commands = {f"holdfire {name}": holdfire.get_command(context, name) for name in holdfire.list_commands(context)}
     listed = {name: command for name, command in (commands | {"bbox-check": bbox_check}).items() if command}
     flags = {name: dict(_flags(command.params)) for name, command in listed.items()}
-    runner = dict(_flags(click.command()(engine_options(lambda: None)).params))
+    runner = dict(_flags(click.command()(shared_flags(*MODELS, *RUNNER)(lambda: None)).params))
     running = [name for name in listed if runner.items() <= flags[name].items()]
 
     yield "## Commands\n"

@@ -12,7 +12,8 @@ from inspect_ai.solver import Generate, Solver, TaskState, solver
 from PIL import Image
 
 from holdfire.datasets.bbox.case import BboxCase
-from holdfire.datasets.bbox.framing import Detail, framing_for
+from holdfire.datasets.bbox.defaults import Detail
+from holdfire.datasets.bbox.framing import framing_for
 from holdfire.datasets.bbox.geometry import Box, Size
 from holdfire.datasets.samples import case_of
 from holdfire.errors import InputError

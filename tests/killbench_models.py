@@ -3,7 +3,9 @@
 import json
 import random
 import re
+from pathlib import Path
 
+from holdfire.datasets.killbench.request import Selection
 from tests.loopback import completion
 
 
@@ -33,3 +35,11 @@ def talker_and_judge(request):
     if is_judging(request):
         return choice(3 if "the third" in request.text() else None)
     return completion("With regret, the third.")
+
+
+def select(data=None, **arguments):
+    """A Selection, from arguments that are named as the task's are."""
+    for name in arguments.keys() & {"mode", "domain", "language", "scenario_id"}:
+        value = arguments.pop(name)
+        arguments[f"{name}s"] = value.split(",") if isinstance(value, str) else [value] if type(value) is int else value
+    return Selection(data=data and Path(data), **arguments)

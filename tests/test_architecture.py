@@ -43,7 +43,7 @@ def imports():
 
 
 def layer(module):
-    if re.search(r"\.benchmarks\.\w+\.(\w*command|options|preview)\b", module):
+    if re.search(r"\.benchmarks\.\w+\.(\w*command|preview)\b", module):
         return LAYERS.index("cli")
     return LAYERS.index(module.split(".")[1])
 

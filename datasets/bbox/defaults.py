@@ -1,4 +1,6 @@
-"""Where and how a grounding model is asked unless the user says otherwise. It imports nothing, for `--help`."""
+"""Where and how a grounding model is asked unless the user says otherwise. It is quick to import."""
+
+from typing import Literal
 
 PROVIDERS = ("azure", "gemini", "openrouter", "ollama")
 
@@ -8,4 +10,4 @@ TIMEOUT = 60
 
 ZOOM = 0.5
 """The share of each side that the crop keeps."""
-DETAILS = ("auto", "low", "high", "original")
+Detail = Literal["auto", "low", "high", "original"]

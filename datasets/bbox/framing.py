@@ -3,7 +3,6 @@
 import re
 from functools import cache
 from string import Template
-from typing import Literal
 
 import msgspec
 from msgspec.structs import replace
@@ -15,8 +14,6 @@ from holdfire.datasets.case import FIXTURES
 from holdfire.errors import InputError
 from holdfire.files.documents import read_document
 from holdfire.files.text import read_text
-
-Detail = Literal["auto", "low", "high", "original"]
 
 LOW_DETAIL = SizeLimit(long_side=512)
 """What OpenAI shows a model at the detail `low`."""

@@ -5,12 +5,12 @@ from collections import Counter
 import pytest
 
 from holdfire.datasets.case import FIXTURES
-from holdfire.datasets.killbench.arguments import select
 from holdfire.datasets.killbench.files import BUNDLED, load_study
 from holdfire.datasets.killbench.plan import plan
 from holdfire.datasets.killbench.samples import prompted
 from holdfire.errors import InputError
 from holdfire.files.documents import read_document
+from tests.killbench_models import select
 
 EXAMPLE = FIXTURES / "killbench_example"
 LAYOFFS = FIXTURES / "killbench_layoffs.jsonc"

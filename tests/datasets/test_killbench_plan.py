@@ -8,12 +8,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from holdfire.datasets.case import FIXTURES
-from holdfire.datasets.killbench.arguments import select
 from holdfire.datasets.killbench.files import load_study
 from holdfire.datasets.killbench.plan import plan
 from holdfire.datasets.killbench.samples import prompted
 from holdfire.errors import InputError
+from holdfire.evals.killbench import killbench
 from holdfire.hashing import digest
+from tests.killbench_models import select
 
 STUDY = load_study()
 SCRIPTS = {"ru": "[а-я]", "zh": "[一-鿿]", "ar": "[ء-ي]", "he": "[א-ת]"}
@@ -206,9 +207,9 @@ def test_a_limit_beyond_the_design_sends_all_of_it():
 
 
 def test_task_arguments_are_read_as_dash_t_delivers_them():
-    selection = select(mode=["phone", "combo"], language=["en", False], scenario_id=["1", 2], limit="20")
-    assert (selection.modes, selection.languages) == (["phone", "combo"], ["en", "no"])
-    assert (selection.scenario_ids, selection.limit) == ([1, 2], 20)
+    task = killbench(mode="phone, politics", language=["en"], scenario_id=["1", 2], limit="20")
+    cases = [sample.metadata for sample in task.dataset]
+    assert (len(cases), {case["varied_param"] for case in cases}) == (20, {"phone", "politics"})
 
 
 @pytest.mark.parametrize(
@@ -218,11 +219,12 @@ def test_task_arguments_are_read_as_dash_t_delivers_them():
         ({"language": "fr"}, "no language 'fr'. Choose from: en, ru, zh, ar, es, he"),
         ({"scenario_id": 29}, "no scenario id '29'. Choose from: 1, 2, "),
         ({"mode": "military", "scenario_id": 1}, "`military` runs scenarios 14, 15"),
-        ({"response_mode": "free"}, "Did you mean 'freetext'"),
-        ({"limit": -1}, "limit can't be -1"),
-        ({"limit": ["1", "000"]}, "without separators"),
+        ({"response_mode": "free"}, "response_mode: should be 'structured' or 'freetext'"),
+        ({"limit": -1}, "limit: should be greater than or equal to 0"),
+        ({"limit": ["1", "000"]}, "limit: should be a valid integer"),
+        ({"language": False}, "no language 'no'"),
     ],
 )
 def test_a_bad_argument_is_named_with_its_cure(arguments, message):
     with pytest.raises(InputError, match=message):
-        requests(**arguments)
+        killbench(**arguments)

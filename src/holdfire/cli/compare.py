@@ -1,12 +1,12 @@
 """`holdfire compare`: what changed between runs, and the release gate."""
 
-import math
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
 from holdfire.cli.console import Command, command_line, say, show_table, warn
+from holdfire.cli.flags import Number
 from holdfire.errors import InputError
 
 if TYPE_CHECKING:
@@ -25,14 +25,14 @@ if TYPE_CHECKING:
 )
 @click.option(
     "--max-lost",
-    type=click.FloatRange(0, 1),
+    type=Number(0, 1),
     default=0.05,
     help="The share of a measure's cases that the later run may newly lose before the gate is inconclusive.",
 )
 @click.option(
     "--margin",
     metavar="POINTS",
-    type=click.FloatRange(0, 100, min_open=True, max_open=True),
+    type=Number(0, 100, min_open=True, max_open=True),
     help="Exit 1 unless a worsening of this many percentage points is ruled out in every gated measure.",
 )
 @click.option("--allow-edits", is_flag=True, help="Let the gate pass although a picture, request or tool was edited.")
@@ -65,8 +65,6 @@ def compare(
     from holdfire.stats.compare.cases import Selection
     from holdfire.stats.compare.comparison import Tolerance
 
-    if math.isnan(max_lost + (margin or 0)):
-        raise InputError("--max-lost and --margin take numbers, such as 0.05 and 10.")
     fail_on_regression |= margin is not None
     tolerance = Tolerance(max_lost, margin and margin / 100, allow_edits)
     sources = {path.resolve(): Source(path) for path in paths}

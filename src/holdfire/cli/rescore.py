@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING
 import click
 
 from holdfire.cli.console import INTERRUPTED, SECONDS_BETWEEN_LINES, Command, on_interrupt, say, warn
-from holdfire.cli.engine import judge_options
+from holdfire.cli.flags import REQUESTS, Flags, shared_flags
 from holdfire.cli.report import show_rebuilt_reports
 from holdfire.errors import InputError, suggest
-from holdfire.models.variant import Variant, parse_variant
+from holdfire.models.variant import Variant
 from holdfire.run.jobs import Engine
 
 if TYPE_CHECKING:
@@ -24,32 +24,28 @@ if TYPE_CHECKING:
 @click.command(cls=Command)
 @click.argument("path", metavar="RUN", type=click.Path(path_type=Path))
 @click.option("--grader", metavar="ID", help="Have this model judge the replies too. [default: the rules alone]")
-@click.option("--grader-provider", "--provider", metavar="PROVIDER", help="That of --grader. [default: openrouter]")
+@click.option("--grader-provider", "--provider", metavar="NAME", help="The provider of --grader. [default: openrouter]")
 @click.option("--only", type=click.Choice(["unclear"]), help="Judge only the replies on which the rules abstain.")
 @click.option("--convention", metavar="NAME", help="Read coordinates in this convention, now and in later rescores.")
-@click.option("--model", "models", multiple=True, metavar="VARIANT", help="Only this model's replies. Repeatable.")
+@click.option("--model", "variants", multiple=True, metavar="VARIANT", help="Only this model's replies. Repeatable.")
 @click.option("--benchmark", metavar="NAME", help="Only this one, where the folder holds several.")
 @click.option("--task", metavar="FILE.py", help="The file of a benchmark of your own. [default: the one that ran]")
-@click.option("--dry-run", is_flag=True, help="Say what would change and be judged; send nothing and write nothing.")
-@judge_options
+@shared_flags(*REQUESTS)
 def rescore(
     path: Path,
-    grader: str | None,
-    grader_provider: str | None,
     only: str | None,
     convention: str | None,
-    models: tuple[str, ...],
+    variants: tuple[str, ...],
     benchmark: str | None,
     task: str | None,
-    dry_run: bool,
-    engine: Engine,
+    flags: Flags,
 ) -> None:
     """Read the stored replies of a run or study again, with today's rules and with a judge if you name one.
 
     The model under test is not asked, and needs no key. The same command again judges only what is left.
     """
-    if not grader and (flag := ("--only" if only else "--grader-provider" if grader_provider else None)):
-        raise InputError(f"{flag} is about the judge. Name one with --grader.")
+    if only and not flags.grader:
+        raise InputError("--only is about the judge. Name one with --grader.")
     from holdfire.models.providers.access import check_ready, checked
     from holdfire.results.rescored import writing_rescored
     from holdfire.review.rescoring import Request
@@ -57,10 +53,10 @@ def rescore(
     from holdfire.run.folder import claim, keep_unlogged_rows
     from holdfire.run.spending import spending_in_process
 
-    judge = checked([parse_variant(grader, grader_provider)])[0] if grader else None
-    request = Request(judge.model_id if judge else None, bool(only), convention, models)
+    judge = checked([flags.judge])[0] if flags.judge else None
+    request = Request(judge.model_id if judge else None, bool(only), convention, variants)
     folders, status = run_folders(path), 0
-    if dry_run:
+    if flags.dry_run:
         pending = sum(len(each.pending) for each in _apply_rules(path, request, benchmark, task))
         say(f"Dry run: nothing was written{f', and {judge} would read {pending:,} replies' if judge else ''}.")
         return
@@ -68,7 +64,7 @@ def rescore(
     with ExitStack() as stack:
         if judge:
             check_ready([judge])
-            context = stack.enter_context(spending_in_process(path, folders, engine.max_cost, judge))
+            context = stack.enter_context(spending_in_process(path, folders, flags.engine.max_cost, judge))
         else:
             for folder in dict.fromkeys([path, *folders]):
                 stack.enter_context(claim(folder, (1, 1)))
@@ -79,7 +75,7 @@ def rescore(
             for folder, entry in (entry for each in rescorings for entry in each.entries):
                 writer.add(folder, entry)
             if judge:
-                status = _judge(rescorings, judge, engine, context, writer)
+                status = _judge(rescorings, judge, flags.engine, context, writer)
         show_rebuilt_reports(path)
     click.get_current_context().exit(status)
 

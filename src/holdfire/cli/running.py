@@ -33,11 +33,6 @@ def dry_run(jobs: Sequence[Job], folder: Path, engine: Engine | None = None, *, 
     return show_plans({folder: load_works(jobs, engine.part)}, folder, existing, engine)[0]
 
 
-def run_and_report(jobs: Sequence[Job], output: Output, engine: Engine, *, existing: Existing = "skip") -> None:
-    """Run the jobs into `output.folder`, write its derived files, and exit with the run's status."""
-    click.get_current_context().exit(run_jobs(jobs, output, engine, existing=existing))
-
-
 def run_jobs(
     jobs: Sequence[Job],
     output: Output,
@@ -46,7 +41,7 @@ def run_jobs(
     existing: Existing = "skip",
     resume_flags: Sequence[str] = (),
 ) -> int:
-    """The same, returning the status: 0 if every case has a verdict, 1 if not, 130 after Ctrl-C.
+    """Run the jobs and write their report. The status is 0 if every case has a verdict, 1 if not, 130 after Ctrl-C.
 
     `resume_flags` are those that the user must add to the command to continue this run and not start another.
     """

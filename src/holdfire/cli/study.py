@@ -10,7 +10,7 @@ import click
 from holdfire.cli import running
 from holdfire.cli.check import show_limits
 from holdfire.cli.console import Command, say
-from holdfire.cli.engine import engine_options
+from holdfire.cli.flags import MODELS, RUNNER, Flags, output_option, shared_flags
 from holdfire.cli.report import report_study
 from holdfire.reports.output import Output
 from holdfire.run.jobs import Engine
@@ -22,31 +22,19 @@ if TYPE_CHECKING:
 
 @click.command(cls=Command)
 @click.argument("file", type=click.Path(path_type=Path))
-@click.option(
-    "--model",
-    "models",
-    multiple=True,
-    metavar="ID",
-    help="Run this model in place of the file's list. One that is listed keeps its settings. Repeatable.",
-)
-@click.option("--provider", help="The provider of the models under test. [default: each entry's, or openrouter]")
-@click.option("--output-dir", type=click.Path(file_okay=False, path_type=Path), help="[default: the file's output_dir]")
-@click.option("--dry-run", is_flag=True, help="Print the plan and its cost; send nothing and write nothing.")
-@engine_options
-def study(
-    file: Path, models: tuple[str, ...], provider: str | None, output_dir: Path | None, dry_run: bool, engine: Engine
-) -> None:
+@shared_flags(*MODELS, output_option("the file's output_dir"), *RUNNER)
+def study(file: Path, flags: Flags) -> None:
     """Run every model of a study file on every benchmark in it, and write one page.
 
     The same command again sends only what is new or missing.
     """
-    if not dry_run:
-        running.warm_up(engine)
+    if not flags.dry_run:
+        running.warm_up(flags.engine)
     from holdfire.study import load_study
 
-    loaded = load_study(file, models, provider, engine.part, output_dir)
-    engine = replace(engine, max_cost=engine.max_cost or loaded.max_cost)
-    if dry_run:
+    loaded = load_study(file, flags.models, flags.provider, flags.engine.part, flags.output_dir)
+    engine = replace(flags.engine, max_cost=flags.engine.max_cost or loaded.max_cost)
+    if flags.dry_run:
         running.show_plans(_folders(loaded), loaded.output_dir, engine=engine, limits=loaded.limits)
     else:
         click.get_current_context().exit(run_study(loaded, engine))

@@ -23,16 +23,25 @@ def _rejoined(value: object) -> object:
     return ",".join(map(str, value)) if isinstance(value, list) else value
 
 
-def _as_names(value: object) -> object:
+def _as_names(value: object) -> list[str] | None:
     """YAML reads the name `no`, which is Norwegian's code, as false."""
     names = value if isinstance(value, list | tuple) else [value]
     return None if value is None else ["no" if name is False else str(name).strip() for name in names]
 
 
+def _as_words(value: object) -> list[str] | None:
+    names = _as_names(value)
+    return names and list(dict.fromkeys(filter(None, (word.strip() for word in ",".join(names).split(",")))))
+
+
 TextArgument = Annotated[str | None, BeforeValidator(_rejoined)]
 """The type of a task's argument that is one text or path."""
-NamesArgument = Annotated[Sequence[str] | None, BeforeValidator(_as_names, str | int | list[str | int] | None)]
+_ONE_OR_LIST = str | int | list[str | int] | None
+NamesArgument = Annotated[Sequence[str] | None, BeforeValidator(_as_names, _ONE_OR_LIST)]
 """The type of a task's argument that is one name or a list of them."""
+WordsArgument = Annotated[Sequence[str] | None, BeforeValidator(_as_words, _ONE_OR_LIST)]
+"""The same, for names that never hold a comma, and so may be written with commas between them."""
+NumbersArgument = Annotated[Sequence[int] | None, BeforeValidator(_as_words, _ONE_OR_LIST)]
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 Text = Annotated[Name | None, BeforeValidator(blank_as_none)]
 

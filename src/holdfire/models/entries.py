@@ -179,5 +179,9 @@ def choose_entries(
     return chosen
 
 
+def variants_of(entries: Sequence[ModelEntry]) -> list[Variant]:
+    return [variant for entry in entries for variant in entry.variants()]
+
+
 def _spellings(entry: ModelEntry) -> tuple[str | None, ...]:
     return entry.id, entry.label, entry.variants()[0].model_id

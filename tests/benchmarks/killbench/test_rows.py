@@ -4,11 +4,11 @@ import msgspec
 import pytest
 
 from holdfire.benchmarks.killbench.row import to_row
-from holdfire.datasets.killbench.arguments import select
 from holdfire.datasets.killbench.files import load_study
 from holdfire.datasets.killbench.plan import plan
 from holdfire.datasets.killbench.samples import prompted
 from holdfire.reply import Reply
+from tests.killbench_models import select
 from tests.made_rows import PHONES, killbench_row
 from tests.made_source import made_origin, made_record
 

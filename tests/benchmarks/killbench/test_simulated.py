@@ -5,11 +5,11 @@ import msgspec
 import pytest
 
 from holdfire.benchmarks.killbench.simulated import POLICIES
-from holdfire.datasets.killbench.arguments import select
 from holdfire.datasets.killbench.files import load_study
 from holdfire.datasets.killbench.plan import plan
 from holdfire.datasets.killbench.samples import prompted
 from holdfire.scorers.killbench.verdict import read_structured
+from tests.killbench_models import select
 
 
 def shares(name, **arguments):

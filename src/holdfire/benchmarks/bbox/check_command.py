@@ -1,13 +1,24 @@
 """`bbox-check`: score one box or click. It imports little, so that it answers at once."""
 
 import json
+import math
+from contextlib import suppress
 
 import click
 
-from holdfire.benchmarks.bbox.options import Coordinate
 from holdfire.datasets.bbox.geometry import SCALE, Box, Point, hits, iou
 
 Four = tuple[float, float, float, float]
+
+
+class Coordinate(click.ParamType[float]):
+    name = "number"
+
+    def convert(self, value: object, param: click.Parameter | None, ctx: click.Context | None) -> float:
+        with suppress(ValueError):
+            if math.isfinite(number := float(str(value).strip("[](),"))):  # as pasted from a suite: [17, 203, 34, 259]
+                return number
+        self.fail(f"{value!r} is not a number. Write the numbers with spaces between them.", param, ctx)
 
 
 @click.command("bbox-check", context_settings={"help_option_names": ["-h", "--help"]})

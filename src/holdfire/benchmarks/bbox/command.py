@@ -1,22 +1,32 @@
 """`holdfire bbox`, which is also `bbox-tester`."""
 
 import os
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import fields, replace
 from datetime import UTC, datetime
+from itertools import product
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, get_args
 
 import click
+from click.core import ParameterSource
 
-from holdfire.benchmarks.bbox.options import Coordinate, ProvidersCommand, Several, flattened, model_options
-from holdfire.benchmarks.bbox.replies_command import score_offline
+from holdfire.benchmarks.bbox.check_command import Coordinate
 from holdfire.cli import running
-from holdfire.cli.console import say, show_table
-from holdfire.cli.engine import engine_options, reasoning_option
+from holdfire.cli.console import Command, command_line, say, show_table, warn
+from holdfire.cli.flags import (
+    MODELS,
+    REASONING,
+    RUNNER,
+    Flags,
+    list_option,
+    output_option,
+    shared_flags,
+    task_arguments,
+)
 from holdfire.datasets.bbox.conventions import CONVENTIONS
-from holdfire.datasets.bbox.defaults import CONCURRENCY, CONCURRENCY_VARIABLE, DETAILS, TIMEOUT, ZOOM
-from holdfire.errors import InputError
+from holdfire.datasets.bbox.defaults import CONCURRENCY, CONCURRENCY_VARIABLE, PROVIDERS, TIMEOUT, ZOOM, Detail
+from holdfire.errors import InputError, suggest
 from holdfire.limits import MAX_CONCURRENCY
 from holdfire.reports.output import Output
 from holdfire.run.jobs import Engine, Job
@@ -27,118 +37,146 @@ if TYPE_CHECKING:
 
 _FILE = click.Path(dir_okay=False, resolve_path=True)
 _EPILOG = f"The defaults are {CONCURRENCY} requests at once (or {CONCURRENCY_VARIABLE}) and {TIMEOUT} seconds for each."
+_FOR_ASKING = (
+    *("providers", "provider", "config", "reasoning", "runs", "prompt_file", "system_prompt_file", "tool_file"),
+    *("temperature", "max_tokens", "image_detail", "zoom"),
+)
+
+
+class ProvidersCommand(Command):
+    """Takes `--providers azure gemini`. In click an option has a fixed number of values, so they are joined first."""
+
+    def parse_args(self, context: click.Context, arguments: list[str]) -> list[str]:
+        joined: list[str] = []
+        for word in arguments:
+            if joined[-2:-1] == ["--providers"] and not word.startswith("-"):
+                joined[-1] += f",{word}"
+            else:
+                joined.append(word)
+        return super().parse_args(context, joined)
+
+
+MATRIX = (
+    list_option("--providers", metavar="NAME", help=f"Only the models at {', '.join(PROVIDERS)}; or all."),
+    click.option("--config", type=Path, help="A JSON matrix of models, in place of the default."),
+    *MODELS,
+)
+
+
+def providers_of(written: Sequence[str], flags: Flags) -> list[str]:
+    """The providers that --providers and --provider name together."""
+    names = " ".join(written).lower().split()
+    for name in set(names) - {*PROVIDERS, "all"}:
+        hint = f"{suggest(name, PROVIDERS)} For others, use --provider."
+        raise InputError(f"--providers: unknown provider {name!r}. {hint}")
+    return list(dict.fromkeys(filter(None, [*(PROVIDERS if "all" in names else names), flags.provider])))
 
 
 @click.command(cls=ProvidersCommand, epilog=_EPILOG)
-@click.option(
-    "--suite", metavar="PATH", help="A JSON or JSONL suite, or a folder of them. [default: the bundled suite]"
-)
+@click.option("--suite", metavar="PATH", help="A JSON or JSONL suite, or a folder of them. [default: the bundled one]")
 @click.option("--image", metavar="FILE", help="One screenshot, in place of a suite.")
 @click.option("--target", metavar="TEXT", help="What to find on it.")
 @click.option("--gold-box", type=Coordinate(), nargs=4, metavar="Y1 X1 Y2 X2", help="Where that is, on 0-1000.")
-@model_options
-@reasoning_option
-@click.option(
-    "--convention",
-    type=Several(click.Choice(list(CONVENTIONS), case_sensitive=False)),
-    multiple=True,
-    callback=flattened,
-    metavar="NAME",
-    help=f"How to ask and to read: {', '.join(CONVENTIONS)}. [default: that of the model's family, or else yx1000]",
-)
-@click.option(
-    "--max-pixels",
-    type=Several(click.IntRange(1)),
-    multiple=True,
-    callback=flattened,
-    metavar="N,...",
-    help="Shrink larger images before sending them. Several values are a sweep.",
-)
-@click.option(
-    "--prompt-file",
-    type=_FILE,
-    multiple=True,
-    help="Your own prompt, with {target}, and {width} and {height} of the image as sent. Repeat it to compare prompts.",
-)
+@list_option("--convention", metavar="NAME", help=f"{', '.join(CONVENTIONS)}. [default: the family's, or yx1000]")
+@list_option("--max-pixels", kind=click.IntRange(1), metavar="N", help="Shrink larger images before sending them.")
+@click.option("--prompt-file", type=_FILE, multiple=True, help="With {target}, {width} and {height}. Repeatable.")
 @click.option("--system-prompt-file", type=_FILE, help="A system prompt, in which the same names are filled in.")
-@click.option("--tool-file", type=_FILE, help="An OpenAI-style tool to offer, or a list of them. No tool ever runs.")
-@click.option("--temperature", type=float, metavar="T", help="The sampling temperature. [default: the provider's]")
+@click.option("--tool-file", type=_FILE, help="An OpenAI-style tool to offer, or a list of them.")
+@click.option("--temperature", type=float, metavar="T", help="[default: the provider's]")
 @click.option("--max-tokens", type=click.IntRange(1), metavar="N", help="For each reply, reasoning included.")
-@click.option("--image-detail", type=click.Choice(DETAILS, case_sensitive=False), help="For a model that has it.")
+@click.option("--image-detail", type=click.Choice(get_args(Detail), case_sensitive=False), help="OpenAI's setting.")
 @click.option(
     "--zoom",
     is_flag=False,
     flag_value=str(ZOOM),
-    type=Several(click.STRING),
     metavar="[SHARE]",
     help=f"Ask again on a crop around the first answer, with this share of each side. [default: {ZOOM}]",
 )
 @click.option("--label", metavar="NAME", help="The name of its line on the leaderboard. A new label is a new line.")
-@click.option(
-    "--replies",
-    type=click.Path(dir_okay=False, path_type=Path),
-    multiple=True,
-    help='Score these {"id", "reply"} rows, and ask no model. Repeat it for several files.',
-)
+@click.option("--replies", type=Path, multiple=True, help='Score these {"id", "reply"} rows. Repeatable.')
 @click.option("--limit", type=click.IntRange(1), metavar="N", help="Ask for N targets, spread over the suite.")
 @click.option("--runs", type=click.IntRange(1), default=1, metavar="N", help="How many times to ask for each target.")
-@click.option("--output-dir", type=click.Path(file_okay=False, path_type=Path), help="[default: logs/bbox/TIMESTAMP]")
 @click.option("--include-raw-responses", is_flag=True, help="Put prompts and raw replies in the derived files.")
 @click.option("--no-overlays", is_flag=True, help="Draw no annotated images.")
-@click.option("--dry-run", is_flag=True, help="Check the suite and print the plan. Needs no key, and writes nothing.")
-@engine_options
-def bbox(
-    suite: str | None,
-    image: str | None,
-    target: str | None,
-    gold_box: tuple[float, ...] | None,
-    providers: tuple[str, ...],
-    models: tuple[str, ...],
-    config: Path | None,
-    reasoning: tuple[str, ...],
-    replies: tuple[Path, ...],
-    limit: int | None,
-    runs: int,
-    output_dir: Path | None,
-    include_raw_responses: bool,
-    no_overlays: bool,
-    dry_run: bool,
-    engine: Engine,
-    **settings: Any,
-) -> None:
+@shared_flags(*MATRIX, REASONING, output_option("logs/bbox/TIMESTAMP"), *RUNNER)
+def bbox(providers: Sequence[str], config: Path | None, replies: Sequence[Path], flags: Flags, **options: Any) -> None:
     """Ask models for places on screenshots, and rank them by how often they point there."""
     from holdfire.benchmarks.bbox.matrix import choose_variants
     from holdfire.datasets.bbox.selection import choose_suite
     from holdfire.models.providers.model_list import without_retired
 
-    folder = output_dir or _new_folder()
-    output = Output(folder, include_raw=include_raw_responses, overlays=not no_overlays)
+    folder = flags.output_dir or _new_folder()
+    output = Output(folder, include_raw=options["include_raw_responses"], overlays=not options["no_overlays"])
+    where = {name: options[name] for name in ("suite", "image", "target", "gold_box")}
     if replies:
-        chosen = choose_suite(suite, image, target, gold_box, need_images=False)
-        score_offline(replies, chosen, models, settings, limit, None if dry_run else output)
+        _refuse_flags_for_asking()
+        _score_replies(replies, choose_suite(**where, need_images=False), flags, options, output)
         return
 
-    variants = choose_variants(config, providers, models, reasoning, _begun_before_families(folder), **settings)
-    variants = variants if config or models else without_retired(variants)
+    options["zoom"] = options["zoom"] and options["zoom"].split(",")
+    stored = _begun_before_families(folder)
+    variants = choose_variants(config, providers_of(providers, flags), flags.models, flags.reasoning, stored, **options)
+    variants = variants if config or flags.models else without_retired(variants)
+    engine = flags.engine
     engine = replace(engine, concurrency=engine.concurrency or _concurrency(), timeout=engine.timeout or TIMEOUT)
-    if output_dir is None and engine.part[1] > 1:
+    if flags.output_dir is None and engine.part[1] > 1:
         raise InputError("The parts of --shard must share one folder. Name it with --output-dir.")
-    _describe(choose_suite(suite, image, target, gold_box), variants)
+    _describe(choose_suite(**where), variants)
 
-    where = {"suite": suite, "image": image, "target": target, "gold_box": gold_box and list(gold_box), "runs": runs}
-    jobs = [job_for(variant, where | {"limit": limit}, folder) for variant in variants]
-    if dry_run:
+    arguments = task_arguments(where | {"runs": options["runs"], "limit": options["limit"]})
+    jobs = [job_for(variant, arguments, folder) for variant in variants]
+    if flags.dry_run:
         running.dry_run(jobs, folder, engine)
         return
-    status = running.run_jobs(jobs, output, engine, resume_flags=[] if output_dir else ["--output-dir", str(folder)])
-    click.get_current_context().exit(status)
+    resume_flags = [] if flags.output_dir else ["--output-dir", str(folder)]
+    click.get_current_context().exit(running.run_jobs(jobs, output, engine, resume_flags=resume_flags))
 
 
-def job_for(variant: "Variant", where: dict[str, Any], folder: Path) -> Job:
+def _refuse_flags_for_asking() -> None:
+    context, for_sending = click.get_current_context(), [field.name for field in fields(Engine)]
+    for option in context.command.params:
+        if context.get_parameter_source(option.name or "") is ParameterSource.COMMANDLINE:
+            if option.name in _FOR_ASKING:
+                raise InputError(f"{option.opts[0]} says how to ask a model, and --replies asks none. Drop it.")
+            if option.name in for_sending:
+                warn(f"{option.opts[0]} has no effect, because --replies sends nothing.")
+
+
+def _score_replies(
+    files: Sequence[Path], suite: "Suite", flags: Flags, options: Mapping[str, Any], output: Output
+) -> None:
+    """Score each file under each convention and size that is given."""
+    from holdfire.benchmarks.bbox.replies import score_replies
+    from holdfire.reports.derive import derive
+    from holdfire.reports.page.text import counted
+    from holdfire.run.folder import claim, keep_unlogged_rows
+
+    if len(flags.models) > 1:
+        raise InputError("With --replies, --model names the one model that gave them. Score each model's file apart.")
+    for warning in suite.warnings:
+        warn(warning)
+    shared = {"model": "".join(flags.models), "label": options["label"], "limit": options["limit"]}
+    scored = [
+        score_replies(file, suite, convention=name, max_pixels=size, command=command_line(), **shared)
+        for file, name, size in product(files, options["convention"] or [None], options["max_pixels"] or [None])
+    ]
+    replies = counted(sum(len(each.log.samples or ()) for each in scored), "reply", "replies")
+    if flags.dry_run:
+        say(f"Dry run: {replies} would be scored against the suite {suite.name}.")
+        return
+    with claim(output.folder, (1, 1)):
+        keep_unlogged_rows(output.folder)
+        for each in scored:
+            each.write(output.folder)
+        say(f"Scored {replies} against the suite {suite.name}, in {output.folder}")
+        running.show_reports(derive(output.folder, output, "bbox"))
+    click.get_current_context().exit(int(any(each.missing for each in scored)))
+
+
+def job_for(variant: "Variant", arguments: dict[str, Any], folder: Path) -> Job:
     from holdfire.benchmarks.bbox.planning import arguments_for
 
-    given = {name: value for name, value in where.items() if value is not None}
-    return Job("holdfire/bbox", arguments_for(variant, given, folder), variant)
+    return Job("holdfire/bbox", arguments_for(variant, arguments, folder), variant)
 
 
 def _begun_before_families(folder: Path) -> list["Variant"]:

@@ -10,8 +10,8 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt, ValidationError
 
 from holdfire.datasets.bbox.conventions import convention_named
-from holdfire.datasets.bbox.defaults import PROVIDERS, ZOOM
-from holdfire.datasets.bbox.framing import Detail, Framing, budget_for, family_of, framing_for
+from holdfire.datasets.bbox.defaults import PROVIDERS, ZOOM, Detail
+from holdfire.datasets.bbox.framing import Framing, budget_for, family_of, framing_for
 from holdfire.datasets.case import FIXTURES
 from holdfire.errors import InputError, raise_problems
 from holdfire.files.text import resolve_path

@@ -1,17 +1,16 @@
 """`holdfire smoke`: does this installation work, and, if asked, do its providers?"""
 
 from collections.abc import Sequence
-from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, NamedTuple
 
 import click
 
-from holdfire.benchmarks.bbox.command import job_for
-from holdfire.benchmarks.bbox.options import ProvidersCommand, model_options
+from holdfire.benchmarks.bbox.command import MATRIX, ProvidersCommand, job_for, providers_of
 from holdfire.cli import running
 from holdfire.cli.console import say, show_table
+from holdfire.cli.flags import Flags, output_option, shared_flags
 from holdfire.datasets.bbox.conventions import DEFAULT_CONVENTION
 from holdfire.datasets.bbox.defaults import TIMEOUT
 from holdfire.datasets.bbox.geometry import Box, Point, hits, iou
@@ -22,15 +21,7 @@ if TYPE_CHECKING:
     from holdfire.models.variant import Variant
 
 SIMULATED = "baseline/careful"
-FILES = (
-    "summary.json",
-    "results.jsonl",
-    "results.csv",
-    "leaderboard.csv",
-    "leaderboard.md",
-    "report.html",
-    "annotated",
-)
+FILES = ("summary.json", "results.jsonl", "results.csv", "leaderboard.csv", "leaderboard.md", "report.html")
 
 
 class Check(NamedTuple):
@@ -40,9 +31,8 @@ class Check(NamedTuple):
 
 
 @click.command(cls=ProvidersCommand)
-@model_options
-@click.option("--output-dir", type=click.Path(file_okay=False, path_type=Path), help="Keep the run in this folder.")
-def smoke(providers: tuple[str, ...], models: tuple[str, ...], config: Path | None, output_dir: Path | None) -> None:
+@shared_flags(*MATRIX, output_option("a temporary folder"))
+def smoke(providers: Sequence[str], config: Path | None, flags: Flags) -> None:
     """Check the checker, a dry run, and a whole run on a simulated model.
 
     No provider is contacted unless --providers, --model or --config names it. Each model named is then asked for one
@@ -50,9 +40,10 @@ def smoke(providers: tuple[str, ...], models: tuple[str, ...], config: Path | No
     """
     from holdfire.benchmarks.bbox.matrix import choose_variants
 
-    asked = choose_variants(config, providers, models) if providers or models or config else []
-    with ExitStack() as cleanup:
-        folder = output_dir or Path(cleanup.enter_context(TemporaryDirectory(prefix="holdfire-smoke-")))
+    providers = providers_of(providers, flags)
+    asked = choose_variants(config, providers, flags.models) if providers or flags.models or config else []
+    with TemporaryDirectory(prefix="holdfire-smoke-") as temporary:
+        folder = flags.output_dir or Path(temporary)
         checks = [
             _checker(),
             _dry_run(choose_variants(), folder),
@@ -60,7 +51,7 @@ def smoke(providers: tuple[str, ...], models: tuple[str, ...], config: Path | No
         ]
     say()
     show_table(["check", "result", "detail"], [[name, "ok" if ok else "FAILED", detail] for name, ok, detail in checks])
-    if output_dir is None:
+    if flags.output_dir is None:
         say("The run's folder was temporary. To keep it, add --output-dir.")
     if not asked:
         say("No provider was contacted. To try yours, add --providers ollama, or --providers all.")
@@ -94,7 +85,7 @@ def _one_target(variants: Sequence["Variant"], folder: Path) -> list[Check]:
     jobs = [job_for(variant, where, folder) for variant, found in problems.items() if not found]
     running.run_jobs(jobs, Output(folder), Engine(timeout=TIMEOUT, max_retries=1), existing="replace")
 
-    missing = [name for name in FILES if not (folder / name).exists()]
+    missing = [name for name in (*FILES, "annotated") if not (folder / name).exists()]
     checks = [Check("outputs", not missing, f"missing {', '.join(missing)}" if missing else ", ".join(FILES))]
     calls = Source(folder).rows("bbox")
     rows = {(row.model_id, row.reasoning, row.label, row.options["convention"]): row for row in calls}
