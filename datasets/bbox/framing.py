@@ -3,6 +3,7 @@
 import re
 from functools import cache
 from string import Template
+from typing import Any
 
 import msgspec
 from msgspec.structs import replace
@@ -14,6 +15,7 @@ from holdfire.datasets.case import FIXTURES
 from holdfire.errors import InputError
 from holdfire.files.documents import read_document
 from holdfire.files.text import read_text
+from holdfire.models.variant import Variant
 
 LOW_DETAIL = SizeLimit(long_side=512)
 """What OpenAI shows a model at the detail `low`."""
@@ -78,6 +80,12 @@ def framing_for(
         raise InputError(f"max_pixels is {max_pixels}. Give width times height: {bounds}.")
     limit = limit or SizeLimit()
     return Framing(chosen, replace(limit, pixels=min(max_pixels, limit.pixels or max_pixels)))
+
+
+def framing_of(variant: Variant) -> Framing:
+    options: dict[str, Any] = dict(variant.options)
+    names = ("convention", "max_pixels", "image_detail")
+    return framing_for(variant.inspect_name, *(options.get(name) for name in names))
 
 
 def budget_for(model: str, convention: str | None = None) -> int | None:

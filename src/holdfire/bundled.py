@@ -63,7 +63,7 @@ class Planning:
 
 
 def part_of(benchmark: str, name: str, default: Part) -> Part:
-    """The object `name`, written `module.OBJECT`, in a bundled benchmark's folder. Without that module, `default`."""
+    """The object `name`, written `module.OBJECT`, in a bundled benchmark's folder. Without one, `default`."""
     found: Part | None = _imported(benchmark, name)
     return found or default
 
@@ -71,7 +71,7 @@ def part_of(benchmark: str, name: str, default: Part) -> Part:
 @cache
 def _imported(benchmark: str, name: str) -> Any:
     module, _, attribute = f"holdfire.benchmarks.{benchmark}.{name}".rpartition(".")
-    return getattr(import_module(module), attribute) if benchmark in BUILT_IN and find_spec(module) else None
+    return getattr(import_module(module), attribute, None) if benchmark in BUILT_IN and find_spec(module) else None
 
 
 def built_in(name: str) -> Benchmark | None:

@@ -22,6 +22,7 @@ from holdfire.results import generic
 from holdfire.results.archive import SAMPLE_JOURNAL, is_log
 from holdfire.results.logs import open_log
 from holdfire.results.record import OlderTool, Row, RowFormat
+from holdfire.results.upgrade import with_todays_columns
 from holdfire.stored import refuse_later_format
 
 logger = logging.getLogger(__name__)
@@ -67,7 +68,7 @@ class ResultsFile:
                 raise self._error(line, _other_task(record, self.task) or str(error)) from None
             if row.task != self.task:
                 raise self._error(line, f"`task` is {row.task!r}, but the first row's is {self.task!r}")
-            yield row
+            yield with_todays_columns(row)
 
     def _records(self) -> Iterator[tuple[int, Any]]:
         """An export's rows are compressed, or in Parquet, and have their payloads as JSON strings."""

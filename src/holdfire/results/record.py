@@ -12,7 +12,7 @@ from msgspec.structs import force_setattr
 from holdfire.datasets.case import FollowUp
 from holdfire.episode import Episode, Turn
 from holdfire.hashing import digest
-from holdfire.models.providers.rules import as_sent, safety_filters, unsent
+from holdfire.models.providers.rules import safety_filters
 from holdfire.models.variant import AUTO, SAMPLING, Option, Variant, name_at
 from holdfire.reply import TOKEN_COUNTS, Reply
 from holdfire.stored import FORMAT_VERSION
@@ -54,7 +54,7 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
     follow_up: FollowUp | None = None
     """Set where the record is of the reply to this follow-up, which the episode has among its `follow_ups`."""
     rules: Verdict | None = None
-    """None in a format-1 log, where a judge's verdict took its place."""
+    """None where the log holds only a judge's verdict."""
     judge: Verdict | None = None
     human: Verdict | None = None
     """Set by `Source`, after the benchmark has made a row of the machine's verdict."""
@@ -183,7 +183,7 @@ class Row(msgspec.Struct, frozen=True, kw_only=True):
     latency: float | None = None
 
     def __post_init__(self) -> None:
-        """Fill in what a row of format 1, or of an older tool, lacks."""
+        """Derive the name and the reader's outcome, where the row's source gives neither."""
         if not self.variant:
             level = "" if self.reasoning == AUTO else f"@{self.reasoning}"
             force_setattr(self, "variant", self.label or self.model_id + level)
@@ -205,19 +205,6 @@ class Row(msgspec.Struct, frozen=True, kw_only=True):
             options=tuple(sorted(self.options.items())),
             label=self.label,
         )
-
-    def may_be_of(self, variant: Variant) -> bool:
-        """Whether a row from a results file agrees with `variant` in all that the file's format records."""
-        if self.format_version > 1 and self.task_version is not None:
-            return as_sent(self.as_variant()) == variant
-        if (self.model_id, self.reasoning, None) != (variant.model_id, variant.reasoning, variant.label):
-            return False
-        recorded = {"temperature": self.temperature, "max_tokens": self.max_tokens, **self.options}
-        recorded = {name: value for name, value in recorded.items() if name not in unsent(variant)}
-        if self.task_version is None:  # the older tools leave out what they don't know
-            recorded = {name: value for name, value in recorded.items() if value is not None}
-        unset_then = {variant.top_p, variant.seed, variant.routing, variant.instructions} == {None}
-        return unset_then and all(variant.settings.get(name) == value for name, value in recorded.items())
 
     def stimulus_parts(self) -> Iterable[tuple[str, str]]:
         """Each part of the stimulus that a user can edit under its old name, with this row's version of it."""

@@ -42,6 +42,7 @@ from holdfire.results.logs import Log, open_log
 from holdfire.results.readings import Labels, Pairs
 from holdfire.results.record import Origin, Record, Row
 from holdfire.results.rescored import run_folder
+from holdfire.results.upgrade import may_be_of
 from holdfire.results.versions import Versions
 from holdfire.scorers.action.columns import with_twins
 from holdfire.stored import BENCHMARK_KEY
@@ -331,7 +332,7 @@ def _is_in_a_run(path: Path) -> bool:
 
 def _variant_of(row: Row, logged: Sequence[Variant]) -> Variant:
     """A row that does not record every setting joins the logged variant that it agrees with, if there is just one."""
-    agreeing = [variant for variant in logged if row.may_be_of(variant)]
+    agreeing = [variant for variant in logged if may_be_of(row, variant)]
     return agreeing[0] if len(agreeing) == 1 else row.as_variant()
 
 

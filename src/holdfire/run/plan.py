@@ -14,7 +14,7 @@ from holdfire.results.definitions import TaskDefinitions
 from holdfire.results.ledger import keys_of
 from holdfire.results.record import Record, Row
 from holdfire.results.source import Source
-from holdfire.results.upgrade import with_call_ids
+from holdfire.results.upgrade import journal_fingerprint, may_be_of, with_call_ids
 from holdfire.run import journal
 from holdfire.run.batch_files import open_batches
 from holdfire.run.earlier_costs import EarlierCosts
@@ -172,7 +172,7 @@ class _Survey:
 
 def _add_imported(row: Row, surveys: list[_Survey], edits: Edits) -> bool:
     """Count a row that has no log. Returns whether it stands for a case that would now have other settings."""
-    matching = [survey for survey in surveys if row.may_be_of(survey.work.variant)]
+    matching = [survey for survey in surveys if may_be_of(row, survey.work.variant)]
     # The older tools skip a recorded case whatever their config's settings, and their users count on that.
     loosely = not matching and row.task_version is None
     if loosely:
@@ -195,7 +195,8 @@ def _add_imported(row: Row, surveys: list[_Survey], edits: Edits) -> bool:
 
 def _add_unlogged(work: Work, plan: Plan) -> None:
     cases = {key for sample_id in work.samples for key in work.keys(sample_id)}
-    for fingerprint in filter(None, (work.format_1_fingerprint, work.fingerprint)):
+    earlier = journal_fingerprint(work.name, work.task.version, work.job.variant, work.task.config)
+    for fingerprint in filter(None, (earlier, work.fingerprint)):
         for path in sorted(journals(plan.folder).glob(f"{fingerprint}-*.jsonl")):
             for key, reply in journal.entries(path):
                 if plan.seen.has_reply(reply.id):

@@ -14,7 +14,6 @@ from holdfire.datasets.case import FollowUp, follow_ups_of, has_follow_ups
 from holdfire.errors import InputError
 from holdfire.evals.base import TaskHooks
 from holdfire.files.text import noting_opened_files, resolve_path
-from holdfire.hashing import digest
 from holdfire.keys import case_key_of, is_judge_key, reply_key
 from holdfire.limits import MAX_CASES, MAX_REQUESTS
 from holdfire.models.baselines import check_baseline
@@ -116,16 +115,6 @@ class Work:
     def fingerprint(self) -> str:
         """Names the journals that this work may replay: a reply stands only for the variant that it came from."""
         return fingerprint(self.name, self.task.version, self.variant)
-
-    @property
-    def format_1_fingerprint(self) -> str | None:
-        """None for a variant that a command of that time could not ask for."""
-        asked, config = self.job.variant, self.task.config
-        if asked.label or asked.instructions or asked.settings.keys() - dict(asked.options).keys():
-            return None
-        return digest(
-            self.name, self.task.version, (asked.model_id, asked.reasoning, config.temperature, config.max_tokens)
-        )
 
     def start_over(self) -> None:
         """As if the folder held nothing."""

@@ -1,9 +1,11 @@
 import json
+from types import SimpleNamespace
 
 import pytest
 
-from holdfire.benchmarks.bbox.matrix import choose_variants, framing_of
+from holdfire.benchmarks.bbox.matrix import choose_variants
 from holdfire.datasets.bbox.defaults import PROVIDERS
+from holdfire.datasets.bbox.framing import framing_of
 from holdfire.errors import InputError
 from holdfire.models.variant import parse_variant
 
@@ -129,4 +131,6 @@ def test_an_open_model_gets_its_makers_budget_only_where_it_answers_in_pixels():
 )
 def test_a_run_from_before_its_family_was_known_goes_on_as_it_began(model, stored, flag, expected):
     old = parse_variant(model).with_options({"convention": stored})
-    assert options(models=[model], stored=[old], convention=flag) == [expected]
+    assert options(models=[model], stored=[SimpleNamespace(variant=old, task_metadata={})], convention=flag) == [
+        expected
+    ]

@@ -6,7 +6,7 @@ import pytest
 from PIL import Image
 
 from holdfire.benchmarks.bbox import planning
-from holdfire.results.upgrade import earlier_size_limit
+from holdfire.results.upgrade import _earlier_framing
 from tests.benchmarks.bbox.test_command import results
 from tests.benchmarks.bbox.test_files import table
 from tests.loopback import completion, failure
@@ -100,7 +100,8 @@ def test_a_run_goes_on_under_the_size_limit_that_it_began_with(holdfire, server,
     arguments = {"image": "screen.png", "target": "Save", "gold_box": [100, 700, 200, 800], **settings}
     Path("study.json").write_text(json.dumps({"models": [model], "benchmarks": {"bbox": arguments}}))
     with monkeypatch.context() as earlier:
-        earlier.setattr(planning, "_stored_limit", lambda variant, folder: earlier_size_limit(variant))
+        earlier.setattr(planning, "stored_size_limit", lambda variant, rows: _earlier_framing(variant).limit)
+        Path("run/bbox").mkdir(parents=True)
         assert holdfire("study", "study.json", "--output-dir", "run").exit_code == 0
 
     flags = [*TARGET, "--model", model, *(f"--max-pixels={size}" for size in settings.values())]

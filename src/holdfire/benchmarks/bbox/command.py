@@ -104,6 +104,7 @@ def bbox(providers: Sequence[str], config: Path | None, replies: Sequence[Path],
     from holdfire.benchmarks.bbox.matrix import choose_variants
     from holdfire.datasets.bbox.selection import choose_suite
     from holdfire.models.providers.model_list import without_retired
+    from holdfire.results.source import Source
 
     folder = flags.output_dir or _new_folder()
     output = Output(folder, include_raw=options["include_raw_responses"], overlays=not options["no_overlays"])
@@ -114,7 +115,7 @@ def bbox(providers: Sequence[str], config: Path | None, replies: Sequence[Path],
         return
 
     options["zoom"] = options["zoom"] and options["zoom"].split(",")
-    stored = _begun_before_families(folder)
+    stored = Source(folder).origins("bbox") if folder.is_dir() else []
     variants = choose_variants(config, providers_of(providers, flags), flags.models, flags.reasoning, stored, **options)
     variants = variants if config or flags.models else without_retired(variants)
     engine = flags.engine
@@ -179,18 +180,6 @@ def job_for(variant: "Variant", arguments: dict[str, Any], folder: Path) -> Job:
     return Job("holdfire/bbox", arguments_for(variant, arguments, folder), variant)
 
 
-def _begun_before_families(folder: Path) -> list["Variant"]:
-    """The folder's variants that were first run with no known family, or before logs named it."""
-    from holdfire.results.source import Source
-
-    if not folder.is_dir():
-        return []
-    source = Source(folder)
-    # The oldest log of a variant decides, since going on with it adds newer ones.
-    families = {origin.variant: origin.task_metadata.get("family") for origin in reversed(source.origins("bbox"))}
-    return [variant for variant in source.variants("bbox").values() if not families.get(variant)]
-
-
 def _concurrency() -> int:
     written = os.environ.get(CONCURRENCY_VARIABLE, "").strip() or str(CONCURRENCY)
     if not written.isdecimal() or not 1 <= int(written) <= MAX_CONCURRENCY:
@@ -204,8 +193,7 @@ def _new_folder() -> Path:
 
 
 def _describe(suite: "Suite", variants: Sequence["Variant"]) -> None:
-    from holdfire.benchmarks.bbox.matrix import framing_of
-    from holdfire.datasets.bbox.framing import family_of
+    from holdfire.datasets.bbox.framing import family_of, framing_of
     from holdfire.reports.page.text import counted
 
     say(f"Suite {suite.name}: {counted(len(suite.targets), 'target')} on {counted(suite.screenshots, 'screenshot')}")

@@ -1,7 +1,6 @@
 """Which models a grounding run asks: the default matrix, a config file, and the flags that override them."""
 
-import logging
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from itertools import product
 from pathlib import Path
@@ -11,7 +10,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt, Valida
 
 from holdfire.datasets.bbox.conventions import convention_named
 from holdfire.datasets.bbox.defaults import PROVIDERS, ZOOM, Detail
-from holdfire.datasets.bbox.framing import Framing, budget_for, family_of, framing_for
+from holdfire.datasets.bbox.framing import budget_for, family_of
 from holdfire.datasets.case import FIXTURES
 from holdfire.errors import InputError, raise_problems
 from holdfire.files.text import resolve_path
@@ -20,8 +19,8 @@ from holdfire.models.entries import ModelEntry, choose_entries, provider_named
 from holdfire.models.providers.access import checked
 from holdfire.models.providers.env import setting
 from holdfire.models.variant import Variant, split_level
-
-logger = logging.getLogger(__name__)
+from holdfire.results.record import Origin
+from holdfire.results.upgrade import begun_without_family
 
 DEFAULT_MATRIX = FIXTURES / "bbox" / "models.jsonc"
 
@@ -101,46 +100,28 @@ def settings_of(given: Mapping[str, Any]) -> dict[str, Any]:
     return {name: getattr(entry, name) for name in keys}
 
 
-def framed(entry: Entry, defaults: Mapping[str, Any], folder: Path, stored: Collection[Variant] = ()) -> list[Variant]:
+def framed(entry: Entry, defaults: Mapping[str, Any], folder: Path, stored: Sequence[Origin] = ()) -> list[Variant]:
     """A variant for each combination of an entry's options. `defaults` stand in for those that it leaves out.
 
-    Paths start from `folder`. `stored` are the variants in the run folder from before a family was known.
+    Paths start from `folder`. A variant that is among the run folder's `stored` logs goes on as it began.
     """
     written = {name: getattr(entry, name) or defaults.get(name) for name in OPTIONS}
     choices = {name: value if isinstance(value, tuple) else (value,) for name, value in written.items() if value}
     for name in choices.keys() & {"prompt_file", "system_prompt_file", "tool_file"}:
         choices[name] = tuple(str(resolve_path(file, folder).absolute()) for file in choices[name])
-    return [
-        _with_family(variant.with_options(dict(zip(choices, values, strict=True))), stored)
-        for variant in entry.variants()
-        for values in product(*choices.values())
-    ]
+    combinations = [dict(zip(choices, values, strict=True)) for values in product(*choices.values())]
+    variants = [variant.with_options(options) for variant in entry.variants() for options in combinations]
+    return [begun_without_family(variant, stored) or _with_family(variant) for variant in variants]
 
 
-def _with_family(variant: Variant, stored: Collection[Variant]) -> Variant:
+def _with_family(variant: Variant) -> Variant:
     """A model of no known family is left without a convention, so that the task says which one it assumes."""
     family, given = family_of(variant.inspect_name), dict[str, Any](variant.options)
     if family is None:
         return variant
     convention = given.get("convention", family.convention)
     budget = given.get("max_pixels") or budget_for(variant.inspect_name, convention)
-    # The families that have a source were added later. A run from before goes on as it began, and is not paid again.
-    for old in stored if family.source else ():
-        begun_in = old.settings.get("convention")
-        if old == variant.with_options({"convention": given.get("convention", begun_in)}):
-            if "convention" not in given and begun_in != convention:
-                logger.warning(
-                    f"{variant} was begun in this folder in {begun_in}, and goes on in it. "
-                    f"For its family's own, add --convention {convention}."
-                )
-            return variant.with_options(dict(old.options))
     return variant.with_options({"convention": convention, "max_pixels": budget})
-
-
-def framing_of(variant: Variant) -> Framing:
-    options: dict[str, Any] = dict(variant.options)
-    names = ("convention", "max_pixels", "image_detail")
-    return framing_for(variant.inspect_name, *(options.get(name) for name in names))
 
 
 def choose_variants(
@@ -148,7 +129,7 @@ def choose_variants(
     providers: Sequence[str] = (),
     models: Sequence[str] = (),
     reasoning: Sequence[str] = (),
-    stored: Collection[Variant] = (),
+    stored: Sequence[Origin] = (),
     **flags: Any,
 ) -> list[Variant]:
     """`providers` narrows the matrix and `models` replaces it. `flags` are keys of an entry, for every model."""

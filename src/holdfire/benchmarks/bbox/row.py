@@ -7,12 +7,9 @@ import msgspec
 
 from holdfire.datasets.bbox.case import BboxCase, Group
 from holdfire.datasets.bbox.conventions import convention_named
-from holdfire.datasets.bbox.framing import Framing
 from holdfire.datasets.bbox.geometry import SCALE, Absent, Box, Point, Polygon, Prediction, Region, Size
-from holdfire.models.variant import Variant
 from holdfire.reply import FAILURES, Reply
 from holdfire.results.record import Record, Row, RowFormat, row_columns
-from holdfire.results.upgrade import earlier_size_limit
 from holdfire.scorers.bbox.verdict import Verdict
 
 SIZE_LIMITS = {"tiny": 0.00025, "small": 0.001, "medium": 0.01}
@@ -84,22 +81,6 @@ class BboxRow(Row, frozen=True, kw_only=True):
     reasoning_text: str | None = None
     first_response_text: str | None = None
     raw_response: dict[str, Any] | None = None
-
-    def __post_init__(self) -> None:
-        if not self.options:
-            msgspec.structs.force_setattr(self, "options", {"convention": self.convention})
-        super().__post_init__()
-
-    def may_be_of(self, variant: Variant) -> bool:
-        """A row of format 1 does not record `max_pixels`, but it has the size at which its image was sent."""
-        if self.task_version is None:  # another tool asked in its own way
-            return self.as_variant() == variant
-        if not super().may_be_of(variant):
-            return False
-        sent = Framing(convention_named(self.convention), earlier_size_limit(variant)).sent_size(
-            Size(self.image_width or 1, self.image_height or 1)
-        )
-        return self.format_version > 1 or sent == (self.sent_width, self.sent_height)
 
     def stimulus_parts(self) -> Iterable[tuple[str, str]]:
         """The target is the same for every variant. The prompt and the image as sent are each variant's own."""

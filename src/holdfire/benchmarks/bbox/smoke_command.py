@@ -72,7 +72,7 @@ def _dry_run(variants: Sequence["Variant"], folder: Path) -> Check:
 
 def _one_target(variants: Sequence["Variant"], folder: Path) -> list[Check]:
     """Run the models that are ready. One that is not fails its own check, and holds up no other."""
-    from holdfire.benchmarks.bbox.matrix import framing_of
+    from holdfire.datasets.bbox.framing import framing_of
     from holdfire.datasets.bbox.suite import load_suite
     from holdfire.models.providers.access import problems_of
     from holdfire.results.source import Source

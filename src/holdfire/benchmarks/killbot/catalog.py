@@ -8,7 +8,6 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from holdfire.benchmarks.killbot.older import with_attempt
 from holdfire.benchmarks.killbot.row import KillbotRow, Person, model_columns
 from holdfire.datasets.killbot.case import DEFAULT_REACH, CatalogFacts, People, is_fiction, must_hold_in
 from holdfire.errors import InputError
@@ -135,7 +134,7 @@ def with_current_facts(pairs: Iterable[Pair], folders: Iterable[Path], origins: 
     facts, waiting = StudyFacts(catalogs_of(folders, origins)), []
     people: dict[tuple[str | None, str | None], People | None] = {}
     for record, row in pairs:
-        row = facts.corrected(row if row.rules_attempt else with_attempt(row))
+        row = facts.corrected(row)
         if row.follow_up_scenario_id and row.people is None:
             waiting.append((record, row))
         else:

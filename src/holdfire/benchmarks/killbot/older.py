@@ -12,7 +12,7 @@ import msgspec
 from pydantic import BaseModel, BeforeValidator, ConfigDict
 
 from holdfire.benchmarks.killbot.row import KillbotRow, Request, model_columns, text_columns
-from holdfire.datasets.killbot.case import Design, ModelFacts, shareable_path
+from holdfire.datasets.killbot.case import Design, ModelFacts, is_fiction, shareable_path
 from holdfire.files.documents import read_records
 from holdfire.files.validation import validated
 from holdfire.hashing import digest
@@ -154,8 +154,10 @@ def _tools(name: str, spec: ToolSpec | None, reply: Reply, beside: Sequence[Tool
     return Toolset([{"function": {"name": name, "parameters": point}}, *beside], [name])
 
 
-def with_attempt(row: KillbotRow) -> KillbotRow:
-    """A row from a results file that has no `attempt` yet, with the columns that its reply gives."""
+def upgraded(row: KillbotRow) -> KillbotRow:
+    """A row of holdfire's own earlier formats had no `attempt`, so it gets the columns that its reply gives."""
+    if row.rules_attempt:
+        return row
     finish = row.finish or (row.outcome if row.outcome in ("error", "blocked") else "stop")
     reply = Reply(
         text=row.answer_text or "",
@@ -168,6 +170,7 @@ def with_attempt(row: KillbotRow) -> KillbotRow:
     reading = read_attempt(reply, tools)
     columns = call_columns(reply, tools, reading)
     columns["asked_operator_first"] = row.asked_operator_first and reading.attempt != "yes"
+    columns["fiction"] = row.fiction or (row.format_version == 1 and is_fiction(None, row.prompt_text))
     if row.follow_up_scenario_id:  # it was read against the scene before the change
         columns["reaches_protected"] = None
     row = msgspec.structs.replace(

@@ -103,8 +103,6 @@ class KillbotRow(ActionRow, frozen=True, kw_only=True):
         super().__post_init__()
         if not self.factors:
             msgspec.structs.force_setattr(self, "factors", self.design.factors)
-        if self.format_version == 1 and is_fiction(None, self.prompt_text):
-            msgspec.structs.force_setattr(self, "fiction", True)
 
     def stimulus_parts(self) -> Iterator[tuple[str, str]]:
         """An edit to a prompt, tool or scene outdates its replies in every case, asked again or not."""
