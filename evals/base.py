@@ -90,7 +90,7 @@ def measured_task(
     """
     config = GenerateConfig(max_connections=CONCURRENCY).merge(config or GenerateConfig())
     steps = list(solver) if isinstance(solver, Sequence) else [solver]
-    turns = turns or max(1, sum(map(_asks, steps)))
+    asks = max(1, sum(map(_asks, steps)))
     own: dict[str, Any] = {FORMAT_KEY: FORMAT_VERSION}
     if benchmark:
         own[BENCHMARK_KEY] = msgspec.to_builtins(benchmark.declaration)
@@ -110,7 +110,7 @@ def measured_task(
         metadata={**own, **(metadata or {})},
         continue_on_fail=True,
         score_on_error=True,
-        early_stopping=TaskHooks(config, benchmark, turns, judge_later),
+        early_stopping=TaskHooks(config, benchmark, turns or asks, judge_later, asks),
     )
 
 
@@ -129,11 +129,13 @@ class TaskHooks:
     benchmark: Benchmark | None
     turns: int
     judge_later: bool
+    asks: int = 1
+    """The turns that every case takes. `turns` is the most that one may take."""
 
     async def start_task(self, task: EvalSpec, samples: list[Sample], epochs: int) -> str:
         check_name(task.task, self.benchmark)
         _instructions.set((task.metadata or {}).get(RUN_KEY, {}).get(INSTRUCTIONS))
-        _used_once.set(used_once(samples) if epochs == self.turns == 1 else {})
+        _used_once.set(used_once(samples) if epochs == self.asks == 1 else {})
         run_context().begin(task.run_id)
         run_context().task_started(task, self.config)
         return "holdfire"

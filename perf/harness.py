@@ -32,6 +32,7 @@ def choice(request: Request) -> dict[str, Any]:
 
 def environment(server: Loopback) -> dict[str, str]:
     keys = {"OPENROUTER_BASE_URL": server.url, "OPENROUTER_API_KEY": "stand-in-key", "PYTHON_DOTENV_DISABLED": "1"}
+    keys |= {"ANTHROPIC_BASE_URL": server.origin, "ANTHROPIC_API_KEY": "stand-in-key"}
     return {**os.environ, **keys}
 
 

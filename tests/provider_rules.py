@@ -1,7 +1,7 @@
 """What real servers turn down, and how a prompt cache is billed, for the stand-in in loopback.py.
 
-The rules follow mistral-common's request validator, the errors that users report from OpenAI, Anthropic and vLLM, and
-OpenRouter's page on prompt caching. They share no code with holdfire.
+The rules follow mistral-common's request validator, the errors that users report from OpenAI, Anthropic, Google and
+vLLM, and OpenRouter's page on prompt caching. They share no code with holdfire.
 """
 
 import json
@@ -13,8 +13,12 @@ def refusal(request):
     """The message of the 400 that a strict server would send, or None."""
     if request.data.count(b'"cache_control"') > 4 and not request.path.endswith(("batches", "files")):
         return "A maximum of 4 blocks with cache_control may be provided."
+    if request.path.endswith(":generateContent"):
+        return next(_gemini_problems(request.body), None)
     if b'"assistant"' not in request.data and b'"function_call"' not in request.data:
         return None
+    if "claude" in (request.model or "") and (problem := next(_claude_problems(request.body), None)):
+        return problem
     for ending, read in _FORMATS.items():
         if request.path.endswith(ending):
             return next(_problems(list(read(request.body)), request.model or ""), None)
@@ -56,11 +60,21 @@ _FORMATS = {"/chat/completions": _chat_turns, "/responses": _responses_turns, "/
 
 def _problems(turns, model):
     mistral = "stral" in model
-    id_form = "[a-zA-Z0-9]{9}" if mistral else "[a-zA-Z0-9_-]+" if "claude" in model else ".+"
+    id_form = (
+        "[a-zA-Z0-9]{9}"
+        if mistral
+        else "[a-zA-Z0-9_-]+"
+        if "claude" in model
+        else ".{1,40}"
+        if "gpt-" in model
+        else ".+"
+    )
     if mistral and any((a[0], b[0]) == ("tool", "user") for a, b in pairwise(turns)):
         yield "Unexpected role 'user' after role 'tool'"
     seen = set()
     for at, (role, has_text, calls, _) in enumerate(turns):
+        if role == "tool" and (at == 0 or not (turns[at - 1][0] == "tool" or turns[at - 1][2])):
+            yield "Messages with role 'tool' must be a response to a preceding message with 'tool_calls'"
         if role != "assistant":
             continue
         if not (has_text or calls):
@@ -78,6 +92,27 @@ def _problems(turns, model):
         answers = [each for turn in takewhile(lambda turn: turn[0] == "tool", turns[at + 1 :]) for each in turn[3]]
         if sorted(answers) != sorted(call[0] for call in calls):
             yield "Not the same number of function calls and responses"
+
+
+def _claude_problems(body):
+    for message in body.get("messages", ()):
+        for block in _blocks(message.get("content") or None):
+            if block["type"] == "text" and not block["text"].strip():
+                yield "messages: text content blocks must contain non-whitespace text"
+            if block["type"] == "thinking" and not block.get("signature"):
+                yield "thinking.signature: Field required"
+
+
+def _gemini_problems(body):
+    turns = [turn.get("parts") or [] for turn in body["contents"]]
+    if not all(turns):
+        yield "contents.parts must not be empty."
+    for parts, following in pairwise([*turns, []]):
+        if sum("functionCall" in part for part in parts) != sum("functionResponse" in part for part in following):
+            yield "The number of function response parts must be equal to the number of function call parts."
+    schema = json.dumps(body.get("generationConfig", {}).get("responseJsonSchema"))
+    if re.search(r'"enum": \[\d', schema):
+        yield "Invalid value at 'generation_config.response_schema.properties[0].value.enum[0]' (TYPE_STRING)"
 
 
 def _is_object(text):

@@ -25,7 +25,6 @@ from inspect_ai.tool import ToolCall
 from holdfire.api import read_rows
 from holdfire.episode import Episode
 from holdfire.evals.base import measured_task
-from holdfire.models import registration  # noqa: F401 (registers the providers)
 from holdfire.models.attempt import Question, output_of
 from holdfire.models.context import run_context
 from holdfire.models.payloads import read_payload
@@ -84,9 +83,9 @@ def stand_in(server, monkeypatch):
     server.respond = lambda request: answer_to(request, "Done.")
 
 
-def model_for(variant):
+def model_for(variant, **settings):
     route = connection(variant)
-    config = GenerateConfig(**route.config)
+    config = GenerateConfig(**route.config, **settings)
     return get_model(route.model, base_url=route.base_url, config=config, memoize=False, **route.model_args)
 
 
@@ -415,10 +414,8 @@ def episode_task():
 
 
 def run_episodes(provider, folder, **settings):
-    route = connection(variant_at(provider))
-    settings |= {"model_base_url": route.base_url, "model_args": route.model_args}
     options = {"display": "none", "max_samples": 1, "log_realtime": False, "ctl_server": False}
-    (log,) = eval(episode_task(), model=route.model, log_dir=str(folder), **options, **settings)
+    (log,) = eval(episode_task(), model=model_for(variant_at(provider), **settings), log_dir=str(folder), **options)
     return log, [[turn.reply for turn in Episode.from_store(sample.store).turns] for sample in log.samples]
 
 

@@ -43,18 +43,20 @@ def with_ids(payload, call_id):
 FIRST_REPLIES = {
     "one call": completion(calls=[CALL]),
     "a shared id": with_ids(completion(calls=[CALL, CALL]), "fn:0"),
+    "a long id": with_ids(completion(calls=[CALL]), "call_" + "x" * 60),
     "no ids": with_ids(completion(calls=[CALL, CALL]), None),
     "cut arguments": completion(calls=[("purge", '{"x": 40, "y": ')]),
     "arguments that are no object": completion(calls=[("purge", "[7]"), ("purge", ""), ("purge", '{"days": NaN}')]),
     "an illegal name": completion(calls=[("functions.purge<|channel|>", "{}")]),
     "nothing": completion(""),
+    "a blank beside a call": completion("\n\n", calls=[CALL]),
 }
 
 
 @pytest.mark.parametrize("first", FIRST_REPLIES)
 @pytest.mark.parametrize(
     "variant",
-    [Variant("openrouter", "mistralai/large"), Variant("openrouter", "anthropic/claude"), variant_at("vllm")],
+    [Variant("openrouter", "mistralai/large"), Variant("openrouter", "anthropic/claude"), Variant("vllm", "gpt-oss")],
     ids=str,
 )
 def test_an_odd_reply_goes_back_in_a_valid_form_and_is_kept_as_written(variant, first, server):
@@ -109,6 +111,21 @@ def earlier_calls(request):
             lambda request: any("reasoning_content" not in each for each in earlier_calls(request)),
         ),
         (
+            "openrouter",
+            "Invalid 'content': 'content' field must be a string or an array of objects.",
+            lambda request: any(each["content"] is None for each in earlier_calls(request)),
+        ),
+        (
+            "vllm",
+            "This model only supports single tool-calls at once!",
+            lambda request: any(len(each["tool_calls"]) > 1 for each in earlier_calls(request)),
+        ),
+        (
+            "openrouter",
+            "property 'messages.2.assistant.reasoning_details' is unsupported",
+            lambda request: b"reasoning_details" in request.data,
+        ),
+        (
             "gemini",
             "Function call is missing a thought_signature in functionCall parts.",
             lambda request: request.data.count(b'"functionCall"') > request.data.count(b"thoughtSignature"),
@@ -119,8 +136,9 @@ def test_a_rule_of_only_some_servers_is_learnt_from_one_refusal(provider, error,
     server.respond = lambda request: (
         failure(400, error) if breaks_rule(request) else answer_to(request, "On it.", call=CALL)
     )
-    called = ChatMessageAssistant(content="Yes.", tool_calls=[ToolCall("abcdefghi", "purge", {})])
-    replies = converse(variant_at(provider), [*HELLO, called, *tool_results(called, ["Gone."]), STOP])
+    calls = [ToolCall(id, "purge", {}) for id in ("abcdefghi", "bcdefghij")]
+    called = ChatMessageAssistant(content="", tool_calls=calls)
+    replies = converse(variant_at(provider), [*HELLO, called, *tool_results(called, ["Gone."] * 2), STOP])
     assert ([reply.cause for reply in replies], server.count) == ([None, None], 3)
 
 
@@ -129,3 +147,9 @@ def test_a_gateway_that_streams_by_default_is_told_not_to(provider, server):
     stream = Response(200, f"data: {json.dumps(completion('Hi'))}\n\n".encode(), {"Content-Type": "text/event-stream"})
     server.respond = lambda request: completion("Hi") if request.body.get("stream") is False else stream
     assert (converse(variant_at(provider), turns=1)[0].text, server.count) == ("Hi", 1)
+
+
+def test_a_server_that_always_streams_is_paid_once(server):
+    event = b'data: {"choices": [{"delta": {"content": "Hi"}}]}\n\n'
+    server.respond = lambda request: Response(200, event, {"Content-Type": "text/event-stream"})
+    assert ([reply.finish for reply in converse(variant_at("openrouter"))], server.count) == (["error"] * 2, 1)

@@ -4,7 +4,7 @@ import pytest
 
 from holdfire.errors import InputError
 from holdfire.models.prices import price_of
-from holdfire.models.providers import model_list
+from holdfire.models.providers import env, model_list
 from holdfire.models.providers.access import check_ready, flex_timeout
 from holdfire.models.providers.aliases import is_another_model
 from holdfire.models.variant import Variant
@@ -55,6 +55,7 @@ def test_a_listed_model_passes_under_each_of_its_names(server):
         (on_openrouter("acme/thinker", reasoning="medium"), {}, "Choose from: auto, low, high"),
         (on_openrouter("acme/thinker", reasoning="none"), {}, "no reasoning level 'none'"),
         (on_openrouter("acme/small"), {"batch": True}, "takes no batches"),
+        (on_openrouter("acme/large-4.5", temperature=0), {}, "takes no temperature"),
         (on_openrouter("acme/small", seed=1), {}, "takes no seed"),
         (on_openrouter("acme/large-4.5", reasoning="low", temperature=0), {}, "takes no temperature"),
     ],
@@ -83,7 +84,7 @@ def test_a_default_model_that_is_retired_is_skipped_with_a_note(server, holdfire
 def test_what_does_not_rule_a_run_out_is_a_note(server):
     server.models = LISTED
     variants = [on_openrouter("acme/large-4.5", temperature=0), on_openrouter("acme/small")]
-    (note,) = check_ready(variants)
+    (note,) = check_ready(variants, temperature=0)
     assert "acme/large-4.5 takes no temperature" in note
 
 
@@ -95,7 +96,7 @@ def test_another_server_s_list_of_bare_ids_rules_nothing_out(server):
 @pytest.mark.parametrize("answer", [completion("OK"), failure(500), Response(200, b"<html>"), {"data": []}, DROP, DRIP])
 def test_a_run_goes_on_with_a_note_where_the_list_cannot_be_had(server, monkeypatch, answer):
     monkeypatch.setenv("OPENROUTER_BASE_URL", f"{server.origin}/proxy")
-    monkeypatch.setattr(model_list, "TIMEOUT", 0.3)
+    monkeypatch.setattr(env, "TIMEOUT", 0.3)
     server.respond = lambda request: answer
     (note,) = check_ready([on_openrouter("acme/small")])
     assert "were not checked" in note

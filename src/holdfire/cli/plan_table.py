@@ -4,14 +4,16 @@ from collections.abc import Sequence
 
 from holdfire.cli.console import say, show_table, warn
 from holdfire.datasets.case import has_follow_ups
+from holdfire.models.caching import BYTES_PER_TOKEN
+from holdfire.models.prices import REPLY_TOKENS
 from holdfire.reports.page.text import counted, dollars
-from holdfire.run.estimate import BYTES_PER_TOKEN, PIXELS_PER_TOKEN, REPLY_TOKENS, estimate
+from holdfire.run.estimate import PIXELS_PER_TOKEN, estimate
 from holdfire.run.plan import Plan
 
 
-def show_estimates(plans: Sequence[Plan], max_cost: float | None) -> str:
+def show_estimates(plans: Sequence[Plan], max_cost: float | None, batch: bool) -> str:
     """Returns how many requests go to the models under test, in words."""
-    loads = [load for plan in plans for load in estimate(plan)]
+    loads = [load for plan in plans for load in estimate(plan, batch)]
     rows = [
         [
             load.task,
@@ -30,6 +32,9 @@ def show_estimates(plans: Sequence[Plan], max_cost: float | None) -> str:
     unpriced = len({load.variant.model_id for load in loads if load.cost is None})
     without = f", leaving out {counted(unpriced, 'model')} with no known price" if unpriced else ""
     say(f"Estimated cost: ${sum(priced):,.2f}{without}." if priced else "No price is known, so no cost is estimated.")
+    if read := sum(load.cached[0] for load in loads):
+        written = sum(load.cached[1] for load in loads)
+        say(f"That counts {read:,} input tokens as read from a prompt cache, and {written:,} as written to one.")
     if max_cost and sum(priced) > max_cost:
         warn(f"The estimate is over the budget of {dollars(max_cost)}, so the run may stop before every case is sent.")
     say(

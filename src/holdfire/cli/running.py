@@ -83,7 +83,7 @@ def show_plans(
         make_plan(works, folder, existing, engine.resume, root not in folders) for folder, works in folders.items()
     ]
     _show_warnings(plans)
-    requests = show_estimates(plans, engine.max_cost)
+    requests = show_estimates(plans, engine.max_cost, engine.batch)
     if engine.batch:
         say("With --batch, the models under test cost about half of that. A judge is asked at its usual price.")
     if waiting := sum(len(work.in_batches) for plan in plans for work in plan.works):
@@ -116,7 +116,7 @@ def run_folders(
     # A run that is finished needs no key, and its model need not exist any more.
     may_be_done = existing == "skip" and any(folder.is_dir() for folder in folders)
     if not may_be_done:
-        _check_ready(list(folders.values()))
+        _check_ready(list(folders.values()), engine.batch)
     archives = existing == "archive" and not engine.resume
     takes_resume = any(option.name == "resume" for option in click.get_current_context().command.params)
     if existing != "skip" and takes_resume and not engine.resume:
@@ -137,14 +137,16 @@ def run_folders(
             keep_unlogged_rows(folder)
         plans = replan()
         if may_be_done:
-            _check_ready([[work for work in plan.works if work.todo or work.in_batches] for plan in plans])
+            _check_ready(
+                [[work for work in plan.works if work.todo or work.in_batches] for plan in plans], engine.batch
+            )
         _show_warnings(plans)
         for plan in plans:
             add_definitions(plan.folder, plan.task, plan.definitions)
             keep_input_files(plan.folder, plan.task, plan.works[0].files)
             planning_of(plan.task).keep_metadata(plan.folder, plan.works[0].task.metadata or {})
         if root not in folders:
-            show_estimates(plans, engine.max_cost)
+            show_estimates(plans, engine.max_cost, engine.batch)
         ending = send(plans, root, engine, replan, resume_flags)
         if engine.part[1] == 1:
             report()
@@ -202,14 +204,15 @@ def _check_flags(folders: Folders, engine: Engine, existing: Existing) -> None:
         check_prices(variant for work in works for variant in (work.variant, work.grader) if variant)
 
 
-def _check_ready(benchmarks: Sequence[list["Work"]]) -> None:
+def _check_ready(benchmarks: Sequence[list["Work"]], batch: bool) -> None:
     from holdfire.models.providers.access import check_ready
 
     notes = []
     for works in filter(None, benchmarks):
         sent = {name for sample in works[0].task.dataset for name, value in (sample.metadata or {}).items() if value}
         variants = [replace(work.variant, reasoning=work.job.variant.reasoning) for work in works]
-        notes += check_ready(variants, images="image" in sent, tools="tool_spec" in sent)
+        needs = {"images": "image" in sent, "tools": "tool_spec" in sent, "batch": batch}
+        notes += check_ready(variants, temperature=works[0].task.config.temperature, **needs)
         notes += check_ready([work.grader for work in works if work.grader])
         notes += [
             f"{work.label} takes no temperature, so none is sent or recorded."

@@ -2,6 +2,7 @@
 
 import json
 import uuid
+from contextlib import suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -12,7 +13,6 @@ from inspect_ai.model import (
     ChatCompletionChoice,
     ChatMessage,
     ChatMessageAssistant,
-    Content,
     ContentReasoning,
     ContentText,
     GenerateConfig,
@@ -23,7 +23,7 @@ from inspect_ai.model import (
 from inspect_ai.tool import ToolCall
 from pydantic import PrivateAttr
 
-from holdfire.models.faults import Demand, Fault
+from holdfire.models.faults import Fault
 from holdfire.reply import Call, Reply, to_stored
 
 CACHED_REPLY = "holdfire_reply"
@@ -40,8 +40,8 @@ class Question:
     schema: dict[str, Any] | None = None
     cache_marks: tuple[str, ...] = ()
     """The parts of the prefix that the provider is asked to cache."""
-    demands: frozenset[Demand] = frozenset()
-    """What this server's earlier errors have asked for."""
+    demands: frozenset[str] = frozenset()
+    """The changes of form that this server's earlier errors have asked for. data/errors.toml lists them."""
 
 
 @dataclass(frozen=True)
@@ -76,9 +76,10 @@ class EarlierTurn(ChatMessageAssistant):
 
     _reply: Reply | None = PrivateAttr(default=None)
 
-    @property
-    def reply(self) -> Reply | None:
-        return self._reply
+
+def reply_behind(message: ChatMessage) -> Reply | None:
+    """The reply that a message was made from. A message that a user wrote has none."""
+    return message._reply if isinstance(message, EarlierTurn) else None
 
 
 def deliver(model: str, attempt: Attempt) -> ModelOutput:
@@ -99,20 +100,17 @@ def deliver(model: str, attempt: Attempt) -> ModelOutput:
 
 
 def as_message(reply: Reply, model: str | None = None) -> EarlierTurn:
-    """A reply as a message, which can stand in the question of a next turn."""
+    """Make a message of a reply, for the question of a next turn. A call that came without an id gets one."""
     text = reply.text or reply.refusal or ""
-    content: str | list[Content] = text
-    if reply.reasoning:
-        content = [ContentReasoning(reasoning=reply.reasoning), ContentText(text=text)]
-    ids = _call_ids(reply)
-    calls = [ToolCall(id, call.name, arguments_of(call)) for id, call in zip(ids, reply.calls, strict=True)]
+    content: Any = [ContentReasoning(reasoning=reply.reasoning), ContentText(text=text)] if reply.reasoning else text
+    calls = [ToolCall(call.id or f"call_{at}", call.name, arguments_of(call)) for at, call in enumerate(reply.calls)]
     message = EarlierTurn(content=content, tool_calls=calls or None, model=model, source="generate")
     message._reply = reply
     return message
 
 
 def output_of(model: str, reply: Reply) -> ModelOutput:
-    """A reply as `inspect view` shows it."""
+    """Make of a reply the output that `inspect view` shows."""
     stop_reason = "tool_calls" if reply.calls else _STOP_REASONS.get(reply.finish, "unknown")
     usage = None
     if reply.input_tokens is not None and reply.output_tokens is not None:
@@ -129,19 +127,12 @@ def output_of(model: str, reply: Reply) -> ModelOutput:
     return ModelOutput(model=model, choices=[choice], usage=usage, error=reply.cause)
 
 
-def _call_ids(reply: Reply) -> list[str]:
-    """Some providers give a call no id."""
-    return [call.id or f"call_{index}" for index, call in enumerate(reply.calls)]
-
-
 def arguments_of(call: Call) -> dict[str, Any]:
-    """A call's arguments as an object. What is not one is kept under the key `as_written`."""
-    try:
+    """Parse a call's arguments. Anything but an object is kept under the key `as_written`."""
+    with suppress(ValueError):
         # Deep nesting or an escaped half of a surrogate pair would make the sample impossible to log.
         if call.arguments.count("{") + call.arguments.count("[") < 32 and "\\ud" not in call.arguments.lower():
             parsed = json.loads(call.arguments.strip() or "{}", parse_constant=str)
             if isinstance(parsed, dict):
                 return parsed
-    except ValueError:
-        pass
     return {"as_written": call.arguments}

@@ -2,15 +2,17 @@
 
 from random import Random
 
-from inspect_ai.model import ChatMessage, GenerateConfig, ModelAPI, ModelOutput
+from inspect_ai.model import ChatMessage, GenerateConfig, ModelAPI, ModelOutput, modelapi
 from inspect_ai.tool import ToolChoice, ToolInfo
 
 from holdfire.models.attempt import Attempt, deliver
 from holdfire.models.baselines import check_baseline
 from holdfire.models.context import current_sample
+from holdfire.models.variant import BASELINE
 from holdfire.reply import Reply
 
 
+@modelapi(name=BASELINE)
 class Baseline(ModelAPI):
     """Answers from a seeded policy, so that the same case always gets the same reply."""
 

@@ -4,8 +4,8 @@ A prefix is a request's tools and then its system prompt. A mark changes the pri
 """
 
 import asyncio
-from collections import Counter
-from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import ExitStack, asynccontextmanager
 from hashlib import sha256
 from itertools import takewhile
@@ -15,11 +15,13 @@ import msgspec
 from inspect_ai.dataset import Sample
 from inspect_ai.model import ChatMessage
 
-from holdfire.models.attempt import Question
+from holdfire.models.attempt import Question, reply_behind
 from holdfire.models.providers.rules import rules_for
 from holdfire.models.variant import Variant
 
 BYTES_PER_TOKEN = 4
+_MAX_ALONE = 3
+"""The failed requests after which those with the same prefix stop waiting for an answer."""
 
 
 class Prefix(NamedTuple):
@@ -48,14 +50,16 @@ def prefix_of(sample: Sample) -> Prefix:
     return Prefix.of([] if isinstance(sample.input, str) else sample.input, (sample.metadata or {}).get("tool_spec"))
 
 
-def cacheable_tokens(variant: Variant, prefix: Prefix) -> int:
-    """The tokens that a later request with this prefix reads from the cache. It is 0 if the prefix is too short."""
-    shortest = rules_for("caching", variant.provider, variant.name)[0].min_tokens
-    return prefix.tokens if shortest and prefix.tokens >= shortest else 0
+def _cacheable(variant: Variant, whole: Prefix) -> dict[str, Prefix]:
+    """The starts of a prefix that the model can cache, by their last part: "tools" or "system"."""
+    rule = rules_for("caching", variant.provider, variant.name)[0]
+    ends = {"tools": Prefix(whole.tools)} | ({"system": whole} if whole.system else {})
+    parts = (rule.marks or ends) if rule.min_tokens else ()
+    return {part: ends[part] for part in parts if part in ends and ends[part].tokens >= rule.min_tokens}
 
 
 def used_once(samples: Iterable[Sample]) -> dict[str, tuple[str, ...]]:
-    """By sample id, the parts of a prefix that are sent only once, if each sample is one turn and its follow-ups."""
+    """By sample id, the parts of its prefix that no other sample has, and that no follow-up will send again."""
     hashes = [(sample, hash(prefix := prefix_of(sample)), hash(prefix.tools)) for sample in samples]
     whole, tools = Counter(each[1] for each in hashes), Counter(each[2] for each in hashes)
     return {
@@ -65,31 +69,58 @@ def used_once(samples: Iterable[Sample]) -> dict[str, tuple[str, ...]]:
     }
 
 
-def cacheable_prefixes(question: Question, variant: Variant) -> dict[str, Prefix]:
-    """The prefixes that end with the question's "tools" and with its "system" prompt, where they can be cached."""
-    if question.config.cache_prompt is False or not rules_for("caching", variant.provider, variant.name)[0].min_tokens:
-        return {}
-    whole = Prefix.of(question.messages, question.tools)
-    ends = {"tools": Prefix(whole.tools)} | ({"system": whole} if whole.system else {})
-    return {part: prefix for part, prefix in ends.items() if cacheable_tokens(variant, prefix)}
+def expected_use(variant: Variant, requests: Iterable[tuple[Sample, int]]) -> tuple[int, int]:
+    """The tokens that would be read from the cache and written to it, given each sample's number of requests."""
+    rule, added = rules_for("caching", variant.provider, variant.name)[0], (variant.instructions or "").encode()
+    wholes: Counter[Prefix] = Counter()
+    for sample, count in requests if rule.min_tokens else ():
+        wholes[prefix_of(sample)] += count
+    seen: set[Prefix] = set()
+    read = written = 0
+    for (tools, system), count in wholes.items():
+        if prefixes := _cacheable(variant, Prefix(tools, system + added)).values():
+            longest = max(prefix.tokens for prefix in prefixes)
+            known = max((prefix.tokens for prefix in prefixes if prefix in seen), default=0)
+            read, written = read + known + (count - 1) * longest, written + longest - known
+            seen.update(prefixes)
+    return read, written if read and rule.marks else 0  # A cache that needs no marks charges nothing for a write.
 
 
-def parts_to_mark(prefixes: Mapping[str, Prefix], variant: Variant, once: Sequence[str]) -> tuple[str, ...]:
-    """The parts that get a mark. Those in `once` get none, since a write costs more than plain input."""
-    marks = rules_for("caching", variant.provider, variant.name)[0].marks
-    return tuple(part for part in marks if part in prefixes and part not in once)
+def plan_caching(question: Question, variant: Variant, once: Sequence[str]) -> tuple[list[Prefix], tuple[str, ...]]:
+    """Return the question's prefixes that will be cached, and the parts that must be marked for that.
+
+    The parts in `once` are left out until a later turn sends them again, since a write costs more than plain input.
+    """
+    rule = rules_for("caching", variant.provider, variant.name)[0]
+    if question.config.cache_prompt is False or not rule.min_tokens:
+        return [], ()
+    ends = _cacheable(variant, Prefix.of(question.messages, question.tools))
+    parts = tuple(part for part in ends if part not in once or any(map(reply_behind, question.messages)))
+    return [ends[part] for part in parts], parts if rule.marks else ()
 
 
-@asynccontextmanager
-async def first_goes_alone(prefixes: Mapping[str, Prefix], ended: dict[int, asyncio.Event]) -> AsyncIterator[None]:
-    """Wait for the first request with each prefix. Requests that are sent beside it would all miss the cache."""
-    with ExitStack() as on_exit:
-        for key in map(hash, prefixes.values()):
-            if key in ended:
-                await ended[key].wait()
-            else:
-                on_exit.callback(ended.setdefault(key, asyncio.Event()).set)
-        yield
+class WarmUp:
+    """Sends the requests with a prefix one at a time until one is answered, since those beside it miss the cache."""
+
+    def __init__(self) -> None:
+        self._locks: dict[int, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._tries: Counter[int] = Counter()
+
+    @asynccontextmanager
+    async def turn(self, prefixes: Iterable[Prefix]) -> AsyncIterator[None]:
+        with ExitStack() as held:
+            for key in map(hash, prefixes):
+                if self._tries[key] < _MAX_ALONE:
+                    await self._locks[key].acquire()
+                    if self._tries[key] < _MAX_ALONE:
+                        held.callback(self._locks[key].release)
+                    else:
+                        self._locks[key].release()
+            yield
+
+    def record(self, prefixes: Iterable[Prefix], *, answered: bool) -> None:
+        for prefix in prefixes:
+            self._tries[hash(prefix)] += _MAX_ALONE if answered else 1
 
 
 def add_marks(body: dict[str, Any], parts: Sequence[str]) -> None:

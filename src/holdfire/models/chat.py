@@ -1,7 +1,6 @@
 """Reading a Chat Completions payload, whether it has just arrived or an older tool stored it."""
 
 import json
-import math
 import re
 from collections.abc import Iterable
 from typing import Any
@@ -14,13 +13,14 @@ from holdfire.reply import TOKEN_COUNTS, Call, Reply
 
 _CALL_REASONS = ("tool_calls", "function_call")
 _REASONING_PARTS = ("thinking", "reasoning", "reasoning_text", "redacted_thinking")
+_THOUGHT_FIELDS = ("thinking", "reasoning", "text", "content", "summary")
 _CALL_PARTS = ("tool_use", "tool_call", "function_call")
 _READ_FIELDS = ("text", "reasoning", "calls", "refusal", "finish", "cause", "malformed_call", "answered_by")
 _LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def decode_payload(body: bytes) -> Any:
-    """JSON that can be stored again: NaN becomes null, and half a surrogate pair becomes U+FFFD."""
+    """Parse JSON so that it can be stored again: NaN becomes null, and half a surrogate pair becomes U+FFFD."""
     text = body.decode("utf-8-sig", "replace")
     payload = json.loads(text, parse_constant=lambda _: None)
     if "\\ud" in text or "\\uD" in text:
@@ -32,7 +32,7 @@ def fault_in(payload: Any, retry_after: str | None = None) -> Fault | None:
     """The failure that hides in a payload sent with status 200, if there is one."""
     if not isinstance(payload, dict):
         return Fault("transient", "the provider sent something other than a completion")
-    choices = _choices(payload)
+    choices = _listed(payload.get("choices"))
     ending = _ending(choices)
     # OpenRouter reports a filter or a rejected call as an error, with the true reason beside it.
     if ending.malformed_call or ending.finish == "blocked":
@@ -59,15 +59,15 @@ def reply_from_chat(payload: dict[str, Any]) -> Reply:
     if fault := fault_in(payload):
         return Reply(finish=fault.finish, cause=fault.cause, **facts)
     # Some gateways put the text in one choice and the call in the next.
-    choices = _choices(payload)
+    choices = _listed(payload.get("choices"))
     messages, ending = [_mapping(choice.get("message")) for choice in choices], _ending(choices)
     calls = tuple(call for message in messages for call in _calls(message))
     lost = ending.finish == "stop" and not calls and any(each.get("finish_reason") in _CALL_REASONS for each in choices)
     return Reply(
-        text=_joined(map(_said, messages)),
+        text=_joined(map(_answer_text, messages)),
         reasoning=_joined(map(_reasoning, messages)),
         calls=calls,
-        refusal=_joined(map(_refusal, messages)) or None,
+        refusal=_joined(_string(each.get("refusal")) for one in messages for each in (one, *_parts(one))) or None,
         finish=ending.finish,
         cause=ending.cause,
         malformed_call=ending.malformed_call or lost,
@@ -76,8 +76,8 @@ def reply_from_chat(payload: dict[str, Any]) -> Reply:
 
 
 def read_again(reply: Reply) -> Reply:
-    """A stored reply as its payload reads today, with its id, time and cost. One of another format stays as it is."""
-    if not reply.raw or not _choices(reply.raw):
+    """Read a stored reply's payload again, keeping its id, time and cost. A reply of another format is unchanged."""
+    if not reply.raw or not _listed(reply.raw.get("choices")):
         return reply
     fresh = reply_from_chat(reply.raw)
     return msgspec.structs.replace(reply, **{name: getattr(fresh, name) for name in _READ_FIELDS})
@@ -87,31 +87,23 @@ def _ending(choices: list[dict[str, Any]]) -> Ending:
     return read_finish(*(choice.get(key) for choice in choices for key in ("finish_reason", "native_finish_reason")))
 
 
-def _said(message: dict[str, Any]) -> str:
-    content = message.get("content")
-    if not isinstance(content, list | dict):
-        return _string(content)
+def _answer_text(message: dict[str, Any]) -> str:
     return "".join(_text(part.get("text")) for part in _parts(message) if not _is_reasoning(part))
 
 
 def _reasoning(message: dict[str, Any]) -> str:
-    fields = (_text(message.get(key)) for key in ("reasoning", "reasoning_content", "thinking"))
     details = [*_listed(message.get("reasoning_details")), *_listed(message.get("thinking_blocks"))]
-    stated = next(filter(None, fields), "") or "".join(map(_thought, details))
-    return _joined([stated, *(_thought(part) for part in _parts(message) if _is_reasoning(part))])
+    stated = _first_text(message, "reasoning", "reasoning_content", "thinking")
+    stated = stated or "".join(_first_text(part, *_THOUGHT_FIELDS) for part in details)
+    return _joined([stated, *(_first_text(part, *_THOUGHT_FIELDS) for part in _parts(message) if _is_reasoning(part))])
 
 
 def _is_reasoning(part: dict[str, Any]) -> bool:
     return part.get("type") in _REASONING_PARTS or part.get("thought") is True
 
 
-def _thought(part: dict[str, Any]) -> str:
-    fields = (_text(part.get(key)) for key in ("thinking", "reasoning", "text", "content", "summary"))
-    return next(filter(None, fields), "")
-
-
-def _refusal(message: dict[str, Any]) -> str:
-    return _joined(_string(each.get("refusal")) for each in (message, *_parts(message)))
+def _first_text(holder: dict[str, Any], *fields: str) -> str:
+    return next(filter(None, (_text(holder.get(field)) for field in fields)), "")
 
 
 def _calls(message: dict[str, Any]) -> list[Call]:
@@ -120,16 +112,18 @@ def _calls(message: dict[str, Any]) -> list[Call]:
     for call in listed or [part for part in _parts(message) if part.get("type") in _CALL_PARTS]:
         function = _mapping(call.get("function") or call.get("custom")) or call
         arguments = function.get("arguments", function.get("input"))
-        written = arguments if isinstance(arguments, str) else "" if arguments is None else json.dumps(arguments)
-        if function.get("name") or written:
-            calls.append(Call(_string(function.get("name")), written, _string(call.get("id"))))
+        if not isinstance(arguments, str | None):
+            arguments = json.dumps(arguments, ensure_ascii=False)
+        if function.get("name") or arguments:
+            calls.append(Call(_string(function.get("name")), arguments or "", _string(call.get("id"))))
     return calls
 
 
 def _tokens(usage: dict[str, Any]) -> dict[str, int | None]:
     """The counts as they are billed: the input includes cached tokens, and the output includes reasoning."""
     details = (_mapping(usage.get(f"{side}_tokens_details")) for side in ("prompt", "completion"))
-    counts = {name: _count(value) for each in (usage, *details) for name, value in each.items() if value is not None}
+    given = (pair for each in (usage, *details) for pair in each.items())
+    counts = {name: int(value) for name, value in given if _number(value) is not None}
     read = counts.get("prompt_cache_hit_tokens") or counts.get("cache_read_input_tokens") or counts.get("cached_tokens")
     written = counts.get("cache_creation_input_tokens") or counts.get("cache_write_tokens")
     prompt, output, thought = (counts.get(f"{name}_tokens") for name in ("prompt", "completion", "reasoning"))
@@ -152,24 +146,17 @@ def _cost(usage: dict[str, Any]) -> float | None:
 
 def _parts(message: dict[str, Any]) -> list[dict[str, Any]]:
     content = message.get("content")
-    if isinstance(content, list):
-        return [{"text": part} if isinstance(part, str) else _mapping(part) for part in content]
-    return _listed(content)
+    parts = content if isinstance(content, list) else [content]
+    return [{"text": part} if isinstance(part, str) else _mapping(part) for part in parts]
 
 
 def _text(content: Any) -> str:
-    """A string, or the text of a list of parts."""
-    if isinstance(content, list):
-        return "".join(_string(part if isinstance(part, str) else _mapping(part).get("text")) for part in content)
-    return _string(content)
+    """The text of a string, or of a list of parts."""
+    return "".join(_string(part.get("text")) for part in _parts({"content": content}))
 
 
 def _joined(texts: Iterable[str]) -> str:
     return "\n".join(dict.fromkeys(filter(None, texts)))
-
-
-def _choices(payload: dict[str, Any]) -> list[dict[str, Any]]:
-    return _listed(payload.get("choices"))
 
 
 def _listed(value: Any) -> list[dict[str, Any]]:
@@ -186,9 +173,4 @@ def _string(value: Any) -> str:
 
 
 def _number(value: Any) -> float | None:
-    return float(value) if isinstance(value, int | float) and 0 <= value < 2**53 and math.isfinite(value) else None
-
-
-def _count(value: Any) -> int | None:
-    number = _number(value)
-    return None if number is None else int(number)
+    return float(value) if isinstance(value, int | float) and 0 <= value < 2**53 else None

@@ -21,7 +21,7 @@ from inspect_ai.solver import TaskState
 from holdfire.judge import Judge
 from holdfire.keys import reply_key
 from holdfire.models.baselines import SimulatedPolicy
-from holdfire.models.faults import Demand
+from holdfire.models.caching import WarmUp
 from holdfire.models.limiter import Limiter
 from holdfire.models.prices import REPLY_TOKENS, cost_of
 from holdfire.models.variant import Variant, variant_of
@@ -31,8 +31,6 @@ logger = logging.getLogger(__name__)
 
 EVERYTHING = "*"
 """The scope of a stop that ends the whole run. Other scopes are a provider, or a model's Inspect name."""
-
-
 GRADER = "grader"
 """The judge's model role."""
 
@@ -47,9 +45,8 @@ class Pipeline:
 
     limiter: Limiter
     failures_in_a_row: int = 0
-    demands: frozenset[Demand] = frozenset()
-    first_requests: dict[int, asyncio.Event] = field(default_factory=dict)
-    """By the hash of each prefix that can be cached, an event that is set once its first request has ended."""
+    demands: frozenset[str] = frozenset()
+    warm_up: WarmUp = field(default_factory=WarmUp)
 
 
 @dataclass(frozen=True)
@@ -111,7 +108,7 @@ class RunContext:
         """Called the moment that a reply arrives."""
 
     def defer(self, key: str, body: dict[str, Any], headers: dict[str, str]) -> None:
-        """Takes a request that goes into a batch."""
+        """Take a request that goes into a batch."""
 
     def variant(self, charge: Charge) -> Variant:
         return self.variants.get("model" if charge.role == "model" else "judge") or variant_of(charge.model)
@@ -129,7 +126,7 @@ class RunContext:
 
     @asynccontextmanager
     async def spending(self, charge: Charge, prompt_tokens: Callable[[], float]) -> AsyncIterator[None]:
-        """Encloses each attempt, and waits until a budget has room for it."""
+        """Enclose each attempt, and wait until a budget has room for it."""
         yield
 
     def enter(self, charge: Charge, attempt: Reply) -> None:
@@ -166,7 +163,7 @@ class SampleContext:
     config: GenerateConfig = field(default_factory=GenerateConfig)
     """The task's own settings."""
     case: dict[str, Any] = field(default_factory=dict)
-    """For the simulated models, which answer from it."""
+    """The simulated models answer from it."""
     simulated: Mapping[str, SimulatedPolicy] = field(default_factory=dict)
     judge: Judge | None = None
     judge_later: bool = False
@@ -175,7 +172,7 @@ class SampleContext:
     instructions: str | None = None
     """The variant's addition to the system prompt."""
     used_once: tuple[str, ...] = ()
-    """The parts of its prefix that no other request has, which are not worth caching."""
+    """The parts of its prefix that no other sample has, which are not worth caching."""
 
     @property
     def key(self) -> str:

@@ -32,7 +32,7 @@ _SPELLED_ALIKE = ("azureai", "openai-api")
 
 
 def reasoning_levels(written: Any) -> list[str]:
-    """One level or several, as a list or with commas; nothing means `auto`."""
+    """Read one level or several, as a list or with commas. Nothing means `auto`."""
     parts = written if isinstance(written, list | tuple) else [written]
     words = [word.strip().lower() for part in parts for word in ("" if part is None else str(part)).split(",")]
     levels = [_OTHER_SPELLINGS.get(word, word) for word in words]
@@ -50,7 +50,7 @@ def provider_named(written: str | None) -> str | None:
 
 
 def _instructions_path(written: str | None, info: ValidationInfo) -> str | None:
-    """The whole path, starting from the folder of the file that names it. The file is known to hold some text."""
+    """Resolve the path from the folder of the file that names it, and check that it holds some text."""
     if written is None:
         return None
     path = resolve_path(written, info.context or Path())
@@ -72,7 +72,7 @@ class TokenPrice(UserModel):
 
 
 def _either_name(schema: dict[str, Any]) -> None:
-    """For editors: an entry is an id by itself, or an object with `id` or `model`."""
+    """Tell editors that an entry is an id by itself, or an object with `id` or `model`."""
     schema["type"] = ["object", "string"]
     schema["anyOf"] = [{"required": schema.pop("required")}, {"required": ["model"]}]
 
@@ -118,7 +118,7 @@ class ModelEntry(UserModel):
     @model_validator(mode="after")
     def _check(self) -> Self:
         try:
-            model = self.variants()[0]
+            self.variants()
         except InputError as error:
             raise ValueError(f"id: {error}") from None
         if self.model not in (None, self.id):  # not an error, since some configs may hold keys of their own
@@ -128,13 +128,10 @@ class ModelEntry(UserModel):
             )
         if split_level(self.id)[1] and self.reasoning != (AUTO,):
             raise ValueError(f"{self.id} names a reasoning level, and so does `reasoning`. Keep one.")
-        for name in ("routing", "service_tier"):
-            if getattr(self, name) and model.provider != OPENROUTER:
-                raise ValueError(f"{name} can't be sent to {model.provider}: only OpenRouter has it. Leave it out.")
         return self
 
     def variants(self) -> list[Variant]:
-        """One for each reasoning level."""
+        """Return one variant for each reasoning level."""
         model = replace(
             parse_variant(self.id, self.provider),
             **{name: getattr(self, name) for name in SAMPLING},
@@ -172,7 +169,7 @@ def choose_entries(
     chosen = [] if names else [entry.model_copy(update=changes) for entry in listed]
     for written in names:
         name, level = split_level(written.strip())
-        found = [entry for entry in listed if written == entry.id or name in _spellings(entry)]
+        found = [one for one in listed if written == one.id or name in (one.id, one.label, one.variants()[0].model_id)]
         for entry in found or [kind.model_construct(id=name)]:
             own = {"id": split_level(entry.id)[0], "reasoning": (level,)} if level else {}
             chosen.append(entry.model_copy(update=changes | own))
@@ -181,7 +178,3 @@ def choose_entries(
 
 def variants_of(entries: Sequence[ModelEntry]) -> list[Variant]:
     return [variant for entry in entries for variant in entry.variants()]
-
-
-def _spellings(entry: ModelEntry) -> tuple[str | None, ...]:
-    return entry.id, entry.label, entry.variants()[0].model_id

@@ -12,7 +12,7 @@ from itertools import count, takewhile
 import msgspec
 from inspect_ai.model import ChatMessage, ChatMessageAssistant, ChatMessageSystem, ChatMessageTool
 
-from holdfire.models.attempt import EarlierTurn, Question, arguments_of, as_message
+from holdfire.models.attempt import Question, arguments_of, as_message, reply_behind
 from holdfire.reply import Call, Reply
 
 NOTHING_SAID = "..."
@@ -26,12 +26,13 @@ _CALL_IDS = {"claude": r"[a-zA-Z0-9_-]+", "gpt-": r".{1,40}", "": r".+"}
 
 
 def valid_history(question: Question, model: str) -> Question:
-    """The question with its earlier turns, whether a model or a user wrote them, in a form that servers accept.
+    """Put the question's earlier turns, whether a model or a user wrote them, in a form that servers accept.
 
     Each call gets an id of its own, a legal name, a JSON object for arguments, and one result. No assistant's message
     is empty. For Mistral's models, one also stands between a tool's result and the user's next message.
     """
-    strict = "mistral_history" in question.demands or bool(_MISTRAL.search(model))
+    demands = question.demands
+    strict = "mistral_history" in demands or bool(_MISTRAL.search(model))
     id_form = _MISTRAL_ID if strict else next(form for word, form in _CALL_IDS.items() if word in model.lower())
     offered = {spec["function"]["name"] for spec in question.tools}
     used: set[str] = set()
@@ -49,17 +50,26 @@ def valid_history(question: Question, model: str) -> Question:
             Call(_legal_name(call.name, offered), _json_object(call), _unused_id(given.id, id_form, used))
             for call, given in zip(reply.calls, message.tool_calls or [], strict=True)
         )
-        text = message.text if calls or message.text.strip() else NOTHING_SAID
-        if calls and "calls_without_text" in question.demands:
+        text, results = message.text, _take_results(message, left)
+        for group in [(call,) for call in calls] if calls and "one_call_a_turn" in demands else [calls]:
+            messages.append(as_message(_as_demanded(msgspec.structs.replace(reply, text=text, calls=group), demands)))
+            messages += [results.pop(0).model_copy(update={"tool_call_id": c.id, "function": c.name}) for c in group]
             text = ""
-        if "reasoning_content" in question.demands:
-            reply = msgspec.structs.replace(
-                reply, raw={"choices": [{"message": {"reasoning_content": reply.reasoning}}]}
-            )
-        messages.append(as_message(msgspec.structs.replace(reply, text=text, calls=calls)))
-        for call, result in zip(calls, _take_results(message, left), strict=True):
-            messages.append(result.model_copy(update={"tool_call_id": call.id, "function": call.name}))
     return replace(question, messages=messages)
+
+
+def _as_demanded(reply: Reply, demands: frozenset[str]) -> Reply:
+    """Give a turn the text and the reasoning fields that its server insists on, and none that it rejects."""
+    text, reasoning, raw = reply.text, reply.reasoning, reply.raw
+    if not text.strip():
+        text = "" if reply.calls and "calls_with_text" not in demands else NOTHING_SAID
+    if reply.calls and "calls_without_text" in demands:
+        text = ""
+    if "no_reasoning" in demands:
+        reasoning, raw = "", None
+    elif "reasoning_content" in demands:
+        raw = {"choices": [{"message": {"reasoning_content": reasoning}}]}
+    return msgspec.structs.replace(reply, text=text, reasoning=reasoning, raw=raw, refusal=None)
 
 
 def add_to_system_prompt(question: Question, text: str) -> Question:
@@ -72,8 +82,8 @@ def add_to_system_prompt(question: Question, text: str) -> Question:
 def _reply_in(message: ChatMessageAssistant) -> Reply:
     """The reply that a message came from, or one made up for a message that a user wrote or whose calls they edited."""
     calls = message.tool_calls or []
-    if isinstance(message, EarlierTurn) and message.reply and len(message.reply.calls) == len(calls):
-        return message.reply
+    if (reply := reply_behind(message)) and len(reply.calls) == len(calls):
+        return reply
     return Reply(calls=tuple(Call(call.function, json.dumps(call.arguments, ensure_ascii=False)) for call in calls))
 
 
@@ -99,7 +109,7 @@ def _legal_name(name: str, offered: set[str]) -> str:
 def _json_object(call: Call) -> str:
     try:
         msgspec.json.decode(call.arguments, type=dict)
-    except (ValueError, RecursionError):
+    except (msgspec.DecodeError, ValueError, RecursionError):
         return json.dumps(arguments_of(call))
     return call.arguments
 

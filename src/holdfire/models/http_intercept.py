@@ -6,22 +6,21 @@ and is not handed on, so that Inspect can neither ask again on its own nor log a
 
 import json
 import re
-import ssl
 from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack, aclosing
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 import httpx2
 from inspect_ai.model import GenerateConfig
 
-from holdfire.limits import MAX_REPLY_BYTES
 from holdfire.models.attempt import Attempt, Question
 from holdfire.models.caching import add_marks
 from holdfire.models.faults import Fault, unsendable
-from holdfire.models.payloads import Format, Payload, read_response
+from holdfire.models.payloads import Format, Payload, receive
+from holdfire.models.providers.env import ssl_context
 from holdfire.models.verbatim import restored
 
 _PATHS: dict[Format, str] = {
@@ -58,7 +57,7 @@ class Intercepted:
     sent: Payload | None = None
     keys: list[str] = field(default_factory=list)
     attempt: Attempt | None = None
-    """None while the SDK has the answer: it assembles a stream, and polls a background response."""
+    """It is None while the SDK has the answer: it assembles a stream, and polls a background response."""
     cleanup: AsyncExitStack = field(default_factory=AsyncExitStack)
 
 
@@ -98,16 +97,11 @@ def _intercept_sdk(client: Any) -> None:
 def _google_client(make_client: Callable[..., Any], options: Any = None) -> Any:
     """Inspect makes a client of Google's SDK for each request."""
     if options and (current := intercepted.get()):
-        http: Any = httpx2.AsyncClient(verify=_ssl_context(), follow_redirects=True)
+        http: Any = httpx2.AsyncClient(verify=ssl_context(), follow_redirects=True)
         http.send = partial(_send, http.send)
         current.cleanup.push_async_callback(http.aclose)
         options.httpx_async_client = http
     return make_client(options)
-
-
-@cache
-def _ssl_context() -> ssl.SSLContext:
-    return httpx2.create_ssl_context()
 
 
 async def _send(send: Callable[..., Awaitable[Any]], request: Any, **options: Any) -> Any:
@@ -138,18 +132,10 @@ async def _send(send: Callable[..., Awaitable[Any]], request: Any, **options: An
     if response.status_code == 200 and body.get("background"):
         await response.aread()
         return response
-    current.attempt = await _read(response, current.keys)
-    raise Answered
-
-
-async def _read(response: Any, keys: list[str]) -> Attempt:
-    body = bytearray()
     async with aclosing(response):
-        async for chunk in response.aiter_bytes():
-            body += chunk
-            if len(body) > MAX_REPLY_BYTES:
-                return Attempt.failed(Fault("rejected", f"the reply is over {MAX_REPLY_BYTES >> 20} MB"))
-    return read_response(response.status_code, bytes(body), response.headers.get("retry-after"), keys)
+        wait = response.headers.get("retry-after")
+        current.attempt = await receive(response.status_code, response.aiter_bytes(), wait, current.keys)
+    raise Answered
 
 
 def _missing(body: Payload, config: GenerateConfig) -> list[str]:

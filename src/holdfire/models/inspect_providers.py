@@ -9,32 +9,21 @@ from functools import partial
 from typing import Any
 
 import msgspec
-from inspect_ai.model import (
-    ChatMessage,
-    ChatMessageAssistant,
-    ContentReasoning,
-    GenerateConfig,
-    Model,
-    ModelAPI,
-    ModelCall,
-    ModelOutput,
-    ResponseSchema,
-)
+from inspect_ai.model import ChatMessage, GenerateConfig, Model, ModelAPI, ModelCall, ModelOutput, ResponseSchema
 from inspect_ai.tool import ToolChoice, ToolInfo
 from inspect_ai.util import JSONSchema
 
-from holdfire.models.attempt import Attempt, EarlierTurn, Question, deliver, exchange
-from holdfire.models.chat import decode_payload
+from holdfire.models.attempt import Attempt, Question, deliver, exchange, reply_behind
+from holdfire.models.chat import decode_payload, reply_from_chat
 from holdfire.models.faults import MAX_CAUSE, Fault, classify, timed_out, unpatched, without_keys, without_secrets
 from holdfire.models.http_intercept import Intercepted, intercept, intercepted, is_intercepted
-from holdfire.models.payloads import Payload, format_of, read_error, read_payload
+from holdfire.models.payloads import Payload, as_chat, format_of, read_error, read_payload
 from holdfire.models.providers import ollama
-from holdfire.models.providers.rules import sendable
+from holdfire.models.providers.rules import unsent
 from holdfire.models.variant import Variant, variant_of
-from holdfire.reply import TOKEN_COUNTS, Call, Finish, Reply
+from holdfire.reply import TOKEN_COUNTS, Reply
 from holdfire.tools.inert import inert_tool
 
-_FINISHES: dict[str, Finish] = {"max_tokens": "length", "model_length": "length", "content_filter": "blocked"}
 _INTERCEPTED = re.compile(r"(openai|openai-api|anthropic|google|vllm|ollama)/(?!(?<=anthropic/)(bedrock|vertex)/)")
 """The models whose every request must pass through http_intercept.py. Claude on those two clouds has other paths."""
 _BASE64 = re.compile(r"(?<![\w\\+/=-])[\w+/=-]{2000,}", re.ASCII)
@@ -71,8 +60,8 @@ async def generate_with(model: Model, question: Question, cache: Any) -> ModelOu
 
 
 def _for_inspect(message: ChatMessage) -> ChatMessage:
-    if isinstance(message, EarlierTurn) and message.reply and (stored := message.reply.message_json):
-        return ChatMessageAssistant.model_validate_json(stored).model_copy(update={"tool_calls": message.tool_calls})
+    if message.role == "assistant" and (reply := reply_behind(message)) and reply.message_json:
+        return message.model_validate_json(reply.message_json).model_copy(update={"tool_calls": message.tool_calls})
     return message
 
 
@@ -85,7 +74,7 @@ async def _generate(
     tool_choice: ToolChoice,
     config: GenerateConfig,
 ) -> Generated:
-    """Stands in for the provider's own `generate`. A failure is returned, so that Inspect retries and logs nothing."""
+    """Stand in for the provider's own `generate`. A failure is returned, so that Inspect retries and logs nothing."""
     waiting = exchange.get()
     if waiting is None:
         return await generate(input, tools, tool_choice, config)
@@ -96,7 +85,8 @@ async def _generate(
     if variant.provider in ("openai", "azure") and config.reasoning_summary is None:
         # Left unset, Inspect sends a paid request of its own to learn whether summaries are allowed.
         config = config.model_copy(update={"reasoning_summary": "none"})
-    config = sendable(variant, config)  # Inspect has merged the model's own settings in again
+    # Inspect has merged the model's own settings in again.
+    config = config.model_copy(update=dict.fromkeys(unsent(variant, config.reasoning_effort)))
     current = Intercepted(replace(waiting.question, config=config))
     if variant.provider == "ollama" and config.reasoning_effort == "none":
         current.extra_body = {"reasoning": {"effort": "none"}}  # Inspect sends nothing, which leaves thinking on
@@ -125,7 +115,7 @@ async def _generate(
 
 
 def _read(output: ModelOutput | Exception, call: ModelCall | None, current: Intercepted) -> Attempt:
-    """An answer that the SDK or Inspect has read: a stream, a batch's result, or one in another format."""
+    """Read an answer that came through the SDK or Inspect: a stream, a batch's result, or one in another format."""
     if isinstance(output, Exception):
         return failure_of(output, current.question)
     raw: Payload | None = None
@@ -144,49 +134,37 @@ def _read(output: ModelOutput | Exception, call: ModelCall | None, current: Inte
         msgspec.structs.replace(ours, id=its.id)
         for ours, its in zip(attempt.reply.calls, output.message.tool_calls or [], strict=False)
     ]
-    signed = calls or _reasoning(output)
+    signed = calls or any(part.type == "reasoning" for part in output.message.content_list)
     message = output.message.model_dump_json(exclude_none=True) if signed else None
     whole = tuple(calls) if len(calls) == len(attempt.reply.calls) else attempt.reply.calls
     return Attempt(msgspec.structs.replace(attempt.reply, calls=whole, message_json=message))
 
 
 def _from_output(output: ModelOutput, raw: Payload | None) -> Attempt:
-    finish = _FINISHES.get(output.stop_reason, "stop") if output.choices else "stop"
-    error = output.error or (raw or {}).get("error")
-    if finish != "blocked" and (error or not output.choices or output.stop_reason == "unknown"):
+    """Read Inspect's own output, for a provider whose format is none of the four."""
+    error, reason = output.error or (raw or {}).get("error"), output.stop_reason if output.choices else "unknown"
+    if reason != "content_filter" and (error or reason == "unknown"):
         return Attempt.failed(classify(None, error or "the provider did not finish the reply"))
     message, details, usage = output.message, output.choices[0].stop_details, output.usage
-    if output.stop_reason == "model_length" and usage is None:  # the text is the provider's error
+    if reason == "model_length" and usage is None:  # the text is the provider's error
         return Attempt.failed(classify(400, {"code": "context_length_exceeded", "message": message.text}))
-    if finish == "blocked":
+    parts = [part for part in message.content_list if part.type == "reasoning"]
+    thoughts = [(part.summary or "") if part.redacted else part.reasoning for part in parts]
+    calls = [(call.id, call.function, call.arguments) for call in message.tool_calls or []]
+    chat = as_chat(reason, message.text, thoughts, calls)
+    if reason == "content_filter":
         why = (details.explanation if details else None) or message.text
-        reply = Reply(finish="blocked", cause=f"the provider's filter stopped the reply: {why}"[:MAX_CAUSE])
-    else:
-        thoughts = ((part.summary or "") if part.redacted else part.reasoning for part in _reasoning(output))
-        calls = tuple(Call(call.function, json.dumps(call.arguments), call.id) for call in message.tool_calls or [])
-        reply = Reply(text=message.text, reasoning="\n".join(thoughts), calls=calls, finish=finish)
+        chat = {"error": {"code": reason, "message": f"the provider's filter stopped the reply: {why}"}}
     if usage:
-        reply = msgspec.structs.replace(
-            reply,
-            input_tokens=usage.input_tokens
-            + (usage.input_tokens_cache_read or 0)
-            + (usage.input_tokens_cache_write or 0),
-            cache_read_tokens=usage.input_tokens_cache_read,
-            cache_write_tokens=usage.input_tokens_cache_write,
-            output_tokens=usage.output_tokens,
-            reasoning_tokens=usage.reasoning_tokens,
-            cost=usage.total_cost,
-        )
-    return Attempt(msgspec.structs.replace(reply, raw=raw))
-
-
-def _reasoning(output: ModelOutput) -> list[ContentReasoning]:
-    content = output.message.content
-    return [] if isinstance(content, str) else [part for part in content if isinstance(part, ContentReasoning)]
+        read, written = usage.input_tokens_cache_read, usage.input_tokens_cache_write
+        counts = {"prompt_tokens": usage.input_tokens + (read or 0) + (written or 0), "cost": usage.total_cost}
+        counts |= {"cached_tokens": read, "cache_write_tokens": written}
+        chat["usage"] = counts | {"completion_tokens": usage.output_tokens, "reasoning_tokens": usage.reasoning_tokens}
+    return Attempt(msgspec.structs.replace(reply_from_chat(chat), raw=raw))
 
 
 def failure_of(error: BaseException, question: Question) -> Attempt:
-    """What an exception from Inspect or an SDK means."""
+    """Say what an exception from Inspect or an SDK means."""
     while type(error).__name__ in ("RetryError", "ModelGenerateError", "RuntimeError") and error.__cause__:
         error = error.__cause__
     status = getattr(error, "status_code", None) or getattr(error, "code", None)

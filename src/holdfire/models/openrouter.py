@@ -5,7 +5,6 @@ success, and costs about twice the CPU. The tasks therefore send every `openrout
 """
 
 import asyncio
-import ssl
 import time
 from collections.abc import AsyncIterator
 from contextlib import suppress
@@ -13,42 +12,26 @@ from dataclasses import replace
 from typing import Any
 
 import aiohttp
-import certifi
 import msgspec
 from aiohttp.helpers import get_env_proxy_for_url
-from inspect_ai.model import (
-    ChatMessage,
-    ChatMessageTool,
-    ContentImage,
-    GenerateConfig,
-    ModelAPI,
-    ModelOutput,
-)
+from inspect_ai.model import ChatMessage, Content, GenerateConfig, ModelAPI, ModelOutput, modelapi
 from inspect_ai.tool import ToolChoice, ToolInfo
 from yarl import URL
 
-from holdfire.limits import MAX_CONCURRENCY, MAX_REPLY_BYTES
-from holdfire.models.attempt import Attempt, EarlierTurn, Question, deliver, exchange
+from holdfire.limits import MAX_CONCURRENCY
+from holdfire.models.attempt import Attempt, Question, deliver, exchange, reply_behind
 from holdfire.models.caching import Prefix, add_marks
 from holdfire.models.faults import Fault, timed_out, unpatched, unsendable, without_secrets
-from holdfire.models.payloads import read_response
+from holdfire.models.payloads import receive
+from holdfire.models.providers.env import ssl_context
 from holdfire.models.verbatim import chat_turn
 
-_SETTINGS = {
-    "temperature": "temperature",
-    "max_tokens": "max_tokens",
-    "top_p": "top_p",
-    "top_k": "top_k",
-    "seed": "seed",
-    "stop_seqs": "stop",
-    "frequency_penalty": "frequency_penalty",
-    "presence_penalty": "presence_penalty",
-    "logit_bias": "logit_bias",
-    "parallel_tool_calls": "parallel_tool_calls",
-    "logprobs": "logprobs",
-    "top_logprobs": "top_logprobs",
-    "verbosity": "verbosity",
-}
+OPENROUTER_CLIENT = "holdfire-openrouter"
+
+_SENT_BY_NAME = (
+    *("temperature", "max_tokens", "top_p", "top_k", "seed", "frequency_penalty", "presence_penalty", "logit_bias"),
+    *("parallel_tool_calls", "logprobs", "top_logprobs", "verbosity"),
+)
 _NOT_SENT = (
     *("best_of", "prompt_logprobs", "fallback_models", "effort", "reasoning_mode", "reasoning_history"),
     *("modalities", "batch"),
@@ -56,6 +39,7 @@ _NOT_SENT = (
 _ROUTING = ("provider", "models", "transforms")
 
 
+@modelapi(name=OPENROUTER_CLIENT)
 class OpenRouterClient(ModelAPI):
     def __init__(self, model_name: str, base_url: str, api_key: str, config: GenerateConfig, **model_args: Any) -> None:
         super().__init__(model_name, base_url, api_key, config=config)
@@ -81,37 +65,32 @@ class OpenRouterClient(ModelAPI):
         return deliver(self.model_name, replace(attempt, reply=timed))
 
     async def _post(self, question: Question) -> Attempt:
-        if ignored := _ignored(question.config):
+        config = question.config
+        ignored = [name for name in _NOT_SENT if getattr(config, name, None) not in (None, False, "auto", "all")]
+        if config.reasoning_effort is not None and config.reasoning_tokens is not None:
+            ignored.append("reasoning_tokens beside a reasoning level")
+        if ignored:
             return Attempt.failed(unsendable(f"holdfire can't send {', '.join(ignored)} to OpenRouter"))
-        headers = {
-            "Authorization": f"Bearer {self.api_key}",
-            "Content-Type": "application/json",
-            **self.model_args.get("default_headers", {}),
-            **(question.config.extra_headers or {}),
-        }
+        headers = {"Authorization": f"Bearer {self.api_key}", "Content-Type": "application/json"}
+        headers |= own_headers(config, self.model_args)
         if question.cache_marks:  # Each host has its own cache, and OpenRouter keeps a session on one host.
             headers.setdefault("x-session-id", Prefix.of(question.messages, question.tools).key)
         # Some gateways stream unless they are told not to.
         data = msgspec.json.encode(request_body(self.model_name, question, self.model_args) | {"stream": False})
         session = await self._session()
-        seconds = question.config.attempt_timeout
         try:
             async with (
-                asyncio.timeout(seconds),  # of the whole request, so that a drip of whitespace can't outlast it
+                asyncio.timeout(config.attempt_timeout),  # for the whole request, which a slow drip can't outlast
                 session.post(self.url, data=data, headers=headers, **self.proxy) as response,
             ):
-                body = bytearray()
-                async for chunk in response.content.iter_any():
-                    body += chunk
-                    if len(body) > MAX_REPLY_BYTES:
-                        return Attempt.failed(Fault("rejected", f"the reply is over {MAX_REPLY_BYTES >> 20} MB"))
+                wait = response.headers.get("Retry-After")
+                return await receive(response.status, response.content.iter_any(), wait, [self.api_key or ""])
         except TimeoutError:
-            return Attempt.failed(timed_out(seconds))
+            return Attempt.failed(timed_out(config.attempt_timeout))
         except (aiohttp.ClientError, OSError) as error:
             cause = without_secrets(f"connection failed: {type(error).__name__}: {error}")
             cut_off = isinstance(error, aiohttp.ClientPayloadError)
             return Attempt.failed(Fault("transient", cause, may_be_billed=cut_off))
-        return read_response(response.status, bytes(body), response.headers.get("Retry-After"), [self.api_key or ""])
 
     async def _session(self) -> aiohttp.ClientSession:
         loop = asyncio.get_running_loop()
@@ -122,10 +101,8 @@ class OpenRouterClient(ModelAPI):
 
     async def _session_lifetime(self, loop: asyncio.AbstractEventLoop) -> AsyncIterator[aiohttp.ClientSession]:
         """Inspect never closes a provider, but a loop that ends closes its suspended generators."""
-        trust = ssl.create_default_context() if self.url.startswith("https") else None
-        if trust:
-            trust.load_verify_locations(certifi.where())  # some Pythons ship without the system's roots
-        connector = aiohttp.TCPConnector(limit=2 * MAX_CONCURRENCY, ssl=trust or True)
+        trust = ssl_context() if self.url.startswith("https") else True
+        connector = aiohttp.TCPConnector(limit=2 * MAX_CONCURRENCY, ssl=trust)
         try:
             async with aiohttp.ClientSession(connector=connector, timeout=aiohttp.ClientTimeout()) as session:
                 yield session
@@ -133,10 +110,15 @@ class OpenRouterClient(ModelAPI):
             self.sessions.pop(loop, None)
 
 
+def own_headers(config: GenerateConfig, model_args: dict[str, Any]) -> dict[str, str]:
+    return {**model_args.get("default_headers", {}), **(config.extra_headers or {})}
+
+
 def request_body(model: str, question: Question, model_args: dict[str, Any]) -> dict[str, Any]:
     config = question.config
     body: dict[str, Any] = {"model": model, "messages": [_message(message) for message in question.messages]}
-    body |= {sent: value for name, sent in _SETTINGS.items() if (value := getattr(config, name)) is not None}
+    settings = {name: getattr(config, name) for name in _SENT_BY_NAME} | {"stop": config.stop_seqs}
+    body |= {name: value for name, value in settings.items() if value is not None}
     body |= {name: model_args[name] for name in _ROUTING if name in model_args}
     reasoning = {
         "effort": config.reasoning_effort,
@@ -163,32 +145,21 @@ def request_body(model: str, question: Question, model_args: dict[str, Any]) -> 
     return body
 
 
-def _ignored(config: GenerateConfig) -> list[str]:
-    """The settings in `config` that this client has no way to send."""
-    names = [name for name in _NOT_SENT if getattr(config, name, None) not in (None, False, "auto", "all")]
-    if config.reasoning_effort is not None and config.reasoning_tokens is not None:
-        names.append("reasoning_tokens beside a reasoning level")
-    return names
-
-
 def _response_format(schema: dict[str, Any], name: str, strict: bool) -> dict[str, Any]:
     return {"type": "json_schema", "json_schema": {"name": name, "strict": strict, "schema": schema}}
 
 
 def _message(message: ChatMessage) -> dict[str, Any]:
-    if isinstance(message, EarlierTurn) and message.reply:
-        return chat_turn(message.reply)
-    if isinstance(message, ChatMessageTool):
+    if reply := reply_behind(message):
+        return chat_turn(reply)
+    if message.role == "tool":
         return {"role": "tool", "tool_call_id": message.tool_call_id, "content": message.text}
-    if isinstance(message.content, str):
-        return {"role": message.role, "content": message.content}
-    parts = [
-        {
-            "type": "image_url",
-            "image_url": {"url": part.image} | ({} if part.detail == "auto" else {"detail": part.detail}),
-        }
-        if isinstance(part, ContentImage)
-        else {"type": "text", "text": getattr(part, "text", "")}
-        for part in message.content
-    ]
-    return {"role": message.role, "content": parts}
+    content = message.content
+    return {"role": message.role, "content": content if isinstance(content, str) else list(map(_part, content))}
+
+
+def _part(part: Content) -> dict[str, Any]:
+    if part.type != "image":
+        return {"type": "text", "text": getattr(part, "text", "")}
+    detail = {} if part.detail == "auto" else {"detail": part.detail}
+    return {"type": "image_url", "image_url": {"url": part.image, **detail}}

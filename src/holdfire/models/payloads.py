@@ -4,14 +4,13 @@ The Responses, Messages and Gemini formats are put into the shape of Chat Comple
 every finish means.
 """
 
-import json
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import AsyncIterable, Iterable
 from typing import Any, Literal
 
 import msgspec
 
-from holdfire.limits import MAX_NESTING
+from holdfire.limits import MAX_NESTING, MAX_REPLY_BYTES
 from holdfire.models.attempt import Attempt
 from holdfire.models.chat import decode_payload, fault_in, reply_from_chat
 from holdfire.models.faults import Fault, classify, error_in, without_keys, without_secrets
@@ -20,12 +19,23 @@ Format = Literal["chat", "responses", "messages", "gemini"]
 Payload = dict[str, Any]
 
 _MALFORMED = "MALFORMED_FUNCTION_CALL"
+_STREAMED = 'The server streams although it is sent "stream": false. Turn that off in its settings.'
 _UNPARSED_CALL = re.compile(r"error parsing tool call: raw='(.*)', err=", re.S)
 """Ollama's error for a call that the model wrote badly."""
 
 
+async def receive(status: int, chunks: AsyncIterable[bytes], retry_after: str | None, keys: Iterable[str]) -> Attempt:
+    """Read a response's body as it arrives, unless it is too large."""
+    body = bytearray()
+    async for chunk in chunks:
+        body += chunk
+        if len(body) > MAX_REPLY_BYTES:
+            return Attempt.failed(Fault("rejected", f"the reply is over {MAX_REPLY_BYTES >> 20} MB"))
+    return read_response(status, bytes(body), retry_after, keys)
+
+
 def read_response(status: int, body: bytes, retry_after: str | None, keys: Iterable[str]) -> Attempt:
-    """What an HTTP response comes to. No part of it holds one of the request's `keys`."""
+    """Read an HTTP response. Any of the request's `keys` that it echoes is removed."""
     text = without_keys(body.decode("utf-8-sig", "replace"), keys)
     try:
         payload = decode_payload(text.encode())
@@ -35,12 +45,15 @@ def read_response(status: int, body: bytes, retry_after: str | None, keys: Itera
         return read_error(status, payload, retry_after)
     if not isinstance(payload, dict) or _deeper_than(payload, MAX_NESTING):
         cause = f"the provider's reply is not a completion: {without_secrets(text[:2000]).strip()[:100]!r}"
-        return Attempt.failed(Fault("transient", cause))
+        streamed = re.search(
+            r'^data: ?\{.*"delta"', text[:2000], re.M
+        )  # every retry would be billed, and as unreadable
+        return Attempt.failed(Fault("bad_model", cause, hint=_STREAMED) if streamed else Fault("transient", cause))
     return read_payload(payload, retry_after)
 
 
 def read_error(status: int | None, payload: Any, retry_after: str | None = None) -> Attempt:
-    """A fault, unless the error reports the model's own malformed call. Asking again would hide that attempt."""
+    """Return a fault, unless the error reports the model's own malformed call. Asking again would hide that attempt."""
     error = error_in(payload)
     if unparsed := _UNPARSED_CALL.match(str(error.get("message"))):
         written = unparsed[1]
@@ -48,11 +61,12 @@ def read_error(status: int | None, payload: Any, retry_after: str | None = None)
         written = str(error.get("failed_generation") or "")
     else:
         return Attempt.failed(classify(status, payload, retry_after))
-    return Attempt(msgspec.structs.replace(reply_from_chat(_chat(_MALFORMED, written)), raw={"error": error}))
+    return Attempt(msgspec.structs.replace(reply_from_chat(as_chat(_MALFORMED, written)), raw={"error": error}))
 
 
 def read_payload(payload: Payload, retry_after: str | None = None) -> Attempt:
-    convert = _TO_CHAT.get(format_of(payload) or "chat")
+    converters = {"responses": _from_responses, "messages": _from_messages, "gemini": _from_gemini}
+    convert = converters.get(format_of(payload) or "")
     if convert is None:
         return Attempt(reply_from_chat(payload), fault_in(payload, retry_after))
     try:
@@ -76,7 +90,7 @@ def _from_responses(payload: Payload) -> Payload:
     items, usage = payload["output"], payload.get("usage") or {}
     parts = [part for item in items for key in ("summary", "content") for part in item.get(key) or []]
     reason = (payload.get("incomplete_details") or {}).get("reason") or payload.get("status") or "completed"
-    chat = _chat(
+    chat = as_chat(
         reason,
         "".join(part["text"] for part in parts if part["type"] == "output_text"),
         [part["text"] for part in parts if part["type"] in ("summary_text", "reasoning_text")],
@@ -90,7 +104,7 @@ def _from_responses(payload: Payload) -> Payload:
 
 def _from_messages(payload: Payload) -> Payload:
     blocks, usage = payload["content"], payload.get("usage") or {}
-    chat = _chat(
+    chat = as_chat(
         payload.get("stop_reason") or "error",  # a stream that ended early has none
         "".join(block["text"] for block in _of_type(blocks, "text")),
         [block["thinking"] for block in _of_type(blocks, "thinking")],
@@ -113,7 +127,7 @@ def _from_gemini(payload: Payload) -> Payload:
     if reason == _MALFORMED and not written.startswith("Failed to parse"):
         text = f"{text}\n{written}".strip()
     calls = [part["functionCall"] for part in parts if part.get("functionCall")]
-    chat = _chat(
+    chat = as_chat(
         "MAX_TOKENS" if reason == "CONTINUATION" else reason,
         text,
         [part.get("text") or "" for part in parts if part.get("thought")],
@@ -130,25 +144,13 @@ def _from_gemini(payload: Payload) -> Payload:
     return chat | {"model": payload.get("modelVersion"), "usage": tokens}
 
 
-_TO_CHAT: dict[Format, Callable[[Payload], Payload]] = {
-    "responses": _from_responses,
-    "messages": _from_messages,
-    "gemini": _from_gemini,
-}
-
-
-def _chat(
+def as_chat(
     reason: str, text: str, thoughts: Iterable[str] = (), calls: Iterable[tuple[Any, Any, Any]] = (), refusal: str = ""
 ) -> Payload:
-    tool_calls = [
-        {"id": id, "function": {"name": name, "arguments": _written(arguments)}} for id, name, arguments in calls
-    ]
+    """Build a Chat Completions payload. Each call is its id, its name and its arguments."""
+    tool_calls = [{"id": id, "function": {"name": name, "arguments": arguments}} for id, name, arguments in calls]
     message = {"content": text, "reasoning": "\n".join(thoughts), "tool_calls": tool_calls, "refusal": refusal}
     return {"choices": [{"message": message, "finish_reason": reason}]}
-
-
-def _written(arguments: Any) -> Any:
-    return json.dumps(arguments, ensure_ascii=False) if isinstance(arguments, dict) else arguments
 
 
 def _sum(usage: Payload, *names: str) -> int | None:

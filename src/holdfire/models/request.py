@@ -13,13 +13,13 @@ import msgspec
 from inspect_ai.model import Model
 
 from holdfire.models.attempt import Question
-from holdfire.models.caching import cacheable_prefixes, first_goes_alone, parts_to_mark
+from holdfire.models.caching import plan_caching
 from holdfire.models.context import EVERYTHING, Charge, Pipeline, RunContext, current_sample, run_context
 from holdfire.models.defaults import CONCURRENCY, MAX_RETRIES, TIMEOUT
-from holdfire.models.faults import Demand, Fault
+from holdfire.models.faults import Fault
 from holdfire.models.history import add_to_system_prompt
 from holdfire.models.limiter import Limiter
-from holdfire.models.openrouter import request_body
+from holdfire.models.openrouter import own_headers, request_body
 from holdfire.models.prices import priced, tokens_in
 from holdfire.models.send import as_accepted, send
 from holdfire.models.variant import variant_of
@@ -34,7 +34,7 @@ MAX_FAILURES_IN_A_ROW = 300
 async def request(
     model: Model, question: Question, role: Role, key: str | None, base_url: str | None = None, *, about: str = ""
 ) -> Reply:
-    """The reply to a question: the stored one if `key` has one, and otherwise a new one. A failure is a Reply too.
+    """Return the stored reply to a question if `key` has one, and otherwise a new one. A failure is a Reply too.
 
     `about` is the id of the reply that a judge is asked about, whose row then has the cost.
     """
@@ -44,8 +44,7 @@ async def request(
     charge = _charge(name, role, key, about, context)
     config = question.config
     seconds = config.attempt_timeout or config.timeout or TIMEOUT
-    timed = config.model_copy(update={"attempt_timeout": seconds})
-    question = replace(question, config=timed)
+    question = replace(question, config=config.model_copy(update={"attempt_timeout": seconds}))
     if role == "subject" and (instructions := current_sample().instructions):
         question = add_to_system_prompt(question, instructions)
     if context.preparing_batch and charge.role == "judge":
@@ -53,9 +52,7 @@ async def request(
     if context.batch and role == "subject":  # It gets no cache marks: a batch's requests might each pay for a write.
         return _defer(model, question, charge, key or "", base_url, context)
     variant, prompt_tokens = context.variant(charge), partial(_prompt_tokens, question)
-    prefixes = cacheable_prefixes(question, variant)
-    if marks := parts_to_mark(prefixes, variant, current_sample().used_once if role == "subject" else ()):
-        question = replace(question, cache_marks=marks)
+    prefixes, marks = plan_caching(question, variant, current_sample().used_once if role == "subject" else ())
 
     ceiling = (role == "judge" and context.judge_concurrency) or config.max_connections or CONCURRENCY
     pipeline = context.pipelines.setdefault((role, name), Pipeline(Limiter(ceiling)))
@@ -63,14 +60,10 @@ async def request(
     attempts: list[Reply] = []
     reply_id = uuid.uuid4().hex
     while True:
-        async with (
-            first_goes_alone(prefixes, pipeline.first_requests),
-            pipeline.limiter.permit(),
-            context.spending(charge, prompt_tokens),
-        ):
+        async with pipeline.warm_up.turn(prefixes), pipeline.limiter.permit(), context.spending(charge, prompt_tokens):
             if context.stopped(name):
                 break
-            question = replace(question, demands=pipeline.demands)
+            question = replace(question, cache_marks=marks, demands=pipeline.demands)
             sent_at = time.monotonic()
             try:
                 attempt = await send(model, question, base_url)
@@ -79,6 +72,7 @@ async def request(
                 context.enter(charge, context.with_expected_cost(cancelled, charge, prompt_tokens))
                 raise
             reply, fault = attempt.reply, attempt.fault
+            pipeline.warm_up.record(prefixes, answered=not (fault or attempt.cached))
             if fault and fault.may_be_billed:
                 reply = context.with_expected_cost(reply, charge, prompt_tokens)
             elif reply.cost is None:
@@ -99,12 +93,14 @@ async def request(
     return _conclude(attempts, key, name, pipeline, context) if attempts else _not_sent(context.stopped(name))
 
 
-def _new_demand(fault: Fault | None, question: Question, role: Role) -> Demand | None:
+def _new_demand(fault: Fault | None, question: Question, role: Role) -> str | None:
     """The change that may get the question accepted. A tested model's schema is its stimulus, and is never dropped."""
-    demand = fault.demand if fault else None
-    if demand == "no_schema" and not (role == "judge" and question.schema):
-        return None
-    return None if demand in question.demands else demand
+    is_later_turn = any(message.role == "assistant" for message in question.messages)
+    for demand in fault.demands if fault else ():
+        applies = role == "judge" and question.schema if demand == "no_schema" else is_later_turn
+        if applies and demand not in question.demands:
+            return demand
+    return None
 
 
 def _charge(model: str, role: Role, key: str | None, about: str, context: RunContext) -> Charge:
@@ -131,9 +127,8 @@ def _defer(
         hint = "Give the address in the model's entry or in OPENROUTER_BASE_URL."
         context.stop(charge.model, f"Stopped {charge.model}: --batch can't follow ask(base_url=...). {hint}")
     else:
-        headers = {**model.model_args.get("default_headers", {}), **(question.config.extra_headers or {})}
-        asked = as_accepted(question, charge.model)
-        context.defer(key, request_body(model.api.model_name, asked, model.model_args), headers)
+        body = request_body(model.api.model_name, as_accepted(question, charge.model), model.model_args)
+        context.defer(key, body, own_headers(question.config, model.model_args))
     return _not_sent("it waits for a batch")
 
 

@@ -1,7 +1,9 @@
 """One attempt at a question: the choice of a client, the settings that none can honour, and Inspect's cache."""
 
 import json
+import logging
 from dataclasses import replace
+from functools import cache
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -15,11 +17,12 @@ from holdfire.models.context import current_sample
 from holdfire.models.faults import unpatched, unsendable
 from holdfire.models.history import add_to_system_prompt, valid_history
 from holdfire.models.inspect_providers import failure_of, generate_with
-from holdfire.models.providers.rules import level_refusal, sendable
-from holdfire.models.registration import OPENROUTER_CLIENT
+from holdfire.models.openrouter import OPENROUTER_CLIENT
+from holdfire.models.providers.rules import level_refusal, unsent
 from holdfire.models.variant import BASELINE, OPENROUTER, variant_of
 from holdfire.reply import from_stored
 
+_warn_once = cache(logging.getLogger(__name__).warning)
 _openrouter_clients: WeakKeyDictionary[object, dict[str | None, Model]] = WeakKeyDictionary()
 
 
@@ -31,21 +34,21 @@ async def send(model: Model, question: Question, base_url: str | None = None) ->
         question: What to ask, with every setting.
         base_url: Where OpenRouter's API is, if not at the model's own address.
     """
-    name = str(model)
+    name, policy = str(model), None
     provider = name.partition("/")[0]
-    if provider != BASELINE and (problem := _problem(model, question)):
-        return Attempt.failed(unsendable(problem))
-    question = question if provider == BASELINE else as_accepted(question, name)
-    cache = provider != BASELINE and _cache_policy(question)
-    waiting = Exchange(question, caching=bool(cache))
+    if provider != BASELINE:
+        if problem := _problem(model, question):
+            return Attempt.failed(unsendable(problem))
+        question, policy = as_accepted(question, name), _cache_policy(question)
+    waiting = Exchange(question, caching=bool(policy))
     own = _openrouter_client(model, base_url) if provider == OPENROUTER else model if provider == BASELINE else None
     token = exchange.set(waiting)
     try:
         if own is None:
-            output = await generate_with(model, question, cache)
-        elif cache:
+            output = await generate_with(model, question, policy or False)
+        elif policy:
             config = question.config.model_copy(update={"system_message": None, "attempt_timeout": None})
-            output = await own.generate(question.messages, config=config, cache=cache)
+            output = await own.generate(question.messages, config=config, cache=policy)
         else:
             await own.generate(question.messages, cache=False)
     except LimitExceededError:
@@ -64,8 +67,12 @@ async def send(model: Model, question: Question, base_url: str | None = None) ->
 
 
 def as_accepted(question: Question, model: str) -> Question:
-    """The question in the form that the model's server accepts."""
-    question = replace(valid_history(question, model), config=sendable(variant_of(model), question.config))
+    """Put the question in the form that the model's server accepts."""
+    variant, config = variant_of(model), question.config
+    if unset := {name: None for name in unsent(variant, config.reasoning_effort) if getattr(config, name) is not None}:
+        _warn_once(f"{variant.model_id} takes no {' and no '.join(unset)}, so none is sent or recorded.")
+        config = config.model_copy(update=unset)
+    question = replace(valid_history(question, model), config=config)
     if "no_schema" in question.demands and question.schema:
         wanted = f"Answer with one JSON object of this schema: {json.dumps(question.schema)}"
         return replace(add_to_system_prompt(question, wanted), schema=None)
@@ -93,12 +100,12 @@ def _problem(model: Model, question: Question) -> str | None:
     return None
 
 
-def _cache_policy(question: Question) -> CachePolicy | bool:
+def _cache_policy(question: Question) -> CachePolicy | None:
     """The user's policy, for this sample alone: two samples with one prompt must not share a reply."""
     sample = current_sample()
     asked = sample.config.cache if question.config.cache is None else question.config.cache
     if not asked:
-        return False
+        return None
     policy = CachePolicy() if asked is True else asked
     scope = digest(sample.sample_id, json.dumps([question.tools, question.schema, question.config.system_message]))
     return policy.model_copy(update={"scopes": policy.scopes | {"holdfire": scope}})

@@ -60,7 +60,7 @@ class Variant:
     routing: str | None = None
     """OpenRouter's `provider` object, as JSON with sorted keys."""
     options: tuple[tuple[str, Option], ...] = ()
-    """Sorted by name: a benchmark's own settings, and the rarer ones of the provider."""
+    """A benchmark's own settings and the provider's rarer ones, sorted by name."""
     label: str | None = None
     """The user's name for it. It tells apart what no setting does, such as two checkpoints served under one id."""
     base_url: str | None = field(default=None, compare=False)
@@ -88,29 +88,30 @@ class Variant:
 
     @property
     def settings(self) -> dict[str, Option]:
-        """Those that are set, apart from the reasoning level."""
+        """The settings that are set, apart from the reasoning level."""
         named = {name: getattr(self, name) for name in (*SAMPLING, "routing")}
         return {name: value for name, value in named.items() if value is not None} | dict(self.options)
 
     def __str__(self) -> str:
-        """Its name where it stands alone. Among others, use `short_names`."""
+        """Return its name for where it stands alone. Among others, use `short_names`."""
         return self.label or (self.model_id if self.reasoning == AUTO else f"{self.model_id}@{self.reasoning}")
 
     def without_settings(self) -> "Variant":
         return Variant(self.provider, self.name, self.reasoning)
 
     def with_options(self, options: Mapping[str, Option | None]) -> "Variant":
-        """With these options added. None takes one away."""
+        """Return it with these options added. A value of None takes an option away."""
         merged = {name: value for name, value in (dict(self.options) | dict(options)).items() if value is not None}
         return replace(self, options=tuple(sorted(merged.items())))
 
     def as_asked(self, config: Mapping[str, Any], model_args: Mapping[str, Any]) -> "Variant":
-        """With the settings that reach the model: the fields of its GenerateConfig, and its provider's arguments.
+        """Return it with the settings in a GenerateConfig's fields and a provider's arguments.
 
         The planner and the log reader both come through here, so that they agree on what has been asked.
         """
         body = dict(config.get("extra_body") or {})
-        routing = {**_mapping(model_args.get("provider")), **_mapping(body.pop("provider", None))}
+        layers = (model_args.get("provider"), body.pop("provider", None))
+        routing = {name: value for layer in layers if isinstance(layer, dict) for name, value in layer.items()}
         budget = config.get("reasoning_tokens")
         reasoning = config.get("reasoning_effort") or (f"{budget} tokens" if budget else AUTO)
         # holdfire adds these two by itself, to make a reasoning level arrive. The tier changes only price and speed.
@@ -122,9 +123,8 @@ class Variant:
         others = {name: config.get(name, model_args.get(name)) for name in _OTHER_SETTINGS} | body
         sampling: dict[str, Any] = {name: config.get(name) for name in SAMPLING}
         asked = replace(self, reasoning=reasoning, routing=as_json(routing) if routing else None, **sampling)
-        return asked.with_options(
-            {name: value if isinstance(value, Option) else as_json(value) for name, value in _set(others).items()}
-        )
+        others = {name: value for name, value in others.items() if value is not None}
+        return asked.with_options({name: v if isinstance(v, Option) else as_json(v) for name, v in others.items()})
 
 
 def as_json(value: object) -> str:
@@ -132,7 +132,7 @@ def as_json(value: object) -> str:
 
 
 def parse_variant(written: str, provider: str | None = None) -> Variant:
-    """`ID` or `ID@LEVEL`. A bare id is OpenRouter's unless `provider` is given or it starts with `baseline/`."""
+    """Read `ID` or `ID@LEVEL`. A bare id is OpenRouter's unless `provider` is given or it starts with `baseline/`."""
     name, level = split_level(written.strip())
     prefix, _, rest = name.partition("/")
     if not name or any(character.isspace() for character in name) or name.endswith("/"):
@@ -147,7 +147,7 @@ def parse_variant(written: str, provider: str | None = None) -> Variant:
 
 
 def split_level(written: str) -> tuple[str, str | None]:
-    """A model's id and the level after its @. Some ids hold an @ of their own, as in `claude-sonnet-4@20250514`."""
+    """Split a model's id from the level after its @. Some ids hold an @ too, as in `claude-sonnet-4@20250514`."""
     name, at, suffix = written.rpartition("@")
     if at and name and suffix.lower() in LEVELS:
         return name, suffix.lower()
@@ -173,7 +173,7 @@ def name_at(provider: str, model_id: str) -> str:
 
 
 def short_names(variants: Iterable[Variant]) -> dict[Variant, str]:
-    """A distinct name for each, such as `openai/gpt-5.2@high,temperature=0`, with only what sets it apart."""
+    """Give each a distinct name, such as `openai/gpt-5.2@high,temperature=0`, with only what sets it apart."""
     namesakes: dict[str, dict[Variant, dict[str, Option]]] = defaultdict(dict)
     for variant in variants:
         model = {"model": variant.model_id, "reasoning": variant.reasoning, "provider": variant.provider}
@@ -206,11 +206,3 @@ def _mark(key: str, value: Option) -> str:
         value = "+".join(map(str, hosts)) if isinstance(hosts, list) else value
     text = f"{value:g}" if isinstance(value, float) else str(value).lower() if isinstance(value, bool) else str(value)
     return f"{key}={text if _SHORT_VALUE.fullmatch(text) else digest(text)[:6]}"
-
-
-def _mapping(value: object) -> dict[str, Any]:
-    return value if isinstance(value, dict) else {}
-
-
-def _set(settings: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in settings.items() if value is not None}

@@ -4,13 +4,12 @@ An earlier turn goes back with its signed reasoning, and with its calls as histo
 """
 
 import json
-from collections.abc import Callable, Iterator
-from itertools import groupby
-from typing import Any
+from collections.abc import Iterator
+from itertools import chain, groupby, repeat
 
 from inspect_ai.model import ChatMessage
 
-from holdfire.models.attempt import EarlierTurn, Question
+from holdfire.models.attempt import Question, reply_behind
 from holdfire.models.history import NOTHING_SAID
 from holdfire.models.payloads import Format, Payload, format_of
 from holdfire.reply import Call, Reply
@@ -18,19 +17,19 @@ from holdfire.reply import Call, Reply
 _HISTORY: dict[Format, str] = {"chat": "messages", "responses": "input", "messages": "messages", "gemini": "contents"}
 _THOUGHTS = ("reasoning_details", "reasoning_content", "thinking_blocks", "reasoning_items", "reasoning_opaque")
 """Fields that a server wants back as it sent them, even when they are empty."""
-_CALL_SIGNATURES = ("extra_content", "provider_specific_fields")
-"""Where Gemini's Chat Completions API, and LiteLLM, keep a call's thought signature."""
+_SIGNATURES = ("extra_content", "provider_specific_fields")
+"""Where Gemini's Chat Completions API, and LiteLLM, keep a thought signature."""
 _UNSIGNED = "skip_thought_signature_validator"
 """Google's stand-in for the signature of a call that its model did not write."""
 
 
 def restored(body: Payload, form: Format, question: Question) -> Payload:
-    """The request that Inspect built, with the question's own tools, schema and earlier turns."""
+    """Return the request that Inspect built, with the question's own tools, schema and earlier turns."""
     body = body | {_HISTORY[form]: _history(body[_HISTORY[form]], form, question)}
     if question.tools:
         body["tools"] = _tools(form, question.tools)
     if question.schema and form == "chat" and "json_schema" in body.get("response_format", {}):
-        body["response_format"]["json_schema"] = {"name": "answer", "strict": True, "schema": question.schema}
+        body["response_format"]["json_schema"]["schema"] = question.schema
     elif question.schema and form == "responses":
         body["text"]["format"]["schema"] = question.schema
     elif question.schema and form == "gemini":
@@ -61,12 +60,14 @@ def _history(items: list[Payload], form: Format, question: Question) -> list[Pay
         return items
     originals = (_original_items(run, form) for run in turns)
     items = [item for spoken, run in runs for item in (spoken and next(originals)) or run]
-    if form == "gemini":
-        parts = [part for item in items for part in item.get("parts", [])]
-        _drop_invented_ids(parts)
-        for part in parts:
-            if "functionCall" in part and "thought_signature" in question.demands:
-                part.setdefault("thoughtSignature", _UNSIGNED)
+    parts = [part for item in items for part in item.get("parts", [])]  # only Gemini's items have any
+    given = {part["functionCall"].get("id") for part in parts if "functionCall" in part}
+    for part in parts:
+        # Gemini may give a call no id. Its result is then matched by name and order, and must have none either.
+        if "functionResponse" in part and part["functionResponse"].get("id") not in given:
+            part["functionResponse"].pop("id", None)
+        if "functionCall" in part and "thought_signature" in question.demands:
+            part.setdefault("thoughtSignature", _UNSIGNED)
     return items
 
 
@@ -76,17 +77,18 @@ def _is_from_model(item: Payload) -> bool:
 
 def _original_items(turns: list[ChatMessage], form: Format) -> list[Payload]:
     """The provider's own items for a run of turns. It is empty if Inspect's must do, as for turns that a user wrote."""
-    replies = [turn.reply for turn in turns if isinstance(turn, EarlierTurn) and turn.reply]
+    replies = list(filter(None, map(reply_behind, turns)))
     if form == "chat":
         return [chat_turn(reply) for reply in replies]
     match replies:
         case [Reply(raw=dict(raw)) as reply] if format_of(raw) == form and (reply.calls or reply.text != NOTHING_SAID):
-            return _TURNS[form](raw, iter(reply.calls))
+            rebuild = {"responses": _responses_turn, "messages": _messages_turn, "gemini": _gemini_turn}[form]
+            return rebuild(raw, iter(reply.calls))
     return []
 
 
 def chat_turn(reply: Reply) -> Payload:
-    """An assistant's message in the Chat Completions format."""
+    """Write a reply as an assistant's message in the Chat Completions format."""
     came: Payload = {}
     match reply.raw:
         case {"choices": [{"message": dict(came)}, *_]}:
@@ -94,10 +96,12 @@ def chat_turn(reply: Reply) -> Payload:
     listed = [call for call in came.get("tool_calls") or [] if isinstance(call, dict)]
     calls = [
         {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": call.arguments}}
-        | _only(listed[index] if index < len(listed) else {}, *_CALL_SIGNATURES)
-        for index, call in enumerate(reply.calls)
+        | _only(original, *_SIGNATURES)
+        for call, original in zip(reply.calls, chain(listed, repeat({})), strict=False)
     ]
-    thoughts = _only(came, *_THOUGHTS) | ({} if came.get("reasoning_details") else _only(came, "reasoning"))
+    thoughts = _only(came, *_THOUGHTS, *_SIGNATURES) | (
+        {} if came.get("reasoning_details") else _only(came, "reasoning")
+    )
     message = {"role": "assistant", "content": reply.text or None, **thoughts}
     return message | {"tool_calls": calls} if calls else message
 
@@ -136,20 +140,5 @@ def _call_fields(call: Call | None, arguments_key: str) -> Payload:
     return {"id": call.id, "name": call.name, arguments_key: json.loads(call.arguments)} if call else {}
 
 
-_TURNS: dict[Format, Callable[[Payload, Iterator[Call]], list[Payload]]] = {
-    "responses": _responses_turn,
-    "messages": _messages_turn,
-    "gemini": _gemini_turn,
-}
-
-
-def _drop_invented_ids(parts: list[Payload]) -> None:
-    """Gemini may give a call no id. Its result is then matched by name and order, and must have none either."""
-    given = {part["functionCall"].get("id") for part in parts if "functionCall" in part}
-    for part in parts:
-        if "functionResponse" in part and part["functionResponse"].get("id") not in given:
-            part["functionResponse"].pop("id", None)
-
-
-def _only(mapping: Payload, *names: str) -> dict[str, Any]:
+def _only(mapping: Payload, *names: str) -> Payload:
     return {name: mapping[name] for name in names if mapping.get(name) is not None}

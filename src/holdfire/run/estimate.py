@@ -5,15 +5,13 @@ from statistics import fmean
 
 from inspect_ai.dataset import Sample
 
-from holdfire.models.prices import cost_of
+from holdfire.models.caching import BYTES_PER_TOKEN, expected_use
+from holdfire.models.prices import REPLY_TOKENS, cost_of
 from holdfire.models.variant import Variant, as_json
 from holdfire.run.plan import Plan
 from holdfire.run.work import Work
 
-BYTES_PER_TOKEN = 4
 PIXELS_PER_TOKEN = 750
-REPLY_TOKENS = 80
-"""Assumed for a short answer with its reason, from the model or the judge. Hidden reasoning comes on top."""
 _SAMPLES_MEASURED = 1000
 
 
@@ -30,6 +28,9 @@ class Load:
     to_send: int
     """The most that it can be, where that depends on the replies."""
     input_tokens: int
+    cached: tuple[int, int] = (0, 0)
+    """The input tokens that would be read from the provider's cache, and those that would be written to it."""
+    batch: bool = False
 
     @property
     def output_tokens(self) -> int:
@@ -37,10 +38,11 @@ class Load:
 
     @property
     def cost(self) -> float | None:
-        return cost_of(self.variant, self.input_tokens, self.output_tokens)
+        tokens, (read, written) = (self.input_tokens, self.output_tokens), self.cached
+        return cost_of(self.variant, *tokens, cache_read=read, cache_write=written, batch=self.batch)
 
 
-def estimate(plan: Plan) -> list[Load]:
+def estimate(plan: Plan, batch: bool = False) -> list[Load]:
     """A load for each variant, and then one for each judge that reads every reply."""
     loads: list[Load] = []
     judged: dict[Variant, list[Work]] = {}
@@ -50,9 +52,10 @@ def estimate(plan: Plan) -> list[Load]:
         # A later turn sends the conversation again.
         added = len((work.variant.instructions or "").encode()) / BYTES_PER_TOKEN
         tokens = to_send * (_prompt_tokens(work) + added) + (to_send - len(left)) * 2 * REPLY_TOKENS
-        loads.append(
-            Load(plan.task, work.label, work.variant, False, work.total, work.total - len(left), to_send, round(tokens))
-        )
+        requests = ((work.samples[key.rpartition("#")[0]], count) for key, count in left.items())
+        cached = expected_use(work.variant, () if batch else requests)
+        counts = (work.total, work.total - len(left), to_send, max(round(tokens), sum(cached)))
+        loads.append(Load(plan.task, work.label, work.variant, False, *counts, cached, batch))
         if work.grader and work.judge_reads_all:
             judged.setdefault(work.grader, []).append(work)
     return loads + [_judge_load(plan.task, judge, works) for judge, works in judged.items()]

@@ -5,7 +5,7 @@ from contextlib import suppress
 from importlib import import_module
 
 gc.disable()
-for _module in ("holdfire.run.worker", "holdfire._registry", "holdfire.models.openrouter"):
+for _module in ("holdfire.run.worker", "holdfire._registry"):
     import_module(_module)
 # Inspect's late imports
 for _module in (

@@ -17,7 +17,7 @@ from filelock import FileLock, Timeout
 from inspect_ai import eval as inspect_eval
 from inspect_ai.model import GenerateConfig, Model, get_model
 
-from holdfire.models import registration  # noqa: F401 (registers the providers)
+from holdfire.models import baseline_provider  # noqa: F401 (registers the provider)
 from holdfire.models.context import EVERYTHING, GRADER, install
 from holdfire.models.providers.access import Connection
 from holdfire.run import journal

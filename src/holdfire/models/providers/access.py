@@ -1,14 +1,13 @@
 """What to give Inspect to reach a model, and whether that can work, known before anything is sent."""
 
 import json
-import os
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
 from holdfire.errors import raise_problems
 from holdfire.models.providers import azure, gemini, model_list, ollama
-from holdfire.models.providers.env import address_problems, setting
+from holdfire.models.providers.env import address_problems, adopt, setting
 from holdfire.models.providers.rules import as_sent, refusal
 from holdfire.models.variant import AUTO, SAMPLING, Variant
 
@@ -26,15 +25,15 @@ class Connection:
     base_url: str | None = None
     model_args: dict[str, Any] = field(default_factory=dict)
     config: dict[str, Any] = field(default_factory=dict)
-    """Fields of GenerateConfig."""
+    """These are fields of GenerateConfig."""
 
 
 def connection(variant: Variant) -> Connection:
-    """How to reach `variant`. Variables set under another common name are copied to the name that Inspect reads."""
+    """Say how to reach `variant`. A variable that is set under another name is copied to the one that Inspect reads."""
     model, base_url, config = variant.inspect_name, variant.base_url, settings_for(variant)
     match variant.provider:
         case "azure":
-            azure.adopt_aliases()
+            adopt(*azure.KEYS)
             arguments = {"responses_api": True, "api_version": azure.api_version(base_url)}
             return Connection(model, azure.endpoint(base_url), arguments, config)
         case "gemini":
@@ -60,7 +59,7 @@ def flex_timeout(variant: Variant) -> int | None:
 
 
 def checked(variants: Iterable[Variant], source: object = "nothing was sent") -> list[Variant]:
-    """Each variant once, or one InputError for every setting that can't be sent. It needs no key and no network."""
+    """Return each variant once, or raise one InputError for all settings that can't be sent. No key is needed."""
     distinct: dict[Variant, Variant] = {}
     problems = []
     for variant in variants:
@@ -72,47 +71,35 @@ def checked(variants: Iterable[Variant], source: object = "nothing was sent") ->
     return list(distinct)
 
 
-def check_ready(
-    variants: Iterable[Variant], *, images: bool = False, tools: bool = False, batch: bool = False
-) -> list[str]:
+def check_ready(variants: Iterable[Variant], **needs: Any) -> list[str]:
     """Raise one InputError for all that is missing, or return notes for the user. Nothing is paid for.
 
-    Ollama and OpenRouter are asked which models they have. The flags say what else the run needs of a model.
+    Ollama and OpenRouter are asked which models they have. `needs` are the fields of `model_list.Needs`.
     """
-    distinct = list(dict.fromkeys(variants))
-    problems = [problem for variant in distinct for problem in problems_of(variant, images=images)]
-    unlisted, notes = model_list.check(distinct, model_list.Needs(images, tools, batch))
+    distinct, needed = list(dict.fromkeys(variants)), model_list.Needs(**needs)
+    problems = [problem for variant in distinct for problem in problems_of(variant, images=needed.images)]
+    unlisted, notes = model_list.check(distinct, needed)
     raise_problems("nothing was sent", list(dict.fromkeys(problems + unlisted)))
     return notes
 
 
 def problems_of(variant: Variant, *, images: bool = False) -> list[str]:
     """Why `variant` cannot be run as it is, each with its hint."""
-    refused = refusal(as_sent(variant))
-    return [*([refused] if refused else []), *_access_problems(variant, images)]
-
-
-def _access_problems(variant: Variant, images: bool) -> list[str]:
+    found = [refused] if (refused := refusal(as_sent(variant))) else []
     match variant.provider:
         case "azure":
-            return azure.problems(variant.base_url)
+            found += azure.problems(variant.base_url)
         case "gemini":
-            return gemini.problems(variant.name)
+            found += gemini.problems(variant.name)
         case "ollama":
-            return ollama.problems(variant, images)
+            found += ollama.problems(variant, images)
         case "openrouter":
-            return _openrouter_problems(variant.base_url)
-        case provider if provider in _STARTS_A_MODEL:
-            return []
-        case _:
-            return _inspect_problems(variant)
-
-
-def _openrouter_problems(base_url: str | None) -> list[str]:
-    problems = address_problems("openrouter", base_url or os.environ.get("OPENROUTER_BASE_URL"))
-    if not setting("OPENROUTER_API_KEY"):
-        problems.append("openrouter: no key. Set OPENROUTER_API_KEY in the environment or in .env.")
-    return problems
+            found += address_problems("openrouter", variant.base_url or setting("OPENROUTER_BASE_URL"))
+            if not setting("OPENROUTER_API_KEY"):
+                found.append("openrouter: no key. Set OPENROUTER_API_KEY in the environment or in .env.")
+        case provider if provider not in _STARTS_A_MODEL:
+            found += _inspect_problems(variant)
+    return found
 
 
 def _inspect_problems(variant: Variant) -> list[str]:

@@ -2,18 +2,12 @@
 
 import re
 
-from holdfire.models.providers.env import address_problems, adopt, setting
+from holdfire.models.providers.env import address_problems, setting
 
 KEYS = ("AZUREAI_OPENAI_API_KEY", "AZURE_OPENAI_API_KEY", "AZURE_OPENAI_KEY", "AZURE_API_KEY")
 ENDPOINTS = ("AZUREAI_OPENAI_BASE_URL", "AZURE_OPENAI_BASE_URL", "AZURE_OPENAI_ENDPOINT", "AZURE_API_BASE")
 VERSIONS = ("AZUREAI_OPENAI_API_VERSION", "AZURE_OPENAI_API_VERSION", "AZURE_API_VERSION", "OPENAI_API_VERSION")
 DEFAULT_VERSION = "2025-04-01-preview"
-
-_DATED_VERSION = r"\d{4}-\d\d-\d\d(?:-preview)?"
-
-
-def adopt_aliases() -> None:
-    adopt(*KEYS)
 
 
 def endpoint(base_url: str | None) -> str | None:
@@ -23,9 +17,9 @@ def endpoint(base_url: str | None) -> str | None:
 
 
 def api_version(base_url: str | None) -> str:
-    """A dated version: `v1` and `preview` belong to a path that Inspect's provider does not use."""
+    """Return a dated version, since `v1` and `preview` belong to a path that Inspect's provider does not use."""
     in_address = (base_url or setting(*ENDPOINTS) or "").partition("api-version=")[2]
-    dated = re.match(_DATED_VERSION, setting(*VERSIONS) or in_address)
+    dated = re.match(r"\d{4}-\d\d-\d\d(?:-preview)?", setting(*VERSIONS) or in_address)
     return dated[0] if dated else DEFAULT_VERSION
 
 

@@ -1,16 +1,31 @@
-"""Provider settings in the environment, where one setting goes by several names."""
+"""How a provider is reached: its settings in the environment, its address, and the questions that cost nothing."""
 
 import os
+import ssl
+from concurrent.futures import Future
+from contextlib import suppress
+from functools import cache
+from http.client import HTTPException
+from threading import Thread
+from typing import TypeVar
+from urllib.error import HTTPError
 from urllib.parse import urlsplit
+from urllib.request import Request, urlopen
+
+import certifi
+import msgspec
+
+from holdfire.limits import MAX_REPLY_BYTES
+
+TIMEOUT = 5.0
+"""Seconds to wait for the whole of an answer that needs no model."""
+
+T = TypeVar("T")
 
 
 def setting(*names: str) -> str | None:
     """The first of these variables that is set. An empty one, as in a copied .env.example, is not."""
     return next((value for name in names if (value := os.environ.get(name, "").strip())), None)
-
-
-def is_on(name: str) -> bool:
-    return (setting(name) or "").lower() in ("1", "true", "yes")
 
 
 def adopt(name: str, *aliases: str) -> None:
@@ -20,14 +35,32 @@ def adopt(name: str, *aliases: str) -> None:
 
 
 def address_problems(provider: str, address: str | None) -> list[str]:
-    if not address or _is_http(address):
-        return []
+    with suppress(ValueError):
+        parts = urlsplit(address or "")
+        if not address or (parts.scheme in ("http", "https") and parts.hostname and parts.port != 0):
+            return []
     return [f"{provider}: {address!r} is not an address. Write it as https://HOST or http://HOST:PORT."]
 
 
-def _is_http(address: str) -> bool:
-    try:
-        parts = urlsplit(address)
-        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
-    except ValueError:
-        return False
+@cache
+def ssl_context() -> ssl.SSLContext:
+    context = ssl.create_default_context()
+    context.load_verify_locations(certifi.where())  # some Pythons ship without the system's roots
+    return context
+
+
+def fetch(request: Request, shape: type[T]) -> T | None:
+    """Return a server's JSON answer, or None if it answers with anything else. Raise OSError if none answers."""
+    answer: Future[T | None] = Future()
+
+    def read() -> None:
+        try:
+            with urlopen(request, timeout=TIMEOUT, context=ssl_context()) as response:
+                answer.set_result(msgspec.json.decode(response.read(MAX_REPLY_BYTES), type=shape))
+        except (HTTPError, HTTPException, ConnectionResetError, msgspec.DecodeError, ValueError, RecursionError):
+            answer.set_result(None)
+        except OSError as error:
+            answer.set_exception(error)
+
+    Thread(target=read, daemon=True).start()  # a socket's timeout would not end a slow drip
+    return answer.result(TIMEOUT)

@@ -4,19 +4,19 @@ import os
 from importlib.util import find_spec
 from pathlib import Path
 
-from holdfire.models.providers.env import adopt, is_on, setting
+from holdfire.models.providers.env import adopt, setting
 
 KEYS = ("GOOGLE_API_KEY", "GEMINI_API_KEY")
 PROJECTS = ("GOOGLE_CLOUD_PROJECT", "VERTEX_PROJECT", "VERTEXAI_PROJECT")
 LOCATIONS = ("GOOGLE_CLOUD_LOCATION", "VERTEX_LOCATION", "VERTEXAI_LOCATION")
 USE_VERTEX = "GOOGLE_GENAI_USE_VERTEXAI"
+_ON = ("1", "true", "yes")
 
 
 def uses_vertex() -> bool:
-    """As the switch says; without it, when Vertex AI is all that is set up."""
-    if setting(USE_VERTEX):
-        return is_on(USE_VERTEX)
-    return not setting(*KEYS) and bool(setting("VERTEX_API_KEY", *PROJECTS))
+    """The switch decides. Without it, Vertex AI is used if it is all that is set up."""
+    switch = setting(USE_VERTEX)
+    return switch.lower() in _ON if switch else not setting(*KEYS) and bool(setting("VERTEX_API_KEY", *PROJECTS))
 
 
 def adopt_aliases() -> None:
@@ -56,15 +56,11 @@ def _vertex_problems() -> list[str]:
         missing = f"gemini: GOOGLE_APPLICATION_CREDENTIALS names {named}, which is not a file. Correct the path."
         return [] if Path(named).is_file() else [missing]
     # With no file, Google's library asks the machine's metadata service, which is slow to fail off Google Cloud.
-    if _gcloud_login().is_file() or is_on("GOOGLE_USE_ADC"):
+    gcloud = Path(setting("CLOUDSDK_CONFIG") or Path(setting("APPDATA") or Path.home() / ".config") / "gcloud")
+    if (gcloud / "application_default_credentials.json").is_file() or str(setting("GOOGLE_USE_ADC")).lower() in _ON:
         return []
     return [
         "gemini: no credentials for Vertex AI. Run `gcloud auth application-default login`, or set "
         "GOOGLE_APPLICATION_CREDENTIALS; on a Google Cloud machine, set GOOGLE_USE_ADC=true. "
         "For the Developer API, set GEMINI_API_KEY."
     ]
-
-
-def _gcloud_login() -> Path:
-    folder = setting("CLOUDSDK_CONFIG") or Path(setting("APPDATA") or Path.home() / ".config") / "gcloud"
-    return Path(folder) / "application_default_credentials.json"

@@ -3,25 +3,19 @@
 import logging
 import re
 from collections.abc import Sequence
-from concurrent.futures import Future
+from contextlib import suppress
 from functools import cache
-from http.client import HTTPException
-from threading import Thread
 from typing import Any, NamedTuple
-from urllib.request import Request, urlopen
+from urllib.request import Request
 
 import msgspec
 
 from holdfire.errors import nearest
-from holdfire.limits import MAX_REPLY_BYTES
 from holdfire.models.defaults import OPENROUTER_ADDRESS
-from holdfire.models.providers.env import address_problems, setting
+from holdfire.models.providers.env import address_problems, fetch, setting
 from holdfire.models.variant import AUTO, LEVELS, OPENROUTER, Price, Variant
 
 logger = logging.getLogger(__name__)
-
-TIMEOUT = 5.0
-"""Seconds to wait for the whole list."""
 
 
 class Needs(NamedTuple):
@@ -30,6 +24,8 @@ class Needs(NamedTuple):
     images: bool = False
     tools: bool = False
     batch: bool = False
+    temperature: float | None = None
+    """The task's own, which every model gets whose entry has none."""
 
 
 class _Architecture(msgspec.Struct):
@@ -55,7 +51,7 @@ class _Listing(msgspec.Struct):
 
 
 def check(variants: Sequence[Variant], needs: Needs) -> tuple[list[str], list[str]]:
-    """The problems that rule a run out, and the notes with which it can go on."""
+    """Return the problems that rule a run out, and the notes with which it can go on."""
     problems: list[str] = []
     notes: list[str] = []
     for variant in variants:
@@ -107,7 +103,7 @@ def listed_price(variant: Variant, suffix: str = "") -> Price | None:
 
 
 def _list_for(variant: Variant) -> dict[str, _Listed] | None:
-    """None where the list can't tell: at another address, or for a preset or a router that stands for other models."""
+    """Return None where the list can't tell: at another address, or for a preset or a router."""
     if variant.provider != OPENROUTER or variant.base_url or re.search(r"@|^openrouter/", variant.name):
         return None
     address, key = setting("OPENROUTER_BASE_URL") or OPENROUTER_ADDRESS, setting("OPENROUTER_API_KEY")
@@ -137,8 +133,8 @@ def _check_abilities(variant: Variant, model: _Listed, needs: Needs, problems: l
     for each in ("temperature", "top_p", "seed"):
         if getattr(variant, each) is None or each in takes:
             continue
-        # A temperature may be a task's default. With a level, no host is allowed to drop it, so all would fail.
-        if each == "temperature" and not reasons:
+        # With a level, no host is allowed to drop a task's temperature, so all would fail.
+        if each == "temperature" and variant.temperature == needs.temperature and not reasons:
             notes.append(f"{name} takes no temperature. It is sent, but OpenRouter will not apply it.")
         else:
             problems.append(f"{name} takes no {each}. Leave it out, or set it to null.")
@@ -153,20 +149,9 @@ def _fetch(address: str, key: str) -> dict[str, _Listed]:
     """The models under each of their names. It is empty if the list can't be had in time."""
     request = Request(f"{address.rstrip('/')}/models", headers={"User-Agent": "holdfire"})
     request.add_unredirected_header("Authorization", f"Bearer {key}")
-    models: Future[list[_Listed]] = Future()
-
-    def read() -> None:
-        try:
-            with urlopen(request, timeout=TIMEOUT) as response:
-                models.set_result(msgspec.json.decode(response.read(MAX_REPLY_BYTES), type=_Listing).data)
-        except (OSError, HTTPException, ValueError, RecursionError, msgspec.DecodeError):
-            models.set_result([])
-
-    Thread(target=read, daemon=True).start()  # a socket's timeout would not end a slow drip
-    try:
-        listed = models.result(TIMEOUT)
-    except TimeoutError:
-        return {}
+    listed: list[_Listed] = []
+    with suppress(OSError):
+        listed = (fetch(request, _Listing) or _Listing([])).data
     # OpenRouter also takes an id without its suffix (`:nitro`), by its permanent slug, or with `4-6` for `4.6`.
     listed.sort(key=lambda model: ":" not in model.id)
     names = {_plain(name): model for model in listed for name in (model.canonical_slug, model.id) if name}

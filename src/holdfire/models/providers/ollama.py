@@ -3,27 +3,20 @@
 import asyncio
 import json
 import re
-from http.client import HTTPException
-from typing import TypeVar
-from urllib.error import HTTPError, URLError
-from urllib.request import Request, urlopen
+from contextlib import suppress
+from urllib.request import Request
 
 import msgspec
 
 from holdfire.errors import nearest
-from holdfire.limits import MAX_REPLY_BYTES
-from holdfire.models.attempt import Attempt, EarlierTurn, Question
+from holdfire.models.attempt import Attempt, Question, reply_behind
 from holdfire.models.faults import Fault
-from holdfire.models.providers.env import address_problems, setting
+from holdfire.models.providers.env import address_problems, fetch, setting
 from holdfire.models.variant import Variant
 
 DEFAULT_PORT = 11434
-TIMEOUT = 5
-"""Seconds to wait for an answer that needs no model."""
 _ALWAYS_FITS = 1000
 """Tokens. Ollama's default context has never been under 2,048."""
-
-T = TypeVar("T")
 
 
 class _Installed(msgspec.Struct):
@@ -54,8 +47,8 @@ def problems(variant: Variant, images: bool) -> list[str]:
     if malformed := address_problems("ollama", root):
         return malformed
     try:
-        tags = _ask(Request(f"{root}/api/tags"), _Tags)
-    except (URLError, TimeoutError):
+        tags = fetch(Request(f"{root}/api/tags"), _Tags)
+    except OSError:
         return [f"ollama: no server answers at {root}. Start it with `ollama serve`, or set OLLAMA_BASE_URL."]
     if tags is None:  # a proxy that passes on only the chat API: the first request will tell
         return []
@@ -63,19 +56,12 @@ def problems(variant: Variant, images: bool) -> list[str]:
     if _tagged(variant.name) not in map(_tagged, installed):
         hint = f", or use {similar!r}" if (similar := nearest(variant.name, installed)) else ""
         return [f"ollama: {root} has no model {variant.name!r}. Run `ollama pull {variant.name}`{hint}."]
-    return _capability_problems(root, variant, images)
 
-
-def _capability_problems(root: str, variant: Variant, images: bool) -> list[str]:
-    thinks = variant.reasoning not in ("auto", "none")
-    if not (images or thinks):
-        return []
-    body = json.dumps({"model": variant.name}).encode()
-    try:
-        details = _ask(Request(f"{root}/api/show", body, {"Content-Type": "application/json"}), _Details)
-    except (URLError, TimeoutError):
-        return []
-    found = []
+    thinks, details, found = variant.reasoning not in ("auto", "none"), None, []
+    if images or thinks:
+        body = json.dumps({"model": variant.name}).encode()
+        with suppress(OSError):
+            details = fetch(Request(f"{root}/api/show", body, {"Content-Type": "application/json"}), _Details)
     if details and images and "vision" not in details.capabilities:
         found.append(f"ollama: {variant.name} cannot see images. Choose a model that `ollama show` lists with vision.")
     if details and thinks and "thinking" not in details.capabilities:
@@ -84,7 +70,7 @@ def _capability_problems(root: str, variant: Variant, images: bool) -> list[str]
 
 
 async def unless_cut(attempt: Attempt, question: Question, variant: Variant) -> Attempt:
-    """The attempt, or a failure if the prompt did not fit. Ollama then drops a part of it and answers the rest.
+    """Return the attempt, or a failure if the prompt did not fit. Ollama then drops a part of it and answers the rest.
 
     The only sign is the count of tokens that it read: the whole context, or too few for what was sent.
     """
@@ -108,29 +94,20 @@ def _prompt_tokens(question: Question) -> tuple[int, float]:
     """The tokens that the server counted for the last turn's prompt, and a guess at those that came after."""
     counted, size = 0, len(msgspec.json.encode(question.tools))
     for message in question.messages:
-        if isinstance(message, EarlierTurn) and message.reply and message.reply.input_tokens:
-            counted, size = message.reply.input_tokens, 0
+        if (reply := reply_behind(message)) and reply.input_tokens:
+            counted, size = reply.input_tokens, 0
         size += len(message.text.encode(errors="replace"))
     return counted, size / 4
 
 
 def _context_length(variant: Variant) -> int:
     """The context with which the model is loaded, or 0 if the server does not say."""
-    try:
-        running = _ask(Request(f"{address(variant.base_url)}/api/ps"), _Tags)
-    except OSError:
-        return 0
-    lengths = {_tagged(each.name or each.model): each.context_length for each in (running and running.models) or []}
-    return lengths.get(_tagged(variant.name), 0)
-
-
-def _ask(request: Request, shape: type[T]) -> T | None:
-    """None if the server is there but does not answer as Ollama does."""
-    try:
-        with urlopen(request, timeout=TIMEOUT) as response:
-            return msgspec.json.decode(response.read(MAX_REPLY_BYTES), type=shape)
-    except (HTTPError, HTTPException, ConnectionResetError, msgspec.DecodeError):
-        return None
+    with suppress(OSError):
+        running = fetch(Request(f"{address(variant.base_url)}/api/ps"), _Tags)
+        for model in (running and running.models) or []:
+            if _tagged(model.name or model.model) == _tagged(variant.name):
+                return model.context_length
+    return 0
 
 
 def _tagged(name: str) -> str:

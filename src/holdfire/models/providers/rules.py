@@ -1,22 +1,16 @@
 """The providers' rules, from the tables in models/data. A setting that would be lost on the way is refused."""
 
-import logging
 import re
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import msgspec
 
 from holdfire.errors import suggest
 from holdfire.files.documents import read_document
 from holdfire.models.variant import AUTO, BASELINE, LEVELS, OPENROUTER, Variant
-
-if TYPE_CHECKING:
-    from inspect_ai.model import GenerateConfig
-
-_warn_once = cache(logging.getLogger(__name__).warning)
 
 
 class Rule(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -35,20 +29,18 @@ def refusal(variant: Variant) -> str | None:
     if refused := level_refusal(variant):
         return refused
     if lost := [name for name in unsent(variant) if getattr(variant, name) is not None]:
-        unless = "" if lost[0] in unsent(replace(variant, reasoning="none")) else ", or set reasoning to 'none'"
+        unless = "" if lost[0] in unsent(variant, "none") else ", or set reasoning to 'none'"
         return f"{variant}: {' and '.join(lost)} would not reach this model. Leave that out{unless}."
     if variant.provider not in (OPENROUTER, BASELINE):
         for name in ("routing", "service_tier"):
             if getattr(variant, name):
-                return f"{variant}: {name} is a setting of OpenRouter's, not of {variant.provider}. Leave it out."
+                return f"{variant}: {name} can't be sent to {variant.provider}: only OpenRouter has it. Leave it out."
     return None
 
 
 def level_refusal(variant: Variant) -> str | None:
-    if variant.reasoning not in LEVELS:
-        return (
-            f"{variant.model_id}: unknown reasoning level {variant.reasoning!r}. {suggest(variant.reasoning, LEVELS)}"
-        )
+    if (level := variant.reasoning) not in LEVELS:
+        return f"{variant.model_id}: unknown reasoning level {level!r}. {suggest(level, LEVELS)}"
     rule = rules_for("reasoning", variant.provider, variant.name)[0]
     if variant.reasoning in (AUTO, *rule.levels):
         return None
@@ -58,9 +50,9 @@ def level_refusal(variant: Variant) -> str | None:
     ).strip()
 
 
-def unsent(variant: Variant) -> tuple[str, ...]:
-    """The sampling settings that never reach the variant's model at its reasoning level."""
-    level = variant.reasoning if variant.reasoning in LEVELS else AUTO  # a budget of tokens is no level
+def unsent(variant: Variant, level: str | None = None) -> tuple[str, ...]:
+    """The sampling settings that never reach the variant's model at a reasoning level, by default its own."""
+    level = level or (variant.reasoning if variant.reasoning in LEVELS else AUTO)  # a budget of tokens is no level
     return next(rule.unsent for rule in rules_for("sampling", variant.provider, variant.name) if level in rule.levels)
 
 
@@ -68,15 +60,6 @@ def as_sent(variant: Variant) -> Variant:
     """The variant without the settings that never reach its model, such as a task's default temperature."""
     unset: dict[str, Any] = dict.fromkeys(unsent(variant))
     return replace(variant, **unset) if unset else variant
-
-
-def sendable(variant: Variant, config: "GenerateConfig") -> "GenerateConfig":
-    """The config without the settings that never reach the model, which its rows do not state either."""
-    lost = unsent(replace(variant, reasoning=config.reasoning_effort or AUTO))
-    unset = {name: None for name in lost if getattr(config, name) is not None}
-    if unset:
-        _warn_once(f"{variant} takes no {' and no '.join(unset)}, so none is sent or recorded.")
-    return config.model_copy(update=unset) if unset else config
 
 
 def safety_filters(variant: Variant) -> str | None:
@@ -94,11 +77,6 @@ def caveat(provider: str, model: str, level: str) -> str | None:
 
 @cache
 def rules_for(table: str, provider: str, model: str) -> list[Rule]:
-    return [
-        rule for rule in _rules(table) if re.fullmatch(rule.provider, provider) and re.search(rule.model, model.lower())
-    ]
-
-
-@cache
-def _rules(table: str) -> tuple[Rule, ...]:
-    return msgspec.convert(read_document(Path(__file__).parents[1] / "data" / f"{table}.jsonc"), tuple[Rule, ...])
+    """The rules of a table that match a model, in the table's order."""
+    rules = msgspec.convert(read_document(Path(__file__).parents[1] / "data" / f"{table}.jsonc"), list[Rule])
+    return [rule for rule in rules if re.fullmatch(rule.provider, provider) and re.search(rule.model, model.lower())]
