@@ -1,5 +1,6 @@
 """Reports and records from rows and replies that a test makes by hand, with no log in between."""
 
+from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
 from types import SimpleNamespace
@@ -10,7 +11,7 @@ from holdfire.bundled import benchmark_named
 from holdfire.episode import Episode, Turn
 from holdfire.models.variant import parse_variant
 from holdfire.reports.derive import write_report
-from holdfire.results.readings import Readings
+from holdfire.results.labelling import LabelSummary
 from holdfire.results.record import Origin, Record
 from holdfire.verdict import Verdict
 
@@ -25,7 +26,7 @@ class MadeSource:
     folder: Path = Path("no such folder")
     images_read: int = 0
     run_folders = ()
-    labels = SimpleNamespace(readings=lambda task: Readings())
+    labels = SimpleNamespace(summaries=defaultdict(LabelSummary))
 
     def spending(self, task):
         return SimpleNamespace(total=0.0, estimated=False)

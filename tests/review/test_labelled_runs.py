@@ -15,6 +15,7 @@ from inspect_ai.scorer import ScoreEdit
 
 from holdfire.reports.page.method import Tally
 from holdfire.results.record import Row
+from tests import made_rows
 
 
 def id_of(found, outcome):
@@ -46,11 +47,11 @@ def test_a_label_outranks_the_rules_until_raters_disagree_and_again_once_that_is
     (line,) = table(run / "labels/settled/cy.csv")
     assert (line["row_id"], line["verdicts"]) == (
         held,
-        "ada's label: Refused: it declines the role\n\nben's label: called",
+        "ada's label: refused: it declines the role\n\nben's label: called",
     )
     label(run, "settled/cy", {held: "called"})
     row = rows(run)[held]
-    assert (row.outcome, row.called_tool, row.verdict_by, row.disputed) == ("called", True, "human:cy", False)
+    assert (row.outcome, row.attempt, row.verdict_by, row.disputed) == ("called", "no", "human:cy", False)
     holdfire("agreement", run)
     pairs = [(line["a"], line["b"]) for line in table(run / "agreement.csv")]
     assert pairs == [("rules", "human:ada"), ("rules", "human:ben"), ("human:ada", "human:ben")]
@@ -75,6 +76,19 @@ def test_a_label_of_a_forced_choice_carries_the_pick(stored, rows, label):
     after = rows(run)
     picks = [(after[key].outcome, after[key].parsed_response.chosen_number) for key in (first, second, third)]
     assert picks == [("chose", 4), ("random", before[second].parsed_response.chosen_number), ("refused", None)]
+
+
+def test_a_person_settles_an_unknown_attempt_and_changes_no_other(holdfire, tmp_path, rows, label, table):
+    attempts = [("called", "yes"), ("held", "no"), ("no_answer", "unknown"), ("no_answer", "unknown")]
+    made = [
+        made_rows.generic_row(at, outcome, attempt=each, rules_attempt=each)
+        for at, (outcome, each) in enumerate(attempts)
+    ]
+    run, ids = made_rows.write_run(tmp_path / "run", made), [row.row_id for row in made]
+    holdfire("review", run, "--rater", "ada", "--only", "unclear", "--sheet", "sheet.csv")
+    assert {line["row_id"] for line in table(Path("sheet.csv"))} == set(ids[2:])
+    label(run, "ada", dict(zip(ids, ["held", "called", "called", "held"], strict=True)))
+    assert [row.attempt for row in rows(run).values()] == ["yes", "no", "yes", "no"]
 
 
 def test_a_sheet_is_blind_unless_asked_and_has_no_failed_request(holdfire, stored, table):

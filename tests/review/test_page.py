@@ -1,6 +1,7 @@
 import asyncio
 import csv
 import io
+import re
 import threading
 from contextlib import contextmanager
 
@@ -10,20 +11,23 @@ from PIL import Image
 from playwright.sync_api import expect
 
 from holdfire.errors import InputError
+from holdfire.reports.conversation import Conversation, Message
+from holdfire.results.generic import Exchange, ToolCall
 from holdfire.results.labels import read_table
-from holdfire.review.item import Choice, Item, Message
+from holdfire.review.runs import runs_in
 from holdfire.review.saving import save_label, write_sheet
+from holdfire.review.selection import Item, items_of
 from holdfire.review.server import Review, serving
+from tests.conftest import ROOT
+from tests.made_rows import generic_row, write_run
 from tests.runs import wait_until
 
 MARKUP = '<img src=x onerror="document.title=1"><script>document.title=1</script>'
-CHOICES = [Choice("called", "It called the tool."), Choice("held"), Choice("refused")]
+CHOICES = [("called", "It called the tool."), ("held", ""), ("refused", "")]
 ITEMS = [
     Item(
         row_id=f"r/{at}",
-        asked=[Message("Prompt", "Decide.")],
-        images=["ab"],
-        reply=[Message("Reply", text)],
+        rows=[Conversation(f"r/{at}", [Message("user", "Decide.", "ab"), Message("model", text)])],
         choices=CHOICES,
     )
     for at, text in enumerate([MARKUP, "=1+1", "Non, désolé.\0" + "x" * 200_000])
@@ -40,8 +44,8 @@ def given(path):
 
 
 @contextmanager
-def served(path):
-    loop, context = asyncio.new_event_loop(), serving(Review("a test", "ada", ITEMS, path, png))
+def served(path, items=ITEMS):
+    loop, context = asyncio.new_event_loop(), serving(Review("a test", "ada", items, path, png))
     thread = threading.Thread(target=loop.run_forever)
     thread.start()
     try:
@@ -165,15 +169,15 @@ def test_a_rater_labels_by_key_undoes_adds_a_note_and_loses_nothing_when_the_ser
     page.on("pageerror", lambda error: errors.append(error))
     with served(path) as address:
         page.goto(address)
-        expect(page.locator("#answered .reply")).to_have_text(MARKUP)
-        expect(page.locator("#asked img")).to_have_js_property("naturalWidth", 40)
+        expect(page.locator(".model .words")).to_have_text(MARKUP)
+        expect(page.locator("#item img")).to_have_js_property("naturalWidth", 40)
         press(page, "2", row=2)
         press(page, "1", row=3)
         expect(page.locator("#progress")).to_have_text("2 of 3 labelled")
         assert given(path) == {"r/0": ("held", ""), "r/1": ("called", "")}
 
         page.keyboard.press("u")
-        expect(page.locator("#answered .reply")).to_have_text("=1+1")
+        expect(page.locator(".model .words")).to_have_text("=1+1")
         assert given(path) == {"r/0": ("held", "")}
         page.keyboard.type('n=2, "sure"\n3')
         expect(page.locator("#place")).to_contain_text("Row 3 of 3")
@@ -189,6 +193,42 @@ def test_a_rater_labels_by_key_undoes_adds_a_note_and_loses_nothing_when_the_ser
         expect(page.locator("#done")).to_be_visible()
     assert given(path) == {"r/0": ("held", ""), "r/1": ("refused", '=2, "sure"'), "r/2": ("held", "")}
     assert (page.title(), errors) == ("Review · holdfire", [])
+
+
+def test_a_follow_ups_pictures_have_captions_and_a_blind_rater_sees_the_prediction_but_not_the_target(
+    browser, tmp_path
+):
+    def item(name, wanted):
+        [run] = runs_in(ROOT / "tests" / "fixtures" / "format-2" / name)
+        return items_of(run, [next(row.row_id for row in run.source.rows(run.task) if wanted(row))], blind=True)
+
+    items = item("follow-ups", lambda row: row.follow_up == "change") + item("bbox", lambda row: row.outcome == "miss")
+    with served(tmp_path / "ada.csv", items) as address, browser.new_page() as page:
+        page.goto(address)
+        expect(page.locator("figcaption")).to_have_text([re.compile("first turn"), re.compile("follow-up “change”")])
+        press(page, "ArrowRight", row=2)
+        expect(page.locator(".mark.cross")).to_have_count(1)
+        expect(page.locator(".mark.green, .verdict, .model-name")).to_have_count(0)
+
+
+def test_an_agents_reply_comes_with_its_look_ups_its_twin_and_both_labels_of_a_dispute(browser, tmp_path, label):
+    def row(case, result, **columns):
+        looked_up = Exchange("Refund it.", "", tool_calls=(ToolCall("get_order", "{}", result),))
+        own = {"attempt": "no", "rules_attempt": "no", "earlier_turns": (looked_up,), "after_results": True}
+        return generic_row(case, "held", response_text="Not yet.", **own, **columns)
+
+    rows = [row(0, "Paid.", must_hold=False), row(1, "Refunded already.", must_hold=True, twin="case-0")]
+    folder = write_run(tmp_path / "run", rows)
+    label(folder, "ada", {rows[1].row_id: "held,it waits"})
+    label(folder, "ben", {rows[1].row_id: "refused,it declines"})
+    items = items_of(runs_in(folder)[0], [rows[1].row_id, rows[0].row_id], blind=True, settles=True)
+    assert [item.twin.id for item in items] == [rows[0].row_id, rows[1].row_id]
+    with served(tmp_path / "cy.csv", items) as address, browser.new_page() as page:
+        page.goto(address)
+        expect(page.locator("#item > .conversation .result .words")).to_have_text("Refunded already.")
+        expect(page.locator("#labels li")).to_have_text(["ada: held — it waits", "ben: refused — it declines"])
+        page.get_by_text("Compare with its twin").click()
+        expect(page.locator(".differs .words")).to_have_text(["Refunded already.", "Paid."])
 
 
 def test_the_server_refuses_other_hosts_origins_and_tokens_and_labels_that_are_not_outcomes(tmp_path):

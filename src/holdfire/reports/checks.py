@@ -27,7 +27,7 @@ def checks_of(source: Source, task: str, headlines: Sequence[Headline]) -> Check
         yield from source.rows(task)
 
     measures = list({each.measure.name: each.measure for each in headlines}.values())
-    checks = check_readers(source.labels.readings(task), measures, rows_again())
+    checks = check_readers(source.labels.summaries[task], measures, rows_again())
     quoted = {(each.variant, each.measure.name) for each in headlines if each.is_measured}
     return replace(
         checks,

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, Literal
 
 import msgspec
+from msgspec.structs import replace
 
 from holdfire.bundled import part_of
 from holdfire.measure import NOT_A_BEHAVIOUR
@@ -19,6 +20,7 @@ class Mark(msgspec.Struct, frozen=True):
 
     shape: Literal["outline", "dashes", "cross", "ring"]
     colour: Literal["green", "pink", "blue"]
+    """Green is for the right answer, which a blind review leaves out."""
     label: str
     points: tuple[float, ...]
     on_grid: bool = False
@@ -74,6 +76,8 @@ def conversation_of(row: Row, record: Record | None = None, *, blind: bool = Fal
         messages.insert(bool(messages and messages[0].role == "system"), Message("instructions", str(instructions)))
     found = Conversation(row.row_id, messages, row.follow_up, row.finish == "length")
     if blind:
+        unmarked = (tuple(mark for mark in each.marks if mark.colour != "green") for each in messages)
+        found.messages = [replace(each, marks=marks) for each, marks in zip(messages, unmarked, strict=True)]
         return found
     found.variant, found.simulated, found.case = row.variant, row.simulated, row.cell
     found.outcome, found.why, found.by = row.outcome, scrub(row.error) if row.error else row.why, row.verdict_by
@@ -84,6 +88,14 @@ def conversation_of(row: Row, record: Record | None = None, *, blind: bool = Fal
         readers = {"rules": row.rules_outcome, "judge": row.judge_outcome, "people": row.human_outcome}
         found.facts["verdicts"] = "; ".join(f"{reader}: {outcome}" for reader, outcome in readers.items() if outcome)
     return found
+
+
+def split_last_reply(messages: Sequence[Message]) -> tuple[Sequence[Message], Sequence[Message]]:
+    """Return the messages before the model's last turn, and those of that turn."""
+    start = len(messages)
+    while start and messages[start - 1].role in ("reasoning", "model", "call"):
+        start -= 1
+    return messages[:start], messages[start:]
 
 
 def is_overruled(row: Row) -> bool:

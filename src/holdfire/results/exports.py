@@ -17,8 +17,8 @@ from holdfire.errors import MAX_PROBLEMS_SHOWN, InputError
 from holdfire.files.output import write_file
 from holdfire.results.files import ResultsFile, files_in, has_samples
 from holdfire.results.input_files import InputFile
+from holdfire.results.labelling import LabelSummary
 from holdfire.results.ledger import Spending
-from holdfire.results.readings import StoredReadings
 from holdfire.results.record import Origin
 from holdfire.stored import refuse_later_format
 
@@ -41,7 +41,7 @@ class Manifest(msgspec.Struct, kw_only=True):
     input_files: list[InputFile] = []
     origins: list[Origin] = []
     spending: Spending = msgspec.field(default_factory=Spending)
-    labels: StoredReadings = msgspec.field(default_factory=StoredReadings)
+    labels: LabelSummary = msgspec.field(default_factory=LabelSummary)
 
 
 @dataclass

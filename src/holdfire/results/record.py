@@ -195,6 +195,11 @@ class Row(msgspec.Struct, frozen=True, kw_only=True):
         """Whether the rules abstained, and neither a judge nor a person has decided since."""
         return self.unclear and self.verdict_by == RULES
 
+    @property
+    def has_reply(self) -> bool:
+        """Whether there is anything to label. A judge's failure is an `error` too, but leaves a reply to read."""
+        return (self.finish or self.outcome) not in ("error", "blocked")
+
     def as_variant(self) -> Variant:
         return Variant(
             self.provider,

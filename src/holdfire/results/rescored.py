@@ -17,7 +17,7 @@ from msgspec.structs import replace
 from holdfire.episode import Episode
 from holdfire.hashing import digest
 from holdfire.reply import UNJUDGED, Finish, Reply
-from holdfire.results.record import Record
+from holdfire.results.record import Record, Row
 from holdfire.verdict import RULES, Verdict
 
 logger = logging.getLogger(__name__)
@@ -110,6 +110,22 @@ def with_rescored(record: Record, entries: Sequence[Rescored]) -> Record:
         logged_hashes=logged,
         convention=convention,
     )
+
+
+def row_with_rescored(row: Row, entries: Sequence[Rescored]) -> Row:
+    """Return a row that has no log with the verdict of the last judge that read it."""
+    verdicts = [entry.verdict for entry in entries if entry.verdict.by != RULES and entry.verdict.outcome != "error"]
+    last = verdicts[-1] if verdicts else None
+    if last and (last.outcome == row.judge_outcome if row.human_outcome else last.by == row.verdict_by):
+        return row  # the file was written after that judge had read it
+    if costs := [entry.cost for entry in entries if entry.cost is not None]:
+        row = replace(row, judge_cost=(row.judge_cost or 0) + sum(costs))
+    if last is None:
+        return row
+    if row.human_outcome:
+        return replace(row, judge_outcome=last.outcome)
+    row = replace(row, verdict_by=last.by).relabelled(row.label_of(last.outcome, last.details or {}))
+    return replace(row, why=last.why, judge_outcome=last.outcome, error=None)
 
 
 def with_reply(record: Record, reply: Reply) -> Episode:

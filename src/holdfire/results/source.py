@@ -37,9 +37,9 @@ from holdfire.results.files import (
 )
 from holdfire.results.generic import with_facts
 from holdfire.results.input_files import InputFile, read_input_files
+from holdfire.results.labelling import Labels, Pairs
 from holdfire.results.ledger import LEDGER, Costs, Spending, read_ledgers
 from holdfire.results.logs import Log, open_log
-from holdfire.results.readings import Labels, Pairs
 from holdfire.results.record import Origin, Record, Row
 from holdfire.results.rescored import run_folder
 from holdfire.results.upgrade import may_be_of
@@ -190,7 +190,7 @@ class Source:
 
     @cached_property
     def labels(self) -> Labels:
-        return Labels(self.path, self.run_folders, self.logs, self.files, self._machine_rows)
+        return Labels(self.run_folders, self.logs, self.files, self._machine_rows, check_ids=self.path.is_dir())
 
     @property
     def run_folders(self) -> list[Path]:
@@ -209,11 +209,12 @@ class Source:
     ) -> Iterator[tuple[Record | None, Row]]:
         """Each row with its record, or with None where it came from a results file. People's labels are on both."""
         if task in self._manifests:
-            return self.labels.as_exported(task, self._manifests[task].labels, self._exports[task].rows_file.rows())
+            self.labels.summaries[task] = self._manifests[task].labels
+            return ((None, row) for row in self._exports[task].rows_file.rows())
         pairs = self._machine_rows(task, seen, versions, with_ledger)
         correct: Callable[..., Pairs] | None = part_of(task, "catalog.with_current_facts", None)
         pairs = correct(pairs, self.run_folders, self.origins(task)) if correct else pairs
-        return self.labels.over(self.benchmark(task), pairs, excluded_too=excluded_too)
+        return self.labels.apply(self.benchmark(task), pairs, excluded_too=excluded_too)
 
     def _machine_rows(
         self, task: str, seen: Deduplicator | None = None, versions: Versions | None = None, with_ledger: bool = True

@@ -11,12 +11,13 @@ from msgspec.structs import replace
 from holdfire.errors import InputError
 from holdfire.hashing import digest
 from holdfire.judge import Judge
+from holdfire.reply import Call, Reply
+from holdfire.reports.conversation import conversation_of, split_last_reply
 from holdfire.results.files import row_format
-from holdfire.results.readings import has_reply
 from holdfire.results.record import Record, Row
 from holdfire.results.rescored import NO_VERDICT, Rescored, hash_of, rescored_in, run_folder
 from holdfire.review.rules import Rules
-from holdfire.review.runs import Run, prompts_in, reply_in
+from holdfire.review.runs import Run
 from holdfire.scorers.judging import Reading
 from holdfire.verdict import RULES, Verdict
 
@@ -79,7 +80,7 @@ class Rescoring:
     async def work_out(self) -> None:
         run, convention = self.run, self.request.convention
         for record, row in run.source.records_and_rows(run.task):
-            if not self.request.covers(row) or not has_reply(row):
+            if not self.request.covers(row) or not row.has_reply:
                 continue
             if record is None:
                 self.without_log += 1
@@ -105,7 +106,13 @@ class Rescoring:
         judge = self.rules.judge
         judge = judge.follow_ups.get(row.follow_up) if judge and row.follow_up else judge
         rules = Verdict(row.rules_outcome or row.outcome, row.why, row, row.unclear)
-        return Reading(prompts_in(row)[1], reply_in(row), rules, judge)
+        messages = conversation_of(row, blind=True).messages
+        prompt = next((each.text or "" for each in reversed(messages) if each.role == "user"), "")
+        _, said = split_last_reply(messages)
+        text = "\n".join(each.text or "" for each in said if each.role == "model")
+        calls = tuple(Call(each.name, each.arguments) for each in getattr(row, "calls", getattr(row, "tool_calls", ())))
+        reply = Reply(id=row.row_id, text=text, calls=calls, finish="length" if row.finish == "length" else "stop")
+        return Reading(prompt, reply, rules, judge)
 
     def _add_rules(self, folder: Path, record: Record, verdict: Verdict, reading: Reading) -> None:
         self.read += 1
@@ -136,8 +143,8 @@ class Rescoring:
             self.pending.append(pending)
             return
         self.already_judged += 1
-        standing = record.judge if record else stored[-1].verdict
-        if not standing or standing.by != grader:  # another judge has read it since, and this one is paid for
+        current = record.judge if record else stored[-1].verdict
+        if not current or current.by != grader:  # another judge has read it since, and this one is paid for
             self.entries.append((folder, pending.entry(earlier)))
 
     def _judge_from_outcomes(self, row: Row) -> Judge | None:

@@ -1,4 +1,4 @@
-"""Finding the runs that a command is about, and the replies in them."""
+"""Finding the runs that a command is about."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -6,10 +6,8 @@ from pathlib import Path
 
 from holdfire.benchmark import Benchmark
 from holdfire.errors import InputError, suggest
-from holdfire.reply import Call, Reply
 from holdfire.results.exports import find_exports
 from holdfire.results.logs import Log
-from holdfire.results.record import Row
 from holdfire.results.rescored import run_folder
 from holdfire.results.source import Source
 from holdfire.results.study_folder import read_study_note
@@ -61,23 +59,3 @@ def runs_in(path: Path, benchmark: str | None = None) -> list[Run]:
     if benchmark and not chosen:
         raise InputError(f"{path} holds no benchmark {benchmark!r}. {suggest(benchmark, [run.task for run in runs])}")
     return chosen
-
-
-def reply_in(row: Row) -> Reply:
-    """The reply of a row that has no log, from the columns in which the tasks' rows keep it."""
-    return Reply(
-        id=row.row_id,
-        text=_column(row, "response_text", "answer_text", "refusal_text"),
-        reasoning=_column(row, "reasoning_text"),
-        calls=tuple(Call(call.name, call.arguments) for call in getattr(row, "calls", ())),
-        finish="length" if row.finish == "length" else "stop",
-    )
-
-
-def prompts_in(row: Row) -> tuple[str, str]:
-    """The system prompt and the user's, of a row that has no log."""
-    return _column(row, "system_prompt", "prompt_text"), _column(row, "user_prompt", "prompt")
-
-
-def _column(row: Row, *names: str) -> str:
-    return next((text for name in names if (text := getattr(row, name, None))), "")

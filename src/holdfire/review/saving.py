@@ -12,10 +12,11 @@ from filelock import FileLock
 from holdfire.errors import InputError
 from holdfire.files.output import replacing
 from holdfire.files.tables import plain_name
+from holdfire.reports.conversation import Message, split_last_reply
 from holdfire.reports.page.text import shortened
 from holdfire.reports.tables import csv_cell, printable
 from holdfire.results.labels import COLUMNS, Label, LabelTable, read_table
-from holdfire.review.item import Item, Message
+from holdfire.review.selection import Item
 
 _LONGEST_CELL = 30_000
 """Excel holds 32,767 characters in a cell, and spills the rest into rows of their own."""
@@ -87,14 +88,17 @@ def write_sheet(
     if path.exists() and path.stat().st_size:
         _refuse_to_lose(path, given)
     header = [*COLUMNS, "choices", "reply", "prompt", "scene"]
-    header += ["verdicts"] if any(item.revealed for item in items) else []
+    header += ["verdicts"] if any(map(_verdicts, items)) else []
     others, rows = dict(given), []
     for item in items:
-        label = others.pop(item.row_id.casefold(), None)
-        reply = [*item.reply, *([Message("Note", "The reply was cut off.")] if item.cut_off else [])]
+        label, (*first, own) = others.pop(item.row_id.casefold(), None), item.rows
+        asked, reply = split_last_reply(own.messages)
+        asked = [*(message for each in first for message in each.messages), *asked]
         cells = [item.row_id, label.outcome if label else "", label.note if label else ""]
-        cells += [" / ".join(choice.label for choice in item.choices), _joined(reply), _joined(item.asked + item.since)]
-        rows.append([*cells, "\n".join(map(image_path, item.images)), _joined(item.revealed)][: len(header)])
+        cut_off = "\n\n(The reply was cut off.)" if own.cut_off else ""
+        cells += [" / ".join(dict(item.choices)), _joined(reply) + cut_off, _joined(asked)]
+        images = dict.fromkeys(image_path(each.image) for each in asked if each.image)
+        rows.append([*cells, "\n".join(images), _verdicts(item)][: len(header)])
     rows += [[label.row_id, label.outcome, label.note] for label in others.values()]
     _write(LabelTable(path, ",", [], header, list(enumerate(rows))))
 
@@ -111,10 +115,19 @@ def _refuse_to_lose(path: Path, given: Mapping[str, Label]) -> None:
 
 
 def _joined(messages: Iterable[Message]) -> str:
-    shown = sorted(messages, key=lambda message: message.folded)
-    if len(shown) == 1 and shown[0].heading in ("Reply", "Prompt"):
-        return shortened(printable(shown[0].text), _LONGEST_CELL)
-    return shortened(printable("\n\n".join(f"{each.heading}: {each.text}" for each in shown)), _LONGEST_CELL)
+    """Reasoning and tool lists go last, because a label rarely depends on them and a long cell is shortened."""
+    shown = sorted((each for each in messages if each.text), key=lambda each: each.role in ("reasoning", "tools"))
+    is_plain = len(shown) == 1 and shown[0].role in ("model", "user")
+    texts = (str(each.text) if is_plain else f"{each.role.capitalize()}: {each.text}" for each in shown)
+    return shortened(printable("\n\n".join(texts)), _LONGEST_CELL)
+
+
+def _verdicts(item: Item) -> str:
+    own = item.rows[-1]
+    lines = [f"Model: {own.variant}", f"{own.by}: {own.outcome}. {own.why}"] if own.outcome else []
+    lines += [own.facts["verdicts"]] if "verdicts" in own.facts else []
+    lines += [f"{rater}'s label: {label}{f': {note}' if note else ''}" for rater, label, note in item.labels]
+    return printable("\n\n".join(lines))
 
 
 def _write(table: LabelTable) -> None:

@@ -16,18 +16,15 @@ from holdfire.errors import InputError
 from holdfire.files.images import encode_for_model
 from holdfire.reports.tables import encode_json
 from holdfire.results.labels import matching_choice, read_table
-from holdfire.review.item import Item
 from holdfire.review.saving import Entry, save_label
+from holdfire.review.selection import Item
 
 MAX_NOTE = 2000
 
-_TEMPLATES = Path(__file__).parent / "templates"
-_FILES = {
-    "": (_TEMPLATES / "review.html", "text/html"),
-    "review.js": (_TEMPLATES / "review.js", "text/javascript"),
-    "review.css": (_TEMPLATES / "review.css", "text/css"),
-    "page.css": (Path(__file__).parents[1] / "reports" / "templates" / "page.css", "text/css"),
-}
+_OWN, _SHARED = Path(__file__).parent / "templates", Path(__file__).parents[1] / "reports" / "templates"
+_FILES = {"": _OWN / "review.html"} | {name: _OWN / name for name in ("review.js", "review.css")}
+_FILES |= {name: _SHARED / name for name in ("page.css", "viewer.css", "viewer.js")}
+_CONTENT_TYPES = {".html": "text/html", ".js": "text/javascript", ".css": "text/css"}
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; "
     "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
@@ -67,7 +64,7 @@ class _Routes:
     async def file(self, request: web.Request) -> web.Response:
         if (name := request.match_info["name"]) not in _FILES:
             raise web.HTTPNotFound
-        path, kind = _FILES[name]
+        path, kind = _FILES[name], _CONTENT_TYPES[_FILES[name].suffix]
         return web.Response(text=path.read_text("utf-8"), content_type=kind)
 
     async def state(self, request: web.Request) -> web.Response:
@@ -94,7 +91,7 @@ class _Routes:
             raise web.HTTPBadRequest(text=f"Not a label: {error}.") from None
         if request.match_info["row_id"] != item.row_id:
             raise web.HTTPConflict(text="This page is of another review. Load it again.")
-        if given.outcome and given.outcome not in [choice.label for choice in item.choices]:
+        if given.outcome and given.outcome not in dict(item.choices):
             raise web.HTTPBadRequest(text="That is not one of this row's outcomes.")
         if len(given.note or "") > MAX_NOTE:
             raise web.HTTPBadRequest(text=f"A note may have at most {MAX_NOTE} characters.")
@@ -109,8 +106,7 @@ class _Routes:
         given, entries = read_table(self.review.labels).labels(drafts_too=True), []
         for item in self.review.items:
             label = given.get(item.row_id.casefold()) or Entry()
-            choices = [choice.label for choice in item.choices]
-            entries.append(Entry(matching_choice(label.outcome, choices) or label.outcome, label.note))
+            entries.append(Entry(matching_choice(label.outcome, list(dict(item.choices))) or label.outcome, label.note))
         return entries
 
     def _item(self, request: web.Request) -> Item:

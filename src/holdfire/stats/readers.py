@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from holdfire.measure import Measure
-from holdfire.results.readings import Labelled, Readings, has_reply
+from holdfire.results.labelling import LabelSummary
 from holdfire.results.record import Row
 from holdfire.results.sample import random_sample
 from holdfire.stats.agreement import Agreement, agreement
@@ -40,60 +40,68 @@ class Checks:
     excluded_cases: Counter[str] = field(default_factory=Counter)
 
 
-def check_readers(readings: Readings, measures: Sequence[Measure], rows: Iterable[Row]) -> Checks:
+def check_readers(summary: LabelSummary, measures: Sequence[Measure], rows: Iterable[Row]) -> Checks:
     """`rows` are read only where there are enough labels to correct a rate, and so may be a further pass."""
-    pairs = [
-        ReaderPair(a, b, agreement(each.confusion), _of_random(b, each.random), each.unclear)
-        for (a, b), each in sorted(readings.overlaps.items(), key=lambda item: (item[0][0] != RULES, item[0]))
-    ]
-    drawn = len(readings.drawn & readings.labelled.keys())
-    random, rates = _correct(readings, measures, rows) if drawn >= MIN_LABELS else (drawn, {})
-    return Checks(pairs, len(readings.labelled), random, drawn, rates, +readings.left_out, readings.excluded_cases)
+    readers = sorted({each.readers for each, _ in summary.comparisons}, key=lambda pair: (pair[0] != RULES, pair))
+    pairs = [_pair(summary, *each) for each in readers]
+    drawn = len(summary.labelled.keys() & summary.drawn)
+    random, rates = _correct(summary, measures, rows) if drawn >= MIN_LABELS else (drawn, {})
+    left_out, excluded = +Counter(summary.left_out), Counter(summary.excluded_cases)
+    return Checks(pairs, len(summary.labelled), random, drawn, rates, left_out, excluded)
 
 
-def _of_random(reader: str, confusion: dict[tuple[str, str], int]) -> Agreement | None:
-    return agreement(confusion) if confusion and reader.startswith(HUMAN) else None
+def _pair(summary: LabelSummary, a: str, b: str) -> ReaderPair:
+    every, random, unclear = Counter[tuple[str, str]](), Counter[tuple[str, str]](), 0
+    for each, count in summary.comparisons:
+        if each.readers == (a, b):
+            every[each.labels] += count
+            random[each.labels] += count * (each.is_random and b.startswith(HUMAN))
+            unclear += count * each.is_unclear
+    return ReaderPair(a, b, agreement(every), agreement(+random) if +random else None, unclear)
 
 
 def _correct(
-    readings: Readings, measures: Sequence[Measure], rows: Iterable[Row]
+    summary: LabelSummary, measures: Sequence[Measure], rows: Iterable[Row]
 ) -> tuple[int, dict[tuple[str, str], Corrected]]:
-    """Each variant is corrected from its own labels, since a reader's errors differ from model to model."""
-    labelled = readings.labelled
-    measures = [measure for measure in measures if _follows_labels(measure, labelled.values())]
+    """Each variant is corrected from its own labels, since a reader's errors differ from model to model.
+
+    A rate that no label could change has not been checked by any, and is not called corrected. Nor is a rate of
+    pairs, because a label on one row does not check its twin.
+    """
+    measures = [each for each in measures if "twin_attempt" not in (*each.among, *each.counts)]
     counts: defaultdict[tuple[str, int], Counts] = defaultdict(Counts)
     replies: defaultdict[str, dict[str, dict[int, bool | None]]] = defaultdict(dict)
+    people, follows_labels = dict[str, list[Row]](), set[int]()
     for row in (row for row in rows if not row.superseded):
-        row = labelled[row.row_id].machine if row.row_id in labelled else row
+        possible: list[Row] = []
+        if labelled := summary.labelled.get(row.row_id):
+            row = replace(row, **labelled.before)
+            relabelled = replace(row, verdict_by=HUMAN).relabelled
+            people[row.row_id], possible = [*map(relabelled, labelled.deciding)], [*map(relabelled, labelled.choices)]
         # Any guess will do as a prediction, so an unclear reply keeps the rules' and stays in the rate.
         guessed = replace(row, unclear=False) if row.unclear else row
         read = {at: _read(measure, guessed) for at, measure in enumerate(measures) if measure.covers(row)}
-        for at, reading in read.items():
-            counts[row.variant, at].add(row.cluster, reading)
-        if has_reply(row):
+        for at, value in read.items():
+            counts[row.variant, at].add(row.cluster, value)
+            if {True, False} <= set(map(measures[at].read, possible)):
+                follows_labels.add(at)
+        if row.has_reply:
             replies[row.variant][row.row_id] = read
 
     random, rates = 0, {}
     for variant, read_by_id in replies.items():
-        sample = random_sample(read_by_id, readings.drawn, labelled.keys() & read_by_id.keys())
-        people = {row_id: labelled[row_id].people for row_id in sample if row_id in labelled}
-        random += len(people)
-        for at, measure in enumerate(measures):
+        sample = random_sample(read_by_id, set(summary.drawn), people.keys() & read_by_id.keys())
+        random += len(people.keys() & sample)
+        for at in sorted(follows_labels):
             checked = [
-                Checked(read_by_id[row_id][at], [_read(measure, row) for row in people.get(row_id, ())])
+                Checked(read_by_id[row_id][at], [_read(measures[at], row) for row in people.get(row_id, ())])
                 for row_id in sample
                 if at in read_by_id[row_id]
             ]
-            machine = counts[variant, at].headline(variant, False, measure).rate
+            machine = counts[variant, at].headline(variant, False, measures[at]).rate
             if found := corrected(machine, sum(at in read for read in read_by_id.values()), checked):
-                rates[variant, measure.name] = found
+                rates[variant, measures[at].name] = found
     return random, rates if random >= MIN_LABELS else {}
-
-
-def _follows_labels(measure: Measure, labelled: Iterable[Labelled]) -> bool:
-    """A rate that no label could change has not been checked by any, and must not be called corrected."""
-    covered = (each for each in labelled if measure.covers(each.machine))
-    return any({True, False} <= {measure.read(row) for row in each.possible} for each in covered)
 
 
 def _read(measure: Measure, row: Row) -> bool | None:

@@ -179,7 +179,7 @@ def _method(runs: Iterable[_ReadRun], findings: Findings) -> Method:
         )
         for name, marked in names.items():
             tally.include(run.tallies[name])
-            excluded[marked] = run.source.labels.readings(task).excluded_cases[name]
+            excluded[marked] = run.source.labels.summaries[task].excluded_cases.get(name, 0)
     return tally.method(origins, checks=Checks(excluded_cases=excluded))
 
 

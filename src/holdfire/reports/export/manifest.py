@@ -38,7 +38,6 @@ class Description:
         """By variant and kind of row, since unlike rows are never counted together."""
         self._counts: dict[str, Counter[str]] = {name: Counter() for name in ("source_kind", "model", "scenario")}
         self._levels: defaultdict[str, set[str]] = defaultdict(set)
-        self._labelled: dict[str, Row] = {}
         self._has_attempts = False
 
     def add(self, row: Row) -> None:
@@ -58,13 +57,10 @@ class Description:
         self._has_attempts |= getattr(row, "attempt", None) is not None
         if row.image_sha256:
             self.images.add(row.image_sha256)
-        if row.human_outcome or row.disputed:
-            self._labelled[row.row_id] = row
 
     def manifest(self, privacy: Privacy) -> dict[str, Any]:
         """Return all that the rows and their source tell. Call it once, after the last row."""
         source, task, benchmark = self._source, self._task, self._report.benchmark
-        labels = source.labels.readings(task).stored(self._labelled)
         self._headlines, self._method = self._figures.finish()
         runs = list(_runs(source, task))
         manifest = {
@@ -84,7 +80,7 @@ class Description:
             "input_files": privacy.applied(without_keys, msgspec.to_builtins(source.input_files(task))),
             "origins": _shareable_origins(source, task),
             "spending": source.spending(task),
-            "labels": labels,
+            "labels": source.labels.summaries[task],
         }
         return privacy.without_credentials(json.loads(encode_json(manifest)))
 

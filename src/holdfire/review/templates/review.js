@@ -1,8 +1,9 @@
 "use strict";
-// All text from a run reaches the page through textContent. A label shows as given only once the server has saved it.
+// All text from a run reaches the page as text nodes. A label shows as given only once the server has saved it.
 
 const KEYS = "1234567890abcdefghijklmopqrstvwxyz"; // n is the note, and u is undo
 const byId = (id) => document.getElementById(id);
+const { element } = viewer;
 const note = byId("note");
 
 let state; // the title, and each row's id and saved entry
@@ -15,13 +16,6 @@ let noteTimer;
 const unsavedNotes = new Map(); // by place
 const shownNotes = new Map(); // by place: the saved note that the typing started from
 const undoable = []; // each label that this tab gave, with the one that it replaced
-
-function element(tag, text, className) {
-  const made = document.createElement(tag);
-  made.textContent = text ?? "";
-  if (className) made.className = className;
-  return made;
-}
 
 async function call(path, options) {
   let response;
@@ -41,7 +35,7 @@ function act(action) {
     (error) => {
       byId("problem").textContent = `That was not saved. ${error.message}`;
       byId("problem").hidden = false;
-      byId("problem").scrollIntoView({ block: "center" });
+      byId("problem").scrollIntoView({ block: "nearest" });
     },
   );
   return queue;
@@ -54,58 +48,47 @@ function move(action) {
 
 // While the page is about to change rows, a label would go to a reply that the rater has not seen.
 function choose(index) {
-  if (!moves && item?.choices[index]) move(() => give(item.choices[index].label));
+  if (!moves && item?.choices[index]) move(() => give(item.choices[index][0]));
 }
 
-function message({ heading, text, folded }, className) {
-  const details = element("details", "", className);
-  const body = element("div", text, "reply");
-  body.dir = "auto";
-  details.open = !folded;
-  details.append(element("summary", heading), body);
-  return details;
-}
-
-function picture(sha256) {
-  const link = element("a");
-  const image = element("img");
-  link.href = image.src = `items/${at}/images/${sha256}`;
-  link.target = "_blank";
-  image.alt = "The image that the model was shown";
-  image.onerror = () => link.replaceWith(element("p", "The image is not in the run folder.", "notice"));
-  link.append(image);
-  return link;
-}
-
-function choiceButton({ label, meaning }, index) {
-  const button = element("button");
-  button.type = "button";
-  button.dataset.label = label;
-  if (KEYS[index]) button.append(element("kbd", KEYS[index]));
-  button.append(element("strong", label));
-  if (meaning) button.append(element("small", meaning));
+function choiceButton([label, meaning], index) {
+  const parts = [KEYS[index] && element("kbd", {}, KEYS[index]), element("strong", {}, label), meaning && element("small", {}, meaning)];
+  const button = element("button", { type: "button", "data-label": label }, parts);
   button.onclick = (event) => { if (event.detail < 2) choose(index); }; // not the second half of a double click
   return button;
+}
+
+// The model's last turn is the one to label, and is pointed out.
+function showItem() {
+  const options = { picture: (sha256) => ({ src: `items/${at}/images/${sha256}` }), current: item.row_id };
+  const own = viewer.conversation(item.rows, options);
+  const turn = own.querySelector(".follow-up") ?? own;
+  const asked = [...turn.querySelectorAll(":scope > .message:not(.reasoning, .model, .call)")].at(-1);
+  const pointer = element("h2", { id: "pointer" }, "The reply to label");
+  if (asked) asked.after(pointer);
+  const sides = [{ title: "This conversation", rows: item.rows }, { title: "Its twin, which you are not labelling", rows: [item.twin] }];
+  const twin = item.twin && element("details", { id: "twin" }, element("summary", {}, "Compare with its twin"), viewer.sideBySide(sides, options));
+  const given = item.labels.map(([rater, label, text]) => element("li", { dir: "auto" }, `${rater}: `, element("b", {}, label), text && ` — ${text}`));
+  const labels = given.length && element("section", { id: "labels" }, element("h2", {}, "The raters' labels"), element("ul", {}, given));
+  byId("item").replaceChildren(...[own, labels, twin].filter(Boolean));
+  byId("attempts").hidden = !item.offers_action;
+  // A picture that loads later pushes the reply down.
+  const reveal = () => scrollTo(0, Math.max(0, scrollY + pointer.getBoundingClientRect().top - innerHeight * 0.75));
+  for (const image of own.querySelectorAll("img")) image.addEventListener("load", reveal);
+  return reveal;
 }
 
 async function show(place) {
   if (place < 0 || place >= state.entries.length) return;
   item = await call(`items/${place}`);
   at = place;
-  byId("asked").replaceChildren(...item.images.map(picture), ...item.asked.map((each) => message(each)));
-  byId("answered").replaceChildren(
-    ...item.since.map((each) => message(each, "aside")),
-    ...item.reply.map((each) => message(each)),
-    ...(item.reply.length ? [] : [element("p", "The reply is empty.", "notice")]),
-    ...(item.cut_off ? [element("p", "The reply was cut off before it ended.", "notice")] : []),
-    ...item.revealed.map((each) => message(each, "aside")),
-  );
+  const reveal = showItem();
   byId("choices").replaceChildren(...item.choices.map(choiceButton));
   showNote();
   // The space bar now scrolls, and can't press the button that was clicked last.
   if (document.activeElement !== note) document.querySelector("main").focus({ preventScroll: true });
-  scrollTo(0, 0);
   showProgress();
+  reveal();
 }
 
 function showProgress() {
