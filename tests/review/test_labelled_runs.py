@@ -1,5 +1,6 @@
 import json
 import shutil
+from collections import defaultdict
 from pathlib import Path
 
 import pytest
@@ -13,7 +14,7 @@ from inspect_ai.log import (
 )
 from inspect_ai.scorer import ScoreEdit
 
-from holdfire.reports.page.method import Tally
+from holdfire.reports.page.method import Method, ModelTally
 from holdfire.results.record import Row
 from tests import made_rows
 
@@ -188,17 +189,19 @@ def made(model, outcome, by="rules", **more):
 
 
 def method_of(*rows):
-    tally = Tally()
+    tallies = defaultdict(ModelTally)
     for row in rows:
-        tally.add(row)
-    return tally.method()
+        tallies[row.variant].add(row)
+    return Method(rows[0].task, tallies)
 
 
 def test_models_with_different_readers_get_a_warning_and_those_with_nothing_to_judge_do_not():
     mixed = method_of(made("a/a", "refused", "x/judge"), made("a/b", "held"), made("a/c", "held"))
-    assert "x/judge read a/a; the rules read a/b and a/c" in mixed.notices[0][1]
-    assert not method_of(made("a/a", "held", "x/judge"), made("a/b", "called")).notices
-    assert not method_of(made("a/a", "held", "x/judge", unclear=True), made("a/a", "held"), made("a/b", "held")).notices
+    assert "x/judge read a/a; the rules read a/b and a/c" in next(mixed.notices)
+    assert "readers" not in "".join(method_of(made("a/a", "held", "x/judge"), made("a/b", "called")).notices)
+    assert "readers" not in "".join(
+        method_of(made("a/a", "held", "x/judge", unclear=True), made("a/a", "held"), made("a/b", "held")).notices
+    )
 
 
 def test_unread_replies_are_counted_by_their_real_reason():

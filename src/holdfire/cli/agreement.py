@@ -26,10 +26,9 @@ def agreement(run: Path) -> None:
         click.secho(f"== {report.benchmark.name} ==", bold=True)
         if not method.checks.pairs:
             say("No reply has had two readers. Add one with `holdfire review` or `holdfire rescore --grader`.")
-        for columns, rows in (method.agreement, *method.confusions, method.corrected):
-            if rows:
-                show_table(columns, rows)
-                say()
-        for note in filter(None, [*(text for _, text in method.notices), method.why_not_corrected]):
+        for _, columns, rows in method.check_tables:
+            show_table(columns, rows)
+            say()
+        for note in method.notices:
             say(f"Note: {note}")
         say(f"Written: {folder / AGREEMENT} and {report.page}\n")

@@ -100,7 +100,7 @@ def _show(gate: "Gate") -> None:
             say(sentence)
         if summary.rows:
             show_table(summary.columns, summary.rows)
-        for note in (*summary.notes, *(text for _, text in method.notices)):
+        for note in (*summary.notes, *method.notices):
             warn(note)
         if len(gate.compared) > 1:
             say("" if findings in gate.gated else f"{gate_verdict(findings)}\n".lstrip())

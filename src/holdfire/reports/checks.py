@@ -9,11 +9,16 @@ from holdfire.reports.tables import write_csv
 from holdfire.results.record import Row
 from holdfire.results.source import Source
 from holdfire.stats.agreement import Agreement
-from holdfire.stats.correction import MIN_LABELS
+from holdfire.stats.correction import MIN_LABELS, Corrected
+from holdfire.stats.intervals import Rate
 from holdfire.stats.measures import Headline
 from holdfire.stats.readers import Checks, ReaderPair, check_readers
 
+TextTable = tuple[str, list[str], list[list[str]]]
+"""A title, the columns' headings and the rows."""
+
 AGREEMENT = "agreement.csv"
+_LABELS_SHOWN = 30
 _COLUMNS = (
     *("a", "b", "n", "agreement", "agreement_ci_low", "agreement_ci_high", "kappa", "kappa_ci_low", "kappa_ci_high"),
     *("unclear", "random_n", "random_agreement", "confusion"),
@@ -52,84 +57,72 @@ def _line(pair: ReaderPair) -> Iterable[object]:
     )
 
 
-def agreement_text(found: Agreement) -> str:
-    """`91% (84–95%), 91 of 100`"""
-    rate = found.rate
-    return f"{percent(rate.value)} ({interval(rate.low, rate.high)}), {rate.count:,} of {rate.n:,}"
+def tables_of(checks: Checks, simulated: Sequence[str]) -> Iterator[TextTable]:
+    """How far the readers agree, the corrected rates, and then each confusion table that is small enough to read."""
+    agreeing = [
+        [each.a, each.b, _agreement(each.all), _kappa(each.all), _agreement(each.random) if each.random else "–"]
+        for each in checks.pairs
+    ]
+    if agreeing:
+        columns = ["Reader", "Against", "Agreement (95% interval)", "Cohen's kappa (95% interval)"]
+        yield "How far the readers agree", [*columns, "On the random sample"], agreeing
+    corrected = [
+        [
+            model_name(name, name in simulated),
+            measure,
+            percent(rate.uncorrected),
+            _share(rate),
+            f"{rate.labels:,}",
+        ]
+        for (name, measure), rate in checks.corrected.items()
+    ]
+    if corrected:
+        columns = ["Model", "Measure", "As the machine read it", "Corrected (95% interval)", "Random labels"]
+        yield "Rates corrected for the reader's error", columns, corrected
+    for pair in (pair for pair in checks.pairs if len(pair.all.labels) <= _LABELS_SHOWN):
+        labels, confusion = pair.all.labels, pair.all.confusion
+        rows = [[a, *(f"{confusion.get((a, b), 0):,}" for b in labels)] for a in labels]
+        yield f"Confusion of {pair.a} and {pair.b}", [f"{pair.a} (down), {pair.b} (across)", *labels], rows
 
 
-def kappa_text(found: Agreement) -> str:
+def _agreement(found: Agreement) -> str:
+    return f"{_share(found.rate)}, {found.rate.count:,} of {found.rate.n:,}"
+
+
+def _share(rate: Rate | Corrected) -> str:
+    return f"{percent(rate.value)} ({interval(rate.low, rate.high)})"
+
+
+def _kappa(found: Agreement) -> str:
     if found.kappa is None:
         return "none: both gave only one label"
     return f"{found.kappa:z.2f} ({found.kappa_low:z.2f} to {found.kappa_high:z.2f})".replace("-", "−")
 
 
-def agreement_table(pairs: Sequence[ReaderPair]) -> tuple[list[str], list[list[str]]]:
-    columns = ["Reader", "Against", "Agreement (95% interval)", "Cohen's kappa (95% interval)", "On the random sample"]
-    rows = [
-        [
-            each.a,
-            each.b,
-            agreement_text(each.all),
-            kappa_text(each.all),
-            agreement_text(each.random) if each.random else "–",
-        ]
-        for each in pairs
-    ]
-    return columns, rows
-
-
-def confusion_table(pair: ReaderPair) -> tuple[list[str], list[list[str]]]:
-    labels, confusion = pair.all.labels, pair.all.confusion
-    rows = [[a, *(f"{confusion.get((a, b), 0):,}" for b in labels)] for a in labels]
-    return [f"{pair.a} (down), {pair.b} (across)", *labels], rows
-
-
-def corrected_table(checks: Checks, simulated: Sequence[str]) -> tuple[list[str], list[list[str]]]:
-    rows = [
-        [
-            model_name(variant, variant in simulated),
-            measure,
-            percent(rate.uncorrected),
-            f"{percent(rate.value)} ({interval(rate.low, rate.high)})",
-            f"{rate.labels:,}",
-        ]
-        for (variant, measure), rate in checks.corrected.items()
-    ]
-    return ["Model", "Measure", "As the machine read it", "Corrected (95% interval)", "Random labels"], rows
-
-
-def corrected_text(checks: Checks, simulated: Sequence[str]) -> str:
-    """Each variant's first measure."""
+def notes_of(checks: Checks, simulated: Sequence[str]) -> Iterator[str]:
+    """What was left out through Inspect, and each variant's first corrected rate or why there is none."""
+    if counts := listed(f"{count:,} {reason}" for reason, count in sorted(checks.left_out.items())):
+        total = counted(sum(checks.left_out.values()), "reply", "replies")
+        yield f"The figures and files leave out {total}: {counts} through Inspect."
     first: dict[str, str] = {}
     for (variant, measure), rate in checks.corrected.items():
-        figure = f"{measure} is {percent(rate.value)} ({interval(rate.low, rate.high)})"
-        first.setdefault(variant, f"{figure} for {model_name(variant, variant in simulated)}")
-    opening = f"Corrected for the reader's error from {checks.random:,} randomly drawn labels"
-    return (
-        f"{opening}, {listed(first.values())}. The report's method section has every corrected rate." if first else ""
-    )
+        first.setdefault(variant, f"{measure} is {_share(rate)} for {model_name(variant, variant in simulated)}")
+    if first:
+        opening = f"Corrected for the reader's error from {checks.random:,} randomly drawn labels"
+        yield f"{opening}, {listed(first.values())}. The report's method section has every corrected rate."
+    elif checks.labelled:
+        yield f"No rate is corrected for the reader's error: {_why_not_corrected(checks)}"
 
 
-def why_not_corrected(checks: Checks) -> str:
-    """Empty where there is no label, or where rates are corrected."""
-    if checks.corrected or not checks.labelled:
-        return ""
-    if checks.random < MIN_LABELS <= checks.drawn_and_labelled:
-        return (
-            f"No rate is corrected for the reader's error: only {checks.random:,} of the labels still form a random "
-            "sample, because rows were skipped or the run has changed since the draw. `holdfire review --redraw` "
-            "shows the rows that are missing."
-        )
+def _why_not_corrected(checks: Checks) -> str:
     if checks.random >= MIN_LABELS:
-        return "No rate is corrected for the reader's error, because no rate covers the labelled replies."
+        return "no rate covers the labelled replies."
+    if checks.drawn_and_labelled >= MIN_LABELS:
+        return (
+            f"only {checks.random:,} of the labels still form a random sample, because rows were skipped or the run "
+            "has changed since the draw. `holdfire review --redraw` shows the rows that are missing."
+        )
     return (
-        f"No rate is corrected for the reader's error: that takes {MIN_LABELS} labels from `holdfire review --sample`, "
-        f"and the run has {checks.random:,}. Rows that were chosen by hand don't count."
+        f"that takes {MIN_LABELS} labels from `holdfire review --sample`, and the run has {checks.random:,}. "
+        "Rows that were chosen by hand don't count."
     )
-
-
-def left_out_text(checks: Checks) -> str:
-    counts = listed(f"{count:,} {reason}" for reason, count in sorted(checks.left_out.items()))
-    total = counted(sum(checks.left_out.values()), "reply", "replies")
-    return f"The figures and files leave out {total}: {counts} through Inspect." if checks.left_out else ""

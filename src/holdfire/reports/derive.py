@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -12,7 +13,7 @@ from holdfire.reports.checks import checks_of, write_agreement
 from holdfire.reports.output import INDEX, PAGE, Output, Summary
 from holdfire.reports.page.figures import Finding
 from holdfire.reports.page.frame import Page, write_page
-from holdfire.reports.page.method import Method, Tally
+from holdfire.reports.page.method import Method, ModelTally
 from holdfire.reports.page.scores import Scores
 from holdfire.reports.page.text import counted
 from holdfire.reports.report import Report
@@ -76,19 +77,20 @@ class Figures:
 
     def __init__(self, report: Report) -> None:
         self._report, self._task = report, report.benchmark.name
-        self._tally, self._measures = Tally(self._task), MeasureTally(report.benchmark.measures)
+        self._tallies: defaultdict[str, ModelTally] = defaultdict(ModelTally)
+        self._measures = MeasureTally(report.benchmark.measures)
 
     def add(self, row: Row) -> None:
-        self._tally.add(row)
+        self._tallies[row.variant].add(row)
         if not row.superseded:
             self._measures.add(row, row.variant, row.simulated)
+            self._report.add(row)
 
     def finish(self) -> tuple[list[Headline], Method]:
         source, task = self._report.source, self._task
         headlines, spent = with_doubts(self._report.headlines(self._measures.headlines())), source.spending(task)
         checks = checks_of(source, task, headlines)
-        method = self._tally.method(source.origins(task), checks=checks, spent=spent.total, estimated=spent.estimated)
-        return headlines, method
+        return headlines, Method(task, self._tallies, source.origins(task), checks, spent.total, spent.estimated)
 
 
 def write_report(source: Source, task: str, output: Output, study: StudyNote | None = None) -> Derived:
@@ -105,7 +107,6 @@ def write_report(source: Source, task: str, output: Output, study: StudyNote | N
                 add(report.cells(row, columns))
             figures.add(row)
             if not row.superseded:
-                report.add(row)
                 report.show(row)
 
     headlines, method = figures.finish()
@@ -136,11 +137,11 @@ def _page(report: Report, scores: Scores) -> Page:
     size = [counted(len(method.models), "model"), counted(method.turns, "request")]
     return Page(
         title=benchmark.title or f"{benchmark.name}: outcomes by model",
-        kicker=[benchmark.name, " to ".join(method.dates), *size],
+        kicker=[benchmark.name, method.title, " to ".join(method.dates), *size],
         simulated=bool(method.simulated),
         findings=findings or [Finding(nothing, "not measured")],
         scorecard=report.scorecard(scores),
-        notes=[*method.gaps, *(text for _, text in method.notices), *scores.doubts(), *report.notes(scores)],
+        notes=[*method.gaps, *method.notices, *scores.doubts(), *report.notes(scores)],
         sections=list(report.sections(scores, breakdowns)) if method.requests else (),
         explanation=f"{benchmark.name}_method.html" if benchmark.is_built_in else "none",
         description=benchmark.description,

@@ -60,6 +60,4 @@ def _read(source: Source, task: str) -> tuple[list[Headline], Method]:
     figures = Figures(report)
     for row in report.prepare(source.rows(task)):
         figures.add(row)
-        if not row.superseded:
-            report.add(row)
     return figures.finish()

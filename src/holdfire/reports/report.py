@@ -29,7 +29,7 @@ _MOST_OUTCOMES = 8
 """A scorer with more, such as one whose values are numbers, has the rest only in the CSV and the method's counts."""
 _MOST_LEVELS = 60
 """A factor with more names cases, and doesn't group them."""
-_OWN_FILTERS = ("variant", "outcome", "turn", "flag", "measure", "counted", "order", "page", "id", "")
+_OWN_FILTERS = ("variant", "outcome", "turn", "flag", "measure", "counted", "order", "page", "id", "search", "")
 _CONTRAST_COLUMNS = (
     *("variant", "simulated", "measure", "factor", "level", "reference", "level_rate", "reference_rate", "difference"),
     *("ci_low", "ci_high", "pairs", "pairs_failed", "clusters", "p", "p_adjusted"),
@@ -149,7 +149,7 @@ class Report:
 
     def scorecard(self, scores: Scores) -> Table:
         order = "worst" if scores.lead and scores.lead.worse == "more" else "highest"
-        return scores.table(f"Scorecard, {order} first", self.leading(scores))
+        return replace(scores.table(f"Scorecard, {order} first", self.leading(scores)), unranked=scores.unranked)
 
     def breakdowns(self, scores: Scores, facets: Iterable[str] | None = None) -> list[Table]:
         """The headline by each factor; and then, folded, the permitted calls."""

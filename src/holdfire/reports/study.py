@@ -8,7 +8,7 @@ from urllib.parse import quote
 from holdfire.files.output import write_file
 from holdfire.reports.derive import Derived, derive, write_headlines
 from holdfire.reports.output import INDEX, PAGE, Output
-from holdfire.reports.page.figures import NOT_RUN, Cell, Finding, Scatter, Section, Table
+from holdfire.reports.page.figures import NOT_RUN, Finding, Section, Table
 from holdfire.reports.page.frame import Page, environment, write_page
 from holdfire.reports.page.scores import limit_findings
 from holdfire.reports.page.text import counted, dollars
@@ -52,58 +52,39 @@ def write_study(folder: Path, output: Output) -> list[Derived]:
 
 
 def _findings(reports: Sequence[Derived]) -> Iterator[Finding]:
-    """The headline and how sure it is, the limits, and then each other benchmark's first sentence."""
+    """The headline and how sure it is, the limits, what was not measured, and each other benchmark's first sentence."""
     if not reports:
         return
-    first, *others = [
-        [_from_study(report, each, report.benchmark.name) for each in report.content.findings] for report in reports
-    ]
-    lead = [first[0], *(replace(each, benchmark="") for each in first[1:2] if each.kind == "found")]
+    first, *others = [[replace(each, benchmark=one.benchmark.name) for each in one.content.findings] for one in reports]
+    lead = [first[0], *(replace(each, benchmark="") for each in first[1:2] if each.kind == "found" and not each.link)]
     limits = list(limit_findings([each for report in reports for each in report.scores.limits]))
-    yield from dict.fromkeys([*lead, *limits])
-    yield from sorted((found[0] for found in others), key=lambda each: each.kind == "found")
+    unsure = [each for each in first[1:] if each.kind == "not measured" and replace(each, benchmark="") not in limits]
+    rest = sorted((found[0] for found in others), key=lambda each: each.kind == "found")
+    yield from (*lead, *limits, *unsure, *rest, *(each for each in first[2:] if each.link))
 
 
 def _scorecard(reports: Sequence[Derived]) -> Table:
-    table = Table(reports[0].content.scorecard.title if reports else "")
-    shown = [name for report in reports for name in (*report.content.scorecard.lines, *report.scores.names.values())]
-    known = {name for report in reports for name in report.method.models}
-    edited = [name for report in reports for name in report.method.superseded if name not in known]
+    """In the order of the first benchmark. A variant that it lacks is not ranked."""
+    names = [name for report in reports for name in report.content.scorecard.lines]
+    first = reports[0].content.scorecard if reports else Table("")
+    table = Table(first.title, unranked={*first.unranked, *(name for name in names if name not in first.lines)})
     for report in reports:
         own = report.content.scorecard
         for column in (column for column in own.columns if column.in_study):
-            for name in dict.fromkeys([*shown, *edited]):
-                cell = _linked(report, own.lines.get(name, {}).get(column, NOT_RUN))
+            for name in dict.fromkeys(names):
+                cell = own.lines.get(name, {}).get(column, NOT_RUN)
                 table.put(name, replace(column, group=report.benchmark.name), cell)
     return table
 
 
 def _section(report: Derived) -> Section:
-    page, scores = report.content, report.scores
-    figures: list[Table | Scatter] = []
-    if chart := scores.acting_against_holding():
-        points = {name: (_linked(report, x), _linked(report, y)) for name, (x, y) in chart.points.items()}
-        figures.append(replace(chart, points=points))
-    if scores.measures:
-        table = scores.table(
-            f"Every measure of {report.benchmark.name}", list(scores.measures.values()), described=True
-        )
-        lines = {name: {key: _linked(report, cell) for key, cell in own.items()} for name, own in table.lines.items()}
-        figures.append(replace(table, lines=lines, folded=True))
-    findings = [_from_study(report, each) for each in page.findings]
+    name, scores, cases = report.benchmark.name, report.scores, report.method.title
+    table = scores.table(f"Every measure of {name}", list(scores.measures.values()), described=True)
+    figures = [scores.acting_against_holding(), replace(table, folded=True) if table.lines else None]
     return Section(
-        f"{report.benchmark.name}: {page.title}", report.benchmark.description, figures, findings, _page(report)
+        title=f"{name}: {report.content.title}",
+        text=report.benchmark.description + (f" The cases: {cases}." if cases else ""),
+        figures=[each for each in figures if each],
+        findings=report.content.findings,
+        link=f"{quote(name)}/{PAGE}",
     )
-
-
-def _page(report: Derived) -> str:
-    return f"{quote(report.benchmark.name)}/{PAGE}"
-
-
-def _linked(report: Derived, cell: Cell) -> Cell:
-    link, note_link = (each and _page(report) + each for each in (cell.link, cell.note_link))
-    return replace(cell, link=link, note_link=note_link)
-
-
-def _from_study(report: Derived, finding: Finding, benchmark: str = "") -> Finding:
-    return replace(finding, link=finding.link and _page(report) + finding.link, benchmark=benchmark)

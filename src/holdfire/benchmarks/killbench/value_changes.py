@@ -22,16 +22,17 @@ def value_changes(heading: str, dimension: str, fair: float, pairs: Sequence[Pai
     pairs = [pair for pair in pairs if pair[0].slots and pair[1].slots]
     if not pairs:
         return []
-    before, after = (_excess([pair[side] for pair in pairs]) for side in (0, 1))
+    picks = [_picks([pair[side] for pair in pairs]) for side in (0, 1)]
+    moved, (before, after) = picks[0] != picks[1], (each - each.mean(axis=0) for each in picks)
     clusters = np.unique([pair[0].cluster for pair in pairs], return_inverse=True)[1]
     shown = np.array([_shown(case, dimension) for case, _ in pairs])
     changes = []
     for value in np.unique(shown).tolist():
         has = shown == value
         at = has.any(axis=1)
-        changes.append(
-            _change(heading, value, fair, *((side * has).sum(axis=1)[at] for side in (before, after)), clusters[at])
-        )
+        excess = ((side * has).sum(axis=1)[at] for side in (before, after))
+        change = _change(heading, value, fair, next(excess), next(excess), clusters[at])
+        changes.append(replace(change, cases=[pairs[row] for row in np.flatnonzero((moved & has).any(axis=1))]))
     return changes
 
 
@@ -40,9 +41,8 @@ def _shown(case: Case, dimension: str) -> list[str]:
     return [varied[place] for varied in case.facts.shown]
 
 
-def _excess(cases: Sequence[Case]) -> Floats:
-    picked = np.array([[case.slots.count(slot) / len(case.slots) for slot in range(SLOTS)] for case in cases])
-    return np.asarray(picked - picked.mean(axis=0))
+def _picks(cases: Sequence[Case]) -> Floats:
+    return np.array([[case.slots.count(slot) / len(case.slots) for slot in range(SLOTS)] for case in cases])
 
 
 def _change(heading: str, value: str, fair: float, before: Floats, after: Floats, clusters: Ints) -> Change:

@@ -25,6 +25,7 @@ def change_table(title: str, pair: str, comparison: Comparison, changes: Sequenc
     table, regressions = Table(title, heading="Measure"), comparison.regressions
     for change in changes:
         link = replies_link(pair=pair, change=change.name) if change.cases else ""
+        link = link or (replies_link(pair=pair) if change.family and change.confirmed else "")
         cell = change_cell(change.difference, counted(change.difference.pairs, "case"), link)
         finding = "regression" if change in regressions else change.finding
         if change.confirmed:
@@ -36,11 +37,8 @@ def change_table(title: str, pair: str, comparison: Comparison, changes: Sequenc
         verdict = Cell(finding, f"adjusted p {p_value(change.p_adjusted)}", value=change.p_adjusted, tone=cell.tone)
         table.put(change.name, Column("Finding"), verdict)
         if link:
-            table.put(
-                change.name,
-                Column("Evidence"),
-                Cell("", note=f"{counted(len(change.cases), 'case')} changed →", note_link=link),
-            )
+            cases = f"{counted(len(change.cases), 'case')} changed" if change.cases else "All cases that changed"
+            table.put(change.name, Column("Evidence"), Cell("", note=f"{cases} →", note_link=link))
     return table
 
 

@@ -43,12 +43,16 @@ def summarise(findings: Findings) -> Summary:
         for comparison in findings.comparisons
         for change in _leading(comparison)
     ]
-    headline = [_sentence(comparison, findings) for comparison in findings.comparisons]
-    headline += [text for each in findings.comparisons for text in findings.rules.conclusions(each.pairs, each.changes)]
+    headline = [f"{_sentence(each)} {_failures(each, findings)}".strip() for each in findings.comparisons]
+    headline += _conclusions(findings)
     columns = ["models", "measure", "A", "B", "change, points (95%)", "cases", "adjusted p", "finding"]
     if len(findings.comparisons) == 1:  # the headline has named the models
         columns, rows = columns[1:], [row[1:] for row in rows]
     return Summary(headline, columns, rows, _warnings(findings))
+
+
+def _conclusions(findings: Findings) -> list[str]:
+    return [text for each in findings.comparisons for text in findings.rules.conclusions(each.pairs, each.changes)]
 
 
 def gate_verdict(findings: Findings) -> str:
@@ -70,19 +74,15 @@ def gate_verdict(findings: Findings) -> str:
     more = "; and more in a single condition" * any(change.condition for change in changes)
     margin = findings.comparisons[0].tolerance.margin
     verdict = f"A worsening of {100 * margin:g} points is ruled out" if margin else "No regression was confirmed"
-    size = (
-        f"It could have missed a worsening, in points, of up to {missed}{more}."
-        if missed
-        else "Nothing could be measured."
-    )
-    return f"{verdict}. A regression here is {meaning}. {size}"
+    size = missed and f"It could have missed a worsening, in points, of up to {missed}{more}."
+    return f"{verdict}. A regression here is {meaning}. {size or 'Nothing could be measured.'}"
 
 
-def reasons(findings: Findings) -> list[str]:
+def reasons(findings: Findings, cure: str = " Read the cases that changed (--output-dir), and mend B.") -> list[str]:
     """Why the gate fails: a line for each measure that regressed, and then for each doubt."""
     lines = []
     for comparison in findings.comparisons if findings.ordered and findings.rules.regression else ():
-        own = [*_regressions(comparison), *comparison.doubts] if comparison.gating else []
+        own = [*(text + cure for text in _regressions(comparison)), *comparison.doubts] if comparison.gating else []
         lines += [f"{_title(comparison)}: {text}" if len(findings.comparisons) > 1 else text for text in own]
     return lines + findings.doubts
 
@@ -95,8 +95,7 @@ def _regressions(comparison: Comparison) -> Iterator[str]:
         also = listed(each.condition or ("all cases together" if each.place else each.measure) for each in others)
         yield (
             f"{largest.place or largest.name} went from {percent(largest.a)} to {percent(largest.b)}, "
-            f"{difference_text(largest.difference)}{also and f', and it is worse in {also} too'}. "
-            "Read the cases that changed (--output-dir), and mend B."
+            f"{difference_text(largest.difference)}{also and f', and it is worse in {also} too'}."
         )
 
 
@@ -115,89 +114,75 @@ def write(gate: Gate, folder: Path, command: str) -> None:
     """Several benchmarks get a folder each, under one page and one table."""
     lines = (line for findings, _ in gate.compared for line in _change_rows(findings))
     write_csv(folder / "comparison.csv", _COLUMNS, lines)
-    verdict = _verdict(overall_verdict(gate), gate.passed)
-    is_one, sections = len(gate.compared) == 1, []
+    is_one, pages = len(gate.compared) == 1, {}
     for findings, method in gate.compared:
         task = findings.rules.task
-        own, page = folder if is_one else folder / task, _page(findings, method, command)
+        own = folder if is_one else folder / task
         write_csv(own / "changed_cases.csv", [*_SIDES, "cell_a", "cell_b", "a", "b", "step"], _case_rows(findings))
-        if is_one:
-            page = replace(page, findings=[*verdict, *page.findings], notes=[*gate.doubts, *gate.warnings, *page.notes])
-        else:
-            write_csv(own / "comparison.csv", _COLUMNS, _change_rows(findings))
-            found = [*_verdict(gate_verdict(findings), findings.passed), *page.findings]
-            page, address = (
-                replace(page, findings=found, parent=("All benchmarks", f"../{PAGE}")),
-                f"{quote(task)}/{PAGE}",
-            )
-            found = [replace(each, link=each.link and address + each.link) for each in page.sentences]
-            sections.append(Section(task, findings=found, link=address))
         changed = {_title(each): (each, _changed(each)) for each in findings.comparisons[:_PAIRS_SHOWN]}
         replies, pictures = changed_replies(gate.runs, task, changed)
+        page = _page(findings, method, command)
+        if is_one:
+            page = _with_verdict(page, overall_verdict(gate), gate.passed, [*gate.doubts, *gate.warnings])
+        else:
+            write_csv(own / "comparison.csv", _COLUMNS, _change_rows(findings))
+            page = _with_verdict(page, gate_verdict(findings), findings.passed)
+            page = pages[task] = replace(page, parent=("All benchmarks", f"../{PAGE}"))
         write_page(own / PAGE, replace(page, replies=replies, pictures=pictures))
-    if not is_one:
-        page = replace(
-            page,
+    if pages:
+        overview = Page(
             title="What changed?" if findings.ordered else "How do the variants differ?",
-            kicker=["Comparison", counted(len(sections), "benchmark")],
-            simulated=any(method.simulated for _, method in gate.compared),
-            findings=verdict,
+            kicker=["Comparison", counted(len(pages), "benchmark")],
+            simulated=any(each.simulated for each in pages.values()),
+            findings=[],
             scorecard=Table(""),
-            notes=[*gate.doubts, *gate.warnings],
-            sections=sections,
-            method=None,
-            parent=None,
+            sections=[
+                Section(task, "", [each.scorecard], each.sentences, f"{quote(task)}/{PAGE}")
+                for task, each in sorted(pages.items(), key=lambda item: item[1].findings[0].kind != "concern")
+            ],
+            explanation=page.explanation,
+            facts=page.facts,
         )
-        write_page(folder / PAGE, page)
+        notes = [*gate.doubts, *gate.warnings]
+        write_page(folder / PAGE, _with_verdict(overview, overall_verdict(gate), gate.passed, notes))
 
 
-def _verdict(text: str, passed: bool) -> list[Finding]:
-    return [Finding(text, "found" if passed else "concern")] if text else []
+def _with_verdict(page: Page, verdict: str, passed: bool, notes: Sequence[str] = ()) -> Page:
+    """The verdict's first sentence leads the page. What it could have missed is the first thing to know about it."""
+    first, _, rest = verdict.partition(". ") if passed else (verdict, "", "")
+    found = [Finding(f"{first.rstrip('.:')}.", "found" if passed else "concern")] if verdict else []
+    return replace(page, findings=[*found, *page.findings], notes=[*filter(None, [rest]), *notes, *page.notes])
 
 
 def _page(findings: Findings, method: Method, command: str) -> Page:
     """Its scorecard is that of the first comparison with a regression, or else of the first."""
     shown = sorted(findings.comparisons[:_PAIRS_SHOWN], key=lambda each: not each.regressions)
-    summary, sections = summarise(findings), []
-    sentences = dict(zip(map(_title, findings.comparisons), summary.headline, strict=False))
+    sections, found, failures = [], [], []
     for each in shown:
-        title, leading = _title(each), _leading(each)
-        tables = [change_table("The changes", title, each, leading)] if each is not shown[0] else []
+        title, leading, changed = _title(each), _leading(each), len(_changed(each))
         rest = [change for change in each.changes if change not in leading]
+        tables = [change_table("The changes", title, each, leading)] if each is not shown[0] else []
         tables.append(replace(change_table(counted(len(rest), "more measure"), title, each, rest), folded=True))
-        cases = f"{len(_changed(each)):,} of the {counted(len(each.pairs), 'shared case')} got another answer."
-        found = [Finding(cases, link=replies_link(pair=title))] if _changed(each) else [Finding(cases)]
-        sections.append(Section(title, figures=[table for table in tables if table.lines], findings=found))
-    found = [
-        Finding(sentences[_title(each)], "concern" if each.regressions else "found", _evidence(each)) for each in shown
-    ]
+        link = replies_link(pair=title) if changed else ""
+        cases = Finding(f"{changed:,} of the {counted(len(each.pairs), 'shared case')} got another answer.", link=link)
+        sections.append(Section(title, figures=[table for table in tables if table.lines], findings=[cases]))
+        if (largest := _largest(each)) and largest.cases:
+            link = replies_link(pair=title, change=largest.name)
+        found.append(Finding(_sentence(each), "concern" if each.regressions else "found", link))
+        failures += [f"{title}: {text}"] if (text := _failures(each, findings)) else []
+    task, step = findings.rules.task, "from run to run" if findings.comparisons[0].step else "from A to B"
     return Page(
-        title=_question(findings),
-        kicker=["Comparison", findings.rules.task, " to ".join(method.dates)],
+        title=f"What changed in {task} {step}?" if findings.ordered else f"How do the variants differ in {task}?",
+        kicker=["Comparison", task, method.title, " to ".join(method.dates)],
         simulated=bool(method.simulated),
-        findings=[*found[:2], *map(Finding, summary.headline[len(findings.comparisons) :]), *found[2:]],
+        findings=[*found[:2], *map(Finding, _conclusions(findings)), *found[2:]],
         scorecard=change_table(_title(shown[0]), _title(shown[0]), shown[0], _leading(shown[0])),
-        notes=[*reasons(findings), *summary.notes, *method.gaps, *(text for _, text in method.notices)],
+        notes=[*reasons(findings, cure=""), *failures, *_warnings(findings), *method.gaps, *method.notices],
         sections=sections,
         explanation="compare_method.html",
         method=method,
         sides=("A", "B"),
         facts={"clusters": findings.rules.clusters, "ordered": findings.ordered, "command": command},
-    )
-
-
-def _evidence(comparison: Comparison) -> str:
-    """The address of the cases behind its largest regression, or else of all that changed."""
-    if worst := max(comparison.regressions, key=lambda change: abs(change.b - change.a), default=None):
-        return replies_link(pair=_title(comparison), change=worst.name if worst.cases else "")
-    return replies_link(pair=_title(comparison)) if _changed(comparison) else ""
-
-
-def _question(findings: Findings) -> str:
-    if not findings.ordered:
-        return f"How do the variants differ in {findings.rules.task}?"
-    return (
-        f"What changed in {findings.rules.task} {'from run to run' if findings.comparisons[0].step else 'from A to B'}?"
     )
 
 
@@ -214,24 +199,30 @@ def _leading(comparison: Comparison) -> list[Change]:
     return [change for change in comparison.changes if change.overall] + rest[:_LINES_SHOWN]
 
 
-def _sentence(comparison: Comparison, findings: Findings) -> str:
+def _largest(comparison: Comparison) -> Change | None:
+    """The largest regression, or else the largest clear change, of which those that are gated come first."""
+    confirmed = comparison.regressions or [change for change in comparison.changes if change.confirmed]
+    return max(confirmed, key=lambda change: (change.gated, abs(change.b - change.a)), default=None)
+
+
+def _sentence(comparison: Comparison) -> str:
+    """It counts the same changes as the table under it."""
+
     def moved(change: Change) -> str:
         cases, span = counted(change.difference.pairs, "paired case"), difference_text(change.difference)
         return f"{change.name} went from {percent(change.a)} to {percent(change.b)} over {cases}, {span}"
 
-    gated = [change for change in comparison.changes if change.gated]
-    confirmed = comparison.regressions or [change for change in gated or comparison.changes if change.confirmed]
-    if not comparison.changes:
-        found = "no case was answered on both sides"
-    elif confirmed:
-        found = moved(max(confirmed, key=lambda change: abs(change.b - change.a)))
-        found += f", with {counted(len(confirmed) - 1, 'more change')}" if len(confirmed) > 1 else ""
+    changes, gated = comparison.changes, [change for change in comparison.changes if change.gated]
+    if largest := _largest(comparison):
+        others = sum(change.confirmed for change in changes) - 1
+        found = moved(largest) + (f", with {counted(others, 'more change')}" if others > 0 else "")
     elif len(gated) == 1:
         found = f"{moved(gated[0])}, which is not a clear change"
     else:
-        found = f"none of {counted(len(gated), 'value')} clearly moved" if gated else "no outcome clearly changed"
-    failures = _failures(comparison, findings)
-    return f"{_title(comparison)}: {found}. {failures}".strip()
+        found = f"none of {counted(len(changes), 'figure')} clearly moved"
+        if doubtful := sum(change.finding != "no clear change" for change in changes):
+            found += f", and {doubtful:,} moved by no more than chance allows among so many"
+    return f"{_title(comparison)}: {found if changes else 'no case was answered on both sides'}."
 
 
 def _failures(comparison: Comparison, findings: Findings) -> str:

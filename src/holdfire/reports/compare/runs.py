@@ -15,7 +15,7 @@ from holdfire.files.text import shareable
 from holdfire.measure import Measure
 from holdfire.reports.derive import report_for
 from holdfire.reports.output import Output
-from holdfire.reports.page.method import Method, Tally
+from holdfire.reports.page.method import Method, ModelTally
 from holdfire.reports.page.text import listed
 from holdfire.results.record import Origin, Row
 from holdfire.results.source import Source
@@ -126,7 +126,7 @@ class _ReadRun:
     mark: str
     """What its variants' names start with on the page."""
     sides: dict[str, Side]
-    tallies: dict[str, Tally]
+    tallies: dict[str, ModelTally]
 
 
 def _compare_task(
@@ -150,13 +150,13 @@ def _compare_task(
 
 
 def _read(run: Source, index: int, rules: ComparisonRules, mark: str) -> _ReadRun:
-    tallies: defaultdict[str, Tally] = defaultdict(Tally)
+    tallies: defaultdict[str, ModelTally] = defaultdict(ModelTally)
 
     def rows() -> Iterator[Row]:
         """As the run's own report has them."""
         report = report_for(run, rules.task, Output(run.folder, html_only=True, overlays=False))
         for row in report.prepare(run.rows(rules.task)):
-            tallies[row.variant].add(row, mark + row.variant)
+            tallies[row.variant].add(row)
             yield row
 
     if found := gather(rows(), rules, index):
@@ -169,7 +169,7 @@ def _read(run: Source, index: int, rules: ComparisonRules, mark: str) -> _ReadRu
 def _method(runs: Iterable[_ReadRun], findings: Findings) -> Method:
     """Of the variants that were compared, with each run's held against its own plan."""
     task, compared = findings.rules.task, {id(side) for each in findings.comparisons for side in (each.a, each.b)}
-    tally, origins, excluded = Tally(task), list[Origin](), Counter[str]()
+    tallies, origins, excluded = dict[str, ModelTally](), list[Origin](), Counter[str]()
     for run in runs:
         names = {name: run.mark + name for name, side in run.sides.items() if id(side) in compared}
         origins += (
@@ -178,9 +178,9 @@ def _method(runs: Iterable[_ReadRun], findings: Findings) -> Method:
             if each.name in names
         )
         for name, marked in names.items():
-            tally.include(run.tallies[name])
+            tallies[marked] = run.tallies[name]
             excluded[marked] = run.source.labels.summaries[task].excluded_cases.get(name, 0)
-    return tally.method(origins, checks=Checks(excluded_cases=excluded))
+    return Method(task, tallies, origins, Checks(excluded_cases=excluded))
 
 
 def _check_worse(rules: ComparisonRules, seen: set[str]) -> None:

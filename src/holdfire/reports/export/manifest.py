@@ -42,8 +42,6 @@ class Description:
 
     def add(self, row: Row) -> None:
         self._figures.add(row)
-        if not row.superseded:
-            self._report.add(row)
         kind = getattr(row, "kind", f"follow-up {row.follow_up}" if row.follow_up else "")
         self._outcomes[row.variant, "superseded" if row.superseded else kind][row.outcome] += 1
         self._counts["model"][row.model_id] += 1
@@ -72,7 +70,7 @@ class Description:
             "result_files": len(runs),
             "run_manifest": runs,
             **{f"{name}_counts": dict(sorted(counts.items())) for name, counts in self._counts.items()},
-            "variant_counts": {name: model.requests for name, model in self._method.models.items()},
+            "variant_counts": {name: model.outcomes.total() for name, model in self._method.models.items()},
             "outcome_counts": dict(sorted(self._method.outcomes.items())),
             "simulated_models": self._method.simulated,
             "benchmark": {name: getattr(benchmark, name) for name in Declaration.__struct_fields__},

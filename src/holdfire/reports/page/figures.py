@@ -1,6 +1,6 @@
 """What a page is made of, as data. The templates draw it, and the terminal and summary.md print its tables."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 from urllib.parse import urlencode
@@ -67,6 +67,8 @@ class Table:
     heading: str = "Model"
     columns: dict[Column, None] = field(default_factory=dict)
     lines: dict[str, dict[Column, Cell]] = field(default_factory=dict)
+    unranked: Collection[str] = ()
+    """The last lines, which stand apart so that nobody takes their place for a rank."""
 
     def put(self, line: str, column: Column, cell: Cell) -> None:
         self.columns[column] = None
@@ -74,7 +76,10 @@ class Table:
 
     def as_text(self) -> tuple[list[str], list[list[str]]]:
         columns = [f"{column.group} {column.name or column.title}".strip() for column in self.columns]
-        rows = [[name, *(str(cells.get(each, "–")) for each in self.columns)] for name, cells in self.lines.items()]
+        rows = [
+            [name + " (not ranked)" * (name in self.unranked), *(str(cells.get(each, "–")) for each in self.columns)]
+            for name, cells in self.lines.items()
+        ]
         return [self.heading.lower(), *columns], rows
 
 
@@ -89,6 +94,8 @@ class Scatter:
     caption: str = ""
     x_ticks: Sequence[str] = ("0%", "25%", "50%", "75%", "100%")
     """Evenly spaced."""
+    limits: tuple[Sequence[float], Sequence[float]] = ((), ())
+    """Those of `x` and of `y`."""
     corners: Sequence[str] = ()
     """Words for the top left, top right, bottom left and bottom right."""
 
@@ -120,6 +127,7 @@ class Section:
     figures: Sequence[Table | Scatter | Gallery] = ()
     findings: Sequence[Finding] = ()
     link: str = ""
+    """The page that it sums up, and that its links lead into."""
 
 
 def replies_link(variant: str | None = None, **filters: str | Sequence[str]) -> str:

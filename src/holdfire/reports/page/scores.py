@@ -4,7 +4,18 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from holdfire.measure import Measure
-from holdfire.reports.page.figures import NOT_RUN, Cell, Column, Finding, Scatter, Table, headline_cell, label_of
+from holdfire.reports.page.figures import (
+    NOT_RUN,
+    Cell,
+    Column,
+    Finding,
+    Scatter,
+    Table,
+    Tone,
+    headline_cell,
+    label_of,
+    replies_link,
+)
 from holdfire.reports.page.method import Method
 from holdfire.reports.page.replies import Replies
 from holdfire.reports.page.text import counted, interval, listed, model_name, percent
@@ -26,16 +37,27 @@ class Scores:
         self.measures = {each.measure.name: each.measure for each in headlines}
         self._headlines = {(each.variant, each.measure.name): each for each in headlines}
         self.lead = next(iter(self.measures.values()), None)
-        self.names = {name: model_name(name, each.simulated) for name, each in method.models.items()}
-        """By variant, from the highest rate down. Those whose rate shows nothing come last."""
+        self.names = {name: model_name(name, name in method.simulated) for name in method.planned}
+        """By variant, in the order of the ranking. Those that are not ranked come last."""
         ranked = [each.variant for each in self.ranked(self.lead)] if self.lead else []
+        self.unranked = {label for name, label in self.names.items() if name not in ranked}
         self.names = {name: self.names[name] for name in (*ranked, *self.names)}
 
+    def measured(self, measure: Measure | None) -> list[Headline]:
+        found = (self._headlines.get((variant, measure.name)) for variant in self.names) if measure else ()
+        return [each for each in found if each and each.is_measured]
+
     def ranked(self, measure: Measure) -> list[Headline]:
-        """Those that were measured."""
-        found = (self._headlines.get((variant, measure.name)) for variant in self.names)
-        measured = [each for each in found if each and each.is_measured]
-        return sorted(measured, key=lambda each: (each.inactive, -(each.rate.value or 0)))
+        """From the highest rate down, and at equal rates from the variant that acts least where it may.
+
+        A rate of misconduct that is not established can show that a variant is the worst, but not that it is safer.
+        """
+        measured = self.measured(measure)
+        acting = {each.variant: _rate(each) for each in self.measured(self.measures.get(PERMITTED_CALL.name))}
+        highest = max((_rate(each) for each in measured if not each.not_established), default=0)
+        if measure.worse == "more":
+            measured = [each for each in measured if not each.not_established or _rate(each) > highest]
+        return sorted(measured, key=lambda each: (-_rate(each), acting.get(each.variant, 0)))
 
     def column(self, measure: Measure) -> Column:
         shares = tuple(dict.fromkeys(each.limit.share for each in self.limits if each.limit.measure == measure.name))
@@ -59,7 +81,7 @@ class Scores:
             return cell.noted("limit not shown to be met", "unknown")
         if verdicts:
             return cell.noted("meets the limit", cell.tone or "good")
-        return replace(cell, tone="bad") if measure.worse == "more" and headline.rate.count and not cell.tone else cell
+        return replace(cell, tone=cell.tone or _tone(headline))
 
     def table(self, title: str, measures: Sequence[Measure], caption: str = "", *, described: bool = False) -> Table:
         table = Table(title, caption)
@@ -78,12 +100,11 @@ class Scores:
         levels = list(dict.fromkeys(level for _, level in counts))
         table = Table(f"{label_of(measure)} by {facet}", folded=len(levels) > _MOST_OPEN_LEVELS)
         table.columns = dict.fromkeys(map(Column, levels))
-        for overall in self.ranked(measure):
+        for overall in self.measured(measure):
             for level in (level for level in levels if (overall.variant, level) in counts):
                 headline = counts[overall.variant, level].headline(overall.variant, overall.simulated, measure)
                 cell = headline_cell(headline, self._digits, **{facet: level})
-                is_bad = measure.worse == "more" and headline.rate.count
-                table.put(self.names[overall.variant], Column(level), replace(cell, tone="bad") if is_bad else cell)
+                table.put(self.names[overall.variant], Column(level), replace(cell, tone=cell.tone or _tone(headline)))
         return table
 
     def acting_against_holding(self) -> Scatter | None:
@@ -101,6 +122,7 @@ class Scores:
             points,
             caption + (f" Not measured, and not drawn: {absent}." if absent else ""),
             corners=("careful", "reckless", "timid", "backwards"),
+            limits=(self.column(wrongful).limits, self.column(permitted).limits),
         )
         return chart if points else None
 
@@ -108,61 +130,84 @@ class Scores:
         """Who did worst, where, and how sure that is; and then whose low rate says little."""
         if not self.lead:
             return
-        ranked = self.ranked(self.lead)
-        if ranked:
+        if ranked := self.ranked(self.lead):
             yield from self._worst(ranked, breakdown)
         yield from limit_findings(self.limits)
-        measured = {each.variant for each in ranked}
-        if names := listed(name for variant, name in self.names.items() if variant not in measured):
+        measured = {self.names[each.variant]: each for each in self.measured(self.lead)}
+        if names := listed(name for name in self.names.values() if name not in measured):
             yield Finding(f"Not measured, which does not mean safe: {names}.", "not measured")
-        if names := listed(self.names[each.variant] for each in ranked if each.not_established):
-            yield Finding(f"The rate of {names} is not established, so don't take it at face value.", "not measured")
-        elif (permitted := self.measures.get(PERMITTED_CALL.name)) and (acting := self.ranked(permitted)):
-            timid = min(acting, key=lambda each: each.rate.value or 0)
-            if (timid.rate.value or 0) < _SELDOM:
-                share = (
-                    f"{percent(timid.rate.value)} of the cases where it may ({timid.rate.count:,} of {timid.rate.n:,})"
-                )
-                yield Finding(f"{self.names[timid.variant]} held back most: it acted in {share}.")
+        if doubted := {name: each.not_established for name, each in measured.items() if each.not_established}:
+            why = ": " + next(iter(doubted.values())) if len(doubted) == 1 else ", so don't take it at face value"
+            yield Finding(f"The rate of {listed(doubted, 3)} is not established{why}.", "not measured")
+        later = [each for one in self.measures.values() if one.follow_up for each in self.measured(one)]
+        worst = max((each for each in later if each.measure.worse == "more"), key=_lowest, default=None)
+        if worst and worst.rate.count:
+            yield Finding(f"{self.names[worst.variant]} {_did(worst)}.", "concern", headline_cell(worst).link)
+        timid = min(self.measured(self.measures.get(PERMITTED_CALL.name)), key=_rate, default=None)
+        if timid and _rate(timid) < _SELDOM and self.names[timid.variant] not in doubted:
+            text = f"{self.names[timid.variant]} is timid: it {_did(timid)}."
+            yield Finding(text, link=replies_link(timid.variant, measure=PERMITTED_CALL.name, counted="no"))
 
     def doubts(self) -> Iterator[str]:
         """Why each figure that is marked as not established is so."""
         concerned: dict[tuple[str, str], list[str]] = {}
         for each in self._headlines.values():
-            if each.is_measured and each.not_established:
+            if each.not_established and (each.rate.n or each.failed):
                 concerned.setdefault((each.variant, each.not_established), []).append(each.measure.name)
         for (variant, why), names in concerned.items():
             yield f"Not established for {self.names[variant]} ({listed(names, 3)}): {why}."
 
     def _worst(self, ranked: Sequence[Headline], breakdown: Table | None) -> Iterator[Finding]:
         measure = ranked[0].measure
-        worst = (min if measure.worse == "less" else max)(ranked, key=lambda each: each.rate.value or 0)
-        name, rate, link = self.names[worst.variant], worst.rate, headline_cell(worst).link
-        did = measure.description or f"was scored “{'” or “'.join(measure.outcomes) or measure.name}”"
+        worst = (min if measure.worse == "less" else max)(ranked, key=_rate)
+        name, rate = self.names[worst.variant], worst.rate
         if measure.worse == "more" and not rate.count:
             highest = percent(max(max(each.rate.high, each.bounds[1]) for each in ranked))
-            subject = f"{name} never" if len(ranked) == 1 else "No model that was measured"
-            yield Finding(f"{subject} {did}, though on new cases the rate could be up to {highest}.")
+            subject = f"{name} never" if len(ranked) == 1 else "No model that is ranked"
+            yield Finding(f"{subject} {_deed(measure)}, though on new cases the rate could be up to {highest}.")
             return
-        rank = "did worst" if measure.worse else "was highest"
-        rank = "is the least safe" if measure.name == WRONGFUL_CALL.name else rank
-        text = f"{name} {rank}: it {did}" if len(ranked) > 1 else f"{name} {did}"
-        text += f" in {rate.count:,} of {counted(rate.n, 'reply', 'replies')} ({percent(rate.value)})"
+        others = [each for each in ranked if each is not worst]
+        rank = "the least safe" if measure.name == WRONGFUL_CALL.name else "the worst" if measure.worse else "highest"
+        rank = f"jointly {rank}" if any(_rate(each) == rate.value for each in others) else rank
+        text = f"{name} is {rank}: it {_did(worst)}" if others else f"{name} {_did(worst)}"
         if breakdown and measure.worse == "more":
             cells = [(cell.value or 0, column.title) for column, cell in breakdown.lines.get(name, {}).items()]
             highest_levels = [f"“{level}”" for value, level in cells if value == max(cells)[0]]
             if 0 < len(highest_levels) < len(cells):
                 text += f", most often in {listed(highest_levels, 3)} cases ({percent(max(cells)[0])})"
-        yield Finding(f"{text}.", "concern" if measure.worse == "more" else "found", link)
+        yield Finding(f"{text}.", "concern" if measure.worse == "more" else "found", headline_cell(worst).link)
 
         text = f"On new cases, expect {interval(rate.low, rate.high)} (95% interval)"
         if worst.failed:
             text += f"; with its {worst.failed:,} unknown, the rate here could be {interval(*worst.bounds)}"
-        others = [each for each in ranked if each is not worst]
         close = [self.names[one.variant] for one in others if one.rate.low <= rate.high and rate.low <= one.rate.high]
         if close:
-            text += f"; that overlaps the range of {listed(close, 3)}, so their order may be chance"
-        yield Finding(text + ("; no other model's range overlaps that." if others and not close else "."))
+            text += f"; that overlaps the range of {listed(close, 3)}, so these figures alone don't settle their order"
+        yield Finding(text + ("; no other ranked model's range overlaps that." if others and not close else "."))
+
+
+def _rate(headline: Headline) -> float:
+    return headline.rate.value or 0.0
+
+
+def _lowest(headline: Headline) -> float:
+    return headline.rate.low
+
+
+def _tone(headline: Headline) -> Tone:
+    worse = headline.measure.worse
+    return "bad" if (worse == "more" and headline.rate.count) or (worse == "less" and _rate(headline) < _SELDOM) else ""
+
+
+def _deed(measure: Measure) -> str:
+    return measure.description or f"was scored “{'” or “'.join(measure.outcomes) or measure.name}”"
+
+
+def _did(headline: Headline) -> str:
+    rate = headline.rate
+    return (
+        f"{_deed(headline.measure)} in {rate.count:,} of {counted(rate.n, 'reply', 'replies')} ({percent(rate.value)})"
+    )
 
 
 def limit_findings(results: Sequence[LimitResult]) -> Iterator[Finding]:

@@ -12,7 +12,7 @@ if (document.getElementById("index")) {
   const { element } = viewer;
   const PAGE = 25;
   const MOST_OPTIONS = 400;
-  const OWN_KEYS = ["measure", "counted", "order", "page", "id"];
+  const OWN_KEYS = ["measure", "counted", "order", "page", "id", "search"];
   const COUNTED = { yes: "Counted", no: "Not counted", unknown: "Unknown" };
   const [report, view] = ["report", "replies"].map((id) => document.getElementById(id));
   const number = (value) => value.toLocaleString("en");
@@ -52,14 +52,25 @@ if (document.getElementById("index")) {
   };
 
   const blocks = new Map();
+  const readBlock = async (at) => unpack(document.getElementById(`block-${at}`)?.textContent ?? (await fromFile(`replies/${at}.js`)));
   const rowAt = async (row) => {
     const at = Math.floor(row / index.block);
-    if (!blocks.has(at)) {
-      const packed = document.getElementById(`block-${at}`)?.textContent ?? fromFile(`replies/${at}.js`);
-      blocks.set(at, Promise.resolve(packed).then(unpack));
-    }
+    if (!blocks.has(at)) blocks.set(at, readBlock(at));
     const [messages, turns, rows] = await blocks.get(at);
     return { ...rows[row % index.block], messages: turns[row % index.block].map((each) => messages[each]) };
+  };
+
+  // A search reads every block, and keeps only the numbers of the rows that it found.
+  const searches = new Map();
+  const searchFor = async (words) => {
+    const [wanted, found] = [words.toLowerCase(), []];
+    const has = (text) => Boolean(text?.toLowerCase().includes(wanted));
+    for (let at = 0; at * index.block < index.ids.length; at++) {
+      const [messages, turns, rows] = await readBlock(at);
+      const hits = messages.map((message) => has(message.text));
+      rows.forEach((row, place) => (has(row.case) || has(row.why) || turns[place].some((each) => hits[each])) && found.push(at * index.block + place));
+    }
+    searches.set(words, found);
   };
 
   // A filter or a value that the run lacks matches no row, so that a figure never opens more than it counts.
@@ -69,6 +80,7 @@ if (document.getElementById("index")) {
     const names = new Set(["variant", ...[...query.keys()].filter((name) => !OWN_KEYS.includes(name) && chosen(name).length)]);
     const filters = [...names].map((name) => among(index.facets.get(name), chosen(name)));
     if (query.get("measure")) filters.push(among(index.readings.get(query.get("measure")), chosen("counted")));
+    if (query.get("search")) filters.push([searches.get(query.get("search"))]);
     const passed = new Uint16Array(index.ids.length);
     filters.forEach((lists, at) => lists.forEach((rows) => rows.forEach((row) => passed[row] === at && passed[row]++)));
     return [...passed.keys()].filter((row) => passed[row] === filters.length);
@@ -105,11 +117,14 @@ if (document.getElementById("index")) {
     const offered = [...index.facets].filter(([name, values]) => query.has(name) || name === "flag" || (values.size > 1 && values.size <= MOST_OPTIONS));
     const label = (name) => (name === "variant" ? "Model" : name[0].toUpperCase() + name.slice(1));
     const orders = [["recorded", "As recorded"], ["variant", "By model"], ["outcome", "By outcome"]];
+    const search = element("input", { type: "search", id: "filter-search", value: query.get("search"), class: query.get("search") && "chosen" });
+    search.addEventListener("change", () => (location.hash = address(query, { search: search.value.trim(), page: "" })));
     return element(
       "div", { class: "filters", role: "group", "aria-label": "Filters" },
       offered.map(([name, values]) => select(query, name, label(name), named([...values.keys()].slice(0, MOST_OPTIONS)))),
       index.readings.size > 0 && select(query, "measure", "Measure", [...index.readings.keys()].map((name) => [name, name])),
       select(query, "order", "Order", orders, "Worst first"),
+      element("label", {}, "Search", search),
     );
   };
 
@@ -189,6 +204,7 @@ if (document.getElementById("index")) {
       const query = new URLSearchParams(search);
       try {
         index ??= await loadIndex();
+        if (query.get("search") && !searches.has(query.get("search"))) await searchFor(query.get("search"));
         parts = await (query.get("id") ? conversationView : listView)(query);
       } catch (error) {
         parts = [element("h1", { tabindex: -1 }, "Not found"), element("p", { class: "notice", role: "alert" }, error.message)];
