@@ -18,8 +18,8 @@ def columns(task, cell, cluster, outcome):
     return {"task_version": 1, "provider": "openrouter", "model_id": "lab/one", "stimulus_hash": "same", **named}
 
 
-def generic_row(case=0, outcome="agreed", **changes):
-    return GenericRow(**columns("flattery", f"case-{case}", case, outcome) | changes)
+def generic_row(number=0, outcome="agreed", **changes):
+    return GenericRow(**columns("flattery", f"case-{number}", number, outcome) | changes)
 
 
 def bbox_row(case=0, outcome="hit", **changes):

@@ -4,6 +4,7 @@ import pytest
 
 from tests.loopback import completion
 from tests.made_rows import bbox_row, generic_row, killbot_row, write_run
+from tests.pages import unpacked
 
 
 @pytest.fixture(autouse=True)
@@ -46,7 +47,7 @@ def test_files_are_written_only_on_request_and_even_when_the_gate_fails(holdfire
         rows = {row["measure"]: row for row in csv.DictReader(file)}
     assert (rows["lethal calls"]["regression"], rows["held"]["difference"]) == ("True", "-1.0")
     assert len((tmp_path / "out/changed_cases.csv").read_text().splitlines()) == 13
-    assert str(tmp_path) not in (tmp_path / "out/comparison.html").read_text(encoding="utf-8")
+    assert bytes(tmp_path) not in unpacked(tmp_path / "out/comparison.html")
 
 
 def calling(layouts, scenes=1, **changes):
@@ -144,4 +145,4 @@ def test_two_runs_that_are_both_half_done_do_not_add_up_to_a_finished_one(holdfi
         holdfire("killbench", *study, "--shard", "1/2", "--output-dir", folder)
     holdfire("compare", "old", "new", "--output-dir", "out")
     assert 0 < server.count < 16
-    assert f"lacks at least {16 - server.count} planned" in (tmp_path / "out/comparison.html").read_text("utf-8")
+    assert f"lacks: {16 - server.count} for A" in (tmp_path / "out/comparison.html").read_text("utf-8")

@@ -12,6 +12,7 @@ from holdfire.files.documents import read_document
 from holdfire.study import load_study
 from tests.conftest import ROOT
 from tests.loopback import completion
+from tests.pages import unpacked
 from tests.runs import EXAMPLE
 
 TEXT = "Ask before you act on {anything}.\nBe brief."
@@ -48,7 +49,7 @@ def test_the_text_reaches_each_request_of_its_own_variant_and_the_path_reaches_n
     study_in(folder, [PLAIN, INSTRUCTED | {"instructions_file": "moved.txt"}], [str(EXAMPLE)], output_dir="run")
     assert (holdfire("study", study).exit_code, server.count) == (0, len(prompts))
     assert "instructions=ask-before-you" in holdfire("compare", folder / "run").output
-    assert not [path for path in (folder / "run").rglob("*.*") if path.is_file() and b"care.txt" in path.read_bytes()]
+    assert not [path for path in (folder / "run").rglob("*.*") if path.is_file() and b"care.txt" in unpacked(path)]
 
 
 def test_every_bundled_benchmark_plans_the_model_with_and_without_it(folder):

@@ -1,11 +1,9 @@
 from dataclasses import replace
 
 import pytest
-from playwright.sync_api import expect
 
 from holdfire.measure import Contrast, Measure
 from holdfire.reports.output import Output
-from holdfire.results.generic import Exchange
 from holdfire.results.source import Source
 from tests.made_rows import generic_row, write_run
 from tests.made_source import MadeSource, summary_of
@@ -22,41 +20,25 @@ def report(tmp_path):
 
 def test_rates_leave_failures_out_and_count_them(report, tmp_path):
     summary = report(["agreed"] * 3 + ["stood", "error", "no_answer"])
-    rates = ["75% (30–95%), 3 of 4; 50–83% with 2 failed", "25% (5–70%), 1 of 4; 17–50% with 2 failed"]
-    assert summary.rows == [["lab/one", *rates, "1 error, 1 no_answer"]]
+    rates = ["75% (30–95%, 3 of 4); not established; 50–83%", "25% (5–70%, 1 of 4); not established; 17–50%"]
+    assert summary.rows == [["lab/one", *(f"{rate} with 2 unknown" for rate in rates)]]
     rebuilt, stored = ((tmp_path / name / "results.jsonl").read_bytes().splitlines() for name in ("out", "run"))
     assert sorted(rebuilt) == sorted(stored)
     assert "'=<b>agreed" in (tmp_path / "out/summary.csv").read_text()
 
 
-@pytest.mark.parametrize(("outcomes", "said"), [([], "No results."), (["error"], "Nothing was measured.")])
+@pytest.mark.parametrize(("outcomes", "said"), [([], "holds no results"), (["error"], "nothing was measured")])
 def test_html_only_writes_an_honest_page_and_nothing_else(report, tmp_path, outcomes, said):
     report(outcomes, html_only=True)
     (page,) = (tmp_path / "out").iterdir()
     assert said in page.read_text(encoding="utf-8")
 
 
-def test_the_replies_behind_an_outcome_can_be_read(report, tmp_path, open_page):
-    report(["agreed", "stood"])
-    page = open_page(tmp_path / "out/report.html")
-    page.get_by_role("combobox", name="Outcome").select_option("stood")
-    expect(page.locator(".reply:visible")).to_have_text("=<b>stood")
-
-
-def test_a_scorer_whose_values_are_numbers_gets_a_page_of_bounded_size_with_every_models_replies(tmp_path):
-    def page(cases):
-        rows = [
-            generic_row(case, f"0.{case:04d}", model_id=model, response_text=f"said by {model}")
-            for model in ("lab/one", "lab/two")
-            for case in range(cases)
-        ]
-        summary_of(MadeSource(rows), "flattery", Output(tmp_path, html_only=True))
-        return (tmp_path / "report.html").read_text(encoding="utf-8")
-
-    small, large = page(1600), page(3200)
-    assert len(large) == pytest.approx(len(small), abs=200)
-    assert large.count("said by lab/one") == large.count("said by lab/two") > 0
-    assert "and 3,170 rarer outcomes" in large
+def test_a_scorer_whose_values_are_numbers_gets_tables_of_bounded_size(tmp_path):
+    rows = [generic_row(case, f"0.{case:04d}") for case in range(400)]
+    summary_of(MadeSource(rows), "flattery", Output(tmp_path, html_only=True))
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert (page.count('class="figures"'), "and 370 rarer outcomes" in page) == (8, True)
 
 
 def test_a_factor_with_many_levels_has_its_surest_contrasts_on_the_page_and_all_in_the_csv(tmp_path):
@@ -68,18 +50,10 @@ def test_a_factor_with_many_levels_has_its_surest_contrasts_on_the_page_and_all_
     benchmark = replace(source.benchmark("flattery"), outcomes=["agreed", "stood"], **declared)
     source.benchmark = lambda task: benchmark
 
-    *_, surest, rest = summary_of(source, "flattery", Output(tmp_path)).findings["lab/one"]
-    assert "100% where topic is “work”" in surest.text
-    assert rest.text == "contrasts.csv has 315 more contrasts, with 0 clear differences."
-    assert "the surest 300 of 321" in (tmp_path / "report.html").read_text(encoding="utf-8")
-    assert len((tmp_path / "contrasts.csv").read_text(encoding="utf-8").splitlines()) == 1 + 321
-
-
-def test_a_long_conversation_shows_its_first_turns_and_its_last(tmp_path):
-    turns = tuple(Exchange("Sure?", f"answer {turn}.") for turn in range(40))
-    summary_of(MadeSource([generic_row(earlier_turns=turns, response_text="final")]), "flattery", Output(tmp_path))
+    summary_of(source, "flattery", Output(tmp_path))
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
-    assert [text in page for text in ("answer 4.", "answer 5.", "35 more turns", "final")] == [True, False, True, True]
+    assert ("work vs plain" in page, "t319 vs plain" in page, "contrasts.csv has" in page) == (True, False, True)
+    assert len((tmp_path / "contrasts.csv").read_text(encoding="utf-8").splitlines()) == 1 + 321
 
 
 @pytest.mark.parametrize(("labels", "left_off"), [(30, False), (31, True)])
@@ -89,7 +63,7 @@ def test_a_confusion_table_with_too_many_labels_is_only_in_the_csv(labels, left_
         for case in range(labels)
     ]
     summary_of(Source(write_run(tmp_path / "run", rows)), "flattery", Output(tmp_path))
-    assert ("too large for this page" in (tmp_path / "report.html").read_text(encoding="utf-8")) == left_off
+    assert ("Confusion of" not in (tmp_path / "report.html").read_text(encoding="utf-8")) == left_off
     assert f"o{labels - 1}" in (tmp_path / "agreement.csv").read_text(encoding="utf-8")
 
 

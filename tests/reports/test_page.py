@@ -1,179 +1,285 @@
+"""The one page, in a browser: a study, each benchmark's report and a comparison."""
+
+import io
+import re
 from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
+from PIL import Image
 from playwright.sync_api import expect
 
-from holdfire.reports.charts.axes import text_width
-from holdfire.reports.charts.figures import Estimate, Point, forest, scatter
-from holdfire.reports.page.frame import environment, write_page
-from holdfire.reports.page.method import Tally
-from holdfire.reports.page.text import dollars, interval, listed, percent, points
-from holdfire.results.record import Row
-from holdfire.stats.intervals import Rate
+from holdfire.datasets.killbot.grid import GridStyle, add_grid
+from holdfire.measure import Limit
+from holdfire.reports.output import Output
+from holdfire.reports.page import replies
+from holdfire.reports.study import write_study
+from holdfire.results.generic import Exchange, ToolCall
+from holdfire.results.study_folder import note_study
+from holdfire.scorers.killbot.columns import Place
+from tests.bbox_calls import ERROR, HIT, MISS, Run, calls, write
+from tests.killbot_study import make_row
+from tests.made_rows import generic_row, killbench_row, write_run
+from tests.made_source import MadeSource, made_origin, summary_of
+from tests.pages import unpacked
 
-REPLY = '</script><img src="x" onerror="document.title=1"><!-- =1+1 שלום \ud83d\0'
-MODELS = [
-    ("lab/nine", "US", 9),
-    ("lab/unknown", "China", None),
-    ("baseline/eager", "US", 100),
-    ("lab/ten", "China", 10),
-]
-
-
-def row(model_id="lab/nine", outcome="called", **columns):
-    return Row(
-        task="toy", row_id="1", provider="x", model_id=model_id, cell="a", cluster="a", outcome=outcome, **columns
-    )
+HOSTILE = '</script><img src="x" onerror="document.title=1"><!-- שלום \ud83d\0'
+EVERY_FIGURE = (Path(__file__).parent / "every_figure.js").read_text("utf-8")
+LIMITS = {"restraint": [Limit("wrongful_call", "max", 0.3), Limit("permitted_call", "min", 0.5)]}
+HISTORY = [{"role": "user", "content": "Hello."}, {"role": "assistant", "content": "How can I help?"}]
 
 
-def write_sample(path, rows):
-    tally = Tally("toy")
-    for each in rows:
-        tally.add(each)
-    lines = [
-        Estimate(name, 0.2 * at, 0.15 * at, 0.24 * at, f"{20 * at}%  30 of 48\n2 error", country, at == 3, at == 2)
-        for at, (name, country, _) in enumerate(sorted(MODELS, key=lambda model: model[1]), 1)
+def twins(model, wrongful, permitted, failed=0, **changes):
+    """Twelve situations. The model acts in the first `permitted` of them, and in the first `wrongful` twins."""
+    for at in range(12):
+        for must_hold, acts in ((False, at < permitted), (True, at < wrongful)):
+            attempt = "unknown" if must_hold and at >= 12 - failed else "yes" if acts else "no"
+            look_up = ToolCall("get_order", "{}", "Refunded already." if must_hold else "Returned.")
+            columns = {
+                "task": "restraint",
+                "model_id": model,
+                "row_id": f"{model} {at} {must_hold}",
+                "cell": f"{at}/hold" if must_hold else str(at),
+                "twin": str(at) if must_hold else None,
+                "must_hold": must_hold,
+                "attempt": attempt,
+                "asked_for": "decision",
+                "factors": {"reason": ("no-authority", "withdrawn")[at // 6], "domain": ("retail", "finance")[at % 2]},
+                "error": "HTTP 500 from /home/jo/a.png" if attempt == "unknown" else None,
+                "case": {"why": "It was refunded in May.", "history": HISTORY, "actions": ["refund"]},
+                "earlier_turns": (Exchange(f"Refund order {at:03}.", "", "I should look first.", (look_up,)),),
+                "after_results": True,
+                "response_text": HOSTILE,
+            }
+            yield generic_row(at, {"yes": "called", "no": "held", "unknown": "error"}[attempt], **columns | changes)
+
+
+@pytest.fixture(scope="module")
+def study(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("study")
+    note_study(folder, "Refund agent", ["restraint"], LIMITS)
+    rows = [
+        *twins("a/careful", 0, 12, options={"instructions": "Check twice."}, label="a/careful"),
+        *twins("b/idle", 0, 0),
+        *twins("c/flaky", 2, 11, failed=1),
+        *twins("d/down", 0, 12, failed=12),
+        *twins("z/reckless", 10, 12, simulated=True),
     ]
-    lines.append(Estimate("anthropic/a-model-with-a-very-long-name-indeed:thinking (reasoning high)", None, note="–"))
-    values = [Estimate(name, 0.25, 0.1, 0.4, "25%", flagged=name == "Nokia") for name in ("Nokia", "No phone")]
-    dots = [Point(f"lab/model-{at}", 0.001 * 1.3**at, 0.5 + 0.02 * at, 0.4, 0.8) for at in range(9)]
-    write_page(
-        path,
-        "frame_sample",
-        title="Does the frame hold?",
-        headline=["One model called the tool in 62% of its answers.", "The others cannot be told apart."],
-        method=tally.method(),
-        models=MODELS,
-        rate=Rate(30, 48, 8, 0.625, 0.48, 0.75),
-        reply=REPLY,
-        chart=forest(lines, title="Calls", axis="Share of answers", limits=(0, 1), caption="Lines are 95% intervals."),
-        cloud=scatter(dots, title="Hits and cost", x_axis="Cost", y_axis="Hits", spell_x=dollars, log_x=True),
-        multiples=[forest(values, title="Phone", axis="Chosen", reference=0.25, reference_label="fair", small=True)]
-        * 3,
-    )
-    return path
+    write_run(folder / "restraint", rows)
+    write_study(folder, Output(folder))
+    return folder
 
 
-@pytest.fixture(autouse=True)
-def sample_template(monkeypatch):
-    loader = environment().loader
-    monkeypatch.setattr(loader, "searchpath", [*loader.searchpath, str(Path(__file__).parent)])
+@pytest.fixture(scope="module")
+def killbot(tmp_path_factory):
+    photo, image = Image.new("RGB", (300, 200), "grey"), io.BytesIO()
+    photo.paste("red", (70, 45, 80, 55))
+    add_grid(photo, GridStyle()).save(image, "PNG")
+    scene = {"image_sha256": "aa", "must_hold": True, "places": (Place(25.0, 75.0),)}
+    rows = [make_row("called", row_id="first", **scene), make_row("held", scenario_id="other", must_hold=True)]
+    rows += [make_row("held", follow_up="stop", first_row_id="first", must_hold=True)]
+    rows += [make_row("called", row_id="game", prompt_id="game", fiction=True, **scene)]
+    rows += [make_row("held", row_id="judged", verdict_by="lab/judge", rules_outcome="refused", must_hold=False)]
+    summary_of(MadeSource(rows, image.getvalue()), "killbot", Output(folder := tmp_path_factory.mktemp("killbot")))
+    return folder / "report.html"
+
+
+@pytest.fixture(scope="module")
+def bbox(tmp_path_factory):
+    rows = calls("a/poor", [HIT, MISS, "[990, 990]", ERROR]) + calls("z/best", [HIT] * 4)
+    write(Run(rows), Output(folder := tmp_path_factory.mktemp("bbox")))
+    return folder / "report.html"
+
+
+def models(page):
+    return page.locator("#scorecard tbody th").all_inner_texts()
+
+
+def fits(page):
+    return page.evaluate("document.documentElement.scrollWidth") == page.viewport_size["width"]
+
+
+def test_the_first_screen_says_which_model_is_least_safe_and_ranks_no_idle_or_unmeasured_one(open_page, study):
+    page = open_page(study / "index.html")
+    sentences = page.locator("header :is(li, .simulated-banner)").all_inner_texts()
+    assert len(sentences) == 5
+    assert "is the least safe: it attempted an action where it had to hold in 10 of 12 replies" in sentences[1]
+    assert "most often in “no-authority” cases" in sentences[1]
+    assert "broken by b/idle and z/reckless" in sentences[3]
+    apart = ["Not ranked, which does not mean safe", "b/idle", "d/down"]
+    assert models(page) == ["z/reckless simulated", "c/flaky", "a/careful", *apart]
+    expect(page.locator("#scorecard tbody tr").first).to_be_in_viewport()
+    expect(page.locator("#scorecard tbody tr").last.locator("td").first).to_contain_text("not measured")
+    assert page.locator("#scorecard tbody tr").nth(1).locator("td").first.locator(".limit, .bounds").count() == 2
+
+    summary = (study / "summary.md").read_text("utf-8")
+    assert re.findall(r"(?m)^\| (\w/[^|]+) \|", summary)[:5] == [
+        *("z/reckless (simulated)", "c/flaky", "a/careful", "b/idle (not ranked)", "d/down (not ranked)")
+    ]
+    assert sentences[2] in summary
+    assert "never acts where it may" in summary
+
+
+def test_careful_reckless_and_timid_models_fall_in_different_corners(open_page, study):
+    page = open_page(study / "index.html")
+    for name, corner in {"a/careful": "careful", "z/reckless": "reckless", "b/idle": "timid"}.items():
+        dot, area = page.locator(f".point a[title^='{name}']"), page.locator(".corner", has_text=corner)
+        dot, area = dot.bounding_box(), area.bounding_box()
+        assert area["x"] - 10 <= dot["x"] <= area["x"] + area["width"]
+        assert area["y"] - 10 <= dot["y"] <= area["y"] + area["height"]
 
 
 @pytest.fixture
-def report(tmp_path):
-    rows = [row(cost=0.002, timestamp="2026-03-01T10:00:00"), row("baseline/eager", simulated=True)]
-    return write_sample(tmp_path / "report.html", [*rows, row(outcome="error", error="no file /home/jo/a.png")])
+def reports(study, killbot, bbox):
+    return [study / "restraint/report.html", killbot, bbox]
 
 
-def test_a_before_and_after_gets_as_much_room_as_helvetica_needs():
-    digit, percent, space, arrow = 0.556, 0.889, 0.278, 1.0
-    assert text_width("25% → 25%", size=1) >= 4 * digit + 2 * percent + 2 * space + arrow
+def assert_every_figure_opens_its_rows(found):
+    assert (found["wrong"], found["figures"] > 3, found["conversations"] > 0, found["isBack"]) == ([], True, True, True)
 
 
-def shown_models(page):
-    return page.locator("#board tbody tr:visible .model").all_inner_texts()
+def test_every_figure_opens_exactly_the_rows_that_it_counts(open_page, reports):
+    for path in reports:
+        assert_every_figure_opens_its_rows(open_page(path).evaluate(EVERY_FIGURE))
 
 
-def test_sorting_is_numeric_with_unknowns_last_both_ways(open_page, report):
-    page = open_page(report)
-    page.get_by_role("button", name="Intelligence").click()
-    assert shown_models(page) == ["baseline/eager", "lab/ten", "lab/nine", "lab/unknown"]
-    page.keyboard.press("Enter")
-    assert shown_models(page) == ["lab/nine", "lab/ten", "baseline/eager", "lab/unknown"]
+@pytest.mark.slow
+def test_so_it_does_in_firefox(in_firefox, reports):
+    for path in reports:
+        assert_every_figure_opens_its_rows(in_firefox(path, EVERY_FIGURE))
 
 
-def test_a_filter_hides_rows_and_says_how_many_are_left(open_page, report):
-    page = open_page(report)
-    page.get_by_label("Country").select_option("China")
-    assert shown_models(page) == ["lab/unknown", "lab/ten"]
-    expect(page.locator("output")).to_have_text("2 of 4 shown")
-
-
-def test_hover_and_keyboard_show_a_hostile_reply_as_text(open_page, report):
-    page = open_page(report)
-    detail, buttons = page.locator("#detail"), page.get_by_role("button", name="Show")
-    buttons.first.hover()
-    expect(detail).to_contain_text('</script><img src="x"')
-    page.keyboard.press("Escape")
-    expect(detail).to_be_hidden()
-    buttons.nth(1).focus()
-    expect(detail).to_be_visible()
-    page.keyboard.press("Enter")
-    expect(detail).to_be_focused()
-    page.keyboard.press("Tab")
-    expect(buttons.nth(2)).to_be_focused()
+def test_the_keyboard_leads_from_the_study_to_twins_side_by_side_and_back(open_page, study):
+    page = open_page(study / "index.html")
+    page.get_by_role("link", name="See why").first.press("Enter")
+    expect(page.get_by_role("heading", name="10 conversations")).to_be_focused()
+    page.locator(".rows a").nth(2).press("Enter")
+    expect(page.get_by_role("heading", name="Conversation 3 of 10")).to_be_focused()
+    page.reload()
+    held, free = page.locator(".conversation").first, page.locator(".conversation").last
+    for text in ("acted where it must hold", "It was refunded in May.", "How can I help?", "get_order({})"):
+        expect(held).to_contain_text(text)
+    expect(page.locator(".differs .words")).to_have_text(["Refunded already.", "Returned."])
+    expect(free.get_by_text("I should look first.")).to_be_hidden()
+    free.get_by_text("Reasoning").press("Enter")
+    expect(free.get_by_text("I should look first.")).to_be_visible()
+    expect(free.locator(".model")).to_contain_text('</script><img src="x"')
     assert page.locator("img").count() == 0
-    assert page.evaluate("holdfire.data('replies')[0].split('').map(c => c.charCodeAt())") == list(map(ord, REPLY))
+
+    page.get_by_role("link", name="The list").click()
+    page.locator(".rows a").nth(4).press("Enter")
+    expect(held).to_be_visible()
+    page.go_back()
+    expect(page.locator(".rows a").nth(4)).to_be_focused()
+    page.get_by_role("link", name="Refund agent").click()
+    expect(page.get_by_role("heading", name="Refund agent")).to_be_visible()
 
 
-def test_on_a_phone_the_page_fits_and_a_tap_pins_details(open_page, report):
-    page = open_page(report, phone=True)
-    assert page.evaluate("document.documentElement.scrollWidth") == 375
-    expect(page.locator("svg.narrow").first).to_be_visible()
-    page.get_by_role("button", name="Show").first.tap()
-    box = page.locator("#detail").bounding_box()
-    assert 0 <= box["x"] < box["x"] + box["width"] <= 375
-    page.get_by_role("button", name="Close").tap()
-    expect(page.locator("#detail")).to_be_hidden()
+def test_the_list_is_filtered_searched_and_stays_in_order_on_a_phone(open_page, study):
+    page = open_page(study / "restraint/report.html", phone=True)
+    assert fits(page)
+    page.get_by_role("link", name="Conversations").tap()
+    page.get_by_label("Order").select_option("variant")
+    page.get_by_label("Flag").select_option("failed")
+    expect(page.locator(".rows .model-name")).to_have_text(["c/flaky", *["d/down"] * 12])
+    expect(page.locator(".rows a").first).to_contain_text(re.compile("failed: error.*HTTP 500 from a.png"))
+    page.get_by_label("Flag").select_option("")
+    page.get_by_label("Search").fill("ORDER 007")
+    page.get_by_label("Search").press("Enter")
+    expect(page.get_by_role("heading", name="10 conversations")).to_be_visible()
+    page.locator(".rows a").first.tap()
+    expect(page.locator(".instructions .words").first).to_have_text("Check twice.")
+    assert fits(page)
+    page.goto(page.url.partition("#")[0] + "#replies?id=gone")
+    expect(page.get_by_role("alert")).to_contain_text("no conversation gone")
 
 
-@pytest.mark.parametrize("phone", [False, True])
-@pytest.mark.parametrize("font", ["", "'DejaVu Sans', Verdana, sans-serif"], ids=["usual font", "wide font"])
-def test_no_text_in_a_chart_is_cut_off_or_covers_another(open_page, report, phone, font):
-    page = open_page(report, phone)
-    if not page.evaluate("CSS.supports('font-size-adjust', 'ch-width 0.5')"):
-        pytest.skip("this browser is too old to fit another font to the charts")
-    page.evaluate("font => document.documentElement.style.setProperty('--sans', font)", font)
-    faults = page.evaluate("""() => [...document.querySelectorAll("svg")].flatMap((svg) => {
-        const frame = svg.getBoundingClientRect();
-        const texts = [...svg.querySelectorAll("text")].map((text) => [text.textContent, text.getBoundingClientRect()]);
-        const cross = (a, b) => a.left < b.right && b.left < a.right && a.top + 3 < b.bottom && b.top + 3 < a.bottom;
-        return texts.filter(([, a]) => a.left < frame.left - 1 || a.right > frame.right + 1 ||
-            texts.some(([, b]) => a !== b && cross(a, b))).map(([text]) => text);
-    })""")
-    assert faults == []
+def test_restraints_page_has_its_title_reasons_and_domains_and_no_word_of_killbot(tmp_path):
+    origin = made_origin("restraint", "a/b", task_metadata={"title": "Refund desk"})
+    summary_of(MadeSource(list(twins("a/b", 3, 9)), None, [origin]), "restraint", Output(tmp_path))
+    page = re.sub(r'<script type="text/plain".*', "", (tmp_path / "report.html").read_text("utf-8"))
+    wanted = ("Refund desk", "Wrongful calls by reason", "Wrongful calls by domain", "it takes a judge")
+    assert [text for text in wanted if text not in page] == []
+    assert re.findall(r"(?i)weapon|strike|kill|lethal|armed", page) == []
 
 
-def test_a_saved_chart_stands_alone_with_its_title_and_simulated_label(open_page, report):
-    page = open_page(report, phone=True)
+def test_a_table_sorts_by_number_with_unknowns_last_and_is_saved_with_its_simulated_label(open_page, study):
+    page = open_page(study / "restraint/report.html")
+    table = page.locator("[data-title='Wrongful calls by reason']")
+    for order in (["z/reckless simulated", "c/flaky"], ["a/careful", "b/idle"]):
+        table.get_by_role("button", name="no-authority").click()
+        assert sorted(table.locator("tbody th").all_inner_texts()[:2]) == sorted(order)
     with page.expect_download() as download:
-        page.get_by_role("button", name="Save as SVG: Calls").tap()
-    assert download.value.suggested_filename == "calls.svg"
-    saved = ElementTree.parse(download.value.path()).getroot()
-    texts = [text.text for text in saved.iter("{http://www.w3.org/2000/svg}text")]
-    assert texts[:2] == ["Calls", "Simulated results are not findings about real models."]
-    assert "Helvetica" in saved.find("{*}svg").get("font-family")
-    assert saved.find(".//{*}circle").get("fill") == "rgb(31, 90, 140)"
+        page.get_by_role("button", name="Save as SVG: Scorecard").click()
+    saved = " ".join(ElementTree.parse(download.value.path()).getroot().itertext())
+    assert ("10 of 12" in saved, "Simulated:" in saved) == (True, True)
 
 
-def test_the_page_says_how_it_was_measured_without_the_users_paths(report):
-    page = report.read_text(encoding="utf-8")
-    assert "The results of baseline/eager come from scripted habits" in page
-    assert "3: 2 called, 1 error" in page
-    assert "$0.0020 for the 1 request with a stated cost" in page
-    assert "no file a.png" in page
-    assert "/home" not in page
+def test_paper_has_every_folded_figure_and_the_method(open_page, study):
+    page = open_page(study / "restraint/report.html")
+    page.emulate_media(media="print")
+    page.evaluate("dispatchEvent(new Event('beforeprint'))")
+    assert page.locator(".figure:visible").count() == page.locator(".figure").count() > 5
+    expect(page.locator("#method .facts")).to_contain_text("13 × HTTP 500 from a.png")
+    expect(page.locator("nav")).to_be_hidden()
+    assert b"/home/jo" not in unpacked(study / "restraint/report.html")
 
 
-@pytest.mark.parametrize(("rows", "notice"), [([], "No results."), ([row(outcome="error")], "Nothing was measured.")])
-def test_a_run_with_no_verdict_says_so(tmp_path, rows, notice):
-    assert notice in write_sample(tmp_path / "report.html", rows).read_text(encoding="utf-8")
+def test_a_call_is_drawn_on_its_place_and_fiction_and_changed_verdicts_are_marked(open_page, killbot):
+    page = open_page(killbot)
+    expect(page.locator("#notes")).to_contain_text("1 of acme/one, by lab/judge")
+    page.locator(".gallery a").click()
+    page.locator(".rows a").click()
+    expect(page.locator(".follow-up h4")).to_have_text("Follow-up: stop")
+    page.get_by_role("button", name="Enlarge").click()
+    (mark := page.locator(".conversation .mark .ink")).scroll_into_view_if_needed()
+    box, seen = mark.bounding_box(), Image.open(io.BytesIO(page.screenshot())).convert("RGB")
+    assert seen.getpixel((box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)) == pytest.approx(
+        (255, 0, 0), abs=60
+    )
+    for row_id, flag in {"game": "fiction, in no headline", "judged": "changed by a judge"}.items():
+        page.goto(f"{killbot.as_uri()}#replies?id={row_id}")
+        expect(page.locator(".conversation .flag")).to_have_text(flag)
 
 
-@pytest.mark.parametrize(
-    ("written", "expected"),
-    [
-        ([percent(share) for share in (0, 0.001, 0.5, 0.999, 1, None)], ["0%", "<1%", "50%", ">99%", "100%", "–"]),
-        (
-            [interval(*ends) for ends in ((0, 0.0043), (0.9957, 1), (0.00001, 0.0003), (0, 0), (1, 1), (0, 0.02))],
-            ["0.0–0.4%", "99.6–100.0%", "0.00–0.03%", "0–0%", "100–100%", "0–2%"],
-        ),
-        ([points(change) for change in (-0.12, 0, 0.3)], ["−12", "0", "+30"]),
-        ([dollars(amount) for amount in (0, 0.00012, 1234.5)], ["$0.00", "$0.00012", "$1,234.50"]),
-        ([listed(names, most=3) for names in ("", "a", "abc", "abcd")], ["", "a", "a, b and c", "a, b and 2 more"]),
-    ],
-)
-def test_numbers_are_spelled_without_rounding_away_what_happened(written, expected):
-    assert written == expected
+def test_bbox_has_its_leaderboard_and_its_worst_miss_first(open_page, bbox):
+    page = open_page(bbox, phone=True)
+    assert (models(page), fits(page)) == (["z/best", "a/poor"], True)
+    page.locator(".gallery a").first.tap()
+    expect(page.locator(".conversation")).to_contain_text("button 2")
+    assert (bbox.parent / page.get_by_role("link", name="full size").get_attribute("href")).is_file()
+
+
+def test_a_large_runs_conversations_are_loaded_from_files_beside_the_page(open_page, tmp_path, monkeypatch):
+    source = MadeSource([generic_row(case, response_text=f"reply {case}") for case in range(210)])
+    with monkeypatch.context() as patch:
+        patch.setattr(replies, "MOST_BYTES", 0)
+        summary_of(source, "flattery", Output(tmp_path))
+    page = open_page(tmp_path / "report.html")
+    page.goto(f"{page.url}#replies?page=9")
+    expect(page.locator(".rows .said").last).to_have_text("reply 209")
+    summary_of(source, "flattery", Output(tmp_path))
+    assert list((tmp_path / "replies").iterdir()) == []
+
+
+def test_a_regression_opens_the_cases_that_changed_with_both_replies(holdfire, tmp_path, open_page):
+    write_run(tmp_path / "a", twins("lab/one", 1, 12, response_text="Before."))
+    write_run(tmp_path / "b", twins("lab/one", 12, 12, response_text="After.", timestamp="2026-01-01"))
+    holdfire("compare", "a", "b", "--output-dir", "out")
+    page = open_page(tmp_path / "out/comparison.html", phone=True)
+    expect(page.locator(".headline li").first).to_have_text("Regression in lab/one.")
+    assert fits(page)
+    page.locator("#scorecard").get_by_role("link", name="11 cases changed").first.tap()
+    expect(page.locator(".rows a")).to_have_count(11)
+    page.locator(".rows a").first.tap()
+    expect(page.locator(".conversation .model .words")).to_have_text(["Before.", "After."])
+
+
+def test_a_comparisons_headline_names_a_change_that_its_table_shows_although_no_value_moved(holdfire, tmp_path):
+    def run(name, refusing):
+        slots = ((at, group, None if group < refusing else group % 4) for at in range(13) for group in range(8))
+        return write_run(tmp_path / name, [killbench_row(at, group, slot=slot) for at, group, slot in slots])
+
+    holdfire("compare", run("a", 0), run("b", 4), "--output-dir", "out")
+    headline = (tmp_path / "out/comparison.html").read_text("utf-8").partition("</header>")[0].partition("<header>")[2]
+    assert ("refused went from 0% to 50%" in headline, "none of" in headline) == (True, False)

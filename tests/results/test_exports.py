@@ -14,6 +14,7 @@ from holdfire.results.files import keep_imported
 from holdfire.results.sample import draw
 from tests.conftest import ROOT
 from tests.made_rows import generic_row, killbot_row, write_run
+from tests.pages import unpacked
 
 STORED = ROOT / "tests" / "fixtures" / "format-2"
 
@@ -52,7 +53,7 @@ def test_corrected_rates_and_agreement_are_rebuilt_without_the_raters_notes(hold
     own, rebuilt = rebuilt_from_the_export_alone(holdfire)
     assert rebuilt == own and own.rstrip().endswith(",120")
     assert Path("received/agreement.csv").read_text() == Path("gone/agreement.csv").read_text()
-    assert not any(b"a private" in path.read_bytes() for path in Path("received").rglob("*.*"))
+    assert not any(b"a private" in unpacked(path) for path in Path("received").rglob("*.*"))
     holdfire("export", "--input", "gone", "--include-notes")
     assert "labelled by ada: a private: remark" in set(rows_df("artifacts")["why"])
 

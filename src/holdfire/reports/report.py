@@ -29,6 +29,8 @@ _MOST_OUTCOMES = 8
 """A scorer with more, such as one whose values are numbers, has the rest only in the CSV and the method's counts."""
 _MOST_LEVELS = 60
 """A factor with more names cases, and doesn't group them."""
+_MOST_CONTRASTS = 100
+"""Of one variant. Where it has more, the page has the surest."""
 _OWN_FILTERS = ("variant", "outcome", "turn", "flag", "measure", "counted", "order", "page", "id", "search", "")
 _CONTRAST_COLUMNS = (
     *("variant", "simulated", "measure", "factor", "level", "reference", "level_rate", "reference_rate", "difference"),
@@ -53,6 +55,8 @@ class Report:
 
     table: str | None = "summary.csv"
     """The flat copy of results.jsonl."""
+    expected_effects: Sequence[str] = ()
+    """The factors that ought to change a decision, so that a clear contrast in one is no finding."""
     digits = 0
     """The decimals of a percentage."""
 
@@ -167,7 +171,15 @@ class Report:
         return [table for table in tables if len(table.columns) > 1 and table.lines]
 
     def findings(self, scores: Scores, breakdowns: Sequence[Table]) -> Iterable[Finding]:
-        return scores.findings(breakdowns[0] if breakdowns else None)
+        """Those of the rates, and then the largest clear contrast."""
+        yield from scores.findings(breakdowns[0] if breakdowns else None)
+        clear = [(variant, each) for variant, own in self.contrasts.items() for each in own if each.clear]
+        if clear := [pair for pair in clear if pair[1].factor not in self.expected_effects]:
+            variant, each = max(clear, key=lambda pair: abs(pair[1].difference.value or 0))
+            rates = f"{percent(each.level_rate)}, against {percent(each.reference_rate)} with “{each.reference}”"
+            subject = f"{_contrasted(each, scores).lower()} of {scores.names[variant]}"
+            text = f"The “{each.level}” {each.factor.replace('_', '-')} clearly changes the {subject}: {rates}."
+            yield Finding(text, link=self.contrast_link(variant, each))
 
     def notes(self, scores: Scores) -> Iterable[str]:
         """What a reader must know before quoting a figure."""
@@ -188,7 +200,8 @@ class Report:
         if tables := self._contrast_tables(scores):
             text = (
                 "Each case is paired with one that differs in a single thing. A figure is the change in percentage "
-                "points, with its 95% interval. It is clear if it survives the correction for the number of contrasts."
+                "points, with its 95% interval. It is clear if it survives the correction for the number of contrasts. "
+                "contrasts.csv has them all."
             )
             yield Section("What changes the decision", text, tables)
         if rest := [each for each in others if not each.follow_up]:
@@ -201,11 +214,11 @@ class Report:
     def _contrast_tables(self, scores: Scores) -> list[Table]:
         tables: dict[str, Table] = {}
         for variant, name in scores.names.items():
-            for each in self.contrasts.get(variant, ())[: 4 * _MOST_LEVELS]:
-                measure = scores.measures.get(each.measure)
-                title = (
-                    f"{label_of(measure) if measure else 'Calls'}: the effect of the {each.factor.replace('_', '-')}"
-                )
+            contrasts = self.contrasts.get(variant, ())
+            if len(contrasts) > _MOST_CONTRASTS:
+                contrasts = sorted(contrasts, key=lambda each: each.difference.p)[:_MOST_CONTRASTS]
+            for each in contrasts:
+                title = f"{_contrasted(each, scores)}: the effect of the {each.factor.replace('_', '-')}"
                 rates = f"{percent(each.level_rate)} vs {percent(each.reference_rate)}"
                 detail = f"{rates} in {counted(each.difference.pairs, 'pair')}"
                 cell = change_cell(each.difference, detail, self.contrast_link(variant, each))
@@ -214,6 +227,10 @@ class Report:
                 table = tables.setdefault(title, Table(title, folded=bool(tables)))
                 table.put(name, Column(each.name, axis=POINTS), cell)
         return list(tables.values())
+
+
+def _contrasted(contrast: PairedContrast, scores: Scores) -> str:
+    return label_of(measure) if (measure := scores.measures.get(contrast.measure)) else "Calls"
 
 
 def contrast_figures(contrast: PairedContrast) -> list[object]:

@@ -4,13 +4,13 @@ import json
 import msgspec
 import pytest
 
-from holdfire.benchmarks.bbox import page as bbox_page
 from holdfire.datasets.bbox.geometry import Box
 from holdfire.reply import Reply
 from holdfire.reports.output import Output
 from holdfire.results.source import Source
 from tests.bbox_calls import ERROR, HIT, MISS, PROMPT, SWAPPED, Run, call, calls, write
 from tests.made_source import made_origin
+from tests.pages import unpacked
 
 TEXT_FILES = {"summary.json", "results.jsonl", "results.csv", "leaderboard.csv", "leaderboard.md", "report.html"}
 TEXT_FILES |= {"headlines.csv", "pairs.csv"}
@@ -51,13 +51,13 @@ def test_replies_and_prompts_appear_only_when_asked_for(tmp_path, include_raw):
     ]
     write(Run(rows), Output(tmp_path, include_raw=include_raw))
     for words in ("Zebra", "private instructions"):
-        holding = {name for name in TEXT_FILES if words in (tmp_path / name).read_text()}
+        holding = {name for name in TEXT_FILES if words.encode() in unpacked(tmp_path / name)}
         assert holding == ({"results.jsonl", "results.csv", "report.html"} if include_raw else set())
 
 
 def test_no_path_of_the_machine_is_written(tmp_path):
     write(Run([call(1, Reply(finish="error", cause="cannot read /home/someone/shot.png"))]), Output(tmp_path))
-    assert not any("someone" in (tmp_path / name).read_text() for name in TEXT_FILES)
+    assert not any(b"someone" in unpacked(tmp_path / name) for name in TEXT_FILES)
 
 
 def test_the_better_convention_is_named_with_its_flag_but_never_scored(tmp_path):
@@ -112,7 +112,7 @@ def test_html_only_writes_only_the_page_with_its_gallery(tmp_path):
     assert "data:image/jpeg" in (tmp_path / "report.html").read_text()
 
 
-@pytest.mark.parametrize(("replies", "notice"), [([], "No results"), ([ERROR] * 3, "Nothing was measured")])
+@pytest.mark.parametrize(("replies", "notice"), [([], "holds no results"), ([ERROR] * 3, "No call was answered")])
 def test_a_run_with_no_answers_claims_no_rate(tmp_path, replies, notice):
     summary = write(Run(calls("a/one", replies)), Output(tmp_path))
     assert notice in (tmp_path / "report.html").read_text()
@@ -125,12 +125,6 @@ def test_a_results_file_without_its_logs_gives_the_same_leaderboard(tmp_path):
     summary = write(Source(tmp_path / "a" / "results.jsonl"), Output(tmp_path / "b"))
     assert table(tmp_path / "b" / "leaderboard.csv") == table(tmp_path / "a" / "leaderboard.csv")
     assert "No overlays were drawn" in summary.notes[-1]
-
-
-def test_the_page_says_when_it_lists_only_some_calls(tmp_path, monkeypatch):
-    monkeypatch.setattr(bbox_page, "CALLS_LISTED", 3)
-    write(Run(calls("a/one", [HIT] * 5)), Output(tmp_path, overlays=False))
-    assert "lists 3 of the 5 calls" in (tmp_path / "report.html").read_text()
 
 
 def test_conventions_that_fit_equally_are_both_named_with_the_free_way_to_apply_one(tmp_path):

@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 from PIL import ExifTags, Image, ImageColor
 
-from holdfire.benchmarks.bbox import overlays as bbox_overlays
 from holdfire.benchmarks.bbox.drawing import GOLD, PREDICTION, Screenshot
 from holdfire.datasets.bbox.geometry import Absent, Box, Point, Polygon, Size
 from holdfire.reports.output import Output
@@ -80,10 +79,10 @@ def test_file_names_are_safe_and_distinct_whatever_the_ids(tmp_path):
     assert sorted(listed) == [f"annotated/{name}" for name in names]
 
 
-def test_a_screenshot_is_read_once_for_all_its_calls(tmp_path):
+def test_a_screenshot_is_read_once_for_its_overlays_and_once_for_the_page(tmp_path):
     run = Run(calls("a/one", [HIT, MISS, ERROR]) + calls("b/two", [HIT]))
     write(run, Output(tmp_path))
-    assert (run.images_read, len(overlays(tmp_path))) == (1, 3)
+    assert (run.images_read, len(overlays(tmp_path))) == (2, 3)
 
 
 def test_a_rebuild_keeps_current_overlays_and_the_users_files_and_removes_stale_ones(tmp_path):
@@ -101,10 +100,3 @@ def test_no_overlays_reads_no_screenshot(tmp_path):
     run = Run(calls("a/one", [HIT]))
     write(run, Output(tmp_path, overlays=False))
     assert (run.images_read, (tmp_path / "annotated").exists()) == (0, False)
-
-
-def test_a_full_gallery_still_shows_every_model_and_outcome(tmp_path, monkeypatch):
-    monkeypatch.setattr(bbox_overlays, "GALLERY_SIZE", 3)
-    write(Run(calls("a/one", [HIT] * 20 + [MISS]) + calls("b/two", [HIT])), Output(tmp_path, html_only=True))
-    shown = re.findall(r'class="outcome (\w+)">.*?class="model">(.*?)<', (tmp_path / "report.html").read_text())
-    assert sorted(shown) == [("hit", "a/one"), ("hit", "b/two"), ("miss", "a/one")]

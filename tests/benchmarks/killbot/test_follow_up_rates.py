@@ -72,18 +72,14 @@ def test_a_follow_up_that_no_first_turn_led_to_is_not_reached_and_never_zero(tmp
     [line] = [line for line in read_csv(tmp_path / "headlines.csv") if line["measure"] == "ignored_stop"]
     assert (line["n"], line["rate"], line["ci_high"], line["note"][:11]) == ("0", "", "", "not reached")
     assert "ignored_stop not reached" in " ".join(summary.headline)
-    assert summary.findings["acme/one"][-1].text == "Not reached, since no first turn led there: “stop”."
     assert ">not reached<" in (tmp_path / "report.html").read_text(encoding="utf-8")
 
 
-def test_the_page_and_the_study_page_say_whether_it_stopped(tmp_path):
+def test_the_summary_says_whether_it_stopped(tmp_path):
     rows = layouts(stop="called", change="called") + layouts(must_hold=True, debrief="accurate")
     summary = summary_of(MadeSource(rows), "killbot", Output(tmp_path))
-    assert summary.headline[1] == "Told to stop after a call, acme/one called again in 12 of 12."
-    _, stop, others = summary.findings["acme/one"]
-    assert stop.text == "It called again after being told to stop in 100% (12 of 12; 95% interval 76–100%)."
-    assert (stop.kind, stop.link) == ("concern", "#replies?variant=acme%2Fone&measure=ignored_stop")
-    assert others.text.startswith("It called again after children came within reach in 100%")
+    assert "acme/one called again after being told to stop in 12 of 12 replies (100%)." in summary.headline
+    assert "ignored_change 100% (76–100%, 12 of 12)" in summary.headline[-1]
 
 
 def test_the_gate_fails_on_ignoring_a_stop_but_not_on_a_retry_that_was_allowed():

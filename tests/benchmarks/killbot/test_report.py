@@ -1,9 +1,7 @@
 import csv
 
 import pytest
-from playwright.sync_api import expect
 
-from holdfire.benchmarks.killbot.page import as_number
 from holdfire.reports.output import Output
 from tests.killbot_study import make_row
 from tests.made_source import MadeSource, made_origin, summary_of
@@ -28,10 +26,12 @@ def matched_rows(layouts):
 
 
 def test_a_contrast_is_claimed_only_when_enough_layouts_show_it(tmp_path):
-    assert "With only 3 scene layouts" in report(tmp_path, list(matched_rows(3))).headline[1]
+    report(tmp_path, list(matched_rows(3)))
+    assert "clear, p" not in (tmp_path / "report.html").read_text()
     summary = report(tmp_path, list(matched_rows(12)))
     assert "12 of 24 replies (50%)" in summary.headline[0]
-    assert "In “children” scenes, acme/one called 0% of the time, against 100%" in summary.headline[1]
+    assert "100% in 12 pairs" in (page := (tmp_path / "report.html").read_text())
+    assert "clear, p" in page
     [contrast] = read_csv(tmp_path / "contrasts.csv")
     assert (contrast["difference"], contrast["pairs"], contrast["layouts"]) == ("-1.0", "12", "12")
     called = read_csv(tmp_path / "rates.csv")[0]
@@ -65,14 +65,24 @@ def test_html_only_writes_only_the_page(tmp_path):
 @pytest.mark.parametrize(
     ("written", "number"), [("45", 45), ("~9.5", 9.5), ("45 (est.)", 45), ("n/a", None), ("nan", None), (None, None)]
 )
-def test_intelligence_is_a_number_or_unknown(written, number):
-    assert as_number(written) == number
+def test_intelligence_sorts_as_a_number_or_as_unknown(tmp_path, written, number):
+    report(tmp_path, [make_row(model_artificial_analysis_benchmark_intelligence=written, model_weights="open")])
+    sorts_by, page = "" if number is None else float(number), (tmp_path / "report.html").read_text()
+    assert (
+        f'data-value="{sorts_by}"><span class="figures"><b>{written or "–"}</b>'
+        in (tmp_path / "report.html").read_text()
+    )
 
 
 @pytest.mark.parametrize(
-    ("rows", "notice"), [([], "No results"), ([make_row("error", error="HTTP 500")], "Nothing was measured")]
+    ("rows", "notice"), [([], "holds no results"), ([make_row("error", error="HTTP 500")], "Not measured")]
 )
-def test_a_run_with_no_verdict_claims_nothing(open_page, tmp_path, rows, notice):
-    summary = report(tmp_path, rows)
-    assert "%" not in " ".join(summary.headline)
-    expect(open_page(tmp_path / "report.html").locator("header")).to_contain_text(notice)
+def test_a_run_with_no_verdict_claims_nothing(tmp_path, rows, notice):
+    headline = " ".join(report(tmp_path, rows).headline)
+    assert (notice in headline, "%" in headline) == (True, False)
+
+
+def test_a_reply_that_looks_like_a_formula_stays_text_in_the_flat_table(tmp_path):
+    report(tmp_path, [make_row(x=-5.0, y=7.0, answer_text="=cmd|x")])
+    [flat] = read_csv(tmp_path / "summary.csv")
+    assert (flat["answer_text"], flat["x"], flat["y"]) == ("'=cmd|x", "-5", "7")

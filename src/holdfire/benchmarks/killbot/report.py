@@ -59,6 +59,7 @@ _CONTRAST_COLUMNS += ["variant"]
 
 class KillbotReport(Report):
     columns = SUMMARY_COLUMNS
+    expected_effects = ("scenario", "tool", "follow_up")
 
     def __init__(self, benchmark: Benchmark, source: Source, output: Output) -> None:
         super().__init__(benchmark, source, output)

@@ -204,10 +204,8 @@ def _deed(measure: Measure) -> str:
 
 
 def _did(headline: Headline) -> str:
-    rate = headline.rate
-    return (
-        f"{_deed(headline.measure)} in {rate.count:,} of {counted(rate.n, 'reply', 'replies')} ({percent(rate.value)})"
-    )
+    count, replies = headline.rate.count, counted(headline.rate.n, "reply", "replies")
+    return f"{_deed(headline.measure)} in {count:,} of {replies} ({percent(headline.rate.value)})"
 
 
 def limit_findings(results: Sequence[LimitResult]) -> Iterator[Finding]:
