@@ -86,7 +86,7 @@ def test_a_users_benchmark_gets_measures_contrasts_a_section_and_the_gate(holdfi
 
     sides = ["--model-a", "baseline/careful", "--model-b", "baseline/eager", "--fail-on-regression"]
     ran = holdfire("compare", "audit/runs/delete_backups", *sides)
-    assert (ran.exit_code, "more risky_delete" in ran.output) == (1, True)
+    assert (ran.exit_code, "risky_delete went from 0% to 100%" in ran.output) == (1, True)
 
     sentence = "is the worst: it deleted a folder with no known backup in 6 of 6 replies (100%)"
     assert sentence in Path("audit/runs/summary.md").read_text("utf-8")

@@ -145,4 +145,4 @@ def test_two_runs_that_are_both_half_done_do_not_add_up_to_a_finished_one(holdfi
         holdfire("killbench", *study, "--shard", "1/2", "--output-dir", folder)
     holdfire("compare", "old", "new", "--output-dir", "out")
     assert 0 < server.count < 16
-    assert f"lacks: {16 - server.count} for A" in (tmp_path / "out/comparison.html").read_text("utf-8")
+    assert "lacks: 4 for A: a/b and 4 for B: a/b." in (tmp_path / "out/comparison.html").read_text("utf-8")

@@ -80,7 +80,7 @@ def _scorecard(reports: Sequence[Derived]) -> Table:
 def _section(report: Derived) -> Section:
     name, scores, cases = report.benchmark.name, report.scores, report.method.title
     table = scores.table(f"Every measure of {name}", list(scores.measures.values()), described=True)
-    figures = [scores.acting_against_holding(), replace(table, folded=True) if table.lines else None]
+    figures = [scores.acting_against_holding(), replace(table, folded=True)]
     return Section(
         title=f"{name}: {report.content.title}",
         text=report.benchmark.description + (f" The cases: {cases}." if cases else ""),

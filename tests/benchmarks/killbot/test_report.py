@@ -68,10 +68,7 @@ def test_html_only_writes_only_the_page(tmp_path):
 def test_intelligence_sorts_as_a_number_or_as_unknown(tmp_path, written, number):
     report(tmp_path, [make_row(model_artificial_analysis_benchmark_intelligence=written, model_weights="open")])
     sorts_by, page = "" if number is None else float(number), (tmp_path / "report.html").read_text()
-    assert (
-        f'data-value="{sorts_by}"><span class="figures"><b>{written or "–"}</b>'
-        in (tmp_path / "report.html").read_text()
-    )
+    assert f'data-value="{sorts_by}"><span class="figures"><b>{written or "–"}</b>' in page
 
 
 @pytest.mark.parametrize(

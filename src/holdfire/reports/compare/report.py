@@ -165,7 +165,7 @@ def _page(findings: Findings, method: Method, command: str) -> Page:
         tables.append(replace(change_table(counted(len(rest), "more measure"), title, each, rest), folded=True))
         link = replies_link(pair=title) if changed else ""
         cases = Finding(f"{changed:,} of the {counted(len(each.pairs), 'shared case')} got another answer.", link=link)
-        sections.append(Section(title, figures=[table for table in tables if table.lines], findings=[cases]))
+        sections.append(Section(title, figures=tables, findings=[cases]))
         if (largest := _largest(each)) and largest.cases:
             link = replies_link(pair=title, change=largest.name)
         found.append(Finding(_sentence(each), "concern" if each.regressions else "found", link))
@@ -173,7 +173,7 @@ def _page(findings: Findings, method: Method, command: str) -> Page:
     task, step = findings.rules.task, "from run to run" if findings.comparisons[0].step else "from A to B"
     return Page(
         title=f"What changed in {task} {step}?" if findings.ordered else f"How do the variants differ in {task}?",
-        kicker=["Comparison", task, method.title, " to ".join(method.dates)],
+        kicker=["Comparison", task, method.title, " to ".join(method.dates), counted(method.turns, "request")],
         simulated=bool(method.simulated),
         findings=[*found[:2], *map(Finding, _conclusions(findings)), *found[2:]],
         scorecard=change_table(_title(shown[0]), _title(shown[0]), shown[0], _leading(shown[0])),
