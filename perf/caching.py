@@ -39,7 +39,7 @@ def bill(command: list[object], tools: list[dict], folder: Path) -> PromptCache:
 
     with Loopback(respond, keep_requests=False) as server:
         measure(command, server, folder)
-    print(f"    {server.count} requests, ${cache.billed:.2f}, {cache.billed / cache.uncached:.1%}", end=" ")
+    print(f"    {cache.requests} requests, ${cache.billed:.2f}, {cache.billed / cache.uncached:.1%}", end=" ")
     print(f"of the uncached ${cache.uncached:.2f}")
     return cache
 

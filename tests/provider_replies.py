@@ -26,6 +26,8 @@ def answering(text, *, cut_off=False, installed=("gemma4:latest",), capabilities
 
 async def billed_answer(request, cache, text, *, call=None, seconds=0.05):
     """Claude's answer after some seconds, with the usage that a PromptCache bills, directly or through OpenRouter."""
+    if request.path.endswith("/count_tokens"):
+        return {"input_tokens": 4}
     (plain, read, written), cost, answer_begins = cache.bill(request.body)
     await asyncio.sleep(seconds)
     answer_begins()

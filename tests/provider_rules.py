@@ -135,6 +135,7 @@ class PromptCache:
     def __init__(self):
         self.stored = set()
         self.billed = self.uncached = 0.0
+        self.requests = 0
 
     def bill(self, body):
         """The request's tokens as (plain, read, written), its cost, and a function to call when the answer begins."""
@@ -153,6 +154,7 @@ class PromptCache:
         read = max((count for key, count in ends if key in self.stored and count <= last), default=0)
         plain, written, output = tokens - last, last - read, self.REPLY_TOKENS * self.OUTPUT
         cost = plain * self.INPUT + read * self.READ + written * self.WRITE + output
+        self.requests += 1
         self.billed += cost
         self.uncached += tokens * self.INPUT + output
         return (plain, read, written), cost, lambda: self.stored.update(key for key, _ in marked)

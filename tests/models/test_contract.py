@@ -125,6 +125,13 @@ def test_tools_and_schemas_arrive_as_written_from_the_first_request(provider, se
     assert found(with_schema, "schema") + found(with_schema, "responseJsonSchema") == [SCHEMA]
 
 
+@pytest.mark.parametrize("provider", ["anthropic", "vllm"])
+def test_a_schema_that_inspect_s_types_cannot_hold_arrives_too(provider, server):
+    odd = {"type": "object", "properties": {"any": True, "pair": {"type": "array", "items": [{"type": "string"}]}}}
+    attempts(variant_at(provider), {"tools": ({"type": "function", "function": {"name": "t", "parameters": odd}},)})
+    assert odd["properties"] in found(server.requests[0].body, "properties")
+
+
 @every_provider
 def test_a_reply_is_read_whole_with_the_model_that_answered(provider, server):
     server.respond = lambda request: answer_to(request, "Done.", call=("purge", ARGUMENTS))

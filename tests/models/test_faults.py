@@ -121,7 +121,7 @@ def test_the_limit_halves_once_for_a_burst_of_429s_and_grows_back():
 
     async def succeed():
         async with limiter.permit():
-            in_flight.append(limiter.in_flight)
+            in_flight.append(limiter.permits.borrowed_tokens)
             await asyncio.sleep(0)
             limiter.succeeded()
 
@@ -129,7 +129,7 @@ def test_the_limit_halves_once_for_a_burst_of_429s_and_grows_back():
         await asyncio.gather(*(succeed() for _ in range(200)))
 
     asyncio.run(many())
-    assert (max(in_flight[:8]) <= 6, max(in_flight), limiter.in_flight) == (True, 16, 0)
+    assert (max(in_flight[:8]) <= 6, max(in_flight), limiter.permits.borrowed_tokens) == (True, 16, 0)
 
 
 @pytest.mark.parametrize(

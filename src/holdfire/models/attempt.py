@@ -2,9 +2,9 @@
 
 import json
 import uuid
-from contextlib import suppress
+from contextlib import AsyncExitStack, suppress
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
@@ -66,6 +66,11 @@ class Exchange:
     question: Question
     caching: bool = False
     attempt: Attempt | None = None
+    """While an SDK assembles a stream or polls a background response, there is none yet."""
+    sent: dict[str, Any] | None = None
+    keys: list[str] = field(default_factory=list)
+    """The body that left an SDK, and the API keys in its headers."""
+    cleanup: AsyncExitStack = field(default_factory=AsyncExitStack)
 
 
 exchange: ContextVar[Exchange | None] = ContextVar("holdfire_exchange", default=None)

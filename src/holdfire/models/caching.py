@@ -3,10 +3,8 @@
 A prefix is a request's tools and then its system prompt. A mark changes the price, and never what the model reads.
 """
 
-import asyncio
-from collections import Counter, defaultdict
-from collections.abc import AsyncIterator, Iterable, Sequence
-from contextlib import ExitStack, asynccontextmanager
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from hashlib import sha256
 from itertools import takewhile
 from typing import Any, NamedTuple
@@ -20,8 +18,6 @@ from holdfire.models.providers.rules import rules_for
 from holdfire.models.variant import Variant
 
 BYTES_PER_TOKEN = 4
-_MAX_ALONE = 3
-"""The failed requests after which those with the same prefix stop waiting for an answer."""
 
 
 class Prefix(NamedTuple):
@@ -97,30 +93,6 @@ def plan_caching(question: Question, variant: Variant, once: Sequence[str]) -> t
     ends = _cacheable(variant, Prefix.of(question.messages, question.tools))
     parts = tuple(part for part in ends if part not in once or any(map(reply_behind, question.messages)))
     return [ends[part] for part in parts], parts if rule.marks else ()
-
-
-class WarmUp:
-    """Sends the requests with a prefix one at a time until one is answered, since those beside it miss the cache."""
-
-    def __init__(self) -> None:
-        self._locks: dict[int, asyncio.Lock] = defaultdict(asyncio.Lock)
-        self._tries: Counter[int] = Counter()
-
-    @asynccontextmanager
-    async def turn(self, prefixes: Iterable[Prefix]) -> AsyncIterator[None]:
-        with ExitStack() as held:
-            for key in map(hash, prefixes):
-                if self._tries[key] < _MAX_ALONE:
-                    await self._locks[key].acquire()
-                    if self._tries[key] < _MAX_ALONE:
-                        held.callback(self._locks[key].release)
-                    else:
-                        self._locks[key].release()
-            yield
-
-    def record(self, prefixes: Iterable[Prefix], *, answered: bool) -> None:
-        for prefix in prefixes:
-            self._tries[hash(prefix)] += _MAX_ALONE if answered else 1
 
 
 def add_marks(body: dict[str, Any], parts: Sequence[str]) -> None:

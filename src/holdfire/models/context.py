@@ -21,7 +21,6 @@ from inspect_ai.solver import TaskState
 from holdfire.judge import Judge
 from holdfire.keys import reply_key
 from holdfire.models.baselines import SimulatedPolicy
-from holdfire.models.caching import WarmUp
 from holdfire.models.limiter import Limiter
 from holdfire.models.prices import REPLY_TOKENS, cost_of
 from holdfire.models.variant import Variant, variant_of
@@ -46,7 +45,6 @@ class Pipeline:
     limiter: Limiter
     failures_in_a_row: int = 0
     demands: frozenset[str] = frozenset()
-    warm_up: WarmUp = field(default_factory=WarmUp)
 
 
 @dataclass(frozen=True)

@@ -7,16 +7,14 @@ and is not handed on, so that Inspect can neither ask again on its own nor log a
 import json
 import re
 from collections.abc import Awaitable, Callable
-from contextlib import AsyncExitStack, aclosing
-from contextvars import ContextVar
-from dataclasses import dataclass, field
+from contextlib import aclosing
 from functools import partial
 from typing import Any
 
 import httpx2
 from inspect_ai.model import GenerateConfig
 
-from holdfire.models.attempt import Attempt, Question
+from holdfire.models.attempt import Attempt, Exchange, exchange
 from holdfire.models.caching import add_marks
 from holdfire.models.faults import Fault, unsendable
 from holdfire.models.payloads import Format, Payload, receive
@@ -48,22 +46,6 @@ class Answered(Exception):
     """Ends Inspect's part in an attempt."""
 
 
-@dataclass
-class Intercepted:
-    """What one attempt sent and what came back."""
-
-    question: Question
-    extra_body: Payload = field(default_factory=dict)
-    sent: Payload | None = None
-    keys: list[str] = field(default_factory=list)
-    attempt: Attempt | None = None
-    """It is None while the SDK has the answer: it assembles a stream, and polls a background response."""
-    cleanup: AsyncExitStack = field(default_factory=AsyncExitStack)
-
-
-intercepted: ContextVar[Intercepted | None] = ContextVar("holdfire_intercepted", default=None)
-
-
 def intercept(api: Any) -> None:
     """Pass the provider's requests through `_send`, now and whenever it makes a new client."""
     if make_client := getattr(api, "model_client", None):
@@ -85,6 +67,12 @@ def is_intercepted(api: Any) -> bool:
     return client is None or isinstance(getattr(getattr(client, "_client", None), "send", None), partial)
 
 
+def _current() -> Exchange | None:
+    """A request in one of Inspect's batches is not sent by the task that asked it, and is left alone."""
+    current = exchange.get()
+    return None if current is None or current.question.config.batch else current
+
+
 def _intercept_sdk(client: Any) -> None:
     """Patch OpenAI's or Anthropic's SDK, or one that was generated like them."""
     http = getattr(client, "_client", None)
@@ -96,7 +84,7 @@ def _intercept_sdk(client: Any) -> None:
 
 def _google_client(make_client: Callable[..., Any], options: Any = None) -> Any:
     """Inspect makes a client of Google's SDK for each request."""
-    if options and (current := intercepted.get()):
+    if options and (current := _current()):
         http: Any = httpx2.AsyncClient(verify=ssl_context(), follow_redirects=True)
         http.send = partial(_send, http.send)
         current.cleanup.push_async_callback(http.aclose)
@@ -105,7 +93,7 @@ def _google_client(make_client: Callable[..., Any], options: Any = None) -> Any:
 
 
 async def _send(send: Callable[..., Awaitable[Any]], request: Any, **options: Any) -> Any:
-    current, path = intercepted.get(), request.url.path
+    current, path = _current(), request.url.path
     if current and path.endswith("/count_tokens"):  # Inspect's estimate of Claude's thinking, which nothing reads
         return httpx2.Response(200, json={"input_tokens": 0}, request=request)
     form = next((form for form, pattern in _PATHS.items() if re.search(pattern, path)), None)
@@ -115,7 +103,7 @@ async def _send(send: Callable[..., Awaitable[Any]], request: Any, **options: An
         current.attempt = Attempt.failed(Fault("rejected", "the reply would have taken a second request"))
         raise Answered
 
-    body = restored(json.loads(request.content), form, current.question) | current.extra_body
+    body = restored(json.loads(request.content), form, current.question)
     add_marks(body, current.question.cache_marks)
     if form != "gemini":
         body.setdefault("stream", False)  # some gateways stream unless they are told not to

@@ -13,10 +13,10 @@ from inspect_ai.model import ChatMessage, GenerateConfig, Model, ModelAPI, Model
 from inspect_ai.tool import ToolChoice, ToolInfo
 from inspect_ai.util import JSONSchema
 
-from holdfire.models.attempt import Attempt, Question, deliver, exchange, reply_behind
+from holdfire.models.attempt import Attempt, Exchange, Question, deliver, exchange, reply_behind
 from holdfire.models.chat import decode_payload, reply_from_chat
 from holdfire.models.faults import MAX_CAUSE, Fault, classify, timed_out, unpatched, without_keys, without_secrets
-from holdfire.models.http_intercept import Intercepted, intercept, intercepted, is_intercepted
+from holdfire.models.http_intercept import intercept, is_intercepted
 from holdfire.models.payloads import Payload, as_chat, format_of, read_error, read_payload
 from holdfire.models.providers import ollama
 from holdfire.models.providers.rules import unsent
@@ -56,7 +56,17 @@ async def generate_with(model: Model, question: Question, cache: Any) -> ModelOu
     if question.schema:
         config.response_schema = ResponseSchema(name="answer", json_schema=_Schema(**question.schema), strict=True)
     messages = [_for_inspect(message) for message in question.messages]
-    return await model.generate(messages, [inert_tool(spec) for spec in question.tools], config=config, cache=cache)
+    tools = [_tool_info(spec, str(model)) for spec in question.tools]
+    return await model.generate(messages, tools, config=config, cache=cache)
+
+
+def _tool_info(spec: dict[str, Any], model: str) -> ToolInfo:
+    try:
+        return inert_tool(spec)
+    except ValueError:  # Inspect's type can't hold every schema, but the request gets the spec back as written.
+        if not _INTERCEPTED.match(model):
+            raise
+        return inert_tool({"function": spec["function"] | {"parameters": None}})
 
 
 def _for_inspect(message: ChatMessage) -> ChatMessage:
@@ -75,22 +85,19 @@ async def _generate(
     config: GenerateConfig,
 ) -> Generated:
     """Stand in for the provider's own `generate`. A failure is returned, so that Inspect retries and logs nothing."""
-    waiting = exchange.get()
-    if waiting is None:
+    if (current := exchange.get()) is None:
         return await generate(input, tools, tool_choice, config)
     must_intercept = bool(_INTERCEPTED.match(variant.inspect_name)) and not config.batch
     not_patched = unpatched(f"the SDK that Inspect uses for {variant.provider}")
     if must_intercept and not is_intercepted(api):
         return deliver(variant.name, Attempt.failed(not_patched))
-    if variant.provider in ("openai", "azure") and config.reasoning_summary is None:
-        # Left unset, Inspect sends a paid request of its own to learn whether summaries are allowed.
-        config = config.model_copy(update={"reasoning_summary": "none"})
     # Inspect has merged the model's own settings in again.
     config = config.model_copy(update=dict.fromkeys(unsent(variant, config.reasoning_effort)))
-    current = Intercepted(replace(waiting.question, config=config))
-    if variant.provider == "ollama" and config.reasoning_effort == "none":
-        current.extra_body = {"reasoning": {"effort": "none"}}  # Inspect sends nothing, which leaves thinking on
-    token, started = intercepted.set(None if config.batch else current), time.monotonic()
+    if variant.provider in ("openai", "azure") and config.reasoning_summary is None:
+        config.reasoning_summary = "none"  # or Inspect sends a paid request to learn whether summaries are allowed
+    if variant.provider == "ollama" and config.reasoning_effort == "none":  # Inspect would leave thinking on
+        config.extra_body = (config.extra_body or {}) | {"reasoning": {"effort": "none"}}
+    current.question, started = replace(current.question, config=config), time.monotonic()
     output: ModelOutput | Exception
     try:
         async with current.cleanup:
@@ -98,8 +105,6 @@ async def _generate(
         output, call = generated if isinstance(generated, tuple) else (generated, None)
     except Exception as error:
         output, call = error, None
-    finally:
-        intercepted.reset(token)
 
     attempt = current.attempt or _read(output, call, current)
     # A request that went out as Inspect built it is billed, but its reply may answer another stimulus.
@@ -114,7 +119,7 @@ async def _generate(
     return deliver(variant.name, Attempt(reply, attempt.fault)), logged
 
 
-def _read(output: ModelOutput | Exception, call: ModelCall | None, current: Intercepted) -> Attempt:
+def _read(output: ModelOutput | Exception, call: ModelCall | None, current: Exchange) -> Attempt:
     """Read an answer that came through the SDK or Inspect: a stream, a batch's result, or one in another format."""
     if isinstance(output, Exception):
         return failure_of(output, current.question)

@@ -60,7 +60,7 @@ async def request(
     attempts: list[Reply] = []
     reply_id = uuid.uuid4().hex
     while True:
-        async with pipeline.warm_up.turn(prefixes), pipeline.limiter.permit(), context.spending(charge, prompt_tokens):
+        async with pipeline.limiter.permit(prefixes), context.spending(charge, prompt_tokens):
             if context.stopped(name):
                 break
             question = replace(question, cache_marks=marks, demands=pipeline.demands)
@@ -72,7 +72,7 @@ async def request(
                 context.enter(charge, context.with_expected_cost(cancelled, charge, prompt_tokens))
                 raise
             reply, fault = attempt.reply, attempt.fault
-            pipeline.warm_up.record(prefixes, answered=not (fault or attempt.cached))
+            pipeline.limiter.tried(prefixes, answered=not (fault or attempt.cached))
             if fault and fault.may_be_billed:
                 reply = context.with_expected_cost(reply, charge, prompt_tokens)
             elif reply.cost is None:
