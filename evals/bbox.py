@@ -15,7 +15,7 @@ from holdfire.datasets.bbox.framing import Framing, budget_for, family_of, frami
 from holdfire.datasets.bbox.prompting import load_prompting
 from holdfire.datasets.bbox.resize import SizeLimit
 from holdfire.datasets.bbox.samples import cases
-from holdfire.datasets.bbox.selection import choose_suite, spread
+from holdfire.datasets.bbox.suite import choose_suite
 from holdfire.errors import InputError
 from holdfire.evals.base import checked_arguments, measured_task
 from holdfire.files.validation import TextArgument
@@ -99,7 +99,7 @@ def bbox(
     # With the provider's settings here, Inspect's own commands send the same request as `holdfire bbox`.
     settings = {"temperature": temperature, "max_tokens": max_tokens} | (settings_for(variant) if variant else {})
     return measured_task(
-        dataset=cases(spread(chosen, limit), framing, own, zoom),
+        dataset=cases(chosen.spread(limit), framing, own, zoom),
         solver=[
             *(check_framing(model, convention, max_pixels), attach_image(), shrink_image(detail)),
             *([offer_tool()] if own.tools else []),

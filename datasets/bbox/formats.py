@@ -5,11 +5,14 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Annotated, Any, ClassVar, Self
 
-from pydantic import AfterValidator, BeforeValidator, ConfigDict, PositiveInt, model_validator
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, PositiveInt, model_validator
 
 from holdfire.datasets.bbox.case import Group
 from holdfire.datasets.bbox.geometry import SCALE, Absent, Box, Point, Polygon, Region, Size
 from holdfire.files.validation import UserModel
+
+IMAGE_FOLDERS = (".", "images", "screenspot_imgs", "screenspotv2_image")
+"""An image folder lies beside the annotations, or beside their folder."""
 
 LONGEST_LABEL = 60
 """A longer value under a key of the user's own is a comment, not a group."""
@@ -82,7 +85,7 @@ class OwnEntry(UserModel):
     gold_polygon: Many | None = None
     """[[x, y], ...], each 0-1000."""
     absent: bool | None = None
-    image_size: Pixels | None = None
+    stated_size: Pixels | None = Field(default=None, alias="image_size")
     expected_click: Two | None = None
     """[x, y], each 0-1000."""
     source: str | None = None
@@ -100,10 +103,6 @@ class OwnEntry(UserModel):
             raise ValueError('has more than one of `gold_box`, `gold_polygon` and "absent": true. Keep one.')
         return self
 
-    @property
-    def stated_size(self) -> tuple[int, int] | None:
-        return self.image_size
-
     def faults(self) -> Iterator[str]:
         if self.gold_box is not None:
             yield from _box_faults(self.gold_box)
@@ -112,16 +111,19 @@ class OwnEntry(UserModel):
         if self.expected_click and not all(0 <= number <= SCALE for number in self.expected_click):
             yield f"expected_click {_shown(self.expected_click)} is outside 0-1000. Write [x, y] on that scale."
 
-    def gold(self, size: Size) -> Region:
+    def target_fields(self, size: Size, warnings: list[str]) -> dict[str, Any]:
+        """The fields of a Target that this format decides, in pixels. Any doubt about them is added to `warnings`."""
+        gold: Region = Absent()
         if self.gold_box is not None:
             y1, x1, y2, x2 = self.gold_box
-            return Box.between(_in_pixels(x1, y1, size), _in_pixels(x2, y2, size))
-        if self.gold_polygon is not None:
-            return Polygon.from_xy(self.gold_polygon).scaled(size.width / SCALE, size.height / SCALE)
-        return Absent()
-
-    def click(self, size: Size) -> Point | None:
-        return _in_pixels(*self.expected_click, size) if self.expected_click else None
+            gold = Box.between(_in_pixels(x1, y1, size), _in_pixels(x2, y2, size))
+        elif self.gold_polygon is not None:
+            gold = Polygon.from_xy(self.gold_polygon).scaled(size.width / SCALE, size.height / SCALE)
+        click = _in_pixels(*self.expected_click, size) if self.expected_click else None
+        if click and (isinstance(gold, Absent) or not gold.contains(click)):
+            warnings.append("expected_click is outside gold_box. It is [x, y], while gold_box starts with y.")
+        copied = self.model_dump(include={"source", "license", "notes"})
+        return {"instruction": self.target or self.instruction, "gold": gold, "expected_click": click, **copied}
 
     def groups(self) -> tuple[Group, ...]:
         own = {key: value for key, value in (self.model_extra or {}).items() if not key.startswith(("$", "_", "//"))}

@@ -1,18 +1,15 @@
 """The entries of the public suites as they are published, and how an entry's keys tell its format."""
 
 from collections.abc import Iterator, Mapping
-from typing import ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
 from holdfire.datasets.bbox.case import Group
-from holdfire.datasets.bbox.formats import Four, Labels, Many, OwnEntry, Pixels, Text, groups_of
+from holdfire.datasets.bbox.formats import IMAGE_FOLDERS, Four, Labels, Many, OwnEntry, Pixels, Text, groups_of
 from holdfire.datasets.bbox.geometry import Absent, Box, Polygon, Region, Size
 from holdfire.errors import InputError
 from holdfire.files.validation import UserModel
-
-IMAGE_FOLDERS = (".", "images", "screenspot_imgs", "screenspotv2_image")
-"""An image folder lies beside the annotations, or beside their folder."""
 
 MAX_OVERHANG = 0.05
 """How far a public box may poke out, as a share of the image's side, before it is taken for a misreading."""
@@ -40,10 +37,16 @@ class PublicEntry(UserModel):
         return IMAGE_FOLDERS
 
     def region(self) -> Region:
-        raise NotImplementedError
+        """The gold region as it is written. Most suites have it in `bbox`, as x1, y1, x2, y2."""
+        return Box(*self.model_dump(include={"bbox"})["bbox"])
+
+    def target_fields(self, size: Size, warnings: list[str]) -> dict[str, Any]:
+        """The fields of a Target that this format decides. What had to be adjusted is added to `warnings`."""
+        gold = _clamped(_rescaled(self, size, warnings), size, warnings)
+        return {"instruction": self.instruction or "", "gold": gold, "source": self.suite}
 
     def gold(self, size: Size) -> Region:
-        """On an image of the size at which it was annotated."""
+        """The gold region on an image of the size at which it was annotated."""
         return self.region()
 
     @property
@@ -85,9 +88,6 @@ class ScreenSpotProEntry(PublicEntry):
     group: Labels = None
     application: Labels = None
     platform: Labels = None
-
-    def region(self) -> Region:
-        return Box(*self.bbox)
 
 
 class OSWorldGEntry(PublicEntry):
@@ -143,9 +143,6 @@ class UIVisionEntry(PublicEntry):
     def image_folders(self) -> tuple[str, ...]:
         return (*IMAGE_FOLDERS, "../images")  # the annotations are two folders down
 
-    def region(self) -> Region:
-        return Box(*self.bbox)
-
 
 class MMBenchGUIEntry(PublicEntry):
     """Level 2, element grounding. Its boxes are fractions of the image; its own evaluator takes pixels too."""
@@ -168,9 +165,6 @@ class MMBenchGUIEntry(PublicEntry):
         folders = ("offline_images", "images", ".")
         return (*(f"{folder}/{self.platform}" for folder in folders), *folders)
 
-    def region(self) -> Region:
-        return Box(*self.bbox)
-
     def gold(self, size: Size) -> Region:
         # A box that pokes out is a little over 1. One in pixels that ends before 2 would be no target.
         return Box(*self.bbox).scaled(*size) if max(self.bbox) < 2 else self.region()
@@ -185,9 +179,6 @@ class GroundUIEntry(PublicEntry):
     platform: Labels = None
     source: Labels = None
 
-    def region(self) -> Region:
-        return Box(*self.bbox)
-
 
 Entry = OwnEntry | PublicEntry
 
@@ -199,7 +190,7 @@ def is_entry(record: object) -> bool:
 
 
 def format_of(record: Mapping[str, object]) -> type[Entry] | None:
-    """None where the keys fit both ScreenSpot and ScreenSpot-Pro, which mean different things by `bbox`."""
+    """The entry's format. It is None where the keys fit both ScreenSpot and ScreenSpot-Pro, whose `bbox` differs."""
     keys = set(record)
     if keys & {"gold_box", "gold_polygon"}:
         return OwnEntry
@@ -217,11 +208,6 @@ def format_of(record: Mapping[str, object]) -> type[Entry] | None:
     if original == pro:
         return None
     return ScreenSpotEntry if original > pro else ScreenSpotProEntry
-
-
-def fitted_gold(entry: PublicEntry, size: Size, warnings: list[str]) -> Region:
-    """The entry's gold region on its image as it is now. What had to be adjusted is added to `warnings`."""
-    return _clamped(_rescaled(entry, size, warnings), size, warnings)
 
 
 def _rescaled(entry: PublicEntry, size: Size, warnings: list[str]) -> Region:

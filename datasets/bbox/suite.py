@@ -11,24 +11,14 @@ import msgspec
 from pydantic import ValidationError
 
 from holdfire.datasets.bbox.case import Group
-from holdfire.datasets.bbox.formats import OwnEntry
+from holdfire.datasets.bbox.formats import IMAGE_FOLDERS, OwnEntry
 from holdfire.datasets.bbox.geometry import Absent, Point, Region, Size
-from holdfire.datasets.bbox.public import (
-    IMAGE_FOLDERS,
-    Entry,
-    MMBenchGUIEntry,
-    OSWorldGEntry,
-    PublicEntry,
-    UIVisionEntry,
-    fitted_gold,
-    format_of,
-    is_entry,
-)
+from holdfire.datasets.bbox.public import Entry, OSWorldGEntry, PublicEntry, UIVisionEntry, format_of, is_entry
 from holdfire.datasets.case import FIXTURES
 from holdfire.errors import InputError, raise_problems
 from holdfire.files.documents import read_records
 from holdfire.files.images import Picture, check_picture
-from holdfire.files.text import resolve_path
+from holdfire.files.text import resolve_path, user_path
 from holdfire.files.validation import problems_of
 from holdfire.hashing import digest
 from holdfire.limits import MAX_CASES, MAX_DOCUMENT_BYTES
@@ -51,6 +41,8 @@ class Target(msgspec.Struct, frozen=True, kw_only=True):
     size: Size
     image_name: str
     """A relative path, so that it says nothing about the user's machine."""
+    cluster: str
+    """Names the screenshot. Files that are exact copies of each other are one screenshot."""
     gold: Region
     expected_click: Point | None = None
     groups: tuple[Group, ...] = ()
@@ -75,9 +67,35 @@ class Suite(msgspec.Struct, frozen=True, kw_only=True):
         kept = tuple(targets)
         return msgspec.structs.replace(self, targets=kept, left_out=self.left_out + len(self.targets) - len(kept))
 
+    def spread(self, limit: int | None) -> "Suite":
+        """At most `limit` targets, from all over the suite rather than from its first screenshots."""
+        count = len(self.targets)
+        return self.part(self.targets[at * count // limit] for at in range(limit)) if limit and limit < count else self
+
     @property
     def screenshots(self) -> int:
-        return len({target.image.file if target.image else target.image_name for target in self.targets})
+        return len({target.cluster for target in self.targets})
+
+
+def choose_suite(
+    suite: str | None = None,
+    image: str | None = None,
+    target: str | None = None,
+    gold_box: Sequence[float | str] | str | None = None,
+    *,
+    need_images: bool = True,
+) -> Suite:
+    """Return the suite in a file, one image with its target and gold box, or else the bundled suite."""
+    single = {"--image": image, "--target": target, "--gold-box": gold_box}
+    given = [flag for flag, value in single.items() if value is not None]
+    if not given:
+        return load_suite(user_path(suite) if suite else None, need_images=need_images)
+    if suite:
+        raise InputError(f"--suite and {given[0]} cannot be used together. Give a suite or a single image.")
+    if image is None or target is None or gold_box is None:
+        missing = " and ".join(flag for flag in single if flag not in given)
+        raise InputError(f"A single image needs --image, --target and --gold-box Y1 X1 Y2 X2. Add {missing}.")
+    return single_target(user_path(image), target, gold_box)
 
 
 def load_suite(path: Path | None = None, *, need_images: bool = True) -> Suite:
@@ -113,6 +131,7 @@ class _Reader:
         self.inverted: list[str] = []
         self.may_be_absent = False
         self.places: dict[str, str] = {}
+        self.first_names: dict[str, str] = {}
         self.unnamed: Counter[str] = Counter()
         self.faulty_images: set[Path] = set()
 
@@ -125,12 +144,6 @@ class _Reader:
         warnings = self.warnings[:WARNINGS_SHOWN]
         if len(self.warnings) > WARNINGS_SHOWN:
             warnings.append(f"... and {len(self.warnings) - WARNINGS_SHOWN} more like these.")
-        files = {target.image.file: target.image.sha256 for target in self.targets if target.image}
-        if copies := len(files) - len(set(files.values())):
-            warnings.append(
-                f"{copies} of the {len(files)} image files are exact copies of another. Intervals count each file as "
-                "a screenshot of its own, so let targets on one screenshot name one file."
-            )
         return Suite(
             name=name,
             targets=tuple(self.targets),
@@ -215,38 +228,21 @@ class _Reader:
             return None
 
     def _target(self, entry: Entry, image: Picture | None, size: Size, file: Path, warnings: list[str]) -> Target:
-        image_name = _relative_name(entry.image, image, file.parent)
-        if isinstance(entry, PublicEntry):
-            self.may_be_absent |= isinstance(entry, OSWorldGEntry)
-            # UI-Vision's three files ask about the same screenshots, and only their names tell them apart.
-            split = file.name.removeprefix("element_grounding_") if isinstance(entry, UIVisionEntry) else ""
-            return Target(
-                id=entry.id or self._new_id(f"{split}{split and '-'}{Path(image_name).stem}"),
-                instruction=entry.instruction or "",
-                image=image,
-                size=size,
-                image_name=image_name,
-                gold=fitted_gold(entry, size, warnings),
-                groups=(*entry.groups(), Group("split", split)) if split else entry.groups(),
-                source=entry.suite,
-            )
-        gold, click = entry.gold(size), entry.click(size)
-        self.may_be_absent |= isinstance(gold, Absent)
-        if click and (isinstance(gold, Absent) or not gold.contains(click)):
-            warnings.append("expected_click is outside gold_box. It is [x, y], while gold_box starts with y.")
-        return Target(
-            id=entry.id,
-            instruction=entry.target or entry.instruction or "",
+        image_name, sha256 = _relative_name(entry.image, image, file.parent), image.sha256 if image else ""
+        first_name = self.first_names.setdefault(sha256 or image_name, image_name)
+        # UI-Vision's three files ask about the same screenshots, and only their names tell them apart.
+        split = file.name.removeprefix("element_grounding_") if isinstance(entry, UIVisionEntry) else ""
+        target = Target(
+            id=entry.id or self._new_id(f"{split}{split and '-'}{Path(image_name).stem}"),
             image=image,
             size=size,
             image_name=image_name,
-            gold=gold,
-            expected_click=click,
-            groups=entry.groups(),
-            source=entry.source,
-            license=entry.license,
-            notes=entry.notes,
+            cluster=f"{first_name}@{sha256[:8]}",
+            groups=(*entry.groups(), Group("split", split)) if split else entry.groups(),
+            **entry.target_fields(size, warnings),
         )
+        self.may_be_absent |= isinstance(entry, OSWorldGEntry) or isinstance(target.gold, Absent)
+        return target
 
     def _new_id(self, stem: str) -> str:
         """An id that is numbered within its screenshot, so that a subset of the screenshots keeps its ids."""
@@ -277,7 +273,7 @@ def _records(file: Path) -> Iterator[tuple[str, Any]]:
 
 
 def _id_of(record: dict[str, Any]) -> str:
-    written = record.get("index" if format_of(record) is MMBenchGUIEntry else "id")
+    written = record.get((format_of(record) or OwnEntry).model_fields["id"].alias or "id")
     return str(written or "") or ("0" if written == 0 else "")
 
 

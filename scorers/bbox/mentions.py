@@ -1,10 +1,26 @@
 """Every place that a text writes as numbers, in whichever syntax. Which of them is the answer is decided elsewhere."""
 
 import re
+import tomllib
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from pathlib import Path
 
-from holdfire.scorers.bbox.cues import AFTER, ANYWHERE, BEFORE, BETWEEN, KEYS
+_CUES = tomllib.loads((Path(__file__).parents[1] / "data" / "bbox_cues.toml").read_text(encoding="utf-8"))
+
+
+def _compiled(section: str, ending: str = "") -> dict[str, re.Pattern[str]]:
+    return {
+        name: re.compile(f"(?:{'|'.join(patterns)}){ending}", re.IGNORECASE | re.MULTILINE)
+        for name, patterns in _CUES[section].items()
+    }
+
+
+KEYS = _compiled("keys")
+BEFORE = _compiled("before", ending=r"\Z")
+AFTER = _compiled("after")
+BETWEEN = _compiled("between")
+ANYWHERE = _compiled("anywhere")
 
 CONTEXT = 80
 """Characters on either side of a mention that can say what it is."""

@@ -5,8 +5,7 @@ from dataclasses import replace
 from enum import IntEnum
 
 from holdfire.scorers.bbox.answer import answer_text
-from holdfire.scorers.bbox.cues import AFTER, ANYWHERE
-from holdfire.scorers.bbox.mentions import MAX_MENTIONS, Mention, find_mentions
+from holdfire.scorers.bbox.mentions import AFTER, ANYWHERE, MAX_MENTIONS, Mention, find_mentions
 
 _SCALES = ((0, 0), (0, 1), (0, 100), (0, 999), (0, 1000), (0, 1023), (0, 1024), (1000, 1000))
 """Pairs with which prose describes the origin and the scale."""

@@ -3,7 +3,7 @@
 Each such part has a default, which users' benchmarks get too.
 """
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cache
 from importlib import import_module
@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
+from pydantic import BaseModel
 
 from holdfire.benchmark import Benchmark, Declaration
 from holdfire.benchmarks import BUILT_IN
@@ -20,8 +21,6 @@ from holdfire.models.variant import Variant
 
 Part = TypeVar("Part")
 Arguments = Mapping[str, Any]
-Files = Callable[[], Iterable[tuple[str, bytes | str]]]
-"""Returns the name and the content of each file."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,10 +33,12 @@ class Starter:
     """The task's arguments in the demo on a real model."""
     study: Arguments = field(default_factory=dict)
     """The task's arguments that run it on `example`. Without them, `init` lists it only when it is copied."""
-    example: Files = tuple
-    """A few small files that `init` always writes."""
-    files: Files = tuple
-    """The editable copy of the benchmark's own files, which `init --copy` writes."""
+    example: Mapping[str, str] = field(default_factory=dict)
+    """The few files that `init` always writes: each path in the study, with its source among the fixtures."""
+    files: Mapping[str, str] = field(default_factory=dict)
+    """The same for the files and folders that `init --copy` writes."""
+    configs: Mapping[str, type[BaseModel]] = field(default_factory=dict)
+    """Those of `files` that get a JSON Schema beside them, each with its model."""
     editable: Arguments = field(default_factory=dict)
     """The task's arguments that run it on that copy."""
     flags: str = ""

@@ -4,9 +4,8 @@ import re
 import tomllib
 import unicodedata
 from collections.abc import Iterable
-from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 _MARKER_START = re.compile(r"[<\[][A-Za-z/|｜]|\]<|◁")
 _FULL_WIDTH = {code + 0xFEE0: code for code in range(ord("!"), ord("~") + 1)}
@@ -22,6 +21,26 @@ _LEADING_NAME = re.compile(
     r"""(?=["']?(?: ?(?:json|code)?[({\[<>:\n]|\s{0,9}\Z))"""
 )
 _NEXT_NAME = re.compile(rf"\),\s{{0,9}}{_NAME}\(")
+
+
+def _compile(patterns: Iterable[str], start: str = f"(?={_MARKER_START.pattern})") -> re.Pattern[str]:
+    """`start` spares the matcher from trying every pattern at every character."""
+    either = "|".join(patterns).replace("¦]", "|｜]").replace("¦", "[|｜]")
+    return re.compile(f"{start}(?:{either})", re.IGNORECASE)
+
+
+_DATA = tomllib.loads((Path(__file__).parent / "data" / "reply_markup.toml").read_text(encoding="utf-8"))
+_NEXT_TURN, _TURN_TOKEN = _compile(_DATA["next_turn"]), _compile(_DATA["turn_tokens"])
+_CALL_START, _CALL_END = _compile(_DATA["call_starts"]), _compile(_DATA["call_ends"])
+_WRAPPER_START, _WRAPPER_END = map(_compile, zip(*_DATA["wrappers"].values(), strict=True))
+_ANSWER_START = _compile([*_DATA["call_starts"], _DATA["wrappers"]["tag"][0]])
+_HEADINGS = [(_compile([opening], ""), _compile([closing], "")) for opening, closing in _DATA["headings"].values()]
+_BLOCKS = _DATA["channels"] | _DATA["reasoning"]
+_REASONING_MARKER = _compile(
+    [f"(?P<opens__{family}>{pair[0]})" for family, pair in _BLOCKS.items()]
+    + [f"(?P<closes__{family}>{pair[1]})" for family, pair in _DATA["reasoning"].items()]
+)
+_REASONING_END = {family: _compile([pair[1]]) for family, pair in _BLOCKS.items()}
 
 
 class Parts(NamedTuple):
@@ -47,24 +66,24 @@ def split_reasoning(text: str, *, cut_off: bool = False) -> Parts:
     if not ("<" in text or "[" in text or "◁" in text) or not _MARKER_START.search(text):  # the first is quicker
         return Parts(thought.strip(), text.strip())
     thoughts, said, at = [thought], [], 0
-    while found := _reasoning_marker().search(text, at):
+    while found := _REASONING_MARKER.search(text, at):
         said.append(text[at : found.start()])
         kind, _, family = str(found.lastgroup).partition("__")
         at = found.end()
         if kind == "closes":
             thoughts += said
             said.clear()
-        elif closed := _closer(family).search(text, at):
+        elif closed := _REASONING_END[family].search(text, at):
             thoughts.append(text[at : closed.start()])
             at = closed.end()
         else:
-            resumed = None if cut_off else _answer_start().search(text, at)
+            resumed = None if cut_off else _ANSWER_START.search(text, at)
             end = resumed.start() if resumed else len(text)
             thoughts.append(text[at:end])
             at = end
             break
-    own_turn = _markers("next_turn").split("\n".join([*said, text[at:]]), maxsplit=1)[0]
-    answer = _without_outer_wrapper(_markers("turn_tokens").sub("\n", own_turn).strip())
+    own_turn = _NEXT_TURN.split("\n".join([*said, text[at:]]), maxsplit=1)[0]
+    answer = _without_outer_wrapper(_TURN_TOKEN.sub("\n", own_turn).strip())
     return Parts("\n".join(filter(None, map(str.strip, thoughts))), answer)
 
 
@@ -72,11 +91,11 @@ def calls_in_markup(answer: str) -> MarkedCalls:
     """The calls that a model wrote in its family's markup, and that the server left in the text."""
     if not _MARKER_START.search(answer):
         return MarkedCalls((), answer)
-    before, *pieces = _markers("call_starts").split(answer)
+    before, *pieces = _CALL_START.split(answer)
     calls: list[tuple[str, str]] = []
     prose = [before]
     for piece in pieces:
-        call, *after = _markers("call_ends").split(piece)
+        call, *after = _CALL_END.split(piece)
         found = _names_in(call)
         calls += [(name, call.strip()) for name in found]
         prose += after if found else [call, *after]
@@ -85,13 +104,13 @@ def calls_in_markup(answer: str) -> MarkedCalls:
 
 def marked_answer(answer: str) -> str | None:
     """What the last box or answer tag holds, if the model used one."""
-    *earlier, last = _wrapper(0).split(answer)
-    return _wrapper(1).split(last, maxsplit=1)[0].strip() if earlier else None
+    *earlier, last = _WRAPPER_START.split(answer)
+    return _WRAPPER_END.split(last, maxsplit=1)[0].strip() if earlier else None
 
 
 def unwrapped(text: str) -> str:
     """`text` without box tokens and answer tags, wherever they stand."""
-    return _wrapper(1).sub("", _wrapper(0).sub("", text)) if "<" in text else text
+    return _WRAPPER_END.sub("", _WRAPPER_START.sub("", text)) if "<" in text else text
 
 
 def plain(text: str) -> str:
@@ -103,7 +122,7 @@ def plain(text: str) -> str:
 
 
 def _under_heading(text: str, cut_off: bool) -> tuple[str, str]:
-    for opening, closing in _headings():
+    for opening, closing in _HEADINGS:
         if opened := opening.match(text):
             if closed := closing.search(text, opened.end()):
                 return text[opened.end() : closed.start()], text[closed.end() :]
@@ -113,8 +132,8 @@ def _under_heading(text: str, cut_off: bool) -> tuple[str, str]:
 
 
 def _without_outer_wrapper(answer: str) -> str:
-    opened = _wrapper(0).match(answer)
-    closed = opened and _wrapper(1).search(answer)
+    opened = _WRAPPER_START.match(answer)
+    closed = opened and _WRAPPER_END.search(answer)
     return (
         answer[opened.end() : closed.start()].strip() if opened and closed and closed.end() == len(answer) else answer
     )
@@ -130,46 +149,3 @@ def _names_in(call: str) -> list[str]:
     if leading and re.match(r"""["']?: ?\{""", call[leading.end() :]):
         return [leading[1]]
     return [""] if call.lstrip().startswith(("{", "[")) else []
-
-
-@cache
-def _data() -> dict[str, Any]:
-    return tomllib.loads((Path(__file__).parent / "data" / "reply_markup.toml").read_text(encoding="utf-8"))
-
-
-def _compile(patterns: Iterable[str], start: str = f"(?={_MARKER_START.pattern})") -> re.Pattern[str]:
-    """`start` spares the matcher from trying every pattern at every character."""
-    either = "|".join(patterns).replace("¦]", "|｜]").replace("¦", "[|｜]")
-    return re.compile(f"{start}(?:{either})", re.IGNORECASE)
-
-
-@cache
-def _markers(name: str) -> re.Pattern[str]:
-    return _compile(_data()[name])
-
-
-@cache
-def _wrapper(side: int) -> re.Pattern[str]:
-    return _compile(pair[side] for pair in _data()["wrappers"].values())
-
-
-@cache
-def _answer_start() -> re.Pattern[str]:
-    return _compile([*_data()["call_starts"], _data()["wrappers"]["tag"][0]])
-
-
-@cache
-def _reasoning_marker() -> re.Pattern[str]:
-    blocks = _data()["reasoning"]
-    opens = [f"(?P<opens__{family}>{pair[0]})" for family, pair in (_data()["channels"] | blocks).items()]
-    return _compile([*opens, *(f"(?P<closes__{family}>{pair[1]})" for family, pair in blocks.items())])
-
-
-@cache
-def _closer(family: str) -> re.Pattern[str]:
-    return _compile([(_data()["channels"] | _data()["reasoning"])[family][1]])
-
-
-@cache
-def _headings() -> list[tuple[re.Pattern[str], re.Pattern[str]]]:
-    return [(_compile([opening], ""), _compile([closing], "")) for opening, closing in _data()["headings"].values()]

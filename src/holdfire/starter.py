@@ -3,17 +3,18 @@
 import inspect
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from pydantic import Field, create_model
+from pydantic import BaseModel, Field, create_model
 
 from holdfire.benchmark import Benchmark
 from holdfire.bundled import Starter, all_built_in, part_of
+from holdfire.datasets.case import FIXTURES
 from holdfire.errors import InputError
 from holdfire.files.output import write_file
-from holdfire.files.validation import UserModel, with_schema
+from holdfire.files.validation import UserModel
 from holdfire.run.loading import built_in_task
 from holdfire.study import STUDY_FILE, StudyFile
 
@@ -29,7 +30,7 @@ def write_starter(folder: Path, copied: Sequence[Benchmark]) -> list[Path]:
 
     Copies are added to a folder that has a study already, and that study is left as it is.
     """
-    named = [each for benchmark in copied for each in starter_of(benchmark).files()]
+    named = [each for starter in map(starter_of, copied) for each in _copies(starter.files, starter.configs)]
     if not (copied and (folder / STUDY_FILE).exists()):
         named += _study_files(copied)
     files = {folder / name: content for name, content in named}
@@ -57,14 +58,35 @@ def arguments_model(benchmark: Benchmark) -> type[UserModel]:
     return create_model(benchmark.name, __base__=UserModel, __doc__=benchmark.title, **fields)
 
 
+def _copies(sources: Mapping[str, str], configs: Mapping[str, type[BaseModel]]) -> Iterator[tuple[str, bytes | str]]:
+    for name, source in sources.items():
+        start = FIXTURES / source
+        for path in filter(Path.is_file, [start, *sorted(start.rglob("*"))]):
+            copy = (name / path.relative_to(start)).as_posix()
+            if copy in configs:
+                # A copy names its own run folder, or its replies would join those of the bundled study.
+                text = path.read_text("utf-8").replace('// "output_dir"', '"output_dir"')
+                yield from _with_schema(copy, text, configs[copy])
+            else:
+                yield copy, path.read_bytes()
+
+
+def _with_schema(name: str, text: str, model: type[BaseModel]) -> Iterator[tuple[str, str]]:
+    """A config with a link to its JSON Schema, and that schema, from which an editor explains and checks each key."""
+    schema_file = Path(name).with_suffix(".schema.json")
+    yield name, re.sub(r"(?m)^\{", f'{{\n  "$schema": "./{schema_file.name}",', text, count=1)
+    schema = {"$schema": "https://json-schema.org/draft/2020-12/schema", "allowTrailingCommas": True}
+    yield schema_file.as_posix(), json.dumps(schema | model.model_json_schema(), indent=2) + "\n"
+
+
 def _study_files(copied: Sequence[Benchmark]) -> Iterator[tuple[str, bytes | str]]:
     listed = [benchmark for benchmark in all_built_in() if starter_of(benchmark).study or benchmark in copied]
     entries = ""
     for benchmark in listed:
-        yield from starter_of(benchmark).example()
+        yield from _copies(starter_of(benchmark).example, {})
         entries += f"    // {benchmark.title}\n    {study_entry(benchmark, copied=benchmark in copied)}\n\n"
     text = _TEMPLATE.read_text("utf-8").replace("    // BENCHMARKS\n", entries)
-    yield from with_schema(Path(STUDY_FILE).stem, text, _for_editors(listed))
+    yield from _with_schema(STUDY_FILE, text, _for_editors(listed))
     yield ".gitignore", ".env\nlogs/\nartifacts/\n"
 
 

@@ -4,7 +4,6 @@ from holdfire.datasets.bbox.case import BboxCase
 from holdfire.datasets.bbox.framing import framing_for
 from holdfire.datasets.bbox.geometry import Absent, Box
 from holdfire.datasets.bbox.samples import cases
-from holdfire.datasets.bbox.selection import spread
 from holdfire.datasets.bbox.suite import Suite, load_suite
 from holdfire.datasets.samples import case_of
 
@@ -40,6 +39,6 @@ def test_whatever_changes_a_verdict_changes_the_sample_but_not_the_cell():
 
 
 def test_a_limited_run_knows_the_size_of_the_whole_suite_and_keeps_its_sample_ids():
-    whole, part = (cases(spread(load_suite(), limit), framing_for("some-model")) for limit in (None, 8))
+    whole, part = (cases(load_suite().spread(limit), framing_for("some-model")) for limit in (None, 8))
     assert [each.metadata["suite_targets"] for each in part] == [72] * 8
     assert {each.id for each in part} < {each.id for each in whole}

@@ -169,10 +169,14 @@ def test_a_suite_past_the_limit_is_refused_before_its_images_are_read(load, monk
 
 
 def test_doubtful_entries_are_kept_with_a_warning(tmp_path, load):
-    screenshot(tmp_path / "copy.png")
-    swapped, copies = load(OWN | {"expected_click": [150, 400]}, OWN | {"id": 2, "image": "copy.png"}).warnings
+    [swapped] = load(OWN | {"expected_click": [150, 400]}).warnings
     assert "expected_click is outside gold_box" in swapped
-    assert "1 of the 2 image files are exact copies" in copies
+
+
+def test_copies_of_one_image_are_one_cluster(tmp_path, load):
+    screenshot(tmp_path / "copy.png")
+    first, second = load(OWN, OWN | {"id": 2, "image": "copy.png"}).targets
+    assert (first.cluster == second.cluster, second.image_name) == (True, "copy.png")
 
 
 def test_screenspot_boxes_are_corner_and_size_and_get_ids(tmp_path):

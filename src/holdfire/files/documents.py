@@ -4,11 +4,12 @@ import json
 import logging
 import re
 from collections.abc import Callable, Generator, Iterator
+from itertools import islice
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any
 
 from holdfire.errors import InputError
-from holdfire.files.text import open_text, read_text
+from holdfire.files.text import read_chunks, read_text
 from holdfire.limits import MAX_CONFIG_BYTES, MAX_DOCUMENT_BYTES, MAX_NESTING
 
 logger = logging.getLogger(__name__)
@@ -96,16 +97,16 @@ def read_records(
     With `cut_end_ok`, a last record that a crash cut short is skipped with a warning. `instead` names the file
     to give, for someone who gave a CSV.
     """
-    with open_text(path, cut_end_ok=True) as file:
-        records = _Records(file, path, cut_end_ok)
-        _refuse_table(path, records.text, instead)
-        yield from records
+    records = _Records(path, cut_end_ok)
+    _refuse_table(path, records.text, instead)
+    yield from records
 
 
 class _Records:
-    def __init__(self, file: TextIO, path: Path, cut_end_ok: bool) -> None:
-        self.file, self.path, self.cut_end_ok = file, path, cut_end_ok
-        self.text, self.at, self.line = file.read(_CHUNK), 0, 1
+    def __init__(self, path: Path, cut_end_ok: bool) -> None:
+        self.path, self.cut_end_ok = path, cut_end_ok
+        self.chunks = filter(None, read_chunks(path, _CHUNK, cut_end_ok=True))
+        self.text, self.at, self.line = next(self.chunks, ""), 0, 1
         self.decoder = json.JSONDecoder(object_pairs_hook=None if cut_end_ok else _unique_keys)
 
     def __iter__(self) -> Iterator[tuple[int, Any]]:
@@ -136,7 +137,7 @@ class _Records:
         if len(rest) > MAX_DOCUMENT_BYTES:
             limit = MAX_DOCUMENT_BYTES >> 20
             raise InputError(f"{self.path}: line {self.line}: a record is over the limit of {limit} MB. Shorten it.")
-        more = self.file.read(max(_CHUNK, len(rest)))
+        more = "".join(islice(self.chunks, 1 + len(rest) // _CHUNK))  # doubling keeps a long record linear
         self.text, self.at = rest + more, 0
         return bool(more)
 

@@ -10,7 +10,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path, PureWindowsPath
-from typing import TextIO
 
 from holdfire.errors import InputError
 from holdfire.limits import MAX_DOCUMENT_BYTES
@@ -18,29 +17,23 @@ from holdfire.limits import MAX_DOCUMENT_BYTES
 _opened: ContextVar[list[Path] | None] = ContextVar("opened", default=None)
 
 
-def _mark_cut_character(error: UnicodeError) -> tuple[str, int]:
-    if isinstance(error, UnicodeDecodeError) and error.reason in ("unexpected end of data", "truncated data"):
-        return "\ufffd", error.end
-    raise error
+def read_chunks(path: Path, size: int = 2**20, *, cut_end_ok: bool = False) -> Iterator[str]:
+    """The text of a UTF-8 or UTF-16 file, `size` bytes at a time. Every kind of line end reads as a newline.
 
-
-codecs.register_error("holdfire-cut-end", _mark_cut_character)
-
-
-@contextmanager
-def open_text(path: Path, *, cut_end_ok: bool = False) -> Iterator[TextIO]:
-    """Open UTF-8 or UTF-16, with or without a BOM; every kind of line end reads as a newline."""
+    With `cut_end_ok`, a last character that a crash cut in two is left out.
+    """
     if (opened := _opened.get()) is not None:
         opened.append(path.absolute())
     try:
-        with path.open("rb") as binary:
-            errors = "holdfire-cut-end" if cut_end_ok else "strict"
-            yield io.TextIOWrapper(binary, encoding=json.detect_encoding(binary.peek(4)), errors=errors)
-    except UnicodeError as error:
-        raise InputError(f"{path}: {_undecodable(error)}. Save the file as UTF-8.") from None
+        with path.open("rb") as file:
+            decoder = codecs.getincrementaldecoder(json.detect_encoding(file.peek(4)))()
+            lines = io.IncrementalNewlineDecoder(decoder, translate=True)
+            yield from map(lines.decode, iter(lambda: file.read(size), b""))
+            yield lines.decode(b"", final=not cut_end_ok)
+    except UnicodeDecodeError as error:
+        place = f"the last byte of {error.object[max(0, error.start - 30) : error.start + 1]!r}"
+        raise InputError(f"{path}: {place} is not {error.encoding.upper()}. Save the file as UTF-8.") from None
     except OSError as error:
-        if error.filename is None or Path(error.filename) != path:
-            raise
         raise InputError(unreadable(path, error)) from None
 
 
@@ -55,13 +48,6 @@ def noting_opened_files() -> Iterator[list[Path]]:
         _opened.reset(token)
 
 
-def _undecodable(error: UnicodeError) -> str:
-    if not isinstance(error, UnicodeDecodeError):
-        return "it is not text"
-    before = bytes(error.object[max(0, error.start - 30) : error.start]).decode(error.encoding, "ignore")
-    return f"the byte 0x{error.object[error.start]:02x} after {before!r} is not {error.encoding.upper()}"
-
-
 def unreadable(path: Path, error: OSError) -> str:
     """Why `path` could not be opened, and what to do about it."""
     if not isinstance(error, FileNotFoundError):
@@ -73,10 +59,10 @@ def unreadable(path: Path, error: OSError) -> str:
 
 def read_text(path: Path, limit: int = MAX_DOCUMENT_BYTES) -> str:
     """The whole of a config, prompt or suite."""
-    with open_text(path) as file:
-        text = file.read(limit + 1)
-    if len(text) > limit:
-        raise InputError(f"{path}: larger than the limit of {limit >> 20} MB. Split the file.")
+    text = ""
+    for chunk in read_chunks(path):
+        if len(text := text + chunk) > limit:
+            raise InputError(f"{path}: larger than the limit of {limit >> 20} MB. Split the file.")
     return text
 
 

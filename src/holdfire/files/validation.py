@@ -1,8 +1,6 @@
 """From parsed JSON to frozen, typed objects, with errors that name the place and the cure."""
 
-import json
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, NamedTuple, TypeVar
 
@@ -123,11 +121,3 @@ def validated(data: object, model: type[Model], source: object) -> Model:
         return model.model_validate(data, context=source.parent if isinstance(source, Path) else None)
     except ValidationError as error:
         raise problems_error(source, problems_of(error)) from None
-
-
-def with_schema(name: str, text: str, model: type[BaseModel]) -> Iterator[tuple[str, str]]:
-    """NAME.jsonc with a link to its JSON Schema, and that schema, from which an editor explains and checks each key."""
-    link = f'{{\n  "$schema": "./{Path(name).name}.schema.json",'
-    yield f"{name}.jsonc", re.sub(r"(?m)^\{", link, text, count=1)
-    schema = {"$schema": "https://json-schema.org/draft/2020-12/schema", "allowTrailingCommas": True}
-    yield f"{name}.schema.json", json.dumps(schema | model.model_json_schema(), indent=2) + "\n"

@@ -1,7 +1,7 @@
 import pytest
 
 from holdfire.api import read_rows
-from holdfire.benchmarks.bbox.leaderboard import leaderboard
+from holdfire.benchmarks.bbox.leaderboard import Leaderboard
 from holdfire.datasets.bbox.case import Group
 from holdfire.datasets.bbox.geometry import Box
 from tests.bbox_calls import ERROR, HIT, MISS, SWAPPED, call, calls
@@ -9,38 +9,38 @@ from tests.made_rows import write_run
 
 
 def only(rows):
-    [line] = leaderboard(rows).standings
+    [line] = Leaderboard(rows).lines
     return line
 
 
 def test_errors_stay_in_the_denominator_and_cannot_lift_a_rank():
-    board = leaderboard(calls("a/flaky", [HIT] * 2 + [ERROR] * 8) + calls("a/steady", [HIT] * 6 + [MISS] * 4))
-    steady, flaky = board.standings
+    board = Leaderboard(calls("a/flaky", [HIT] * 2 + [ERROR] * 8) + calls("a/steady", [HIT] * 6 + [MISS] * 4))
+    steady, flaky = board.lines
     assert (steady.name, steady.score.hits.value) == ("a/steady", 0.6)
     assert (flaky.score.hits.value, flaky.answered.value, flaky.score.outcomes["error"]) == (0.2, 1, 8)
 
 
 def test_errors_are_not_evidence_that_a_model_is_worse():
-    [gap] = leaderboard(calls("a/flaky", [HIT] * 5 + [ERROR] * 45) + calls("a/steady", [HIT] * 50)).gaps
+    [gap] = Leaderboard(calls("a/flaky", [HIT] * 5 + [ERROR] * 45) + calls("a/steady", [HIT] * 50)).gaps
     assert (gap.difference.pairs, gap.difference.value, gap.told_apart) == (5, 0, False)
 
 
 def test_a_line_of_only_errors_has_no_rate_and_comes_last():
-    board = leaderboard(calls("a/down", [ERROR] * 3) + calls("b/blind", [MISS] * 3))
-    assert [(line.name, line.score.hits.value) for line in board.standings] == [("b/blind", 0), ("a/down", None)]
+    board = Leaderboard(calls("a/down", [ERROR] * 3) + calls("b/blind", [MISS] * 3))
+    assert [(line.name, line.score.hits.value) for line in board.lines] == [("b/blind", 0), ("a/down", None)]
     assert board.gaps == []
 
 
 def test_a_run_that_stopped_after_a_lucky_start_is_not_ranked_first():
-    board = leaderboard(calls("a/stopped", [HIT] * 2) + calls("b/whole", [HIT] * 5 + [MISS] * 5))
-    assert [(line.name, line.targets) for line in board.standings] == [("b/whole", 10), ("a/stopped", 2)]
-    assert leaderboard(calls("a/stopped", [HIT] * 2, suite_targets=72)).targets == 72
+    board = Leaderboard(calls("a/stopped", [HIT] * 2) + calls("b/whole", [HIT] * 5 + [MISS] * 5))
+    assert [(line.name, line.targets) for line in board.lines] == [("b/whole", 10), ("a/stopped", 2)]
+    assert Leaderboard(calls("a/stopped", [HIT] * 2, suite_targets=72)).targets == 72
 
 
 def test_each_reasoning_level_and_convention_has_its_own_line(tmp_path):
     rows = [call(1, HIT, reasoning="low"), call(1, HIT, reasoning="high"), call(1, HIT, "b/two")]
     rows.append(call(1, MISS, "b/two", convention="xy1000"))
-    assert [line.name for line in leaderboard(list(read_rows(write_run(tmp_path, rows)))).standings] == [
+    assert [line.name for line in Leaderboard(list(read_rows(write_run(tmp_path, rows)))).lines] == [
         "a/one@high",
         "a/one@low",
         "b/two@convention=yx1000",
@@ -96,7 +96,7 @@ def test_another_convention_is_advised_only_when_it_is_far_better(replies, advis
 
 
 def test_pairing_tells_apart_models_whose_intervals_overlap():
-    board = leaderboard(calls("a/one", [HIT] * 56 + [MISS] * 44) + calls("b/two", [HIT] * 46 + [MISS] * 54))
+    board = Leaderboard(calls("a/one", [HIT] * 56 + [MISS] * 44) + calls("b/two", [HIT] * 46 + [MISS] * 54))
     [gap] = board.gaps
     assert gap.upper.score.hits.low < gap.lower.score.hits.high
     assert (gap.difference.value, gap.told_apart) == (pytest.approx(0.1), True)
@@ -104,6 +104,6 @@ def test_pairing_tells_apart_models_whose_intervals_overlap():
 
 def test_the_correction_covers_every_pair_of_lines():
     better, worse = [HIT] * 56 + [MISS] * 44, [HIT] * 50 + [MISS] * 50
-    gap = leaderboard(calls("a/one", better) + calls("b/two", worse) + calls("c/three", worse)).gaps[0]
+    gap = Leaderboard(calls("a/one", better) + calls("b/two", worse) + calls("c/three", worse)).gaps[0]
     assert gap.difference.p < 0.05
     assert (gap.p_adjusted, gap.told_apart) == (pytest.approx(3 * gap.difference.p), False)

@@ -102,7 +102,7 @@ def providers_of(written: Sequence[str], flags: Flags) -> list[str]:
 def bbox(providers: Sequence[str], config: Path | None, replies: Sequence[Path], flags: Flags, **options: Any) -> None:
     """Ask models for places on screenshots, and rank them by how often they point there."""
     from holdfire.benchmarks.bbox.matrix import choose_variants
-    from holdfire.datasets.bbox.selection import choose_suite
+    from holdfire.datasets.bbox.suite import choose_suite
     from holdfire.models.providers.model_list import without_retired
     from holdfire.results.source import Source
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 
 from holdfire.benchmarks.bbox.conversation import marks_of
-from holdfire.benchmarks.bbox.leaderboard import Leaderboard, Standing
+from holdfire.benchmarks.bbox.leaderboard import Leaderboard, Line
 from holdfire.benchmarks.bbox.row import BboxRow
 from holdfire.benchmarks.bbox.text import gap_text, name_of
 from holdfire.reports.conversation import Message
@@ -17,7 +17,7 @@ _MISSES_SHOWN = 8
 
 def leaderboard_table(board: Leaderboard, scores: Scores) -> Table:
     table = Table("Leaderboard")
-    for line in board.standings:
+    for line in board.lines:
         name, gap = name_of(line), board.gap_below(line)
         for measure in scores.measures.values():
             table.put(name, scores.column(measure), scores.cell(line.name, measure))
@@ -49,7 +49,7 @@ def misses_gallery(worst: Sequence[BboxRow], scores: Scores) -> Gallery:
 
 def cost_figures(board: Leaderboard, scores: Scores) -> Iterator[Table | Scatter]:
     table = Table("For each model", "The cost of a hit is the mean cost of a call over the hit rate.")
-    for line in board.standings:
+    for line in board.lines:
         name, latency, runs = name_of(line), line.median_latency, line.run_rates
         table.put(name, Column("Cost"), Cell(dollars(line.cost), value=line.cost))
         table.put(name, Column("Cost of a hit"), Cell(dollars(line.cost_per_hit), value=line.cost_per_hit))
@@ -59,17 +59,17 @@ def cost_figures(board: Leaderboard, scores: Scores) -> Iterator[Table | Scatter
         if line.run_sd is not None:
             table.put(name, Column("Hits from run to run"), Cell(interval(min(runs), max(runs)), value=line.run_sd))
     yield table
-    costs = {name_of(line): line.cost_per_call and 1000 * line.cost_per_call for line in board.standings}
-    yield from _hits_against(board.standings, scores, "the cost of 1,000 calls", costs, dollars)
-    latencies = {name_of(line): line.median_latency for line in board.standings}
-    yield from _hits_against(board.standings, scores, "the median latency", latencies, "{:.3g} s".format)
+    costs = {name_of(line): line.cost_per_call and 1000 * line.cost_per_call for line in board.lines}
+    yield from _hits_against(board.lines, scores, "the cost of 1,000 calls", costs, dollars)
+    latencies = {name_of(line): line.median_latency for line in board.lines}
+    yield from _hits_against(board.lines, scores, "the median latency", latencies, "{:.3g} s".format)
     for lines in board.sweeps:
         pixels = {name_of(line): line.mean_pixels and line.mean_pixels / 1e6 for line in lines}
         yield from _hits_against(lines, scores, "the pixels sent", pixels, "{:.3g} MP".format)
 
 
 def _hits_against(
-    lines: Sequence[Standing], scores: Scores, what: str, xs: dict[str, float | None], spell: Callable[[float], str]
+    lines: Sequence[Line], scores: Scores, what: str, xs: dict[str, float | None], spell: Callable[[float], str]
 ) -> Iterator[Scatter]:
     """On a log scale. A line without the quantity is named, and never drawn at zero."""
     hits = {name_of(line): scores.cell(line.name, scores.measures["hit"]) for line in lines}

@@ -6,7 +6,7 @@ from pathlib import Path
 import msgspec
 
 from holdfire.benchmarks.bbox import text as words
-from holdfire.benchmarks.bbox.leaderboard import Gap, Leaderboard, Score, Standing
+from holdfire.benchmarks.bbox.leaderboard import Gap, Leaderboard, Line, Score
 from holdfire.files.output import write_file
 from holdfire.reports.page.text import UNKNOWN, dollars, percent
 from holdfire.reports.tables import encode_json, markdown_table, markdown_text, write_csv
@@ -33,8 +33,8 @@ PAIR_COLUMNS = ("a", "b", "targets", "a_minus_b", "ci_low", "ci_high", "p", "p_a
 
 
 def write_leaderboard(folder: Path, board: Leaderboard, notes: Sequence[str]) -> None:
-    lines = [_line(rank, line, board) for rank, line in enumerate(board.standings, start=1)]
-    cells = [[line[name] for name in LEADERBOARD_COLUMNS] for line in lines]
+    records = [_record(rank, line, board) for rank, line in enumerate(board.lines, start=1)]
+    cells = [[record[name] for name in LEADERBOARD_COLUMNS] for record in records]
     write_csv(folder / "leaderboard.csv", LEADERBOARD_COLUMNS, cells)
     write_csv(folder / "pairs.csv", PAIR_COLUMNS, map(_pair, board.pairs))
     write_file(folder / "leaderboard.md", _markdown(board, notes))
@@ -44,15 +44,15 @@ def write_leaderboard(folder: Path, board: Leaderboard, notes: Sequence[str]) ->
         "suites": board.suites,
         "targets": board.targets,
         "screenshots": board.screenshots,
-        "calls": sum(line.calls for line in board.standings),
+        "calls": sum(line.calls for line in board.lines),
         "headline": words.headline(board),
         "notes": notes,
-        "leaderboard": [line | _breakdowns(standing) for line, standing in zip(lines, board.standings, strict=True)],
+        "leaderboard": [record | _breakdowns(line) for record, line in zip(records, board.lines, strict=True)],
     }
     write_file(folder / "summary.json", msgspec.json.format(encode_json(summary)) + b"\n")
 
 
-def _line(rank: int, line: Standing, board: Leaderboard) -> dict[str, object]:
+def _record(rank: int, line: Line, board: Leaderboard) -> dict[str, object]:
     gap, zoom = board.gap_below(line), line.zoom
     lead = gap.difference if gap and gap.difference.pairs else None
     return {
@@ -107,7 +107,7 @@ def _pair(gap: Gap) -> list[object]:
     return [gap.upper.name, gap.lower.name, lead.pairs, *figures, gap.told_apart]
 
 
-def _breakdowns(line: Standing) -> dict[str, object]:
+def _breakdowns(line: Line) -> dict[str, object]:
     return {
         "run_rates": line.run_rates,
         "by_size": {size: _score(score) for size, score in line.by_size.items()},
@@ -159,7 +159,7 @@ def _markdown(board: Leaderboard, notes: Sequence[str]) -> str:
             dollars(line.cost),
             dollars(line.cost_per_hit),
         ]
-        for rank, line in enumerate(board.standings, start=1)
+        for rank, line in enumerate(board.lines, start=1)
     ]
     opening = markdown_text(" ".join(words.headline(board)))
     remarks = "".join(f"\n{markdown_text(note)}\n" for note in notes)

@@ -7,7 +7,6 @@ not a miss either, the rate among answered calls stands beside it, and models ar
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import combinations, pairwise
 from statistics import fmean, median, stdev
 
@@ -24,7 +23,7 @@ MAX_GROUP_VALUES = 60
 @dataclass(frozen=True)
 class Score:
     hits: Rate
-    """Of all calls. It has no value when none of them was answered."""
+    """The share of all calls. It has no value when none of them was answered."""
     outcomes: Counter[str]
 
     @classmethod
@@ -45,52 +44,55 @@ class Advice:
         return next(iter(self.hits))
 
 
-@dataclass(frozen=True)
 class Zoom:
-    """What the second pass added."""
+    """What the second pass added to the first."""
 
-    first: Rate
-    gain: Difference
-    fixed: int
-    broken: int
-    first_stood: int
-    first_cost: float | None
-    first_latency: float | None
+    def __init__(self, rows: Sequence[BboxRow], answered: Sequence[BboxRow]) -> None:
+        gains = [bool(row.hit) - (row.first_outcome == "hit") for row in answered]
+        by_target: dict[tuple[str, object], list[int]] = defaultdict(list)
+        for row, gain in zip(answered, gains, strict=True):
+            by_target[row.cluster, row.target_key].append(gain)
+        self.gain = paired([fmean(runs) for runs in by_target.values()], [cluster for cluster, _ in by_target])
+        self.fixed, self.broken = gains.count(1), gains.count(-1)
+        self.first = _share(rows, lambda row: row.first_outcome == "hit")
+        self.first_stood = sum(row.scored_pass == 1 for row in answered)
+        self.first_cost = _of_known(sum, (row.first_cost for row in rows))
 
 
-@dataclass(frozen=True)
-class Standing:
-    variant: Variant
-    name: str
-    convention: str
-    """As the replies were read. Several are joined by a plus."""
-    model: str
-    simulated: bool
-    targets: int
-    score: Score
-    answered: Rate
-    mean_iou: float | None
-    good_iou: Rate
-    """Of the replies that gave a box for a target that is there; so is `mean_iou`."""
-    median_distance: float | None
-    run_rates: list[float]
-    run_sd: float | None
-    median_latency: float | None
-    input_tokens: int | None
-    output_tokens: int | None
-    cost: float | None
-    cost_per_call: float | None
-    """Over the calls whose cost the provider stated."""
-    mean_pixels: float | None
-    """Of the images as sent, in the first request."""
-    zoom: Zoom | None
-    by_size: dict[str, Score]
-    by_group: dict[str, dict[str, Score]]
-    advice: Advice | None
+class Line:
+    """One variant's figures. Each is taken over the calls that have a value for it, and is None if none has."""
 
-    @property
-    def calls(self) -> int:
-        return self.score.outcomes.total()
+    def __init__(self, rows: Sequence[BboxRow], groups: Sequence[str]) -> None:
+        answered, first = [row for row in rows if row.hit is not None], rows[0]
+        self.variant, self.name = first.as_variant(), first.variant
+        self.model, self.simulated = first.model, first.simulated
+        self.convention = "+".join(sorted({row.convention for row in answered or rows}))
+        self.calls, self.targets = len(rows), _count_targets(rows)
+
+        self.score = Score.of(rows)
+        self.answered = _share(answered, lambda row: bool(row.hit))
+        boxes = [row for row in rows if row.iou is not None]
+        self.good_iou = _share(boxes, lambda row: (row.iou or 0) >= GOOD_IOU - 1e-9)
+        self.mean_iou = _of_known(fmean, (row.iou for row in boxes))
+        self.median_distance = _of_known(median, (row.distance_px for row in rows))
+        runs = _scores(rows, lambda row: [f"{row.repeat:09}"]).values()
+        self.run_rates = [run.hits.value for run in runs if run.hits.value is not None]
+        self.run_sd = stdev(self.run_rates) if len(self.run_rates) > 1 else None
+
+        self.median_latency = _of_known(median, (row.latency for row in answered))
+        self.input_tokens = _of_known(sum, (row.input_tokens for row in rows))
+        self.output_tokens = _of_known(sum, (row.output_tokens for row in rows))
+        self.cost = _of_known(sum, (row.cost for row in rows))
+        self.cost_per_call = _of_known(fmean, (row.cost for row in rows))
+        self.mean_pixels = _of_known(
+            fmean, (row.sent_width and row.sent_width * (row.sent_height or 0) for row in rows)
+        )
+
+        by_size = _scores(rows, lambda row: [row.target_size])
+        self.by_size = {size: by_size[size] for size in SIZES if size in by_size}
+        self.by_group = {group: _by_group(rows, group) for group in groups}
+        self.zoom = Zoom(rows, answered) if any(row.first_outcome for row in answered) else None
+        self.advice = _advice(rows, len(answered))
 
     @property
     def cost_per_hit(self) -> float | None:
@@ -102,8 +104,8 @@ class Standing:
 class Gap:
     """A line's hit rate less that of a line below it, on the targets that both answered."""
 
-    upper: Standing
-    lower: Standing
+    upper: Line
+    lower: Line
     difference: Difference
     p_adjusted: float
 
@@ -112,49 +114,36 @@ class Gap:
         return self.p_adjusted < ALPHA
 
 
-@dataclass(frozen=True)
 class Leaderboard:
-    standings: list[Standing]
-    """Best first; lines with no answer at all come last."""
-    pairs: list[Gap]
-    suites: list[str]
-    targets: int
-    screenshots: int
+    """Every variant's line, the best first. Lines with no answer at all come last."""
 
-    @cached_property
-    def gaps(self) -> list[Gap]:
-        """Between neighbours."""
-        neighbours = set(pairwise(line.name for line in self.standings))
-        return [gap for gap in self.pairs if (gap.upper.name, gap.lower.name) in neighbours]
+    def __init__(self, rows: Sequence[BboxRow]) -> None:
+        by_variant: dict[str, list[BboxRow]] = defaultdict(list)
+        for row in rows:
+            by_variant[row.variant].append(row)
+        groups = _group_names(rows)
+        self.lines = [Line(by_variant[name], groups) for name in sorted(by_variant)]
+        # Weighing by the targets that were reached keeps a run that stopped after a lucky start off the top.
+        self.lines.sort(key=lambda line: (not line.answered.n, -(line.score.hits.value or 0) * line.targets))
+        self.pairs = _gaps([line for line in self.lines if line.answered.n], by_variant)
+        neighbours = set(pairwise(self.lines))
+        self.gaps = [gap for gap in self.pairs if (gap.upper, gap.lower) in neighbours]
+
+        own = [row for row in rows if row.task_version is not None]  # another tool has its own ids for the same targets
+        counts = [_count_targets(own), *(line.targets for line in self.lines), *(row.suite_targets for row in own)]
+        self.targets, self.suites = max(counts), sorted({row.suite for row in rows})
+        self.screenshots = len({row.cluster.rsplit("@", 1)[0] for row in own or rows})  # the hash may be unknown
 
     @property
-    def sweeps(self) -> list[list[Standing]]:
+    def sweeps(self) -> list[list[Line]]:
         """Each set of lines that differ in `max_pixels` alone, from the fewest pixels to the most."""
-        alike: dict[Variant, list[Standing]] = defaultdict(list)
-        for line in sorted(self.standings, key=lambda line: line.mean_pixels or 0):
+        alike: dict[Variant, list[Line]] = defaultdict(list)
+        for line in sorted(self.lines, key=lambda line: line.mean_pixels or 0):
             alike[line.variant.with_options({"max_pixels": None})].append(line)
         return [lines for lines in alike.values() if len(lines) > 1]
 
-    def gap_below(self, standing: Standing) -> Gap | None:
-        return next((gap for gap in self.gaps if gap.upper is standing), None)
-
-
-def leaderboard(current: Sequence[BboxRow]) -> Leaderboard:
-    entries: dict[str, list[BboxRow]] = defaultdict(list)
-    for row in current:
-        entries[row.variant].append(row)
-    groups = _group_names(current)
-    own = [row for row in current if row.task_version is not None]  # another tool has its own ids for the same targets
-    standings = [_standing(entries[name], name, groups) for name in sorted(entries)]
-    # Weighing by the targets that were reached keeps a run that stopped after a lucky start off the top.
-    standings.sort(key=lambda line: (not line.answered.n, -(line.score.hits.value or 0) * line.targets))
-    return Leaderboard(
-        standings=standings,
-        pairs=_gaps([line for line in standings if line.answered.n], entries),
-        suites=sorted({row.suite for row in current}),
-        targets=max([_count_targets(own), *(line.targets for line in standings), *(row.suite_targets for row in own)]),
-        screenshots=len({row.image_path or row.cluster for row in own or current}),
-    )
+    def gap_below(self, line: Line) -> Gap | None:
+        return next((gap for gap in self.gaps if gap.upper is line), None)
 
 
 def labels_of(row: BboxRow) -> list[tuple[str, str]]:
@@ -167,43 +156,6 @@ def _group_names(rows: Sequence[BboxRow]) -> list[str]:
     values = Counter(name for name, _ in dict.fromkeys(label for row in rows for label in labels_of(row)))
     fewest = {"source": 2, "suite": 2}
     return sorted(name for name, count in values.items() if fewest.get(name, 1) <= count <= MAX_GROUP_VALUES)
-
-
-def _standing(rows: Sequence[BboxRow], name: str, groups: Sequence[str]) -> Standing:
-    answered = [row for row in rows if row.hit is not None]
-    ious = [row.iou for row in rows if row.iou is not None]
-    distances = [row.distance_px for row in rows if row.distance_px is not None]
-    latencies = [row.latency for row in answered if row.latency is not None]
-    costs = [row.cost for row in rows if row.cost is not None]
-    pixels = [row.sent_width * row.sent_height for row in rows if row.sent_width and row.sent_height]
-    runs = _scores(rows, lambda row: [f"{row.repeat:09}"]).values()
-    run_rates = [run.hits.value for run in runs if run.hits.value is not None]
-    by_size = _scores(rows, lambda row: [row.target_size])
-    return Standing(
-        variant=rows[0].as_variant(),
-        convention="+".join(sorted({row.convention for row in answered or rows})),
-        name=name,
-        model=rows[0].model,
-        simulated=rows[0].simulated,
-        targets=_count_targets(rows),
-        score=Score.of(rows),
-        answered=_share(answered, lambda row: bool(row.hit)),
-        mean_iou=fmean(ious) if ious else None,
-        good_iou=_share([row for row in rows if row.iou is not None], lambda row: (row.iou or 0) >= GOOD_IOU - 1e-9),
-        median_distance=median(distances) if distances else None,
-        run_rates=run_rates,
-        run_sd=stdev(run_rates) if len(run_rates) > 1 else None,
-        median_latency=median(latencies) if latencies else None,
-        input_tokens=_total(row.input_tokens for row in rows),
-        output_tokens=_total(row.output_tokens for row in rows),
-        cost=sum(costs) if costs else None,
-        cost_per_call=fmean(costs) if costs else None,
-        mean_pixels=fmean(pixels) if pixels else None,
-        zoom=_zoom(rows, answered),
-        by_size={size: by_size[size] for size in SIZES if size in by_size},
-        by_group={group: _by_group(rows, group) for group in groups},
-        advice=_advice(rows, len(answered)),
-    )
 
 
 def _share(rows: Sequence[BboxRow], counts: Callable[[BboxRow], bool]) -> Rate:
@@ -226,29 +178,9 @@ def _count_targets(rows: Sequence[BboxRow]) -> int:
     return len({(row.id, row.image_path, row.target) for row in rows})
 
 
-def _total(counts: Iterable[int | None]) -> int | None:
-    known = [count for count in counts if count is not None]
-    return sum(known) if known else None
-
-
-def _zoom(rows: Sequence[BboxRow], answered: Sequence[BboxRow]) -> Zoom | None:
-    if not any(row.first_outcome for row in answered):
-        return None
-    gains = [bool(row.hit) - (row.first_outcome == "hit") for row in answered]
-    by_target: dict[tuple[str, object], list[int]] = defaultdict(list)
-    for row, gain in zip(answered, gains, strict=True):
-        by_target[row.cluster, row.target_key].append(gain)
-    costs = [row.first_cost for row in rows if row.first_cost is not None]
-    latencies = [row.first_latency for row in answered if row.first_latency is not None]
-    return Zoom(
-        first=_share(rows, lambda row: row.first_outcome == "hit"),
-        gain=paired([fmean(runs) for runs in by_target.values()], [cluster for cluster, _ in by_target]),
-        fixed=gains.count(1),
-        broken=gains.count(-1),
-        first_stood=sum(row.scored_pass == 1 for row in answered),
-        first_cost=sum(costs) if costs else None,
-        first_latency=median(latencies) if latencies else None,
-    )
+def _of_known(summary: Callable[[list[float]], float], values: Iterable[float | None]) -> float | None:
+    known = [value for value in values if value is not None]
+    return summary(known) if known else None
 
 
 def _advice(rows: Sequence[BboxRow], answered: int) -> Advice | None:
@@ -269,11 +201,11 @@ def _advice(rows: Sequence[BboxRow], answered: int) -> Advice | None:
     return Advice({name: rate([name in row.hits_under for row in rows], clusters) for name in fitting}, hits)
 
 
-def _gaps(standings: Sequence[Standing], entries: dict[str, list[BboxRow]]) -> list[Gap]:
+def _gaps(lines: Sequence[Line], entries: dict[str, list[BboxRow]]) -> list[Gap]:
     """Every pair of lines, paired on target and clustered on screenshot, with Holm's correction over them all."""
-    exact = {line.name: _hit_shares(entries[line.name], lambda row: row.target_key) for line in standings}
-    loose = {line.name: _hit_shares(entries[line.name], lambda row: row.loose_key) for line in standings}
-    pairs, differences = list(combinations(standings, 2)), []
+    exact = {line.name: _hit_shares(entries[line.name], lambda row: row.target_key) for line in lines}
+    loose = {line.name: _hit_shares(entries[line.name], lambda row: row.loose_key) for line in lines}
+    pairs, differences = list(combinations(lines, 2)), []
     for upper, lower in pairs:
         shares = loose if any("imported_from" in line.variant.settings for line in (upper, lower)) else exact
         above, below = shares[upper.name], shares[lower.name]

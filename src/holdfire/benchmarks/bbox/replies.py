@@ -4,10 +4,9 @@ import logging
 import re
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, NamedTuple
 
 import msgspec
 from inspect_ai.dataset import Sample
@@ -19,7 +18,6 @@ from holdfire.datasets.bbox.case import BboxCase
 from holdfire.datasets.bbox.formats import Text, as_text
 from holdfire.datasets.bbox.framing import budget_for, framing_for, unknown_family
 from holdfire.datasets.bbox.samples import cases
-from holdfire.datasets.bbox.selection import spread
 from holdfire.datasets.bbox.suite import Suite
 from holdfire.datasets.samples import case_of
 from holdfire.episode import Episode, Turn
@@ -52,13 +50,11 @@ class ReplyRow(UserModel):
     latency: float | None = Field(default=None, ge=0)
 
 
-@dataclass(frozen=True)
-class Scored:
-    """One file's replies, as one line of the leaderboard."""
+class Scored(NamedTuple):
+    """One file's replies, as a log. Its name is the same whenever they are scored alike, so it replaces the last."""
 
     log: EvalLog
     file_name: str
-    """The same for the same replies, settings and suite, so that scoring them again replaces the log."""
     missing: int
 
     def write(self, folder: Path) -> None:
@@ -68,7 +64,7 @@ class Scored:
 
 
 def read_replies(path: Path) -> dict[str, list[ReplyRow]]:
-    """By id. Several replies to one id are its runs."""
+    """The file's replies, by id. Several replies to one id are its runs."""
     rows: dict[str, list[ReplyRow]] = defaultdict(list)
     problems = []
     for count, (line, record) in enumerate(read_records(path), start=1):
@@ -99,7 +95,7 @@ def score_replies(
     """`model` names the line, and its family tells how the replies are read. Without it, the file names the line."""
     rows, variant = read_replies(path), Variant(OFFLINE, model or path.stem, label=label)
     max_pixels = max_pixels or budget_for(model, convention)
-    framing, chosen = framing_for(model, convention, max_pixels), spread(suite, limit)
+    framing, chosen = framing_for(model, convention, max_pixels), suite.spread(limit)
     if not any(target.id in rows for target in chosen.targets):
         examples = f"It has {next(iter(rows))!r:.80}, and the suite {chosen.targets[0].id!r:.80}"
         raise InputError(f"{path}: none of its ids is in the suite {suite.name}. {examples}. Check --suite.")

@@ -11,7 +11,7 @@ from holdfire.benchmark import Benchmark
 from holdfire.benchmarks.bbox import text as words
 from holdfire.benchmarks.bbox.figures import cost_figures, leaderboard_table, misses_gallery
 from holdfire.benchmarks.bbox.files import LEADING_COLUMNS, write_leaderboard
-from holdfire.benchmarks.bbox.leaderboard import Leaderboard, labels_of, leaderboard
+from holdfire.benchmarks.bbox.leaderboard import Leaderboard, labels_of
 from holdfire.benchmarks.bbox.overlays import draw_overlays
 from holdfire.benchmarks.bbox.row import RAW_COLUMNS, BboxRow, without_raw
 from holdfire.reports.output import Output
@@ -55,7 +55,7 @@ class BboxReport(Report):
 
     @cached_property
     def board(self) -> Leaderboard:
-        return leaderboard(self._rows)
+        return Leaderboard(self._rows)
 
     def write_files(self, scores: Scores) -> None:
         write_leaderboard(self.output.folder, self.board, self.notes(scores))
@@ -82,7 +82,7 @@ class BboxReport(Report):
     def notes(self, scores: Scores) -> list[str]:
         origins, board = self.source.origins(self.benchmark.name), self.board
         caveats = dict.fromkeys(str(note) for origin in origins for note in origin.task_metadata.get("notes", []))
-        zooms = [words.zoom_text(line, line.zoom) for line in board.standings if line.zoom]
+        zooms = [words.zoom_text(line, line.zoom) for line in board.lines if line.zoom]
         notes = [*words.advice(board), *zooms, *words.cautions(board), *caveats]
         if lost := self._overlays.lost_screenshots:
             notes.append(f"No overlays were drawn on {counted(len(lost), 'screenshot')} not found: {listed(lost, 3)}.")

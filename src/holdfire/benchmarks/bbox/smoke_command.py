@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import click
 
@@ -23,11 +23,8 @@ if TYPE_CHECKING:
 SIMULATED = "baseline/careful"
 FILES = ("summary.json", "results.jsonl", "results.csv", "leaderboard.csv", "leaderboard.md", "report.html")
 
-
-class Check(NamedTuple):
-    name: str
-    passed: bool
-    detail: str
+Check = tuple[str, bool, str]
+"""Its name, whether it passed, and what was seen."""
 
 
 @click.command(cls=ProvidersCommand)
@@ -55,19 +52,19 @@ def smoke(providers: Sequence[str], config: Path | None, flags: Flags) -> None:
         say("The run's folder was temporary. To keep it, add --output-dir.")
     if not asked:
         say("No provider was contacted. To try yours, add --providers ollama, or --providers all.")
-    click.get_current_context().exit(0 if all(check.passed for check in checks) else 1)
+    click.get_current_context().exit(0 if all(ok for _, ok, _ in checks) else 1)
 
 
 def _checker() -> Check:
     gold = Box(0, 0, 10, 10)
     passed = iou(Box(0, 0, 5, 10), gold) == 0.5 and hits(Point(10, 10), gold) and not hits(Point(11, 10), gold)
-    return Check("checker", passed, "a box, a click on the edge and a click outside")
+    return ("checker", passed, "a box, a click on the edge and a click outside")
 
 
 def _dry_run(variants: Sequence["Variant"], folder: Path) -> Check:
     plan = running.dry_run([job_for(variant, {}, folder) for variant in variants], folder)
     requests = sum(work.planned for work in plan.works)
-    return Check("dry run", requests > 0, f"{requests:,} requests planned for the default matrix on the bundled suite")
+    return ("dry run", requests > 0, f"{requests:,} requests planned for the default matrix on the bundled suite")
 
 
 def _one_target(variants: Sequence["Variant"], folder: Path) -> list[Check]:
@@ -86,7 +83,7 @@ def _one_target(variants: Sequence["Variant"], folder: Path) -> list[Check]:
     running.run_jobs(jobs, Output(folder), Engine(timeout=TIMEOUT, max_retries=1), existing="replace")
 
     missing = [name for name in (*FILES, "annotated") if not (folder / name).exists()]
-    checks = [Check("outputs", not missing, f"missing {', '.join(missing)}" if missing else ", ".join(FILES))]
+    checks = [("outputs", not missing, f"missing {', '.join(missing)}" if missing else ", ".join(FILES))]
     calls = Source(folder).rows("bbox")
     rows = {(row.model_id, row.reasoning, row.label, row.options["convention"]): row for row in calls}
     for variant, found in problems.items():
@@ -94,7 +91,7 @@ def _one_target(variants: Sequence["Variant"], folder: Path) -> list[Check]:
         row = None if found else rows.get(key)
         name = f"{variant} (simulated)" if variant.provider == "baseline" else str(variant)
         if row is None:
-            checks.append(Check(name, False, " ".join(found) or "no request was sent"))
+            checks.append((name, False, " ".join(found) or "no request was sent"))
         else:
-            checks.append(Check(name, row.outcome != "error", f"{row.outcome}: {row.error or row.why}"))
+            checks.append((name, row.outcome != "error", f"{row.outcome}: {row.error or row.why}"))
     return checks

@@ -2,7 +2,7 @@
 
 import shlex
 
-from holdfire.benchmarks.bbox.leaderboard import Advice, Gap, Leaderboard, Standing, Zoom
+from holdfire.benchmarks.bbox.leaderboard import Advice, Gap, Leaderboard, Line, Zoom
 from holdfire.reports.page.text import (
     counted,
     difference_text,
@@ -15,7 +15,7 @@ from holdfire.reports.page.text import (
 from holdfire.stats.intervals import ALPHA, Rate
 
 
-def name_of(line: Standing) -> str:
+def name_of(line: Line) -> str:
     return model_name(line.name, line.simulated)
 
 
@@ -25,9 +25,9 @@ def share_text(rate: Rate) -> str:
 
 
 def headline(board: Leaderboard) -> list[str]:
-    if not board.standings:
+    if not board.lines:
         return ["No calls were recorded."]
-    best, hits = board.standings[0], board.standings[0].score.hits
+    best, hits = board.lines[0], board.lines[0].score.hits
     if hits.value is None:
         return ["No call was answered, so there is no hit rate."]
     failures = failures_text(best.score.outcomes)
@@ -74,10 +74,10 @@ def gap_text(gap: Gap | None) -> str:
 
 
 def advice(board: Leaderboard) -> list[str]:
-    return [_advice(line, line.advice) for line in board.standings if line.advice]
+    return [_advice(line, line.advice) for line in board.lines if line.advice]
 
 
-def _advice(line: Standing, found: Advice) -> str:
+def _advice(line: Line, found: Advice) -> str:
     readings = " or ".join(f"{name} ({hits.count:,} hits)" for name, hits in found.hits.items())
     opening = (
         f"{name_of(line)} seems to answer in another convention. Its {counted(line.calls, 'reply', 'replies')} have "
@@ -91,7 +91,7 @@ def _advice(line: Standing, found: Advice) -> str:
     return f"{opening} To read them so for free: {command}"
 
 
-def zoom_text(line: Standing, zoom: Zoom) -> str:
+def zoom_text(line: Line, zoom: Zoom) -> str:
     verdict = "" if zoom.gain.p < ALPHA else ", which can't be told from none"
     return (
         f"{name_of(line)}: zoom took the hit rate from {percent(zoom.first.value, 1)} in the first pass to "
@@ -103,14 +103,14 @@ def zoom_text(line: Standing, zoom: Zoom) -> str:
 
 def cautions(board: Leaderboard) -> list[str]:
     """Whatever makes a line mean less than it seems to."""
-    found = ((_failures(line), _coverage(line, board.targets), _reading(line)) for line in board.standings)
+    found = ((_failures(line), _coverage(line, board.targets), _reading(line)) for line in board.lines)
     notes = [note for its in found for note in its if note]
     if len(board.suites) > 1:
         notes.append(f"This run pools {len(board.suites)} suites: {listed(board.suites)}.")
     return notes
 
 
-def _reading(line: Standing) -> str:
+def _reading(line: Line) -> str:
     asked = line.variant.settings.get("convention")
     if "+" in line.convention:
         return f"{name_of(line)} pools replies that were read in different conventions. Rescore them all in one."
@@ -120,7 +120,7 @@ def _reading(line: Standing) -> str:
     return f"{name_of(line)} was run in {asked}, and its replies were then read as {line.convention}.{crops}"
 
 
-def _failures(line: Standing) -> str:
+def _failures(line: Line) -> str:
     failures = failures_text(line.score.outcomes)
     if not line.answered.n:
         return f"{name_of(line)} answered no call ({failures}), and has no hit rate."
@@ -132,7 +132,7 @@ def _failures(line: Standing) -> str:
     )
 
 
-def _coverage(line: Standing, targets: int) -> str:
+def _coverage(line: Line, targets: int) -> str:
     if line.targets >= targets:
         return ""
     return (
