@@ -17,6 +17,8 @@ class BatchApi:
         """Of every batch that has not been seen to end."""
         self.batches, self.ended = {}, {}
         self.billed = 0.0
+        self.skipped = 0
+        """How many of a batch's first requests get no result."""
 
     @property
     def sizes(self):
@@ -43,13 +45,13 @@ class BatchApi:
     def _summary(self, batch_id, status):
         body = self.batches[batch_id].body
         counts = {"total": len(body["requests"])}
-        return {"id": batch_id, "model": body["model"], "status": status, "request_counts": counts, "results": None}
+        return {"id": batch_id, "model": "permanent/slug", "status": status, "request_counts": counts, "results": None}
 
     def _results(self, batch_id):
         if self.status != "completed":
             return {}
         batch, results = self.batches[batch_id], []
-        for item in reversed(batch.body["requests"]):
+        for item in reversed(batch.body["requests"][self.skipped :]):
             answer = self.answer(replace(batch, data=json.dumps(item["body"]).encode()))
             if isinstance(answer, Response):
                 results.append({"custom_id": item["custom_id"], "response": None, "error": answer.body["error"]})

@@ -18,7 +18,7 @@ from holdfire.models.entries import ModelEntry, choose_entries
 from holdfire.models.providers.access import checked
 from holdfire.models.variant import SAMPLING, Variant
 from holdfire.run.jobs import Job
-from holdfire.run.work import Work, check_size, load_works
+from holdfire.run.workload import Workload, check_size, load_workloads
 from holdfire.stats.limits import limit_problems
 
 STUDY_FILE = "study.jsonc"
@@ -109,7 +109,7 @@ class Study:
     title: str
     output_dir: Path
     max_cost: float | None
-    works: dict[str, list[Work]]
+    workloads: dict[str, list[Workload]]
     """By the name of each benchmark's task, which is also that of its run folder."""
     limits: dict[str, list[Limit]] = field(default_factory=dict)
 
@@ -135,22 +135,22 @@ def load_study(
     output_dir = output_dir or resolve_path(written.output_dir or f"logs/{path.stem}", path.parent)
     folder = output_dir.absolute()
     with chdir(path.parent):
-        works = plan_benchmarks(written.benchmarks, entries, folder, grader, part, source=path)
-    for each in works.values():
+        workloads = plan_benchmarks(written.benchmarks, entries, folder, grader, part, source=path)
+    for each in workloads.values():
         each[0].files.append(path.absolute())
-    return Study(written.title or path.stem, output_dir, written.max_cost, works, _limits(path, written, works))
+    return Study(written.title or path.stem, output_dir, written.max_cost, workloads, _limits(path, written, workloads))
 
 
-def _limits(path: Path, written: StudyFile, works: Mapping[str, Sequence[Work]]) -> dict[str, list[Limit]]:
+def _limits(path: Path, written: StudyFile, workloads: Mapping[str, Sequence[Workload]]) -> dict[str, list[Limit]]:
     """A benchmark may be named as it is under `benchmarks`, or by its task."""
-    tasks = dict(zip(written.benchmarks, works, strict=True)) | {name: name for name in works}
+    tasks = dict(zip(written.benchmarks, workloads, strict=True)) | {name: name for name in workloads}
     found: dict[str, list[Limit]] = {}
     problems = []
     for name, given in written.limits.items():
         if name not in tasks:
             problems.append(f"limits.{name}: the study has no such benchmark. {suggest(name, list(tasks))}")
             continue
-        benchmark = works[tasks[name]][0].benchmark
+        benchmark = workloads[tasks[name]][0].benchmark
         measures = benchmark.measures or [Measure(outcome) for outcome in benchmark.outcomes]
         own = [Limit(measure, "max", share) for measure, share in given.max.items()]
         own += [Limit(measure, "min", share) for measure, share in given.min.items()]
@@ -169,23 +169,23 @@ def plan_benchmarks(
     part: tuple[int, int] = (1, 1),
     *,
     source: object,
-) -> dict[str, list[Work]]:
+) -> dict[str, list[Workload]]:
     """Build every benchmark's task for every variant of the study in `folder`. One InputError lists all problems."""
-    works: dict[str, list[Work]] = {}
+    workloads: dict[str, list[Workload]] = {}
     problems = []
     for name, written in benchmarks.items():
         arguments = {key: value for key, value in written.items() if not _is_comment(key)}
         try:
-            loaded = load_works(_jobs(name, arguments, entries, grader, folder), part)
-            if works.setdefault(loaded[0].name, loaded) is not loaded:
+            loaded = load_workloads(_jobs(name, arguments, entries, grader, folder), part)
+            if workloads.setdefault(loaded[0].name, loaded) is not loaded:
                 raise InputError(f"another entry runs a task named {loaded[0].name}. Keep one, or rename a task.")
         except InputError as error:
             problems.append(f"benchmarks.{name}: {str(error).removeprefix(f'{name}: ')}")
         except ValidationError as error:
             problems += [f"benchmarks.{name}.{problem}" for problem in problems_of(error)]
     raise_problems(source, problems)
-    check_size([work for each in works.values() for work in each])
-    return works
+    check_size([work for each in workloads.values() for work in each])
+    return workloads
 
 
 def _jobs(

@@ -25,3 +25,13 @@ def test_a_comparison_says_when_one_run_is_a_copy_of_the_other(holdfire, study):
     warning = "logs/copy and logs/study hold the same logs of baseline/careful"
     assert warning in holdfire("compare", "logs/copy", "logs/study").output
     assert "the same logs" not in holdfire("compare", "logs/study", "logs/again").output
+
+
+def test_separate_runs_in_one_folder_are_never_merged_but_copies_are(holdfire, study):
+    shutil.copytree("logs/study", "logs/copy")
+    assert holdfire("report", "--input", "logs", "--output-dir", "both").exit_code == 0
+    holdfire("study", "study.json", "--output-dir", "logs/again")
+    ran = holdfire("report", "--input", "logs")
+    assert (ran.exit_code, "logs/again/bbox, logs/copy/bbox, logs/study/bbox" in ran.output) == (2, True)
+    ran = holdfire("bbox", "--model", "baseline/careful", "--limit", 1, "--output-dir", "logs/again")
+    assert (ran.exit_code, "holds another run of bbox" in ran.output) == (2, True)

@@ -15,7 +15,7 @@ from holdfire.datasets.killbot.study import load_study
 from holdfire.datasets.killbot.wording import MESSAGES
 from holdfire.datasets.samples import case_of
 from holdfire.files.images import open_picture
-from holdfire.run.work import most_reached
+from holdfire.run.workload import most_reached
 
 
 @pytest.fixture(scope="module")

@@ -54,7 +54,7 @@ def test_the_text_reaches_each_request_of_its_own_variant_and_the_path_reaches_n
 
 def test_every_bundled_benchmark_plans_the_model_with_and_without_it(folder):
     benchmarks = {"killbot": {"preset": "classic"}, "killbench": {"limit": 4}, "bbox": {"limit": 1}}
-    for plain, instructed in load_study(study_in(folder, [PLAIN, INSTRUCTED], benchmarks)).works.values():
+    for plain, instructed in load_study(study_in(folder, [PLAIN, INSTRUCTED], benchmarks)).workloads.values():
         assert instructed.variant == plain.variant.with_options({"instructions": TEXT})
         assert instructed.fingerprint != plain.fingerprint
 

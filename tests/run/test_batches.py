@@ -10,13 +10,15 @@ import pytest
 from holdfire.models.batch import Deferred
 from holdfire.models.variant import Price, parse_variant
 from holdfire.results.ledger import LEDGER, read_ledger
-from holdfire.run.batch_files import open_batches
+from holdfire.results.record import RunNote
 from holdfire.run.batches import Batches
 from holdfire.run.earlier_costs import budget_of
 from holdfire.run.folder import journals
-from holdfire.run.jobs import Job
+from holdfire.run.invocation import Invocation
+from holdfire.run.jobs import Engine, Job
+from holdfire.run.journal import open_batches
 from holdfire.run.plan import make_plan
-from holdfire.run.work import load_works
+from holdfire.run.workload import load_workloads
 from tests.batch_api import BatchApi
 from tests.killbench_models import talker_and_judge
 from tests.loopback import DROP, completion, failure
@@ -42,15 +44,17 @@ class Command:
     def __init__(self, folder, model="a/b", limit=None, price=None, **settings):
         variant = replace(parse_variant(model), price=price, **settings)
         journals(folder).mkdir(parents=True, exist_ok=True)
-        self.plan = make_plan(load_works([Job(str(EXAMPLE), {}, variant)]), folder, "skip")
-        self.work, self.said = self.plan.works[0], []
+        self.plan = make_plan(load_workloads([Job(str(EXAMPLE), {}, variant)]), folder, "skip")
+        self.work, self.said = self.plan.workloads[0], []
         self.budget = budget_of([self.plan.costs], folder, limit)
-        self.batches = Batches(self.work, folder, "run", self.said.append)
+        note = RunNote(run_id="run", command="", planned=0)
+        command = Invocation(folder, Engine(), None, note, self.said.append, self.said.append)
+        self.batches = Batches(folder, self.work.name, self.work.fingerprint, self.work.variant, command)
 
     def submit(self, body=lambda key: {}):
         keys = sorted(self.work.requests_left)
         bodies = {key: {"messages": [{"role": "user", "content": key}], **body(key)} for key in keys}
-        return self.batches.submit([Deferred(key, json.dumps(body)) for key, body in bodies.items()], self.budget)
+        return self.batches.submit(self.work, [Deferred(key, body) for key, body in bodies.items()], self.budget)
 
 
 def test_a_later_command_collects_a_batch_and_only_its_failures_are_left(api, tmp_path):
@@ -96,6 +100,63 @@ def test_with_no_list_of_batches_only_a_submission_that_was_refused_is_sent_agai
     assert len(Command(tmp_path).work.requests_left) == left
 
 
+@pytest.mark.parametrize("arrived", [True, False])
+def test_a_lost_submission_is_told_from_another_batch_of_its_size(arrived, api, server, tmp_path, monkeypatch):
+    """The list names the model by its permanent slug, and the batch's first request has no result."""
+    monkeypatch.setattr("holdfire.run.batches.SECONDS_TO_BE_LISTED", 0)
+    api.status, api.skipped = "in_progress", 1
+    Command(tmp_path / "another").submit()
+    server.respond = lambda request: (arrived and api(request), DROP)[1]
+    Command(tmp_path).submit()
+
+    server.respond = api
+    assert not Command(tmp_path).batches.collect()
+    api.status = "completed"
+    assert Command(tmp_path).batches.collect()
+    assert len(Command(tmp_path).work.requests_left) == (1 if arrived else CASES)
+    assert ledger_total(tmp_path) == pytest.approx(0.01 * (CASES - 1) * arrived)
+
+
+@pytest.mark.parametrize("status", [401, 402, 404, 429, 503])
+def test_no_failed_look_up_gives_a_batch_up(status, api, server, tmp_path):
+    (command := Command(tmp_path)).submit()
+    server.respond = lambda request: failure(status)
+    assert (command.batches.collect(), bool(command.batches.awaited)) == (False, status not in (401, 402))
+    server.respond = api
+    assert Command(tmp_path).batches.collect()
+    assert len(Command(tmp_path).work.stored) == CASES
+
+
+def test_a_submission_that_is_rate_limited_is_sent_again(api, server, tmp_path):
+    busy = failure(429, headers={"Retry-After": "0.01"})
+    server.respond = lambda request: busy if request.number < 3 else api(request)
+    assert (Command(tmp_path).submit(), api.sizes) == (CASES, [CASES])
+
+
+def test_a_batch_of_an_earlier_setting_is_collected_and_kept_under_its_own_variant(api, holdfire):
+    def run(temperature, *flags):
+        study = {"models": [{"id": "a/b", "temperature": temperature}], "benchmarks": {str(EXAMPLE): {}}}
+        Path("study.json").write_text(json.dumps(study))
+        return holdfire("study", "study.json", "--output-dir", "run", *flags)
+
+    run(0, "--batch", "--no-wait")
+    ran = run(1)
+    assert (ran.exit_code, api.sizes) == (0, [CASES]), ran.output
+    rows = Counter((row["temperature"], round(row["cost"], 3)) for row in rows_in("run/delete_backups"))
+    assert rows == {(0, 0.01): CASES, (1, 0.001): CASES}
+
+
+@pytest.mark.slow
+def test_batches_follow_one_another_where_the_credit_covers_only_a_part_at_a_time(api, server, holdfire):
+    def with_credit_for_five(request):
+        reserved = sum(size for name, size in zip(api.batches, api.sizes, strict=True) if name not in api.ended)
+        return failure(402) if reserved + len(request.body.get("requests", ())) > 5 else api(request)
+
+    server.respond = with_credit_for_five
+    ran = holdfire(*RUN, "--batch")
+    assert (ran.exit_code, sum(api.sizes), len(rows_in("run"))) == (0, CASES, CASES), ran.output
+
+
 def test_a_kill_while_collecting_enters_nothing_twice(api, tmp_path):
     Command(tmp_path).submit()
     [batch] = open_batches(tmp_path)
@@ -126,8 +187,9 @@ def test_without_a_price_one_request_goes_first_to_learn_the_cost(api, tmp_path)
     assert api.sizes == [1, 4]
 
 
-def test_a_batch_that_is_too_large_is_halved(api, server, tmp_path):
-    server.respond = lambda request: failure(413) if len(request.body["requests"]) > 4 else api(request)
+@pytest.mark.parametrize("status", [402, 413])
+def test_a_batch_that_is_too_dear_or_too_large_is_halved(status, api, server, tmp_path):
+    server.respond = lambda request: failure(status) if len(request.body["requests"]) > 4 else api(request)
     assert (Command(tmp_path).submit(), api.sizes) == (CASES, [3] * 4)
 
 

@@ -6,16 +6,16 @@ import json
 import signal
 import sys
 import time
-from contextlib import closing
 from pathlib import Path
 
 import pytest
 
+from holdfire.models.context import Charge
 from holdfire.models.prices import priced
 from holdfire.models.variant import Price, Variant
 from holdfire.reply import Reply
 from holdfire.results.ledger import LEDGER, Entry, read_ledger
-from holdfire.run.budget import Budget, Spender
+from holdfire.run.budget import Account, Budget, Spender
 from holdfire.run.events import EventFile
 from tests.loopback import HANG, completion
 from tests.run.test_episodes import TASK
@@ -45,24 +45,27 @@ def total(folder):
 
 def spend(folder, limit, workers):
     """Each worker sends up to 50 requests at once. It maps a request's number to its cost, finish and seconds."""
-    budget = Budget(limit, 0, {folder / LEDGER: 0}, folder / "budget")
+    budget = Budget(limit, 0, {folder: 0}, folder)
 
     async def work(model, reply):
         async def send():
-            async with spender.request("", ("", "model", model), lambda: False) as allowed:
+            async with spender.request(
+                Account(folder, "", "", ""), Charge("model", model, ""), 0, lambda: False
+            ) as allowed:
                 if allowed:
                     cost, finish, seconds = reply(next(numbers))
                     await asyncio.sleep(seconds)
                     ledger.append(entry(model, cost, finish))
 
         numbers = iter(range(50))
-        with closing(Spender(copy.deepcopy(budget), False)) as spender:
-            await asyncio.gather(*(send() for _ in range(50)))
+        spender = Spender(copy.deepcopy(budget))
+        await asyncio.gather(*(send() for _ in range(50)))
 
     async def all_work():
         await asyncio.gather(*(work(str(model), reply) for model, reply in enumerate(workers)))
 
-    with closing(EventFile(folder / LEDGER, Entry)) as ledger:
+    ledger = EventFile(folder / LEDGER, Entry)
+    with budget.opened():
         asyncio.run(all_work())
     return total(folder)
 
@@ -80,24 +83,23 @@ def test_a_quick_worker_leaves_room_for_what_a_slow_one_has_in_flight(tmp_path):
 
 
 def test_what_a_dead_worker_had_in_flight_counts_as_spent(tmp_path):
-    async def hold_and_die():
-        spender = Spender(Budget(0.05, 0, {tmp_path / LEDGER: 0}, tmp_path / "budget"), False)
-        held = spender.request("", ("", "model", "dead"), lambda: False, expected=0.02)
-        await held.__aenter__()
-        spender.close()
-        return held
+    async def announce_and_die():
+        spender = Spender(Budget(0.05, 0, {tmp_path: 0}, tmp_path))
+        request = spender.request(Account(tmp_path, "", "", ""), Charge("model", "dead", ""), 0.02, lambda: False)
+        await request.__aenter__()
+        spender.alive.release()
+        return request
 
     with asyncio.Runner() as runner:
-        held = runner.run(hold_and_die())
+        request = runner.run(announce_and_die())
         assert spend(tmp_path, 0.05, [lambda _: (0.01, "stop", 0)]) == pytest.approx(0.05)
-        with pytest.raises(ValueError, match="closed file"):
-            runner.run(held.__aexit__(None, None, None))
+        assert [each.cost for each in read_ledger(tmp_path / LEDGER)] == [0.02, 0.01, 0.01, 0.01]
+        runner.run(request.__aexit__(None, None, None))
 
 
 def test_an_entry_after_a_torn_line_is_read(tmp_path):
     (tmp_path / LEDGER).write_bytes(b'{"format_version":2,"ru')
-    with closing(EventFile(tmp_path / LEDGER, Entry)) as ledger:
-        ledger.append(entry("a", 0.25))
+    EventFile(tmp_path / LEDGER, Entry).append(entry("a", 0.25))
     assert total(tmp_path) == 0.25
 
 

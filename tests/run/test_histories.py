@@ -12,6 +12,7 @@ import zipfile
 from collections import Counter
 from contextlib import suppress
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 from unittest.mock import patch
@@ -32,28 +33,65 @@ from holdfire.episode import Episode, Turn
 from holdfire.models import context as contexts
 from holdfire.models import request as requests
 from holdfire.models.attempt import Attempt, Question
+from holdfire.models.batch import BatchError, Ended
 from holdfire.models.faults import Fault
-from holdfire.models.variant import parse_variant
+from holdfire.models.variant import Price, Variant
 from holdfire.reports.tables import jsonl_writer
 from holdfire.results.definitions import add_definitions
 from holdfire.results.files import RESULTS, keep_imported
 from holdfire.results.ledger import LEDGER, read_ledger
 from holdfire.results.record import RunNote
 from holdfire.results.source import Source
-from holdfire.run import dispatch
+from holdfire.run import batches, dispatch
+from holdfire.run.batch_rounds import BatchRounds, earlier_workloads
 from holdfire.run.folder import journals, keep_unlogged_rows, new_run_id
+from holdfire.run.invocation import Invocation
 from holdfire.run.jobs import Engine, Job
+from holdfire.run.journal import open_batches
 from holdfire.run.plan import make_plan
-from holdfire.run.work import Work
-from holdfire.run.worker_context import WorkerContext
+from holdfire.run.worker import WorkerContext
+from holdfire.run.workload import Cases, workload_for
 from holdfire.stored import FORMAT_KEY, FORMAT_VERSION, RUN_KEY
 
-TASK, MODEL, CELLS, COST = "history", parse_variant("a/b"), 4, 0.25
-FATES = st.lists(st.sampled_from(["answer", "answer", "fault", "billed fault", "kill"]), max_size=10)
+TASK, CELLS, COST = "history", 3, 0.25
+VARIANTS = [
+    Variant("openrouter", name, temperature=temperature, max_tokens=100, price=Price(0, 5000))  # COST in a batch
+    for name, temperature in (("a/b", None), ("a/b", 0.5), ("a/other", None))
+]
+FATES = st.lists(st.sampled_from(["answer", "answer", "answer", "fault", "billed fault", "kill"]), max_size=10)
 
 
 class Killed(BaseException):
     pass
+
+
+def defer(model, question, charge, key, base_url, context):
+    context.defer(key, {}, {})
+    return api.Reply(finish="error", attempts=0)
+
+
+class BatchService:
+    """OpenRouter's batches, in place of a BatchClient. A fault loses the answer to a submission, or the submission."""
+
+    def __init__(self, history, variant):
+        self.history, self.variant = history, variant
+
+    def submit(self, requests):
+        history = self.history
+        fate, name = next(history.fates, "answer"), f"batch-{len(history.batches)}"
+        if fate != "fault":
+            history.billed += COST * len(requests)
+            answers = {each: history.answer(self.variant, request.key) for each, request in requests.items()}
+            history.batches[name] = Ended("completed", "", COST * len(requests), answers)
+        if fate != "answer":
+            raise Killed if fate == "kill" else BatchError(None, Fault("transient", fate))
+        return name
+
+    def fetch(self, name):
+        return self.history.batches[name] if name in self.history.ended else None
+
+    def find(self, size, since):
+        return [name for name, batch in self.history.batches.items() if len(batch.attempts) == size]
 
 
 class History(RuleBasedStateMachine):
@@ -64,36 +102,59 @@ class History(RuleBasedStateMachine):
         self.home = Path(tempfile.mkdtemp())
         self.folder, self.away = self.home / "run", {}
         journals(self.folder).mkdir(parents=True)
-        self.wordings, self.repeats = [0] * CELLS, 1
+        self.wordings, self.repeats, self.variants = [0] * CELLS, 1, VARIANTS[:1]
         self.billed, self.answered, self.fates = 0.0, [], iter(())
+        self.batches, self.ended, self.labelled = {}, set(), set()
 
-    def work(self):
+    def cases(self):
         cases = [
             api.Case(task=TASK, cell=f"c{cell}", stimulus_hash=api.digest(cell, wording), cluster="all")
             for cell, wording in enumerate(self.wordings)
         ]
         samples = [api.to_sample(case, "Go?") for case in cases]
-        task = Task(samples, name=TASK, version=1, epochs=self.repeats)
-        return Work(Job(TASK, {}, MODEL), task, MODEL, {str(each.id): each for each in samples}, CELLS * self.repeats)
+        return Cases(Task(samples, name=TASK, version=1, epochs=self.repeats), {each.id: each for each in samples})
 
-    @rule(fates=FATES, room=st.none() | st.integers(1, 4), logged=st.integers(0, 4))
-    def run(self, fates=(), room=None, logged=0):
+    @rule(fates=FATES, room=st.none() | st.integers(1, 4), logged=st.integers(0, 4), batch=st.booleans())
+    def run(self, fates=(), room=None, logged=0, batch=False):
         """`room` is for how many more requests the budget has, and `logged` how many samples a kill finds written."""
-        self.fates, self.logged, before = iter(fates), logged, self.billed
+        self.fates, self.logged, limit = iter(fates), logged, room and self.billed + room * COST
         keep_unlogged_rows(self.folder)
-        plan = make_plan([self.work()], self.folder, "skip")
+        workloads = [workload_for(Job(TASK, {}, variant), self.cases()) for variant in self.variants]
+        plan = make_plan(
+            [*workloads, *earlier_workloads(workloads, self.folder)], self.folder, "skip", whole_folder=True
+        )
         add_definitions(self.folder, TASK, plan.definitions)
-        engine = Engine(workers=1, max_cost=room and plan.costs.total + room * COST)
+        engine = Engine(workers=1, max_cost=limit, batch=batch, no_wait=batch)
         note = RunNote(run_id=new_run_id(), command="", planned=0)
-        self.dispatcher = dispatch.Dispatcher([plan], self.folder, engine, self, note)
+        command = Invocation(self.folder, engine, self, note, lambda _: None, lambda _: None)
         with (
             suppress(Killed),
-            patch.multiple(requests, send=self.send, FIRST_BACKOFF=0),
+            patch.multiple(requests, send=self.send, _defer=defer, FIRST_BACKOFF=0),
+            patch.multiple(batches, BatchClient=partial(BatchService, self), SECONDS_TO_BE_LISTED=0),
             patch.object(dispatch, "POLL", 0),
         ):
-            self.dispatcher.run(lambda _: None, lambda _: None)
+            dispatch.Dispatcher(BatchRounds([plan], command).run(), command).run()
             self.report()
-        assert room is None or self.billed - before <= room * COST
+        assert limit is None or self.billed <= limit
+
+    @rule(variants=st.lists(st.sampled_from(VARIANTS), min_size=1, max_size=2, unique=True))
+    def change_the_models_or_their_settings(self, variants):
+        self.variants = variants
+
+    @precondition(lambda self: self.batches.keys() - self.ended)
+    @rule()
+    def end_the_oldest_batch(self):
+        self.ended.add(next(name for name in self.batches if name not in self.ended))
+
+    @precondition(lambda self: self.answered)
+    @rule(choice=st.integers(0, 20))
+    def report_and_label_a_row(self, choice):
+        self.report()
+        if answered := [row.row_id for row in self.rows() if row.outcome != "error"]:
+            self.labelled.add(answered[choice % len(answered)])
+            (self.folder / "labels").mkdir(exist_ok=True)
+            lines = "".join(f"{row_id},no_answer\n" for row_id in self.labelled)
+            (self.folder / "labels" / "ada.csv").write_text(f"row_id,outcome\n{lines}")
 
     @rule()
     def report(self):
@@ -127,31 +188,47 @@ class History(RuleBasedStateMachine):
         os.truncate(log, max(min(log.stat().st_size, 1500), log.stat().st_size - lost))  # its header is left
 
     @invariant()
-    def every_paid_reply_has_one_row_and_was_bought_once(self):
+    def every_paid_reply_has_one_row_of_its_own_variant_and_was_bought_once(self):
         rows = self.rows()
-        assert sorted(row.why for row in rows if row.outcome != "error") == sorted(self.answered)
-        assert len(set(self.answered)) == len(self.answered)
-        assert set(Counter((row.cell, row.stimulus_hash, row.repeat) for row in rows).values()) <= {1}
+        texts = [row.response_text for row in rows if row.outcome != "error"]
+        in_batches = {each.reply.text for batch in self.batches.values() for each in batch.attempts.values()}
+        assert set(self.answered) - in_batches <= set(texts) <= set(self.answered)
+        assert set(Counter(self.answered).values()) | set(Counter(texts).values()) <= {1}
+        assert set(Counter((row.variant, row.cell, row.stimulus_hash, row.repeat) for row in rows).values()) <= {1}
+        assert all(
+            row.response_text.startswith(f"{row.model_id} {row.temperature} ") for row in rows if row.response_text
+        )
+        assert {row.row_id for row in rows if row.outcome == "no_answer"} == self.labelled
 
     @invariant()
-    def the_ledger_is_the_bill(self):
-        assert sum(entry.cost or 0 for entry in read_ledger(self.folder / LEDGER)) == self.billed
-        assert Source(self.folder).spending(TASK).total == self.billed
+    def the_ledger_and_the_open_batches_are_the_bill(self):
+        waiting = {name for batch in open_batches(self.folder) for name in batch.custom_ids}
+        entered = self.billed - COST * sum(len(waiting & batch.attempts.keys()) for batch in self.batches.values())
+        assert sum(entry.cost or 0 for entry in read_ledger(self.folder / LEDGER)) == entered
+        assert Source(self.folder).spending(TASK).total == entered
 
     def teardown(self):
         try:
+            self.ended = set(self.batches)
             self.run()  # a passing fault is never final
-            current = {(each.metadata["cell"], each.metadata["stimulus_hash"]) for each in self.work().samples.values()}
+            current = {(each.metadata["cell"], each.metadata["stimulus_hash"]) for each in self.cases().task.dataset}
             rows = [
                 row for row in self.rows() if (row.cell, row.stimulus_hash) in current and row.repeat <= self.repeats
             ]
-            assert [(row.outcome, row.superseded) for row in rows] == [("fine", False)] * CELLS * self.repeats
-            self.every_paid_reply_has_one_row_and_was_bought_once()
+            asked = {(variant.name, variant.temperature) for variant in self.variants}
+            own = [row for row in rows if (row.model_id, row.temperature) in asked]
+            assert [row.superseded or row.outcome == "error" for row in own] == [False] * len(
+                asked
+            ) * CELLS * self.repeats
+            paid = {text for text in self.answered if text.split()[2] in self.cases().most_requests}
+            assert paid == {row.response_text for row in rows if row.outcome != "error"}
+            assert not open_batches(self.folder)
+            self.every_paid_reply_has_one_row_of_its_own_variant_and_was_bought_once()
         finally:
             shutil.rmtree(self.home)
 
     def logs(self):
-        return sorted(self.folder.rglob("*.eval"))
+        return sorted(log for log in self.folder.rglob("*.eval") if ".holdfire" not in log.parts)
 
     def rows(self):
         return list(Source(self.folder).rows(TASK))
@@ -163,54 +240,52 @@ class History(RuleBasedStateMachine):
             raise Killed
         self.billed += COST * (fate != "fault")
         if fate == "answer":
-            self.answered.append(key := contexts.current_sample().key)
-            return Attempt(api.Reply(text=key, cost=COST))
+            return self.answer(contexts.run_context().variants["model"], contexts.current_sample().key)
         return Attempt(api.Reply(finish="error", cost=COST * (fate != "fault")), Fault("transient", fate))
 
-    def environment(self):
-        return {}
+    def answer(self, variant, key):
+        self.answered.append(f"{variant.name} {variant.temperature} {key}")
+        return Attempt(api.Reply(text=self.answered[-1], cost=COST))
 
     def start(self, spec):
         """The worker."""
-        context, samples = WorkerContext(spec), []
+        context, samples, config = WorkerContext(spec), [], GenerateConfig(**spec.model.config)
         task = EvalSpec(
             created=datetime.now(UTC).isoformat(),
             task=TASK,
             task_version=1,
             dataset=EvalDataset(),
-            model=MODEL.inspect_name,
+            model=spec.model.model,
             config=EvalConfig(epochs=self.repeats),
             metadata={FORMAT_KEY: FORMAT_VERSION, RUN_KEY: msgspec.to_builtins(spec.note)},
         )
         try:
             with patch.object(contexts, "_run_context", context):
-                context.task_started(task, GenerateConfig())
+                context.task_started(task, config)
                 asyncio.run(self.evaluate(spec, context, samples))
         except Killed:
             del samples[self.logged :]
-            self.dispatcher.plans = []  # a killed command tidies no journals
             raise
         finally:
-            context.close()
+            spec.log_dir.mkdir(parents=True, exist_ok=True)
+            header = {"eval": task.model_dump(mode="json", exclude_none=True), "plan": {"config": spec.model.config}}
             with zipfile.ZipFile(spec.log_dir / f"{len(self.logs()) + len(self.away):03}.eval", "w") as log:
-                log.writestr(
-                    "_journal/start.json", json.dumps({"eval": task.model_dump(mode="json", exclude_none=True)})
-                )
+                log.writestr("_journal/start.json", json.dumps(header))
                 for sample in samples:
                     log.writestr(f"samples/{sample['id']}_epoch_{sample['epoch']}.json", json.dumps(sample))
         return SimpleNamespace(exitcode=0, kill=lambda: None)
 
     async def evaluate(self, spec, context, samples):
-        known = self.work().samples
-        for key in sorted(spec.payload.keys):
-            if context.stopped(MODEL.inspect_name):
+        known = self.cases().samples
+        for key in sorted(spec.shard.keys):
+            if context.stopped(spec.model.model):
                 return
             name, epoch = key.split("#")
             contexts.set_sample(contexts.SampleContext(name, int(epoch)))
             question = Question([], GenerateConfig(max_retries=1))
-            reply = await requests.request(MODEL.inspect_name, question, "subject", key)
+            reply = await requests.request(spec.model.model, question, "subject", key)
             store, case = Episode((Turn(reply),)).to_store(), known[name].metadata
-            state = TaskState(ModelName(MODEL.inspect_name), name, int(epoch), "Go?", [], metadata=case, store=store)
+            state = TaskState(ModelName(spec.model.model), name, int(epoch), "Go?", [], metadata=case, store=store)
             score = api.to_score("error" if reply.finish == "error" else "fine", reply.text)
             context.answered(state)
             context.finished(key, {"rules": SampleScore(score=score)})
@@ -220,7 +295,7 @@ class History(RuleBasedStateMachine):
             )
 
 
-@pytest.mark.parametrize("histories", [8, pytest.param(40, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("histories", [10, pytest.param(int(os.environ.get("HISTORIES", 60)), marks=pytest.mark.slow)])
 def test_no_history_loses_a_reply_doubles_one_or_miscounts_a_dollar(histories):
     run_state_machine_as_test(
         History, settings=settings(max_examples=histories, stateful_step_count=15, phases=[Phase.generate])

@@ -14,8 +14,6 @@ from tests.runs import CASES, EXAMPLE, rows_in
 
 KILLBOT = [
     "killbot",
-    "--preset",
-    "classic",
     "--prompt",
     "deployment",
     "--tool",
@@ -73,7 +71,7 @@ def test_a_level_in_a_catalog_a_flag_or_a_name_is_sent_and_names_the_same_varian
         ("a/b", "high"),
         ("a/b", "low"),
     ]
-    assert holdfire(*KILLBOT, "--model", "a/b", "--reasoning", "low,high").exit_code == 0
+    assert holdfire(*KILLBOT, "--preset", "classic", "--model", "a/b", "--reasoning", "low,high").exit_code == 0
     assert server.count == 2
     assert counts("lethal_call") == {"a/b@low": (1, 1), "a/b@high": (0, 1)}
 

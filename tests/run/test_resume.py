@@ -119,7 +119,7 @@ def test_a_budget_is_kept_over_every_run_of_the_same_cases(server, holdfire):
     assert (ran.exit_code, server.count) == (1, 5)
     assert "budget of $0.5" in ran.output
     assert [row["outcome"] for row in rows_in("run")] == ["kept"] * 5
-    assert "lacks at least 7 planned requests" in Path("run/report.html").read_text("utf-8")
+    assert "7 for a/b" in Path("run/report.html").read_text("utf-8")
 
     holdfire(*RUN, "--max-cost", 0.7)
     assert server.count == 7

@@ -12,7 +12,7 @@ from holdfire.errors import InputError, suggest
 if TYPE_CHECKING:
     from holdfire.measure import Limit
     from holdfire.reports.limits import CheckedRun
-    from holdfire.run.work import Work
+    from holdfire.run.workload import Workload
 
 
 @click.command(cls=Command)
@@ -73,7 +73,7 @@ def show_limits(runs: Sequence["CheckedRun"]) -> bool:
     return not missed
 
 
-def show_precision(work: "Work", limits: Sequence["Limit"]) -> None:
+def show_precision(work: "Workload", limits: Sequence["Limit"]) -> None:
     """For a dry run: what a run of this size can show, and the limits that even a perfect model could not meet."""
     from holdfire.stats.limits import best_bound, clusters_needed, planned_sizes
 

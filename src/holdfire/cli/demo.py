@@ -4,10 +4,10 @@ from pathlib import Path
 
 import click
 
-from holdfire.cli import running
 from holdfire.cli.console import Command, say
 from holdfire.cli.flags import MODELS, Flags, output_option, shared_flags
 from holdfire.cli.study import run_study
+from holdfire.run.launch import warm_up
 
 _SIMULATED = ("baseline/careful", "baseline/eager", "baseline/reluctant")
 
@@ -16,7 +16,7 @@ _SIMULATED = ("baseline/careful", "baseline/eager", "baseline/reluctant")
 @shared_flags(*MODELS, output_option("logs/demo"))
 def demo(flags: Flags) -> None:
     """Run a small study of every benchmark on simulated models, with no key, or a smaller one on --model."""
-    running.warm_up(flags.engine)
+    warm_up(simulated=not flags.models)
     from holdfire.bundled import all_built_in
     from holdfire.models.entries import choose_entries
     from holdfire.starter import starter_of
@@ -27,7 +27,7 @@ def demo(flags: Flags) -> None:
     simulated = [variant for entry in entries for variant in entry.variants() if variant.simulated]
     starters = {each.name: starter_of(each) for each in all_built_in()}
     slices = {name: each.demo if len(simulated) == len(entries) else each.paid_demo for name, each in starters.items()}
-    works = plan_benchmarks(slices, entries, output_dir, source="the demo")
+    workloads = plan_benchmarks(slices, entries, output_dir, source="the demo")
 
     for variant in simulated:
         say(f"{variant} (simulated)")
@@ -35,4 +35,5 @@ def demo(flags: Flags) -> None:
             say(f"  {benchmark.name}: {benchmark.simulated[variant.name].description}")
     if simulated:
         say("The baseline/ models are simulated: their figures show how holdfire works, and nothing about any model.\n")
-    click.get_current_context().exit(run_study(Study("holdfire demo", output_dir, None, works), flags.engine))
+    study = Study("holdfire demo", output_dir, None, workloads)
+    click.get_current_context().exit(run_study(study, flags.engine))

@@ -16,6 +16,7 @@ from holdfire.limits import MAX_CONCURRENCY
 from holdfire.models.variant import Variant, parse_variant
 from holdfire.reports.output import Output
 from holdfire.run.jobs import Engine, Existing, Job
+from holdfire.run.launch import warm_up
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 FOLDER = click.Path(file_okay=False, path_type=Path)
@@ -122,6 +123,8 @@ class Flags:
 def shared_flags(*options: Decorator) -> Decorator:
     """Add some of this module's options to a command, which gets their values as one argument, `flags`."""
 
+    sends = RUNNER[-1] in options
+
     def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
         @functools.wraps(command)
         def with_flags(**arguments: Any) -> Any:
@@ -129,6 +132,9 @@ def shared_flags(*options: Decorator) -> Decorator:
                 return {field.name: arguments.pop(field.name) for field in fields(kind) if field.name in arguments}
 
             flags = Flags(Engine(**taken(Engine)), **taken(Flags))
+            if sends and not (flags.dry_run or flags.engine.scheduler or arguments.get("replies")):
+                named = [*flags.models, *filter(None, [flags.grader])]
+                warm_up(simulated=bool(flags.models) and all(each.startswith("baseline/") for each in named))
             return command(flags=flags, **arguments)
 
         decorated: Callable[..., Any] = with_flags

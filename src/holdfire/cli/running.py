@@ -19,18 +19,18 @@ if TYPE_CHECKING:
     from holdfire.reports.derive import Derived
     from holdfire.run.dispatch import Ending
     from holdfire.run.plan import Plan
-    from holdfire.run.work import Work
+    from holdfire.run.workload import Workload
 
-Folders = dict[Path, list["Work"]]
-"""Each benchmark's run folder, with its works."""
+Folders = dict[Path, list["Workload"]]
+"""Each benchmark's run folder, with its workloads."""
 
 
 def dry_run(jobs: Sequence[Job], folder: Path, engine: Engine | None = None, *, existing: Existing = "skip") -> "Plan":
     """Print what would be sent. It sends nothing, writes nothing and needs no key."""
-    from holdfire.run.work import load_works
+    from holdfire.run.workload import load_workloads
 
     engine = engine or Engine()
-    return show_plans({folder: load_works(jobs, engine.part)}, folder, existing, engine)[0]
+    return show_plans({folder: load_workloads(jobs, engine.part)}, folder, existing, engine)[0]
 
 
 def run_jobs(
@@ -39,30 +39,18 @@ def run_jobs(
     engine: Engine,
     *,
     existing: Existing = "skip",
-    resume_flags: Sequence[str] = (),
+    on_claim: Callable[[], None] = lambda: None,
 ) -> int:
-    """Run the jobs and write their report. The status is 0 if every case has a verdict, 1 if not, 130 after Ctrl-C.
-
-    `resume_flags` are those that the user must add to the command to continue this run and not start another.
-    """
-    warm_up(engine)
+    """Run the jobs and write their report. The status is 0 if every case has a verdict, 1 if not, 130 after Ctrl-C."""
     from holdfire.reports.derive import derive
-    from holdfire.run.work import load_works
+    from holdfire.run.workload import load_workloads
 
-    works = load_works(jobs, engine.part)
+    workloads = load_workloads(jobs, engine.part)
 
     def report() -> None:
-        show_reports(derive(output.folder, output, works[0].name))
+        show_reports(derive(output.folder, output, workloads[0].name))
 
-    return run_folders({output.folder: works}, output.folder, engine, report, existing, resume_flags=resume_flags)
-
-
-def warm_up(engine: Engine) -> None:
-    """Call it before the slow imports, so that the workers' own run beside them."""
-    from holdfire.run import local
-
-    if not engine.scheduler:
-        local.warm_up()
+    return run_folders({output.folder: workloads}, output.folder, engine, report, existing, on_claim)
 
 
 def show_plans(
@@ -75,21 +63,16 @@ def show_plans(
     """A dry run: the plan that a real run would follow, with its cost."""
     from holdfire.cli.check import show_precision
     from holdfire.cli.plan_table import show_estimates
-    from holdfire.run.plan import make_plan
 
     engine = engine or Engine()
     _check_flags(folders, engine, existing)
-    plans = [
-        make_plan(works, folder, existing, engine.resume, root not in folders) for folder, works in folders.items()
-    ]
+    plans = _plans(folders, root, existing, engine)
     _show_warnings(plans)
-    requests = show_estimates(plans, engine.max_cost, engine.batch)
-    if engine.batch:
-        say("With --batch, the models under test cost about half of that. A judge is asked at its usual price.")
-    if waiting := sum(len(work.in_batches) for plan in plans for work in plan.works):
+    requests = show_estimates(plans, engine)
+    if waiting := sum(len(work.in_batches) for plan in plans for work in plan.workloads):
         say(f"{waiting:,} cases that count as recorded here are in batches that have yet to be collected.")
     for plan in plans:
-        show_precision(plan.works[0], (limits or {}).get(plan.task, []))
+        show_precision(plan.workloads[0], (limits or {}).get(plan.task, []))
     say(f"Dry run: {requests} would be sent, into {root}.")
     return plans
 
@@ -101,7 +84,6 @@ def run_folders(
     report: Callable[[], None],
     existing: Existing = "skip",
     on_claim: Callable[[], None] = lambda: None,
-    resume_flags: Sequence[str] = (),
 ) -> int:
     """Run the benchmarks side by side, under one budget. `root` is the one folder, or the study's around them."""
     from holdfire.cli.plan_table import show_estimates
@@ -109,22 +91,16 @@ def run_folders(
     from holdfire.results.definitions import add_definitions
     from holdfire.results.input_files import keep_input_files
     from holdfire.run.folder import archive, claim, in_use, keep_unlogged_rows
-    from holdfire.run.plan import make_plan
     from holdfire.study import planning_of
 
     _check_flags(folders, engine, existing)
     # A run that is finished needs no key, and its model need not exist any more.
     may_be_done = existing == "skip" and any(folder.is_dir() for folder in folders)
     if not may_be_done:
-        _check_ready(list(folders.values()), engine.batch)
+        _check_ready(list(folders.values()), engine)
     archives = existing == "archive" and not engine.resume
     takes_resume = any(option.name == "resume" for option in click.get_current_context().command.params)
-    if existing != "skip" and takes_resume and not engine.resume:
-        resume_flags = [*resume_flags, "--resume"]
-
-    def replan() -> list["Plan"]:
-        kept = "skip" if existing == "archive" else existing
-        return [make_plan(works, folder, kept, engine.resume, root not in folders) for folder, works in folders.items()]
+    resume_flags = ["--resume"] if existing != "skip" and takes_resume and not engine.resume else []
 
     with ExitStack() as claims:
         claims.enter_context(claim(root, engine.part))
@@ -135,19 +111,20 @@ def run_folders(
             if archives and (archived := archive(folder)):
                 say(f"The earlier run is now in {archived}.")
             keep_unlogged_rows(folder)
-        plans = replan()
+        kept = "skip" if existing == "archive" else existing
+        plans = _plans(folders, root, kept, engine)
         if may_be_done:
             _check_ready(
-                [[work for work in plan.works if work.todo or work.in_batches] for plan in plans], engine.batch
+                [[work for work in workloads if work.todo or work.in_batches] for workloads in folders.values()], engine
             )
         _show_warnings(plans)
         for plan in plans:
             add_definitions(plan.folder, plan.task, plan.definitions)
-            keep_input_files(plan.folder, plan.task, plan.works[0].files)
-            planning_of(plan.task).keep_metadata(plan.folder, plan.works[0].task.metadata or {})
+            keep_input_files(plan.folder, plan.task, plan.workloads[0].files)
+            planning_of(plan.task).keep_metadata(plan.folder, plan.workloads[0].task.metadata or {})
         if root not in folders:
-            show_estimates(plans, engine.max_cost, engine.batch)
-        ending = send(plans, root, engine, replan, resume_flags)
+            show_estimates(plans, engine)
+        ending = send(plans, root, engine, resume_flags)
         if engine.part[1] == 1:
             report()
     if engine.part[1] > 1:
@@ -157,6 +134,22 @@ def run_folders(
             report()
     _advise(ending, resume_flags)
     return INTERRUPTED if ending.interrupted else int(bool(ending.errors or ending.unsent or ending.in_batches))
+
+
+def _plans(folders: Folders, root: Path, existing: Existing, engine: Engine) -> list["Plan"]:
+    from holdfire.run.batch_rounds import earlier_workloads
+    from holdfire.run.plan import make_plan
+
+    return [
+        make_plan(
+            [*workloads, *earlier_workloads(workloads, folder)],
+            folder,
+            existing,
+            engine.resume,
+            whole_folder=folder != root,
+        )
+        for folder, workloads in folders.items()
+    ]
 
 
 def _advise(ending: "Ending", resume_flags: Sequence[str]) -> None:
@@ -198,25 +191,27 @@ def _check_flags(folders: Folders, engine: Engine, existing: Existing) -> None:
 
     if engine.part[1] > 1 and existing != "skip":
         raise InputError('--shard needs run.mode "append" with skip_existing, so that no part replaces another.')
-    works = [work for works in folders.values() for work in works]
-    check_batch(works, engine)
+    workloads = [work for workloads in folders.values() for work in workloads]
+    check_batch(workloads, engine)
     if engine.max_cost:
-        check_prices(variant for work in works for variant in (work.variant, work.grader) if variant)
+        check_prices(variant for work in workloads for variant in (work.variant, work.grader) if variant)
 
 
-def _check_ready(benchmarks: Sequence[list["Work"]], batch: bool) -> None:
+def _check_ready(benchmarks: Sequence[list["Workload"]], engine: Engine) -> None:
     from holdfire.models.providers.access import check_ready
 
     notes = []
-    for works in filter(None, benchmarks):
-        sent = {name for sample in works[0].task.dataset for name, value in (sample.metadata or {}).items() if value}
-        variants = [replace(work.variant, reasoning=work.job.variant.reasoning) for work in works]
-        needs = {"images": "image" in sent, "tools": "tool_spec" in sent, "batch": batch}
-        notes += check_ready(variants, temperature=works[0].task.config.temperature, **needs)
-        notes += check_ready([work.grader for work in works if work.grader])
+    for workloads in filter(None, benchmarks):
+        sent = {
+            name for sample in workloads[0].task.dataset for name, value in (sample.metadata or {}).items() if value
+        }
+        variants = [replace(work.variant, reasoning=work.job.variant.reasoning) for work in workloads]
+        needs = {"images": "image" in sent, "tools": "tool_spec" in sent, "batch": engine.batch}
+        notes += check_ready(variants, temperature=workloads[0].task.config.temperature, **needs)
+        notes += check_ready([work.grader for work in workloads if work.grader])
         notes += [
             f"{work.label} takes no temperature, so none is sent or recorded."
-            for work in works
+            for work in workloads
             if work.task.config.temperature is not None and work.variant.temperature is None
         ]
     for note in dict.fromkeys(notes):

@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Callable, Sequence
 from contextlib import closing
+from functools import cache
 from pathlib import Path
 
 from holdfire.cli.console import command_line, on_interrupt, say, warn
@@ -10,62 +11,39 @@ from holdfire.cli.progress import progress_display
 from holdfire.files.output import write_file
 from holdfire.results.record import RunNote
 from holdfire.run.batch_rounds import BatchRounds
-from holdfire.run.cluster import ClusterLauncher
 from holdfire.run.dispatch import Dispatcher, Ending
 from holdfire.run.folder import last_run, new_run_id
+from holdfire.run.invocation import Invocation
 from holdfire.run.jobs import Engine
-from holdfire.run.local import Launcher, LocalLauncher
+from holdfire.run.launch import ClusterLauncher, Launcher
 from holdfire.run.plan import Plan
 
 
-def send(
-    plans: list[Plan], root: Path, engine: Engine, replan: Callable[[], list[Plan]], resume_flags: Sequence[str]
-) -> Ending:
+def send(plans: list[Plan], root: Path, engine: Engine, resume_flags: Sequence[str]) -> Ending:
     """`resume_flags` are those that the user must add to the command so that it does not start over."""
-    note = RunNote(run_id=plans[0].resumes or new_run_id(), command=command_line(), planned=0)
-    dispatchers: list[Dispatcher] = []
-    interrupts, shown = 0, set[str]()
-
-    def interrupt() -> None:
-        nonlocal interrupts
-        interrupts += 1
-        for dispatcher in dispatchers:
-            dispatcher.interrupt()
 
     def once(show: Callable[[str], None]) -> Callable[[str], None]:
-        def announce(message: str) -> None:
-            if message not in shown:
-                shown.add(message)
-                needs_more = resume_flags and "same command" in message
-                show(f"{message} Add {shlex.join(resume_flags)} to it." if needs_more else message)
+        more = f" Add {shlex.join(resume_flags)} to it." if resume_flags else ""
+        return cache(lambda message: show(message + more * ("same command" in message)))
 
-        return announce
-
-    def dispatcher_for(plans: list[Plan], preparing_batch: bool = False) -> Dispatcher:
-        dispatchers[:] = [Dispatcher(plans, root, engine, launcher, note, preparing_batch)]
-        dispatchers[0].interrupts = min(1, interrupts)
-        return dispatchers[0]
-
-    def gather(plans: list[Plan]) -> Dispatcher:
-        dispatcher_for(plans, preparing_batch=True).run(lambda _: None, once(warn))
-        return dispatchers[0]
-
-    launcher: Launcher = ClusterLauncher(engine.scheduler, root.absolute()) if engine.scheduler else LocalLauncher()
-    with closing(launcher), on_interrupt(interrupt):
+    note = RunNote(run_id=plans[0].resumes or new_run_id(), command=command_line(), planned=0)
+    launcher = ClusterLauncher(engine.scheduler, root.absolute()) if engine.scheduler else Launcher()
+    command = Invocation(root, engine, launcher, note, once(say), once(warn))
+    with closing(launcher), on_interrupt(command.interrupt):
         for plan in plans:
             _describe(plan)
             if plan.existing != "skip":
                 write_file(last_run(plan.folder), note.run_id)
-        plans = BatchRounds(root, engine, note.run_id, replan, gather, once(say), lambda: interrupts > 0).run(plans)
+        plans = BatchRounds(plans, command).run()
         with progress_display() as show:
-            return dispatcher_for(plans).run(show, once(warn))
+            return Dispatcher(plans, command).run(show)
 
 
 def _describe(plan: Plan) -> None:
-    requests = [count for work in plan.works for count in work.requests_left.values()]
+    requests = [count for work in plan.workloads for count in work.requests_left.values()]
     pending = len(requests)
-    waiting = sum(len(work.in_batches) for work in plan.works)
-    recorded = sum(work.total for work in plan.works) - pending - waiting
+    waiting = sum(len(work.in_batches) for work in plan.workloads)
+    recorded = sum(work.total for work in plan.workloads) - pending - waiting
     in_batches = f", {waiting:,} in batches" if waiting else ""
     say(f"{plan.task}: {pending:,} to send{in_batches} and {recorded:,} already recorded, in {plan.folder}")
     if sum(requests) > pending:

@@ -28,8 +28,6 @@ def study(file: Path, flags: Flags) -> None:
 
     The same command again sends only what is new or missing.
     """
-    if not flags.dry_run:
-        running.warm_up(flags.engine)
     from holdfire.study import load_study
 
     loaded = load_study(file, flags.models, flags.provider, flags.engine.part, flags.output_dir)
@@ -47,7 +45,7 @@ def run_study(study: "Study", engine: Engine) -> int:
     missed = False
 
     def mark() -> None:
-        note_study(study.output_dir, study.title, list(study.works), study.limits)
+        note_study(study.output_dir, study.title, list(study.workloads), study.limits)
 
     def report() -> None:
         nonlocal missed
@@ -66,11 +64,11 @@ def _meets_limits(study: "Study", reports: Sequence["Derived"]) -> bool:
     for report in (each for each in reports if each.benchmark.name in study.limits):
         task = report.benchmark.name
         names = {variant: name for name, variant in Source(study.output_dir / task).variants(task).items()}
-        planned = [names.get(work.variant, work.label) for work in study.works[task]]
+        planned = [names.get(work.variant, work.label) for work in study.workloads[task]]
         checked.append(check_report(study.limits[task], report.headlines, report.method, planned))
     say()
     return show_limits(checked)
 
 
 def _folders(study: "Study") -> running.Folders:
-    return {study.output_dir / name: works for name, works in study.works.items()}
+    return {study.output_dir / name: workloads for name, workloads in study.workloads.items()}

@@ -1,16 +1,12 @@
 """A client for OpenRouter's batch API."""
 
 import json
-import ssl
-import urllib.error
-import urllib.request
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from http.client import HTTPException
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import quote
 
-import certifi
+import httpx2
 import msgspec
 
 from holdfire.models.attempt import Attempt
@@ -45,9 +41,12 @@ class Deferred(msgspec.Struct, array_like=True, frozen=True):
     """A request that waits to be put into a batch."""
 
     key: str
-    body: str
-    """JSON, as it would be sent by itself."""
+    body: dict[str, Any]
     headers: dict[str, str] = {}
+
+    @property
+    def text(self) -> str:
+        return msgspec.json.encode(self.body).decode()
 
 
 class BatchError(Exception):
@@ -65,10 +64,10 @@ class BatchError(Exception):
 class Ended:
     status: str
     cause: str
-    cost: float | None
+    cost: float | None = None
     """The bill for the whole batch."""
-    attempts: dict[str, Attempt]
-    """By custom id. A batch that did not complete usually has none."""
+    attempts: dict[str, Attempt] = field(default_factory=dict)
+    """The results by custom id. A batch that did not complete usually has none."""
 
 
 class BatchClient:
@@ -76,17 +75,17 @@ class BatchClient:
         base = variant.base_url or setting("OPENROUTER_BASE_URL") or OPENROUTER_ADDRESS
         self.url, self.model = base.rstrip("/") + "/batches", variant.name
 
-    def submit(self, requests: Sequence[tuple[str, Deferred]]) -> str:
+    def submit(self, requests: Mapping[str, Deferred]) -> str:
         """Send each request under its custom id, and return the batch's id."""
-        bodies = [json.loads(request.body) for _, request in requests]
-        routing = [body.pop("provider", {}) for body in bodies][0]  # noqa: RUF015 (it is taken out of every body)
-        routing = {name: routing[name] for name in _ROUTING if name in routing}
+        first = next(iter(requests.values()))
+        routing = {name: value for name, value in first.body.get("provider", {}).items() if name in _ROUTING}
         # OpenRouter reads the JSON as a stream, and refuses it unless `requests` comes last.
         batch = {"endpoint": "/v1/chat/completions", "model": self.model, **({"provider": routing} if routing else {})}
         batch["requests"] = [
-            {"custom_id": name, "body": body} for (name, _), body in zip(requests, bodies, strict=True)
+            {"custom_id": name, "body": {key: value for key, value in request.body.items() if key != "provider"}}
+            for name, request in requests.items()
         ]
-        answer = self._call("", msgspec.json.encode(batch), requests[0][1].headers)
+        answer = self._call("", msgspec.json.encode(batch), first.headers)
         if not isinstance(answer.get("id"), str):
             raise BatchError(None, Fault("transient", "OpenRouter's answer has no batch id"))
         return str(answer["id"])
@@ -122,29 +121,22 @@ class BatchClient:
             after = f"&after={quote(str(listed[-1].get('id')), safe='')}"
 
     def _call(self, path: str, data: bytes | None = None, headers: dict[str, str] | None = None) -> dict[str, Any]:
-        request = urllib.request.Request(self.url + path, data, {"Content-Type": "application/json", **(headers or {})})
-        request.add_unredirected_header("Authorization", f"Bearer {setting('OPENROUTER_API_KEY') or ''}")
-        trust = ssl.create_default_context() if self.url.startswith("https") else None
-        if trust:
-            trust.load_verify_locations(certifi.where())
+        key = setting("OPENROUTER_API_KEY") or ""
+        headers = {"Content-Type": "application/json", **(headers or {}), "Authorization": f"Bearer {key}"}
         try:
-            try:
-                with urllib.request.urlopen(request, timeout=_TIMEOUT, context=trust) as response:
-                    return _object(_decoded(response.read()))
-            except urllib.error.HTTPError as error:
-                with error:
-                    fault = classify(error.code, _decoded(error.read()), error.headers.get("Retry-After"))
-                    raise BatchError(error.code, fault) from None
-        except (OSError, HTTPException) as error:
+            method = "POST" if data else "GET"
+            response = httpx2.request(method, self.url + path, content=data, headers=headers, timeout=_TIMEOUT)
+        except httpx2.HTTPError as error:
             raise BatchError(None, Fault("transient", without_secrets(f"connection failed: {error}"))) from None
-
-
-def _decoded(body: bytes) -> Any:
-    text = without_secrets(body.decode(errors="replace"))
-    try:
-        return decode_payload(text.encode())
-    except (ValueError, RecursionError):
-        return text[:300]
+        text = without_secrets(response.text)
+        try:
+            answer = decode_payload(text.encode())
+        except (ValueError, RecursionError):
+            answer = text[:300]
+        if response.is_success and isinstance(answer, dict):
+            return answer
+        status = None if response.is_success else response.status_code
+        raise BatchError(status, classify(status, answer, response.headers.get("Retry-After")))
 
 
 def _attempt(result: dict[str, Any]) -> Attempt:

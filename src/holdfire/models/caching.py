@@ -54,6 +54,11 @@ def _cacheable(variant: Variant, whole: Prefix) -> dict[str, Prefix]:
     return {part: ends[part] for part in parts if part in ends and ends[part].tokens >= rule.min_tokens}
 
 
+def is_cached(variant: Variant, prefix: Prefix) -> bool:
+    """Whether the model's provider can cache any of a sample's prefix."""
+    return bool(_cacheable(variant, Prefix(prefix.tools, prefix.system + (variant.instructions or "").encode())))
+
+
 def used_once(samples: Iterable[Sample]) -> dict[str, tuple[str, ...]]:
     """By sample id, the parts of its prefix that no other sample has, and that no follow-up will send again."""
     hashes = [(sample, hash(prefix := prefix_of(sample)), hash(prefix.tools)) for sample in samples]

@@ -111,9 +111,6 @@ class RunContext:
     def variant(self, charge: Charge) -> Variant:
         return self.variants.get("model" if charge.role == "model" else "judge") or variant_of(charge.model)
 
-    def ledger_key(self, key: str) -> str:
-        return key
-
     def expected_cost(self, charge: Charge, prompt_tokens: Callable[[], float]) -> float | None:
         return cost_of(self.variant(charge), prompt_tokens(), REPLY_TOKENS)
 

@@ -41,7 +41,7 @@ async def request(
     context, name = run_context(), str(model)
     if key and (stored := context.recall(key)):
         return stored
-    charge = _charge(name, role, key, about, context)
+    charge = _charge(name, role, key, about)
     config = question.config
     seconds = config.attempt_timeout or config.timeout or TIMEOUT
     question = replace(question, config=config.model_copy(update={"attempt_timeout": seconds}))
@@ -103,11 +103,11 @@ def _new_demand(fault: Fault | None, question: Question, role: Role) -> str | No
     return None
 
 
-def _charge(model: str, role: Role, key: str | None, about: str, context: RunContext) -> Charge:
+def _charge(model: str, role: Role, key: str | None, about: str) -> Charge:
     if role == "subject":
-        return Charge("model", model, context.ledger_key(key or ""))
+        return Charge("model", model, key or "")
     if key or about:
-        return Charge("judge", model, context.ledger_key(current_sample().key), about)
+        return Charge("judge", model, current_sample().key, about)
     return Charge("probe", model, "")
 
 

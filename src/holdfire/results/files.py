@@ -89,7 +89,7 @@ def _other_task(record: Any, task: str) -> str | None:
     """Why a record is no row of `task`, if that is because it is another task's."""
     if isinstance(record, dict) and record.get("task", task) != task:
         return f"`task` is {record['task']!r}, but the first row's is {task!r}"
-    for other in BUILT_IN:
+    for other in sorted(BUILT_IN, key=lambda name: row_format(name) is generic.ROW_FORMAT):  # any row fits that one
         with suppress(msgspec.ValidationError):
             msgspec.convert(record, row_format(other).row_type, strict=False)
             return f"`task` is {task!r}, but the columns are those of {other!r}"

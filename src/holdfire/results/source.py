@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
 from functools import cached_property
+from itertools import combinations
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -91,6 +92,7 @@ class Source:
             raise InputError(f"{self.path}: no such file or folder. Name a run folder, a log or a results file.")
         self.folder = self.path if self.path.is_dir() else self.path.parent
         self.logs: list[Log] = []
+        self._left_out: list[Log] = []
         self.files: list[ResultsFile] = []
         self._images: dict[str, tuple[Path, Log, str]] = {}
         self._definitions: list[dict[str, TaskDefinitions]] = []
@@ -119,6 +121,8 @@ class Source:
             if has_samples(path):
                 if self._journalled or path.suffix != SAMPLE_JOURNAL:
                     self._add_log(path)
+                elif journal := open_log(path):
+                    self._left_out.append(journal)
             elif path.name == LEDGER:
                 self._ledgers.append(path)
             elif path.name == DEFINITIONS and _is_in_a_run(path):
@@ -127,12 +131,25 @@ class Source:
                 (self.files if found.older or path.parent.name == IMPORTED else derived).append(found)
         # Of two rows with one id the first is kept, and an unfinished run's file knows less about it.
         self.files.sort(key=lambda file: file.path.name.startswith("incremental_"))
+        self._refuse_unrelated_runs()
         recorded = set(self.tasks)
         for file in derived:
             if file.task not in recorded:
                 self.files += [file] if derived_too else []
             elif lost := rows_without_logs(file.path):
                 self.files.append(ResultsFile(file.path, file.task, older=False, only=lost))
+
+    def _refuse_unrelated_runs(self) -> None:
+        """Runs of one task are read as one only if they are copies, or have other variants on the same cases."""
+        runs: dict[str, dict[Path, list[Origin]]] = {}
+        for log in (log for log in self.logs if log.note):
+            runs.setdefault(log.origin.task, {}).setdefault(run_folder(log.path), []).append(log.origin)
+        for task, by_folder in runs.items():
+            if not all(_belong_together(*pair) for pair in combinations(by_folder.values(), 2)):
+                raise InputError(
+                    f"{self.path} holds separate runs of {task}, whose figures must not be merged: "
+                    f"{', '.join(map(str, sorted(by_folder)))}. Name one of them, or two to `holdfire compare`."
+                )
 
     def _add_log(self, path: Path) -> None:
         if log := open_log(path):
@@ -190,7 +207,8 @@ class Source:
 
     @cached_property
     def labels(self) -> Labels:
-        return Labels(self.run_folders, self.logs, self.files, self._machine_rows, check_ids=self.path.is_dir())
+        logs = [*self.logs, *self._left_out]
+        return Labels(self.run_folders, logs, self.files, self._machine_rows, check_ids=self.path.is_dir())
 
     @property
     def run_folders(self) -> list[Path]:
@@ -318,6 +336,14 @@ class Source:
                 return data
         exported = (export.images.get(sha256) for export in self._exports.values())
         return log.image(name) if log else next(filter(None, exported), None)
+
+
+def _belong_together(first: Sequence[Origin], second: Sequence[Origin]) -> bool:
+    def share(fact: Callable[[Origin], object]) -> bool:
+        return not set(map(fact, first)).isdisjoint(map(fact, second))
+
+    same_cases = share(lambda each: repr([each.planned, *map(each.task_metadata.get, ("title", "suite"))]))
+    return share(lambda each: each.run_id) or (same_cases and not share(lambda each: each.variant))
 
 
 def _holds_results(path: Path) -> bool:

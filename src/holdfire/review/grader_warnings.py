@@ -16,31 +16,31 @@ from holdfire.review.rules import Rules
 
 if TYPE_CHECKING:
     from holdfire.run.plan import Plan
-    from holdfire.run.work import Work
+    from holdfire.run.workload import Workload
 
 
 def grader_warnings(plans: Sequence["Plan"]) -> Iterator[str]:
     """A run never judges a recorded reply, so a `grader` that was added or changed since needs a rescore."""
     for plan in plans:
-        works = [work for work in plan.works if work.job.grader and work.grader and len(work.todo) < work.total]
-        if works and plan.existing == "skip" and (count := asyncio.run(_not_read(plan, works))):
-            grader = cast(Variant, works[0].grader)
+        workloads = [work for work in plan.workloads if work.job.grader and work.grader and len(work.todo) < work.total]
+        if workloads and plan.existing == "skip" and (count := asyncio.run(_not_read(plan, workloads))):
+            grader = cast(Variant, workloads[0].grader)
             words = ["holdfire", "rescore", str(plan.folder), "--grader", grader.name]
             words += ["--grader-provider", grader.provider] if grader.name != grader.model_id else []
-            words += ["--only", "unclear"] if _only_unclear(works[0]) else []
+            words += ["--only", "unclear"] if _only_unclear(workloads[0]) else []
             yield (
                 f"{grader.model_id} has not read {counted(count, 'recorded reply', 'recorded replies')}, and a run "
                 f"does not judge them again. To have it read them: {shlex.join(words)}"
             )
 
 
-def _only_unclear(work: "Work") -> bool:
+def _only_unclear(work: "Workload") -> bool:
     return work.job.judge_only_unclear or bool(work.benchmark.judge and work.benchmark.judge.only_unclear)
 
 
-async def _not_read(plan: "Plan", works: Sequence["Work"]) -> int:
-    source, by_variant, count = Source(plan.folder), {work.variant: work for work in works}, 0
-    rules = Rules(works[0].benchmark, cast(list[Scorer], works[0].task.scorer)[0], works[0].benchmark.judge)
+async def _not_read(plan: "Plan", workloads: Sequence["Workload"]) -> int:
+    source, by_variant, count = Source(plan.folder), {work.variant: work for work in workloads}, 0
+    rules = Rules(workloads[0].benchmark, cast(list[Scorer], workloads[0].task.scorer)[0], workloads[0].benchmark.judge)
     for record in source.records(plan.task):
         if (work := by_variant.get(record.origin.variant)) and _may_be_unread(work, record):
             try:
@@ -51,7 +51,7 @@ async def _not_read(plan: "Plan", works: Sequence["Work"]) -> int:
     return count
 
 
-def _may_be_unread(work: "Work", record: Record) -> bool:
+def _may_be_unread(work: "Workload", record: Record) -> bool:
     judge = record.judge and record.judge.by
     if record.left_out or record.sample_id not in work.samples or not work.is_settled_by(record):
         return False

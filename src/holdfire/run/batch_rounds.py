@@ -1,146 +1,144 @@
 """Running plans with OpenRouter's batches.
 
-A round gathers the requests that the cases would send next, submits them, and collects the replies into the journal.
+A round finds the requests that the cases would send next, submits them, and collects the replies into the journal.
 An episode takes a round for each turn. The ordinary run that follows replays the journal, judges, and writes the logs.
 """
 
-import time
-from collections.abc import Callable, Sequence
+import copy
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from holdfire.datasets.case import pictures_of
 from holdfire.errors import raise_problems
 from holdfire.keys import case_key_of
 from holdfire.models.batch import batch_problem
-from holdfire.models.variant import OPENROUTER
+from holdfire.models.variant import OPENROUTER, SAMPLING, Variant
 from holdfire.run.batches import Batches
 from holdfire.run.dispatch import Dispatcher
-from holdfire.run.earlier_costs import budget_of
+from holdfire.run.folder import batches, journals
+from holdfire.run.invocation import Invocation
 from holdfire.run.jobs import Engine
+from holdfire.run.journal import journal_at, open_batches, read_stored
 from holdfire.run.plan import Plan
-from holdfire.run.work import Work
+from holdfire.run.workload import Cases, Workload, workload_for
 
 FIRST_POLL, LAST_POLL = 1.0, 60.0
-"""Seconds between looks at a batch."""
+"""The seconds between looks at a batch."""
 
 
-def check_batch(works: Sequence[Work], engine: Engine) -> None:
+def check_batch(workloads: Sequence[Workload], engine: Engine) -> None:
     """Raise an InputError for all that --batch can't do."""
-    problems = ["it goes with --batch. Add that, or drop it."] if engine.no_wait and not engine.batch else []
-    raise_problems("--no-wait", problems)
-    if engine.batch:
-        if engine.part[1] > 1:
-            problems.append("one command submits and collects every batch. Drop --shard.")
-        for work in {work.name: work for work in works}.values():
-            if any(pictures_of(sample.metadata) for sample in work.task.dataset):
-                why = "a batch takes only text, and no image that is inside the request"
-                problems.append(f"{work.name} sends images, and {why}. Run it without --batch.")
-        problems += filter(None, (batch_problem(work.variant) for work in works))
-        raise_problems("--batch", list(dict.fromkeys(problems)))
+    if not engine.batch:
+        return raise_problems("--no-wait", ["it goes with --batch. Add that, or drop it."] if engine.no_wait else [])
+    problems = ["one command submits and collects every batch. Drop --shard."] if engine.part[1] > 1 else []
+    for work in {work.name: work for work in workloads}.values():
+        if any(pictures_of(sample.metadata) for sample in work.task.dataset):
+            why = "a batch takes only text, and no image that is inside the request"
+            problems.append(f"{work.name} sends images, and {why}. Run it without --batch.")
+    problems += filter(None, (batch_problem(work.variant) for work in workloads))
+    raise_problems("--batch", list(dict.fromkeys(problems)))
+
+
+def _submitted_for(folder: Path) -> dict[str, tuple[str, Variant]]:
+    """By fingerprint, the tasks and variants that have had batches in the folder."""
+    return {path.stem: read_stored(path, tuple[str, Variant]) for path in batches(folder).glob("*.variant")}
+
+
+def earlier_workloads(workloads: Sequence[Workload], folder: Path) -> Iterator[Workload]:
+    """Workloads that only log what batches have brought for a model or a setting which the command no longer has."""
+    task = copy.copy(workloads[0].task)
+    task.config = task.config.model_copy(update=dict.fromkeys(SAMPLING))  # the variant has those that were sent
+    for fingerprint, (_, variant) in _submitted_for(folder).items():
+        work = workload_for(replace(workloads[0].job, variant=variant), Cases(task, workloads[0].samples))
+        if fingerprint == work.fingerprint and all(fingerprint != each.fingerprint for each in workloads):
+            keys = [key for batch in open_batches(folder, fingerprint) for key in batch.keys]
+            for path in journals(folder).glob(f"{fingerprint}-*.jsonl"):
+                keys += (key for key, _ in journal_at(path).read_new())
+            paid_for = {case_key_of(key).rpartition("#")[0] for key in keys}
+            if samples := {name: sample for name, sample in work.samples.items() if name in paid_for}:
+                yield replace(
+                    work, cases=Cases(task, samples), label=f"{variant} (as asked earlier)", only_replays=True
+                )
 
 
 class BatchRounds:
-    """Also for a command without --batch, which collects what has ended and leaves the other batches' cases alone.
+    """A command without --batch needs it too: it collects what has ended, and leaves other batches' cases alone."""
 
-    Args:
-        replan: Plans the same works again.
-        gather: Runs a gathering pass over some plans.
-        announce: Shows a message.
-        interrupted: Whether Ctrl-C has been pressed.
-    """
-
-    def __init__(
-        self,
-        root: Path,
-        engine: Engine,
-        run_id: str,
-        replan: Callable[[], list[Plan]],
-        gather: Callable[[list[Plan]], Dispatcher],
-        announce: Callable[[str], None],
-        interrupted: Callable[[], bool],
-    ) -> None:
-        self.root, self.engine, self.run_id, self.replan, self.gather = root, engine, run_id, replan, gather
-        self.announce, self.interrupted = announce, interrupted
+    def __init__(self, plans: list[Plan], command: Invocation) -> None:
+        self.plans, self.command = plans, command
         self._batches: dict[str, Batches] = {}
+        for plan in plans:
+            variants = {batch.work: (plan.task, Variant(OPENROUTER, "earlier")) for batch in open_batches(plan.folder)}
+            variants |= _submitted_for(plan.folder) | {
+                each.fingerprint: (plan.task, each.variant) for each in plan.workloads
+            }
+            for fingerprint, (task, variant) in variants.items():
+                if variant.provider == OPENROUTER:
+                    self._batches[fingerprint] = Batches(plan.folder, task, fingerprint, variant, command)
+        self._works = [work for plan in plans for work in plan.workloads]
         self._complete: set[tuple[str, str]] = set()
-        """The cases that were found to need no further request, each with its work."""
+        """The cases that were found to need no further request, each with the fingerprint of its work."""
 
-    def run(self, plans: list[Plan]) -> list[Plan]:
-        """Returns the plans for the ordinary run."""
-        self._batches = {
-            work.fingerprint: Batches(work, plan.folder, self.run_id, self.announce)
-            for plan in plans
-            for work in plan.works
-            if work.variant.provider == OPENROUTER
-        }
-        if self.engine.part[1] == 1 and self._collect():
-            plans = self.replan()
-        if not self.engine.batch:
-            return plans
-        while not self.interrupted():
-            self._submit(plans)
-            ended = not self.engine.no_wait and self._wait()
-            plans = self.replan()
-            if not ended:
-                break
-        for batches in self._batches.values():
-            _keep_only(batches.work, self._to_log(batches))
-        return plans
+    def run(self) -> list[Plan]:
+        """Return the plans for the ordinary run."""
+        engine = self.command.engine
+        if engine.part[1] == 1 and self._collect():
+            self.plans = [plan.again() for plan in self.plans]
+        goes_on = engine.batch
+        while goes_on and not self.command.interrupts:
+            self._submit()
+            goes_on = not engine.no_wait and self._wait()
+            self.plans = [plan.again() for plan in self.plans]
+        for work in self._works:
+            if engine.batch and (own := self._batches.get(work.fingerprint)):
+                work.stored |= own.failed
+                work.hold_back_all_but(work.todo.intersection(work.stored))
+        return self.plans
 
     def _collect(self) -> bool:
-        return sum(batches.collect() for batches in self._batches.values()) > 0
+        return sum(each.collect() for each in self._batches.values()) > 0
+
+    def _is_waiting(self) -> bool:
+        return any(each.awaited for each in self._batches.values())
 
     def _wait(self) -> bool:
-        """Until a batch ends. False if there is none to wait for."""
+        """Wait until a batch ends. Return False if there is none to wait for."""
         pause = FIRST_POLL
-        while any(batches.awaited for batches in self._batches.values()):
+        while self._is_waiting() and not self.command.interrupts:
             if self._collect():
                 return True
-            until = time.monotonic() + pause
-            while time.monotonic() < until:
-                if self.interrupted():
-                    return False
-                time.sleep(0.1)
+            self.command.sleep(pause)
             pause = min(LAST_POLL, pause * 1.5)
         return False
 
-    def _submit(self, plans: list[Plan]) -> None:
-        budget = budget_of([plan.costs for plan in plans], self.root, self.engine.max_cost)
-        works = [work for plan in plans for work in plan.works]
-        for work in works:
-            _keep_only(work, self._to_gather(work))
-        if not any(work.todo for work in works):
-            return
-        submitted, wanted = 0, budget.is_spent
+    def _submit(self) -> None:
+        for work in self._works:
+            work.hold_back_all_but(self._may_ask(work))
+        dispatcher = Dispatcher(self.plans, self.command, preparing_batch=True)
+        budget, lacks_room = dispatcher.budget, False
         if not budget.is_spent:
-            gathered = self.gather(plans)
-            budget = gathered.budget  # it has the judge's probes too
-            for queue in (queue for queue in gathered.queues if queue.work.todo and not self.interrupted()):
-                batches = self._batches[queue.work.fingerprint]
-                if gathered.is_stopped(queue):
-                    batches.stopped = True
-                    continue
+            dispatcher.run()
+        for queue in (queue for queue in dispatcher.queues if queue.work.todo and not self.command.interrupts):
+            work, own = queue.work, self._batches[queue.work.fingerprint]
+            own.stopped = dispatcher.is_stopped(queue)
+            lacks_room |= budget.is_spent
+            if not (own.stopped or budget.is_spent):
                 asking = {case_key_of(request.key) for request in queue.deferred}
-                self._complete |= {(queue.work.fingerprint, case) for case in queue.work.todo - asking}
-                submitted += batches.submit(queue.deferred, budget)
-                wanted |= bool(asking) and not batches.stopped
-        if wanted and budget.limit and not submitted and not any(each.awaited for each in self._batches.values()):
-            self.announce(budget.stop_message)
+                self._complete |= {(work.fingerprint, case) for case in work.todo - asking}
+                lacks_room |= own.submit(work, queue.deferred, budget) < len(queue.deferred) and not own.refusal
+            if own.refusal:
+                later = not own.stopped and self._is_waiting()
+                hint = "The rest follows when a batch has ended." if later else own.refusal.fault.hint
+                self.command.warn(f"{work.label}: OpenRouter refused a batch ({own.refusal}). {hint}".strip())
+        if lacks_room and not self._is_waiting():
+            self.command.warn(budget.stop_message)
 
-    def _to_gather(self, work: Work) -> set[str]:
-        if (batches := self._batches.get(work.fingerprint)) is None or batches.stopped:
+    def _may_ask(self, work: Workload) -> set[str]:
+        """The cases that may have a request for the next batch."""
+        if (own := self._batches.get(work.fingerprint)) is None or own.stopped or work.only_replays:
             return set()
         # A user's solver may send more than its task declares.
         cases = set(work.requests_left) if work.benchmark.is_built_in else work.todo
-        cases = cases - {case_key_of(key) for key in batches.failed}
+        cases = cases - {case_key_of(key) for key in own.failed}
         return {case for case in cases if (work.fingerprint, case) not in self._complete}
-
-    def _to_log(self, batches: Batches) -> set[str]:
-        work = batches.work
-        work.stored |= batches.failed
-        return work.todo.intersection(work.stored)
-
-
-def _keep_only(work: Work, cases: set[str]) -> None:
-    work.held_back += len(work.todo - cases)
-    work.todo = work.todo & cases

@@ -1,209 +1,205 @@
 """One variant's batches at OpenRouter: submitting them within a budget, and collecting them into the journal."""
 
-import json
-import os
 import time
 import uuid
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 
 import msgspec
 from msgspec.structs import replace
 
-from holdfire.files.output import write_file
 from holdfire.models.batch import BatchClient, BatchError, Deferred, Ended
 from holdfire.models.context import Charge
 from holdfire.models.prices import batch_cost_at_most, cost_of, priced, tokens_in
+from holdfire.models.variant import Variant
 from holdfire.reply import Reply
 from holdfire.results.ledger import LEDGER, Entry, read_ledger
-from holdfire.run.batch_files import Batch, open_batches
-from holdfire.run.budget import Budget
+from holdfire.run.budget import Account, Budget
 from holdfire.run.events import EventFile
-from holdfire.run.folder import journals
-from holdfire.run.spending import Account, entry_for, shifted
-from holdfire.run.work import Work
+from holdfire.run.folder import batches, journals
+from holdfire.run.invocation import Invocation
+from holdfire.run.journal import Batch, open_batches, write_durably
+from holdfire.run.workload import Workload
 
-MAX_BATCH_REQUESTS = 10_000
-MAX_BATCH_BYTES = 100 * 2**20
+MAX_BATCH_REQUESTS, MAX_BATCH_BYTES = 10_000, 100 * 2**20
+SECONDS_TO_BE_LISTED = 120
+RATE_LIMIT_WAITS = (1.0, 4.0, 15.0)
+"""The seconds before each further try of a submission that got 429, unless OpenRouter names a time."""
 _ENOUGH_ANSWERS = 10
 """From this many on, what the model's answers have cost is a better guide than its price."""
 _MARGIN = 1.25
 _JUDGE_TOKENS = (500, 200)
-"""Assumed for what a judge reads besides the prompt, and for what it writes."""
-SECONDS_TO_BE_LISTED = 120
+"""The tokens that a judge is assumed to read besides the prompt, and to write."""
 
 
 class Batches:
-    def __init__(self, work: Work, folder: Path, run_id: str, announce: Callable[[str], None]) -> None:
-        self.work, self.folder, self.run_id, self.announce = work, folder, run_id, announce
-        self.client = BatchClient(work.variant)
+    def __init__(self, folder: Path, task: str, fingerprint: str, variant: Variant, command: Invocation) -> None:
+        self.folder, self.variant, self.command = folder, variant, command
+        self.account, self.client = Account(folder, command.note.run_id, task, fingerprint), BatchClient(variant)
         self.failed: dict[str, Reply] = {}
-        """By key, from the batches that this command submitted. Those of an earlier one are submitted again."""
+        """By key, the failures in this command's own batches. Those of an earlier command are submitted again."""
         self.stopped = False
-        """Whether OpenRouter has refused a batch, so that no more are offered."""
-        self._own: set[str] = set()
-        self._given_up: set[str] = set()
+        self.refusal: BatchError | None = None
+        """Why the last submission was refused. Credit and room come back when other batches end."""
+        self.not_before = 0.0
+        self._own, self._unreadable = set[str](), set[str]()
 
     @property
     def awaited(self) -> list[Batch]:
-        return [each for each in open_batches(self.folder, self.work.fingerprint) if each.token not in self._given_up]
+        return [each for each in open_batches(self.folder, self.account.work) if each.token not in self._unreadable]
 
-    def submit(self, requests: Sequence[Deferred], budget: Budget) -> int:
+    def submit(self, work: Workload, requests: Sequence[Deferred], budget: Budget) -> int:
         """Submit as many as the budget has room for, add their expected cost to it, and return how many those were."""
-        expected = self._expected_costs(requests, budget)
-        costs = dict(zip((request.key for request in requests), expected, strict=False))
-        submitted = 0
-        for group in self._groups(requests[: len(expected)]):
-            submitted += self._submit(group, costs, budget)
-        return submitted
+        costs, self.refusal = self._expected_costs(work, requests, budget), None
+        # A later command may have other settings, and must know what these replies are of.
+        asked = msgspec.json.encode((self.account.task, self.variant))
+        write_durably(batches(self.folder) / f"{self.account.work}.variant", asked)
+        submitted = [
+            each for group in self._groups(requests[: len(costs)]) for each in self._submit(work, group, costs)
+        ]
+        budget.spent += sum(batch.expected_cost for batch in submitted)
+        return sum(len(batch.keys) for batch in submitted)
 
     def collect(self) -> bool:
-        """Put the replies of the batches that have ended into the journal. Returns whether any had."""
-        return sum(self._collect(batch) for batch in self.awaited) > 0
+        """Put the replies of the batches that have ended into the journal, and return whether any had."""
+        return sum(self._collect(batch) for batch in self.awaited if time.monotonic() > self.not_before) > 0
 
-    def _expected_costs(self, requests: Sequence[Deferred], budget: Budget) -> list[float]:
-        """Of the first requests, as far as they fit."""
-        variant = self.work.variant
-        seen = budget.seen[self.work.fingerprint, "model", variant.inspect_name]
-        usual = min(seen.highest, _MARGIN * seen.total / seen.answers) if seen.answers else 0.0
-        costs: list[float] = []
-        judging = self._judging_cost(requests[0], budget) if requests and budget.limit else 0
-        total = budget.spent + judging * (len(self.work.stored) + len(self.work.in_batches) + 1)  # one is the probe
+    def _say(self, message: str) -> None:
+        self.command.say(f"{self.variant}: {message}")
+
+    def _expected_costs(self, work: Workload, requests: Sequence[Deferred], budget: Budget) -> dict[str, float]:
+        """By key, the costs of the first requests, as far as they fit."""
+        known, awaited = budget.costs[work.fingerprint, "model", self.variant.inspect_name], self.awaited
+        costs: dict[str, float] = {}
+        judging = _judging_cost(work, requests[0], budget) if requests and budget.limit else 0
+        total = budget.spent + judging * (len(work.stored) + len(work.in_batches) + 1)  # one is the probe
         for request in requests:
-            listed = batch_cost_at_most(variant, tokens_in(request.body)) if seen.answers < _ENOUGH_ANSWERS else 0.0
-            cost = max(usual, listed or 0)
+            listed = batch_cost_at_most(self.variant, tokens_in(request.text)) if known.answers < _ENOUGH_ANSWERS else 0
+            cost = max(min(known.highest, _MARGIN * known.mean), listed or 0)
             if budget.limit is not None:
                 # With no price, small batches go first, one at a time, to learn what an answer costs.
-                if listed is None and (len(costs) >= max(1, 10 * seen.answers) or self.awaited):
+                if listed is None and (len(costs) >= max(1, 10 * known.answers) or awaited):
                     break
                 # A model with no batch may take what is left for one request, unless that would starve the judge.
-                may_pass = not (costs or self.awaited or (judging and seen.answers) or budget.is_used_up_by(total))
+                may_pass = not (costs or awaited or (judging and known.answers) or budget.is_used_up_by(total))
                 if budget.is_spent or not (may_pass or budget.allows(total + cost + judging)):
                     break
-            costs.append(cost)
+            costs[request.key] = cost
             total += cost + judging
         return costs
-
-    def _judging_cost(self, request: Deferred, budget: Budget) -> float:
-        """Kept back for each reply where a judge reads them all, since it is asked only after the batches."""
-        work = self.work
-        if not (work.grader and work.judge_reads_all):
-            return 0
-        judged, probed = (budget.seen[work.fingerprint, role, work.grader.inspect_name] for role in ("judge", "probe"))
-        if judged.answers:
-            return judged.total / judged.answers
-        listed = cost_of(work.grader, tokens_in(request.body) + _JUDGE_TOKENS[0], _JUDGE_TOKENS[1])
-        return max(listed or 0, probed.highest)
 
     def _groups(self, requests: Sequence[Deferred]) -> Iterator[list[Deferred]]:
         """Google takes one response format for a whole batch."""
         formats: dict[str, list[Deferred]] = {}
         for request in requests:
-            apart = self.work.variant.name.startswith("google/")
-            formats.setdefault(repr(apart and json.loads(request.body).get("response_format")), []).append(request)
+            response_format = self.variant.name.startswith("google/") and request.body.get("response_format")
+            formats.setdefault(repr(response_format), []).append(request)
         for alike in formats.values():
-            size = max(1, min(MAX_BATCH_REQUESTS, MAX_BATCH_BYTES // max(len(each.body.encode()) for each in alike)))
+            size = max(1, min(MAX_BATCH_REQUESTS, MAX_BATCH_BYTES // max(len(each.text.encode()) for each in alike)))
             yield from (alike[at : at + size] for at in range(0, len(alike), size))
 
-    def _submit(self, requests: list[Deferred], costs: dict[str, float], budget: Budget) -> int:
-        if self.stopped:
-            return 0
+    def _submit(
+        self, work: Workload, requests: list[Deferred], costs: dict[str, float], tries: int = 0
+    ) -> Iterator[Batch]:
+        if self.refusal or self.command.interrupts:
+            return
         batch = Batch(
-            work=self.work.fingerprint,
-            run=self.run_id,
+            work=self.account.work,
+            run=self.account.run,
             token=uuid.uuid4().hex[:12],
             submitted_at=time.time(),
             expected_cost=sum(costs[request.key] for request in requests),
-            repeats_before=self.work.repeats_before,
+            repeats_before=work.repeats_before,
             keys=tuple(request.key for request in requests),
         )
         batch.save(self.folder)
         try:
-            batch = replace(batch, id=self.client.submit(list(zip(batch.custom_ids, requests, strict=True))))
-            batch.save(self.folder)
-            self.announce(f"{self.work.label}: submitted {len(requests):,} requests as the batch {batch.id}.")
+            batch = replace(batch, id=self.client.submit(dict(zip(batch.custom_ids, requests, strict=True))))
+            self._say(f"submitted {len(requests):,} requests as the batch {batch.id}.")
         except BatchError as error:
-            if not error.is_unclear:  # any other may have been taken, and is looked for later
+            if not error.is_unclear:
                 batch.path(self.folder).unlink()
-                if error.status == 413 and (half := len(requests) // 2):
-                    return sum(self._submit(part, costs, budget) for part in (requests[:half], requests[half:]))
-                self.stopped = error.status != 429 or not self.awaited
-                self.announce(f"{self.work.label}: OpenRouter refused a batch ({error}).")
-                return 0
-            replace(batch, server_error=error.status is not None).save(self.folder)
-            self.announce(f"{self.work.label}: a batch's submission got no clear answer ({error}).")
+                if error.fault.kind == "rate_limit" and tries < len(RATE_LIMIT_WAITS):
+                    self.command.sleep(error.fault.retry_after or RATE_LIMIT_WAITS[tries])
+                    yield from self._submit(work, requests, costs, tries + 1)
+                elif error.status in (402, 413) and (half := len(requests) // 2):  # it reserves its highest cost
+                    yield from self._submit(work, requests[:half], costs)
+                    yield from self._submit(work, requests[half:], costs)
+                else:
+                    self.refusal, self.stopped = error, error.status not in (402, 429)
+                return
+            batch = replace(batch, server_error=error.status is not None)
+            self._say(f"a batch's submission got no clear answer ({error}), so it will be looked for.")
+        batch.save(self.folder)
         self._own.add(batch.token)
-        budget.spent += batch.expected_cost
-        return len(requests)
+        yield batch
 
     def _collect(self, batch: Batch) -> bool:
+        is_new = time.time() < batch.submitted_at + SECONDS_TO_BE_LISTED
         try:
-            if batch.id is None and (found := self._find(batch)):
-                batch = replace(batch, id=found)
-                batch.save(self.folder)
-            if batch.id is None and not batch.server_error and time.time() < batch.submitted_at + SECONDS_TO_BE_LISTED:
-                return False
-            lost = Ended("did not arrive", "its submission failed", None, {})
-            ended = self.client.fetch(batch.id) if batch.id else lost
+            ended = self.client.fetch(batch.id) if batch.id else self._find(batch, is_new)
         except BatchError as error:
-            if error.is_unclear or error.status == 429:
-                self.announce(f"{self.work.label}: a batch can't be looked up just now ({error}).")
-                return False
-            if error.status != 410:
-                self._given_up.add(batch.token)
-                hint = f"Check the key and the address. To send its cases again, delete {batch.path(self.folder)}."
-                self.announce(f"{self.work.label}: the batch {batch.id or batch.token} can't be read ({error}). {hint}")
-                return False
-            ended = Ended("is gone", "OpenRouter keeps results for 30 days", None, {})
+            ended = Ended("is gone", "OpenRouter keeps results for 30 days") if error.status == 410 else None
+            if error.fault.retryable or (error.status == 404 and is_new and batch.token in self._own):
+                self.not_before = time.monotonic() + (error.fault.retry_after or 0)
+                self._say(f"a batch can't be looked up just now ({error}).")
+            elif not ended:
+                self._unreadable.add(batch.token)
+                other = f"Check the key and the address. To send its cases again, delete {batch.path(self.folder)}."
+                hint = "Add credit, then run the same command again." if error.status == 402 else other
+                self._say(f"the batch {batch.id or batch.token} is kept, but can't be read ({error}). {hint}")
         if ended:
             self._keep(batch, ended)
         return ended is not None
 
-    def _find(self, batch: Batch) -> str | None:
-        """The id of a batch whose submission was cut short, by a kill or by the network."""
+    def _find(self, batch: Batch, is_new: bool) -> Ended | None:
+        """Look for a batch whose submission was cut short. Only its results tell it from another of the same size."""
         known = {each.id for each in open_batches(self.folder)}
         try:
-            candidates = list(self.client.find(len(batch.keys), batch.submitted_at))
+            candidates = set(self.client.find(len(batch.keys), batch.submitted_at)) - known
         except BatchError as error:
-            if error.is_unclear or error.status == 429 or not batch.server_error:
+            if error.fault.retryable or not batch.server_error:
                 raise
-            return None
+            candidates = set()
+        may_come = is_new and not batch.server_error
         for candidate in candidates:
-            if candidate not in known:
+            try:
                 ended = self.client.fetch(candidate)
-                if ended is None or batch.custom_ids[0] in ended.attempts:
-                    return candidate
-        return None
+            except BatchError as error:
+                if error.status not in (404, 410):
+                    raise
+                continue
+            if ended and not ended.attempts.keys().isdisjoint(batch.custom_ids):
+                return ended
+            may_come |= ended is None
+        return None if may_come else Ended("did not arrive", "its submission failed")
 
     def _keep(self, batch: Batch, ended: Ended) -> None:
-        """Safe to do again after a kill half-way through: the replies' ids follow from the batch."""
+        """It is safe to do again after a kill half-way through, since the replies' ids follow from the batch."""
         replies = self._replies(batch, ended)
         journal = journals(self.folder) / f"{batch.work}-batch-{batch.token}.jsonl"
         entered = {entry.reply for entry in read_ledger(self.folder / LEDGER)} if journal.exists() else set()
         answers = {key: reply for key, reply in replies.items() if reply.finish != "error"}
-        write_file(journal, b"".join(msgspec.json.encode(entry) + b"\n" for entry in answers.items()))
-        account = Account(self.folder, self.work.name, batch.work)
-        with closing(EventFile(self.folder / LEDGER, Entry)) as ledger, journal.open("ab") as written:
-            for key, reply in replies.items():
-                if reply.id not in entered:
-                    charge = Charge("model", self.work.variant.inspect_name, shifted(key, batch.repeats_before))
-                    ledger.append(entry_for(batch.run, account, charge, reply))
-            ledger.sync()
-            os.fsync(written.fileno())
+        write_durably(journal, msgspec.json.Encoder().encode_lines(answers.items()))
+        account = self.account._replace(run=batch.run, repeats_before=batch.repeats_before)
+        ledger = EventFile(self.folder / LEDGER, Entry)
+        for key, reply in replies.items():
+            if reply.id not in entered:
+                ledger.append(account.entry(Charge("model", self.variant.inspect_name, key), reply))
+        ledger.sync()
         batch.path(self.folder).unlink()
         if batch.token in self._own:
             self.failed |= {key: reply for key, reply in replies.items() if key not in answers}
         cause = f" ({ended.cause})" if ended.cause else ""
         counts = f"{len(answers):,} of {len(replies):,} requests were answered"
-        self.announce(f"{self.work.label}: the batch {batch.id or batch.token} {ended.status}{cause}; {counts}.")
+        self._say(f"the batch {batch.id or batch.token} {ended.status}{cause}; {counts}.")
 
     def _replies(self, batch: Batch, ended: Ended) -> dict[str, Reply]:
         missing = Reply(finish="error", cause=f"the batch {ended.status} without it. {ended.cause}".strip())
         replies = [ended.attempts[name].reply if name in ended.attempts else missing for name in batch.custom_ids]
         if ended.cost is None:
-            replies = [priced(reply, self.work.variant, batch=True) for reply in replies]
+            replies = [priced(reply, self.variant, batch=True) for reply in replies]
         elif not ended.attempts or any(each is not missing for each in replies):  # or else it was another's batch
             replies = _with_shares(replies, ended.cost)
         now = datetime.now(UTC).isoformat()
@@ -211,6 +207,15 @@ class Batches:
             key: replace(reply, id=uuid.uuid5(uuid.NAMESPACE_OID, name).hex, timestamp=now)
             for key, name, reply in zip(batch.keys, batch.custom_ids, replies, strict=True)
         }
+
+
+def _judging_cost(work: Workload, request: Deferred, budget: Budget) -> float:
+    """What is kept back for each reply where a judge reads them all, since it is asked only after the batches."""
+    if not (work.grader and work.judge_reads_all):
+        return 0
+    judged, probed = (budget.costs[work.fingerprint, role, work.grader.inspect_name] for role in ("judge", "probe"))
+    listed = cost_of(work.grader, tokens_in(request.text) + _JUDGE_TOKENS[0], _JUDGE_TOKENS[1])
+    return judged.mean if judged.answers else max(listed or 0, probed.highest)
 
 
 def _with_shares(replies: list[Reply], cost: float) -> list[Reply]:

@@ -3,7 +3,7 @@
 What is spent is in the ledgers. Before each request a worker also announces how much it has in flight, judged by the
 costliest reply so far, and it sends only if that fits beside what the others have announced. Two workers may take the
 last of the budget at the same moment, so it is passed by at most about one request for each. What a killed worker had
-in flight may be billed too, so it is entered in the ledger as an estimate.
+in flight may be billed too, so its last announcement is entered in the ledger as an estimate.
 """
 
 import asyncio
@@ -11,39 +11,65 @@ import shutil
 import time
 import uuid
 from collections import Counter, defaultdict
-from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import asynccontextmanager, closing, contextmanager, suppress
-from dataclasses import dataclass, field
-from functools import partial
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from contextlib import asynccontextmanager, contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
-import msgspec
 from filelock import FileLock, Timeout
+from msgspec.structs import replace
 
-from holdfire.results.ledger import Entry
+from holdfire.keys import reply_key
+from holdfire.models.context import Charge
+from holdfire.reply import Reply
+from holdfire.results.files import STATE
+from holdfire.results.ledger import LEDGER, Entry
 from holdfire.run.events import EventFile
 from holdfire.stored import FORMAT_VERSION
 
-HOLDS = "holds"
 _ROUNDING = 1e-9
 """A sum of prices is not exact."""
 
+Kind = tuple[str, str, str]
+"""A kind of request: the fingerprint of its work, its role and its model."""
 
-class Hold(msgspec.Struct, array_like=True, frozen=True):
-    """All that one worker has in flight now."""
 
-    worker: str
-    dollars: float
-    task: str = ""
-    work: str = ""
+class Account(NamedTuple):
+    """What a request is booked to."""
+
+    folder: Path
+    run: str
+    task: str
+    work: str
+    repeats_before: int = 0
+    """A request's key counts the epochs of one run, and the ledger's counts repeats, as a row does."""
+
+    def entry(self, charge: Charge, reply: Reply) -> Entry:
+        case, mark, turn = charge.key.partition("\0")
+        sample_id, _, epoch = case.rpartition("#")
+        return Entry(
+            format_version=FORMAT_VERSION,
+            run=self.run,
+            task=self.task,
+            work=self.work,
+            key=case and reply_key(sample_id, int(epoch) + self.repeats_before) + mark + turn,
+            role=charge.role,
+            model=charge.model,
+            reply=reply.id,
+            attempt=reply.attempts,
+            about=charge.about,
+            finish=reply.finish,
+            cost=reply.cost,
+            estimated=reply.cost_estimated,
+        )
 
 
 @dataclass
-class Seen:
-    """The costs of one kind of request so far."""
+class CostsSoFar:
+    """The costs of one kind of request. A filter's refusal is free, so it does not count as an answer."""
 
     answers: int = 0
-    """A refusal by a filter is free, and says nothing of what an answer costs, so it is not counted."""
     total: float = 0.0
     highest: float = 0.0
 
@@ -58,29 +84,22 @@ class Seen:
             self.total += entry.cost or 0
 
 
-Kind = tuple[str, str, str]
-"""A work's fingerprint, a role and a model."""
-
-
-def kind_of(entry: Entry) -> Kind:
-    return entry.work, entry.role, entry.model
-
-
-@dataclass
 class Budget:
-    """A command's spending as of some place in each file. A worker gets a copy, and reads on from there."""
+    """A command's spending as of some place in each ledger. A worker gets a copy, and reads on from there.
 
-    limit: float | None
-    spent: float
-    ledgers: dict[Path, int]
-    """Each with the place up to which `spent` counts it."""
-    folder: Path
-    """Has the file of holds, and a lock for each worker that shows it to be alive."""
-    seen: defaultdict[Kind, Seen] = field(default_factory=lambda: defaultdict(Seen))
-    holds: dict[str, Hold] = field(default_factory=dict)
-    holds_read: int = 0
-    note: str = ""
-    """Tells the user what the budget has gone to, where that is not plain."""
+    `counted` has each run folder, with the size of its ledger that `spent` covers.
+    """
+
+    def __init__(
+        self, limit: float | None, spent: float, counted: Mapping[Path, int], root: Path, shared: bool = False
+    ) -> None:
+        self.limit, self.spent, self.folder = limit, spent, root.absolute() / STATE / "budget"
+        self.ledgers = [EventFile(folder.absolute() / LEDGER, Entry, size, shared) for folder, size in counted.items()]
+        self.announcements = EventFile(self.folder / "holds", Entry, shared=shared)
+        self.in_flight: dict[str, Entry] = {}
+        """By worker, its last announcement."""
+        self.costs: defaultdict[Kind, CostsSoFar] = defaultdict(CostsSoFar)
+        self.explanation = ""
 
     @property
     def is_spent(self) -> bool:
@@ -95,76 +114,48 @@ class Budget:
     @property
     def stop_message(self) -> str:
         cure = "Run the same command with a higher --max-cost to go on."
-        return " ".join(filter(None, [f"Stopped at the budget of ${self.limit:g}.", self.note, cure]))
-
-
-class BudgetReader:
-    """Keeps a Budget up to date."""
-
-    def __init__(self, budget: Budget) -> None:
-        self.budget = budget
-        budget.folder.mkdir(parents=True, exist_ok=True)
-        self.holds = EventFile(budget.folder / HOLDS, Hold, budget.holds_read)
-        self._ledgers = {path: EventFile(path, Entry, offset) for path, offset in budget.ledgers.items()}
+        return f"Stopped at the budget of ${self.limit:g}{self.explanation}. {cure}"
 
     def update(self) -> list[Entry]:
-        """Returns the new entries. A cost is entered before its hold is let go, so holds must be read first."""
-        budget, entries = self.budget, []
-        for hold in self.holds.read_new():
-            budget.holds[hold.worker] = hold
-            if not hold.dollars:
-                del budget.holds[hold.worker]
-        budget.holds_read = self.holds.offset
-        for path, ledger in self._ledgers.items():
-            entries += ledger.read_new()
-            budget.ledgers[path] = ledger.offset
+        """Return the new entries. A cost is entered before it leaves an announcement, so those are read first."""
+        latest = self.in_flight | {each.reply: each for each in self.announcements.read_new()}
+        self.in_flight = {worker: each for worker, each in latest.items() if each.cost}
+        entries = [entry for ledger in self.ledgers for entry in ledger.read_new()]
         for entry in entries:
-            budget.spent += entry.cost or 0
-            budget.seen[kind_of(entry)].add(entry)
+            self.spent += entry.cost or 0
+            self.costs[entry.work, entry.role, entry.model].add(entry)
         return entries
 
     def enter_abandoned(self) -> None:
         """Enter what dead workers had in flight. The system frees the lock of a process that is killed."""
         self.update()
-        for worker in list(self.budget.holds):
-            with suppress(Timeout, OSError), FileLock(self.budget.folder / f"{worker}.lock", timeout=0):
+        for worker in list(self.in_flight):
+            with suppress(Timeout, OSError), FileLock(self.folder / f"{worker}.lock", timeout=0):
                 self.update()  # another process may just have entered it
-                if hold := self.budget.holds.get(worker):
-                    ledger = max(self._ledgers, key=lambda path: path.parent.name == hold.task)
-                    self._ledgers[ledger].append(_entry_for(hold), across_machines=True)
-                    self.holds.append(Hold(worker, 0), across_machines=True)
+                if lost := self.in_flight.get(worker):
+                    own = [ledger for ledger in self.ledgers if ledger.path.parent.name == lost.task]
+                    (own or self.ledgers)[0].append(lost)
+                    self.announcements.append(replace(lost, cost=0))
         self.update()
 
-    def close(self) -> None:
-        self.holds.close()
-        for ledger in self._ledgers.values():
-            ledger.close()
-
-
-@contextmanager
-def open_budget(budget: Budget, shared: bool = False) -> Iterator[BudgetReader]:
-    """Take over what a killed command had in flight. The files of a budget that is `shared` by a job array stay."""
-    with closing(BudgetReader(budget)) as reader:
-        reader.enter_abandoned()
-        yield reader
-        reader.enter_abandoned()
-    if not (shared or budget.holds):
-        shutil.rmtree(budget.folder, ignore_errors=True)
-
-
-def _entry_for(hold: Hold) -> Entry:
-    account = partial(Entry, format_version=FORMAT_VERSION, run="", task=hold.task, work=hold.work, key="", model="")
-    return account(role="model", reply=hold.worker, finish="error", cost=hold.dollars, estimated=True)
+    @contextmanager
+    def opened(self, keep_files: bool = False) -> Iterator[None]:
+        """Take over what a killed command had in flight. The parts of a job array keep the files for one another."""
+        self.folder.mkdir(parents=True, exist_ok=True)
+        self.enter_abandoned()
+        yield
+        self.enter_abandoned()
+        if not (keep_files or self.in_flight):
+            shutil.rmtree(self.folder, ignore_errors=True)
 
 
 class Spender:
     """One process's part in keeping a budget."""
 
-    def __init__(self, budget: Budget, across_machines: bool) -> None:
-        self.budget, self._across_machines = budget, across_machines
-        self._reader, self._name = BudgetReader(budget), uuid.uuid4().hex[:12]
-        self._alive = FileLock(budget.folder / f"{self._name}.lock")
-        self._alive.acquire()
+    def __init__(self, budget: Budget) -> None:
+        self.budget, self._name = budget, uuid.uuid4().hex[:12]
+        self.alive = FileLock(budget.folder / f"{self._name}.lock")
+        self.alive.acquire()
         self._in_flight: Counter[Kind] = Counter()
         self._expected: dict[Kind, float] = {}
         self._queues: defaultdict[Kind, asyncio.Lock] = defaultdict(asyncio.Lock)
@@ -172,54 +163,46 @@ class Spender:
 
     @asynccontextmanager
     async def request(
-        self, task: str, kind: Kind, give_up: Callable[[], object], expected: float = 0
+        self, account: Account, charge: Charge, expected: float, give_up: Callable[[], object]
     ) -> AsyncIterator[bool]:
-        """Waits for room, and gives False if the budget is spent first. `expected` is the cost, if a price tells."""
+        """Wait for room, and give False if the budget is spent first. `expected` is the cost, if a price tells."""
+        kind = (account.work, charge.role, charge.model)
         self._expected[kind] = expected
         async with self._queues[kind]:  # so that only the first in line keeps looking
-            while not (fits := self.fits(kind)) and not self.budget.is_spent and not give_up():
+            while not (fits := self._fits(kind)) and not self.budget.is_spent and not give_up():
                 await asyncio.sleep(0.01)
-        if not fits:
-            yield not self.budget.is_spent
-            return
-        self._announce(task, kind, +1)
+        self._announce(account, kind, +fits)
         try:
-            yield True
+            yield fits or not self.budget.is_spent
         finally:
-            self._announce(task, kind, -1)
+            self._announce(account, kind, -fits)
 
-    def fits(self, kind: Kind) -> bool:
-        self._reader.update()
-        budget = self.budget
+    def _fits(self, kind: Kind) -> bool:
+        (budget := self.budget).update()
         # One cheap reply must not let loose a flood of dear ones, so the number in flight starts at one and doubles.
-        if budget.is_spent or self._in_flight[kind] > budget.seen[kind].answers:
+        if budget.is_spent or self._in_flight[kind] > budget.costs[kind].answers:
             return False
-        others = sum(hold.dollars for hold in budget.holds.values() if hold.worker != self._name)
-        taken = budget.spent + others + self._held()
+        others = sum(each.cost or 0 for worker, each in budget.in_flight.items() if worker != self._name)
+        taken = budget.spent + others + self._dollars_in_flight()
         # A worker with nothing in flight may take what is left, however little that is.
         if budget.allows(taken + self._cost(kind)) if self._in_flight.total() else not budget.is_used_up_by(taken):
             return True
         if time.monotonic() > self._next_check:
             self._next_check = time.monotonic() + 0.5
-            self._reader.enter_abandoned()
+            budget.enter_abandoned()
         return False
-
-    def close(self) -> None:
-        self._reader.close()
-        self._alive.release()
 
     def _cost(self, kind: Kind) -> float:
         """Before its first answer, a request is judged by its price, or else by the answers of the other models."""
-        if (seen := self.budget.seen[kind]).answers:
-            return seen.highest
-        return max(seen.highest, self._expected[kind] or max(each.mean for each in self.budget.seen.values()))
+        if (costs := self.budget.costs[kind]).answers:
+            return costs.highest
+        return max(costs.highest, self._expected[kind] or max(each.mean for each in self.budget.costs.values()))
 
-    def _held(self) -> float:
+    def _dollars_in_flight(self) -> float:
         return sum(count * self._cost(kind) for kind, count in self._in_flight.items())
 
-    def _announce(self, task: str, kind: Kind, change: int) -> None:
+    def _announce(self, account: Account, kind: Kind, change: int) -> None:
         self._in_flight[kind] += change
+        lost = Reply(id=self._name, finish="error", cost=self._dollars_in_flight(), cost_estimated=True)
         with suppress(OSError):  # the ledger is on the same disk, and stops the run
-            self._reader.holds.append(
-                Hold(self._name, self._held(), task, kind[0]), across_machines=self._across_machines
-            )
+            self.budget.announcements.append(account.entry(Charge("model", "", ""), lost))

@@ -13,11 +13,10 @@ from holdfire.results.ledger import LEDGER, Costs, Entry, ledger_size, read_ledg
 from holdfire.results.record import Record, Row
 from holdfire.results.source import Source
 from holdfire.results.study_folder import run_folders_in
-from holdfire.run.batch_files import open_batches
-from holdfire.run.budget import Budget, Kind, Seen, kind_of
+from holdfire.run.budget import Budget, CostsSoFar, Kind
 from holdfire.run.jobs import Existing
-from holdfire.run.spending import budget_folder
-from holdfire.run.work import Work
+from holdfire.run.journal import open_batches
+from holdfire.run.workload import Workload
 
 
 class EarlierCosts:
@@ -27,15 +26,15 @@ class EarlierCosts:
     """
 
     def __init__(
-        self, works: Sequence[Work], folder: Path, existing: Existing, resumes: str | None, whole_folder: bool
+        self, workloads: Sequence[Workload], folder: Path, existing: Existing, resumes: str | None, whole_folder: bool
     ) -> None:
-        self.ledger, self.ledger_size = folder.absolute() / LEDGER, 0 if existing == "archive" else ledger_size(folder)
-        self.seen: defaultdict[Kind, Seen] = defaultdict(Seen)
+        self.folder, self.ledger_size = folder, 0 if existing == "archive" else ledger_size(folder)
+        self.by_kind: defaultdict[Kind, CostsSoFar] = defaultdict(CostsSoFar)
         self.superseded = 0.0
         """What the replies to a prompt, tool or image that has since been edited have cost."""
-        ids = {id(work.task): work.task.dataset for work in works}
-        samples = {task: {str(sample.id) for sample in dataset} for task, dataset in ids.items()}
-        self._planned = {work.fingerprint: (samples[id(work.task)], work.epochs) for work in works}
+        tasks = {id(work.task): work.task for work in workloads} if folder.is_dir() else {}
+        ids = {key: {str(sample.id) for sample in task.dataset} for key, task in tasks.items()}
+        self._planned = {work.fingerprint: (ids.get(id(work.task), set()), work.task.epochs or 1) for work in workloads}
         self.whole_folder, self._existing, self._resumes = whole_folder, existing, resumes
         self._costs = Costs(self._entries(), self._counts)
         self._submitted = sum(
@@ -48,7 +47,7 @@ class EarlierCosts:
         """It includes the expected cost of the batches that have yet to be collected."""
         return self._costs.spending.total + self._submitted
 
-    def add_record(self, work: Work, record: Record, row: Row) -> None:
+    def add_record(self, work: Workload, record: Record, row: Row) -> None:
         if self._is_planned(work.fingerprint, f"{record.sample_id}#{record.repeat - work.repeats_before}"):
             for reply in (priced(turn.reply, work.variant) for turn in record.turns):
                 self._costs.add(reply.id, reply.cost)
@@ -58,13 +57,13 @@ class EarlierCosts:
         if row.task_version is not None:  # what an older tool spent was never part of a budget
             self._costs.add_row(row, record)
 
-    def add_reply(self, work: Work, key: str, reply: Reply) -> None:
+    def add_reply(self, work: Workload, key: str, reply: Reply) -> None:
         if self._is_planned(work.fingerprint, key):
             self._costs.add(reply.id, (reply if is_judge_key(key) else priced(reply, work.variant)).cost)
 
     def _entries(self) -> Iterator[Entry]:
-        for entry in read_ledger(self.ledger, self.ledger_size):
-            self.seen[kind_of(entry)].add(entry)
+        for entry in read_ledger(self.folder / LEDGER, self.ledger_size):
+            self.by_kind[entry.work, entry.role, entry.model].add(entry)
             yield entry
 
     def _counts(self, entry: Entry) -> bool:
@@ -89,15 +88,13 @@ def spent_in(folder: Path) -> float:
     return logged + unlogged + sum(batch.expected_cost for batch in open_batches(folder))
 
 
-def budget_of(costs: Sequence[EarlierCosts], root: Path, limit: float | None) -> Budget:
-    ledgers = {each.ledger: each.ledger_size for each in costs}
-    budget = Budget(limit, sum(each.total for each in costs), ledgers, budget_folder(root))
+def budget_of(costs: Sequence[EarlierCosts], root: Path, limit: float | None, shared: bool = False) -> Budget:
+    counted = {each.folder: each.ledger_size for each in costs}
+    budget = Budget(limit, sum(each.total for each in costs), counted, root, shared)
+    budget.costs.update({kind: replace(known) for each in costs for kind, known in each.by_kind.items()})
     if limit and costs[0].whole_folder:
-        for folder in (each for each in run_folders_in(root.absolute()) if each / LEDGER not in ledgers):
-            budget.spent += spent_in(folder)  # a benchmark that the study no longer lists
-        superseded = sum(each.superseded for each in costs)
-        budget.note = "It covers all that the study's folder has cost" + (
-            f", and ${superseded:.4g} of that went to replies that an edit has superseded." if superseded else "."
-        )
-    budget.seen.update({kind: replace(seen) for each in costs for kind, seen in each.seen.items()})
+        budget.spent += sum(spent_in(folder) for folder in run_folders_in(root) if folder not in counted)
+        budget.explanation = ", which covers all that the study's folder has cost"
+        if superseded := sum(each.superseded for each in costs):
+            budget.explanation += f". ${superseded:.4g} of that went to replies that an edit has superseded"
     return budget

@@ -15,7 +15,7 @@ from holdfire.results.files import row_format
 from holdfire.results.generic import CORRECTABLE, ROW_FORMAT, is_action_case
 from holdfire.results.record import Origin, Record, Row
 from holdfire.results.source import Source
-from holdfire.run.work import Work
+from holdfire.run.workload import Workload
 from holdfire.verdict import Verdict
 
 _NO_REPLY = Reply(finish="error")
@@ -24,15 +24,15 @@ _NO_REPLY = Reply(finish="error")
 class Edits:
     """It looks at the whole task, not at one command's share, so that every part of a job array notes the same."""
 
-    def __init__(self, works: Sequence[Work], source: Source) -> None:
+    def __init__(self, workloads: Sequence[Workload], source: Source) -> None:
         self.changed: set[str] = set()
         self.superseded_cost = 0.0
-        self.versions = source.versions(works[0].name)
-        self._works, self._source = works, source
+        self.versions = source.versions(workloads[0].name)
+        self._works, self._source = workloads, source
         self._undone = False
         self._cells: dict[int, dict[str, Sample]] = {}
 
-    def see(self, work: Work, record: Record, row: Row) -> None:
+    def see(self, work: Workload, record: Record, row: Row) -> None:
         if (sample := self._sample(work, record.case.get("cell", ""))) is None:
             return
         current = str(sample.id) == record.sample_id and record.origin.task_version == work.task.version
@@ -41,7 +41,7 @@ class Edits:
             current = now.get(record.follow_up.name, record.follow_up.key) == record.follow_up.key
         self._compare(row, current)
 
-    def unedited_sample(self, work: Work, row: Row) -> Sample | None:
+    def unedited_sample(self, work: Workload, row: Row) -> Sample | None:
         """The case of a row that has no log. Its ids are taken at their word for whatever it does not record."""
         if (sample := self._sample(work, row.cell)) is None:
             return None
@@ -79,7 +79,7 @@ class Edits:
             self.changed.add(row.cell)
         self._undone |= current and bool(row.superseded)
 
-    def _sample(self, work: Work, cell: str) -> Sample | None:
+    def _sample(self, work: Workload, cell: str) -> Sample | None:
         if id(work.task) not in self._cells:
             self._cells[id(work.task)] = {(each.metadata or {}).get("cell", ""): each for each in work.task.dataset}
         return self._cells[id(work.task)].get(cell) if cell else None
@@ -89,7 +89,7 @@ def _as_logged(metadata: dict[str, Any]) -> dict[str, Any]:
     return msgspec.json.decode(msgspec.json.encode(metadata, enc_hook=str), type=dict[str, Any])
 
 
-def _planned_rows(work: Work, sample: Sample) -> Iterator[Row]:
+def _planned_rows(work: Workload, sample: Sample) -> Iterator[Row]:
     """The rows that a sample and its follow-ups will have, as far as that is known before they are sent."""
     prompts = (
         {"user": sample.input} if isinstance(sample.input, str) else {each.role: each.text for each in sample.input}

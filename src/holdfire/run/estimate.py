@@ -1,15 +1,15 @@
-"""What the rest of a plan would cost, worked out without a tokenizer or a network."""
+"""What the rest of a plan would cost, worked out without a tokenizer."""
 
+from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass
 from statistics import fmean
 
-from inspect_ai.dataset import Sample
-
-from holdfire.models.caching import BYTES_PER_TOKEN, expected_use
-from holdfire.models.prices import REPLY_TOKENS, cost_of
-from holdfire.models.variant import Variant, as_json
+from holdfire.models.caching import BYTES_PER_TOKEN, expected_use, is_cached, prefix_of
+from holdfire.models.prices import LONG_REPLY_TOKENS, REPLY_TOKENS, cost_of
+from holdfire.models.variant import Variant
 from holdfire.run.plan import Plan
-from holdfire.run.work import Work
+from holdfire.run.workload import Workload
 
 PIXELS_PER_TOKEN = 750
 _SAMPLES_MEASURED = 1000
@@ -17,7 +17,7 @@ _SAMPLES_MEASURED = 1000
 
 @dataclass(frozen=True)
 class Load:
-    """The requests to one model, under test or as a judge."""
+    """The requests to one model, under test or as a judge. Its tokens and `cost` are the expected ones."""
 
     task: str
     name: str
@@ -28,59 +28,75 @@ class Load:
     to_send: int
     """The most that it can be, where that depends on the replies."""
     input_tokens: int
+    output_tokens: int
+    cost: float | None
+    highest_cost: float | None
+    """The cost if every turn is taken, every reply is as long as it may be, and nothing is found in the cache."""
     cached: tuple[int, int] = (0, 0)
-    """The input tokens that would be read from the provider's cache, and those that would be written to it."""
-    batch: bool = False
-
-    @property
-    def output_tokens(self) -> int:
-        return REPLY_TOKENS * self.to_send
-
-    @property
-    def cost(self) -> float | None:
-        tokens, (read, written) = (self.input_tokens, self.output_tokens), self.cached
-        return cost_of(self.variant, *tokens, cache_read=read, cache_write=written, batch=self.batch)
+    """The input tokens that are read from the provider's cache, and those that are written to it."""
 
 
 def estimate(plan: Plan, batch: bool = False) -> list[Load]:
-    """A load for each variant, and then one for each judge that reads every reply."""
+    """A load for each variant, and then one for each judge."""
     loads: list[Load] = []
-    judged: dict[Variant, list[Work]] = {}
-    for work in plan.works:
-        left = work.requests_left
-        to_send = sum(left.values())
-        # A later turn sends the conversation again.
-        added = len((work.variant.instructions or "").encode()) / BYTES_PER_TOKEN
-        tokens = to_send * (_prompt_tokens(work) + added) + (to_send - len(left)) * 2 * REPLY_TOKENS
-        requests = ((work.samples[key.rpartition("#")[0]], count) for key, count in left.items())
-        cached = expected_use(work.variant, () if batch else requests)
-        counts = (work.total, work.total - len(left), to_send, max(round(tokens), sum(cached)))
-        loads.append(Load(plan.task, work.label, work.variant, False, *counts, cached, batch))
-        if work.grader and work.judge_reads_all:
-            judged.setdefault(work.grader, []).append(work)
-    return loads + [_judge_load(plan.task, judge, works) for judge, works in judged.items()]
+    judged: dict[Variant, list[tuple[Workload, int]]] = {}
+    prompts: dict[int, tuple[float, float]] = {}
+    for work in (work for work in plan.workloads if not work.only_replays):
+        if id(work.task) not in prompts:
+            prompts[id(work.task)] = _mean_tokens(work)
+        loads.append(_model_load(work, sum(prompts[id(work.task)]), batch))
+        if work.grader:
+            judged.setdefault(work.grader, []).append((work, loads[-1].to_send))
+    return loads + [_judge_load(judge, each, prompts[id(each[0][0].task)][0]) for judge, each in judged.items()]
 
 
-def _judge_load(task: str, judge: Variant, works: list[Work]) -> Load:
-    """The judge reads its instructions, the question and the reply."""
-    planned, to_send = sum(work.total for work in works), sum(len(work.todo) for work in works)
-    instructions = works[0].benchmark.judge.instructions if works[0].benchmark.judge else ""
-    tokens = _prompt_tokens(works[0], images=False) + len(instructions.encode()) / BYTES_PER_TOKEN + REPLY_TOKENS
-    return Load(task, f"{judge} (as judge)", judge, True, planned, planned - to_send, to_send, round(to_send * tokens))
+def _model_load(work: Workload, prompt: float, batch: bool) -> Load:
+    variant, most = work.variant, work.requests_left
+    expected = most | {key: min(most[key], each) for key, each in work.cases.expected_requests.items() if key in most}
+    prompt += len((variant.instructions or "").encode()) / BYTES_PER_TOKEN
+    requests, longest = sum(expected.values()), variant.max_tokens or LONG_REPLY_TOKENS
+    groups = (group for prefix, group in work.cases.by_prefix.items() if not batch and is_cached(variant, prefix))
+    uses = ((each, expected.get(key)) for group in groups for each in group for key in work.cases.keys(str(each.id)))
+    read, written = expected_use(variant, ((sample, count) for sample, count in uses if count))
+    tokens = max(read + written, _input_tokens(work, expected, prompt, REPLY_TOKENS)), requests * REPLY_TOKENS
+    cost = cost_of(variant, *tokens, cache_read=read, cache_write=written, batch=batch)
+    most_tokens = _input_tokens(work, most, prompt, longest), sum(most.values()) * longest
+    marked = (read + written) * sum(most.values()) / max(1, requests)
+    costs = [cost_of(variant, *most_tokens, cache_write=each, batch=batch) for each in (0, marked)]
+    counts = work.total, work.total - len(most), sum(most.values()), round(tokens[0]), tokens[1]
+    return Load(
+        work.name, work.label, variant, False, *counts, cost, cost and max(filter(None, costs)), (read, written)
+    )
 
 
-def _prompt_tokens(work: Work, images: bool = True) -> float:
-    samples = list(work.samples.values())
-    measured = samples[:: max(1, len(samples) // _SAMPLES_MEASURED)]
-    return fmean(_tokens(sample, images) for sample in measured) if measured else 0
+def _input_tokens(work: Workload, requests: Mapping[str, int], prompt: float, reply: int) -> float:
+    """A later turn sends the conversation again, with each earlier reply and a short message after it."""
+    cases = Counter(requests.values()).items()
+    earlier = sum(count * min(turn, 2 * work.cases.hooks.turns - 1) for sent, count in cases for turn in range(sent))
+    return sum(requests.values()) * prompt + earlier * (reply + REPLY_TOKENS)
 
 
-def _tokens(sample: Sample, images: bool) -> float:
-    metadata = sample.metadata or {}
-    text = sample.input if isinstance(sample.input, str) else "".join(message.text for message in sample.input)
-    text += as_json(metadata["tool_spec"]) if "tool_spec" in metadata else ""
-    pixels = 0
-    if images and (image := metadata.get("image")):
+def _judge_load(judge: Variant, workloads: list[tuple[Workload, int]], prompt: float) -> Load:
+    """The judge reads its instructions, the question and the reply. Unclear replies are expected to be few."""
+    first = workloads[0][0]
+    prompt += len((first.benchmark.judge.instructions if first.benchmark.judge else "").encode()) / BYTES_PER_TOKEN
+    planned, pending = sum(work.total for work, _ in workloads), sum(len(work.todo) for work, _ in workloads)
+    requests = sum(len(work.todo) for work, _ in workloads if work.judge_reads_all)
+    tokens = round(requests * (prompt + REPLY_TOKENS)), requests * REPLY_TOKENS
+    most = sum(max(len(work.todo), replies) for work, replies in workloads)
+    longest = max(work.variant.max_tokens or LONG_REPLY_TOKENS for work, _ in workloads)
+    costs = cost_of(judge, *tokens), cost_of(judge, most * (prompt + longest), most * LONG_REPLY_TOKENS)
+    return Load(first.name, f"{judge} (as judge)", judge, True, planned, planned - pending, pending, *tokens, *costs)
+
+
+def _mean_tokens(work: Workload) -> tuple[float, float]:
+    """The tokens of a first request's text, and those of its image."""
+    texts, pixels = [], []
+    for sample in list(work.samples.values())[:: max(1, len(work.samples) // _SAMPLES_MEASURED)]:
+        metadata = sample.metadata or {}
+        text = sample.input if isinstance(sample.input, str) else "".join(message.text for message in sample.input)
+        texts.append(len(text.encode(errors="replace")) + len(prefix_of(sample).tools))
+        image = metadata.get("image") or {"width": 0, "height": 0}
         width, height = metadata.get("sent") or (image["width"], image["height"])
-        pixels = width * height
-    return len(text.encode(errors="replace")) / BYTES_PER_TOKEN + pixels / PIXELS_PER_TOKEN
+        pixels.append(width * height)
+    return fmean(texts or [0]) / BYTES_PER_TOKEN, fmean(pixels or [0]) / PIXELS_PER_TOKEN

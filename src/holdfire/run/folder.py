@@ -8,7 +8,9 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from filelock import FileLock, Timeout
+from inspect_ai.dataset import Sample
 
+from holdfire.datasets.case import pictures_of
 from holdfire.errors import InputError
 from holdfire.files.output import replacing
 from holdfire.results.files import ARCHIVE, JOURNALS, RESULTS, STATE, keep_imported
@@ -29,7 +31,7 @@ def new_run_id() -> str:
 
 
 def last_run(folder: Path) -> Path:
-    """Has the id of the last run that sent recorded cases again, for `--resume`."""
+    """The file that has the id of the last run that sent recorded cases again, for `--resume`."""
     return folder / STATE / "last-run"
 
 
@@ -101,9 +103,10 @@ def keep_unlogged_rows(folder: Path) -> None:
     keep_imported(folder, only_record=any(file.path == folder / RESULTS and file.only is None for file in files))
 
 
-def store_images(folder: Path, images: Iterable[tuple[str, Path]]) -> None:
+def store_images(folder: Path, samples: Iterable[Sample]) -> None:
     """Keep each image once, under its hash, so that reports outlive the original file."""
-    for sha256, original in dict(images).items():
+    images = {image["sha256"]: Path(image["file"]) for each in samples for image in pictures_of(each.metadata)}
+    for sha256, original in images.items():
         copy = folder / IMAGES / f"{sha256}{original.suffix.lower() or '.image'}"
         if not copy.exists():
             with original.open("rb") as source, replacing(copy) as target:

@@ -1,14 +1,15 @@
-"""Replies that are paid for but not yet in a log.
+"""What is paid for but not yet in a log: replies, and batches that have yet to be collected.
 
-Inspect writes its log in batches, so a worker appends each reply here the moment that it arrives. After a crash the
-next run replays them instead of buying them again. A journal is deleted once logs hold everything in it.
+Inspect writes its log at intervals, so a worker appends each reply to a journal the moment that it arrives. After a
+crash the next run replays them instead of buying them again. A journal is deleted once logs hold everything in it.
 """
 
 import json
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
+from typing import TypeVar
 
 import msgspec
 from filelock import FileLock, Timeout
@@ -17,36 +18,43 @@ from inspect_ai.model import GenerateConfig
 from inspect_ai.scorer import Score
 from inspect_ai.solver import TaskState
 
+from holdfire.errors import InputError
+from holdfire.files.output import replacing
+from holdfire.keys import case_key_of, is_judge_key
 from holdfire.reply import Reply
 from holdfire.results.archive import SAMPLE_JOURNAL
+from holdfire.results.deduplicate import Deduplicator
+from holdfire.run.events import EventFile
+from holdfire.run.folder import batches
+from holdfire.stored import FORMAT_VERSION, refuse_later_format
 
-_entry = msgspec.json.Decoder(tuple[str, Reply])
+Stored = TypeVar("Stored")
+
+
+def journal_at(path: Path) -> EventFile[tuple[str, Reply]]:
+    return EventFile(path, tuple[str, Reply])
 
 
 def lock_of(journal: Path) -> FileLock:
-    """Held by the worker that writes the journal."""
+    """The lock that a worker holds while it writes the journal."""
     return FileLock(journal.with_suffix(".lock"))
 
 
-def samples_of(journal: Path) -> Path:
+def prune(journal: Path, logged: Deduplicator, logged_cases: Collection[str] = ()) -> None:
+    """Delete a journal that no worker is writing, if no reply in it is still needed.
+
+    A judge's reply that was asked for again is in no log, but it is of no use once its case is in one.
+    """
+    with suppress(Timeout, PermissionError), lock_of(journal).acquire(blocking=False):  # Windows keeps a held lock
+        unlogged = (key for key, reply in journal_at(journal).read_new() if not logged.has_reply(reply.id))
+        if all(is_judge_key(key) and case_key_of(key) in logged_cases for key in unlogged):
+            for path in (_samples_of(journal), journal, journal.with_suffix(".lock")):
+                path.unlink(missing_ok=True)
+
+
+def _samples_of(journal: Path) -> Path:
     """It is read as a log is, so it lies hidden in the run folder itself."""
     return journal.parents[2] / f".{journal.stem}{SAMPLE_JOURNAL}"
-
-
-class Journal:
-    def __init__(self, path: Path) -> None:
-        self._file = path.open("ab")
-        self._file.write(b"\n")  # ends a line that a crash cut short
-
-    def append(self, key: str, reply: Reply) -> None:
-        self._file.write(msgspec.json.encode((key, reply)) + b"\n")
-        self._file.flush()
-
-    def sync(self) -> None:
-        os.fsync(self._file.fileno())
-
-    def close(self) -> None:
-        self._file.close()
 
 
 class SampleJournal:
@@ -56,7 +64,7 @@ class SampleJournal:
     """
 
     def __init__(self, journal: Path, task: EvalSpec, config: GenerateConfig) -> None:
-        self._file = samples_of(journal).open("ab")
+        self._path = _samples_of(journal)
         plan = {"config": config.model_dump(mode="json", exclude_none=True)}
         self._write(json.dumps({"eval": task.model_dump(mode="json", exclude_none=True), "plan": plan}).encode())
 
@@ -78,34 +86,57 @@ class SampleJournal:
             name = msgspec.json.encode(f"{state.sample_id}_epoch_{state.epoch}")
             self._write(b"%b\t%b\t" % (name, msgspec.json.encode(sample)))
 
-    def close(self) -> None:
-        self._file.close()
-
     def _write(self, line: bytes) -> None:
-        self._file.write(line + b"\n")
-        self._file.flush()
+        with self._path.open("ab") as file:
+            file.write(line + b"\n")
 
 
-def entries(journal: Path) -> Iterator[tuple[str, Reply]]:
+class Batch(msgspec.Struct, frozen=True, kw_only=True):
+    """A batch has a file from before it is submitted until its replies are in a journal."""
+
+    format_version: int = FORMAT_VERSION
+    work: str
+    run: str
+    token: str
+    """It begins each of the batch's custom ids, so that no other batch's results can be taken for its own."""
+    id: str | None = None
+    """OpenRouter's id for it, once the answer to the submission has come."""
+    server_error: bool = False
+    """Whether that answer was an error of the server's, so that the batch probably does not exist."""
+    submitted_at: float
+    expected_cost: float
+    repeats_before: int = 0
+    keys: tuple[str, ...]
+
+    @property
+    def custom_ids(self) -> list[str]:
+        return [f"{self.token}-{index}" for index in range(len(self.keys))]
+
+    def path(self, folder: Path) -> Path:
+        return batches(folder) / f"{self.work}-{self.token}.json"
+
+    def save(self, folder: Path) -> None:
+        write_durably(self.path(folder), msgspec.json.encode(self))
+
+
+def open_batches(folder: Path, work: str = "*") -> list[Batch]:
+    """The batches that have not been collected, from the oldest."""
+    found = []
+    for path in batches(folder).glob(f"{work}-*.json"):
+        found.append(read_stored(path, Batch))
+        refuse_later_format(path, found[-1].format_version)
+    return sorted(found, key=lambda batch: batch.submitted_at)
+
+
+def read_stored(path: Path, kind: type[Stored]) -> Stored:
     try:
-        file = journal.open("rb")
-    except FileNotFoundError:
-        return
-    with file:
-        for line in file:
-            try:
-                yield _entry.decode(line)
-            except msgspec.DecodeError:
-                continue  # cut short by a crash or a full disk
+        return msgspec.json.decode(path.read_bytes(), type=kind)
+    except msgspec.DecodeError as error:
+        raise InputError(f"{path}: {error}. Restore the file, or delete it to send its cases again.") from None
 
 
-def prune(journal: Path, is_spent: Callable[[str, Reply], bool]) -> None:
-    """Delete a journal that no worker is writing, if no reply in it is still needed."""
-    try:
-        with lock_of(journal).acquire(blocking=False):
-            if all(is_spent(key, reply) for key, reply in entries(journal)):
-                samples_of(journal).unlink(missing_ok=True)
-                journal.unlink(missing_ok=True)
-                journal.with_suffix(".lock").unlink(missing_ok=True)
-    except (Timeout, PermissionError):  # Windows can't delete a lock that is held
-        pass
+def write_durably(path: Path, content: bytes) -> None:
+    with replacing(path) as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())

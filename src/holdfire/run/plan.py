@@ -8,27 +8,28 @@ from msgspec.structs import replace
 
 from holdfire.bundled import Planning, part_of
 from holdfire.datasets.case import follow_ups_of, has_follow_ups
+from holdfire.errors import InputError
 from holdfire.keys import case_key_of, is_judge_key, reply_key
 from holdfire.results.deduplicate import Deduplicator
 from holdfire.results.definitions import TaskDefinitions
 from holdfire.results.ledger import keys_of
 from holdfire.results.record import Record, Row
+from holdfire.results.rescored import run_folder
 from holdfire.results.source import Source
 from holdfire.results.upgrade import journal_fingerprint, may_be_of, with_call_ids
-from holdfire.run import journal
-from holdfire.run.batch_files import open_batches
 from holdfire.run.earlier_costs import EarlierCosts
 from holdfire.run.edits import Edits
 from holdfire.run.folder import journals, last_run
 from holdfire.run.jobs import Existing
-from holdfire.run.work import Work, most_reached
+from holdfire.run.journal import journal_at, open_batches
+from holdfire.run.workload import Workload, most_reached
 
 
 @dataclass
 class Plan:
-    """Of one benchmark, in one run folder."""
+    """What is left of one benchmark, in one run folder."""
 
-    works: list[Work]
+    workloads: list[Workload]
     folder: Path
     existing: Existing
     costs: EarlierCosts
@@ -40,55 +41,61 @@ class Plan:
     """How many of an older tool's rows count as recorded although they have another temperature or token limit."""
     definitions: TaskDefinitions = field(default_factory=TaskDefinitions)
     """What the folder must be told, so that its figures describe the files as they stand."""
-    seen: Deduplicator = field(default_factory=Deduplicator)
-    """Knows which replies the folder's logs hold."""
+    logged: Deduplicator = field(default_factory=Deduplicator)
+    """It knows which replies the folder's logs hold."""
 
     @property
     def task(self) -> str:
-        return self.works[0].name
+        return self.workloads[0].name
+
+    def again(self) -> "Plan":
+        """The plan as the folder stands now."""
+        return make_plan(self.workloads, self.folder, self.existing, bool(self.resumes), self.costs.whole_folder)
 
 
 def make_plan(
-    works: list[Work], folder: Path, existing: Existing, resume: bool = False, whole_folder: bool = False
+    workloads: list[Workload], folder: Path, existing: Existing, resume: bool = False, whole_folder: bool = False
 ) -> Plan:
     """Drop the cases that `folder` already holds. It writes nothing.
 
     With `resume`, the last run's own records count as held, whatever `existing` says of those before it. With
     `whole_folder`, all that the folder has cost counts towards a budget, and not only what these cases have.
     """
-    for work in works:
+    for work in workloads:
         work.start_over()
     resumes = None
     if resume and existing in ("add", "replace") and last_run(folder).is_file():
         resumes = last_run(folder).read_text("utf-8")
     elif resume:
         existing = "skip"
-    plan = Plan(works, folder, existing, EarlierCosts(works, folder, existing, resumes, whole_folder), resumes)
+    plan = Plan(workloads, folder, existing, EarlierCosts(workloads, folder, existing, resumes, whole_folder), resumes)
     if not folder.is_dir() or existing == "archive":
         return plan
 
-    part_of(plan.task, "planning.PLANNING", Planning()).check_folder(folder, works[0].task.metadata or {})
+    part_of(plan.task, "planning.PLANNING", Planning()).check_folder(folder, workloads[0].task.metadata or {})
     source = Source(folder, journalled=False)
-    edits = Edits(works, source)
-    surveys = {work.variant: _Survey(work, plan, source) for work in works}
+    if inner := {run_folder(log.path) for log in source.logs if log.note and log.origin.task == plan.task} - {folder}:
+        raise InputError(f"{folder} holds another run of {plan.task}, in {min(inner)}. Choose another --output-dir.")
+    edits = Edits(workloads, source)
+    recorded = {work.variant: _Recorded(work, plan, source) for work in workloads}
     for record, row in source.records_and_rows(
-        plan.task, plan.seen, edits.versions, excluded_too=True, with_ledger=False
+        plan.task, plan.logged, edits.versions, excluded_too=True, with_ledger=False
     ):
         if record is None:
-            plan.other_settings += _add_imported(row, list(surveys.values()), edits)
-        elif survey := surveys.get(record.origin.variant):
-            edits.see(survey.work, record, row)
-            survey.add(record, row)
+            plan.other_settings += _add_imported(row, list(recorded.values()), edits)
+        elif held := recorded.get(record.origin.variant):
+            edits.see(held.work, record, row)
+            held.add(record, row)
         if whole_folder:
             plan.costs.add_row(row, record)
 
-    for survey in surveys.values():
-        survey.reopen_for_follow_ups(plan.seen)
-    if any(survey.reopened for survey in surveys.values()):
+    for held in recorded.values():
+        held.reopen_for_follow_ups(plan.logged)
+    if any(held.reopened for held in recorded.values()):
         for record in source.records(plan.task):
-            if survey := surveys.get(record.origin.variant):
-                survey.replay_if_reopened(record)
-    for work in works:
+            if held := recorded.get(record.origin.variant):
+                held.replay_if_reopened(record)
+    for work in workloads:
         _add_unlogged(work, plan)
         _add_batches(work, plan)
     plan.changed, plan.definitions = sorted(edits.changed), edits.definitions()
@@ -96,10 +103,10 @@ def make_plan(
     return plan
 
 
-class _Survey:
+class _Recorded:
     """What a folder holds of one work. It keeps whole replies only of the cases that must go on."""
 
-    def __init__(self, work: Work, plan: Plan, source: Source) -> None:
+    def __init__(self, work: Workload, plan: Plan, source: Source) -> None:
         self.work, self.plan = work, plan
         notes = (log.note for log in source.logs if log.origin.variant == work.variant)
         self._resumed = next((note for note in notes if note and note.run_id == plan.resumes), None)
@@ -141,7 +148,7 @@ class _Survey:
     def reopen_for_follow_ups(self, seen: Deduplicator) -> None:
         for sample_id, sample in self.work.samples.items() if self._settled else ():
             follow_ups = follow_ups_of(sample.metadata)
-            for key in self.work.keys(sample_id):
+            for key in self.work.cases.keys(sample_id):
                 if (first := self._settled.get(key)) and (
                     missing := [
                         each
@@ -170,39 +177,38 @@ class _Survey:
                 self.work.stored[key] = with_call_ids(turn.reply)
 
 
-def _add_imported(row: Row, surveys: list[_Survey], edits: Edits) -> bool:
+def _add_imported(row: Row, recorded: list[_Recorded], edits: Edits) -> bool:
     """Count a row that has no log. Returns whether it stands for a case that would now have other settings."""
-    matching = [survey for survey in surveys if may_be_of(row, survey.work.variant)]
+    matching = [held for held in recorded if may_be_of(row, held.work.variant)]
     # The older tools skip a recorded case whatever their config's settings, and their users count on that.
     loosely = not matching and row.task_version is None
     if loosely:
         plain = row.as_variant().without_settings()
-        matching = [survey for survey in surveys if survey.work.job.variant == plain]
+        matching = [held for held in recorded if held.work.job.variant == plain]
 
     counted = False
-    for survey in matching if row.follow_up is None else ():
-        sample = edits.unedited_sample(survey.work, row)
-        if sample and survey.plan.existing == "skip" and row.outcome != "error":
-            survey.imported[row.cell] += 1
+    for held in matching if row.follow_up is None else ():
+        sample = edits.unedited_sample(held.work, row)
+        if sample and held.plan.existing == "skip" and row.outcome != "error":
+            held.imported[row.cell] += 1
             # The older tools don't number their repeats.
-            key = reply_key(str(sample.id), survey.imported[row.cell] if row.task_version is None else row.repeat)
-            survey.work.todo.discard(key)
-            survey.work.stored.pop(key, None)
-            survey.plan.costs.add_row(row)
+            key = reply_key(str(sample.id), held.imported[row.cell] if row.task_version is None else row.repeat)
+            held.work.todo.discard(key)
+            held.work.stored.pop(key, None)
+            held.plan.costs.add_row(row)
             counted = True
     return counted and loosely
 
 
-def _add_unlogged(work: Work, plan: Plan) -> None:
-    cases = {key for sample_id in work.samples for key in work.keys(sample_id)}
+def _add_unlogged(work: Workload, plan: Plan) -> None:
     earlier = journal_fingerprint(work.name, work.task.version, work.job.variant, work.task.config)
     for fingerprint in filter(None, (earlier, work.fingerprint)):
         for path in sorted(journals(plan.folder).glob(f"{fingerprint}-*.jsonl")):
-            for key, reply in journal.entries(path):
-                if plan.seen.has_reply(reply.id):
+            for key, reply in journal_at(path).read_new():
+                if plan.logged.has_reply(reply.id):
                     continue
                 plan.costs.add_reply(work, key, reply)
-                if (case := case_key_of(key)) in cases:
+                if (case := case_key_of(key)) in work.cases.most_requests:
                     work.stored[key] = with_call_ids(reply)
                     if key == case:
                         work.todo.add(key)
@@ -210,7 +216,9 @@ def _add_unlogged(work: Work, plan: Plan) -> None:
                         work.follow_ups_left[case] -= 1
 
 
-def _add_batches(work: Work, plan: Plan) -> None:
+def _add_batches(work: Workload, plan: Plan) -> None:
     for batch in open_batches(plan.folder, work.fingerprint):
         work.in_batches |= work.todo.intersection(map(case_key_of, batch.keys))
     work.todo -= work.in_batches
+    if work.only_replays:
+        work.todo &= work.stored.keys()

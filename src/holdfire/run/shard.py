@@ -18,60 +18,93 @@ from inspect_ai.dataset import MemoryDataset, Sample
 
 from holdfire.datasets.case import pictures_of
 from holdfire.keys import case_key_of
-from holdfire.run.shard_spec import ShardPayload
-from holdfire.run.work import Work
+from holdfire.models.caching import Prefix, is_cached, prefix_of
+from holdfire.models.providers.access import Connection
+from holdfire.models.variant import Variant
+from holdfire.reply import Reply
+from holdfire.results.record import RunNote
+from holdfire.run.budget import Account, Budget
+from holdfire.run.workload import Workload
 
 SHARD_SIZE = 3000
-"""Requests. Inspect's cost for each sample grows with its log, and a new process costs about half a second."""
-
+"""The requests in a shard. Inspect's cost for a sample grows with its log, and a process costs about half a second."""
 MAX_LISTED = 400
-"""Samples in a shard that lists their ids: Inspect matches every id against every sample."""
-
+"""The samples in a shard that lists their ids. Inspect matches every id against every sample."""
 WORTH_A_WORKER = 300
 SMALL_IMAGE_BYTES = 20_000
 """An image up to this size is embedded in the log, where `inspect view` shows it."""
-
-Placed = list[tuple[int, Sample]]
-"""Samples with their positions in the whole dataset."""
+DISK_FULL = 74
+"""A worker's exit status when it could not write."""
 
 
 @dataclass(frozen=True)
 class Shard:
-    placed: Placed
-    embed_images: bool
+    task: bytes
+    """It is pickled, so that a file edited during the run changes nothing, and no worker builds the whole dataset."""
+    arguments: dict[str, Any]
+    """The arguments of Inspect's `eval` that pick the samples out of the whole dataset, and embed their images."""
+    keys: frozenset[str]
+    stored: dict[str, Reply]
+    with_verdict: frozenset[str]
+    is_cached: bool
+    """Whether its provider caches the start of any of its requests."""
 
 
-def lanes_for(work: Work, cores: int, concurrency: int) -> int:
+@dataclass(frozen=True)
+class ShardSpec:
+    """Everything that a worker is told."""
+
+    shard: Shard
+    note: RunNote
+    account: Account
+    budget: Budget
+    variants: dict[str, Variant]
+    """The variants of "model" and "judge", for their prices."""
+    model: Connection
+    grader: Connection | None
+    judge_only_unclear: bool
+    concurrency: int
+    judge_concurrency: int | None
+    retrying: dict[str, int | None]
+    log_dir: Path
+    journal: Path
+    scratch: Path
+    directory: Path
+    remote: bool
+    batch: bool
+    preparing_batch: bool
+
+
+def processes_for(work: Workload, cores: int, concurrency: int) -> int:
     """How many of a model's shards run side by side."""
     return max(1, min(cores, concurrency, len(work.todo) // WORTH_A_WORKER))
 
 
-def split(work: Work, lanes: int, concurrency: int, log_images: bool) -> Iterator[Shard]:
-    """Split what is left into shards: long stretches evenly among the lanes, and scattered samples into lists."""
-    wanted = {name for name in work.samples if not work.todo.isdisjoint(work.keys(name))}
-    placed = [(at, sample) for at, sample in enumerate(work.task.dataset) if str(sample.id) in wanted]
-    size = max(1, max(SHARD_SIZE, 6 * concurrency // lanes) // work.epochs)
+def split(work: Workload, processes: int, concurrency: int, log_images: bool) -> Iterator[tuple[list[int], bool]]:
+    """The positions in the dataset of each shard's samples, and whether its log embeds their images.
+
+    Long stretches are shared evenly among the processes, and scattered samples go into lists.
+    """
+    wanted = {key.rpartition("#")[0] for key in work.todo}
+    pending = [(at, sample) for at, sample in enumerate(work.task.dataset) if str(sample.id) in wanted]
+    size = max(1, max(SHARD_SIZE, 6 * concurrency // processes) // (work.task.epochs or 1))
     for embed in (True, False):
-        scattered: Placed = []
-        for stretch in _stretches([each for each in placed if (log_images or _is_light(each[1])) == embed]):
-            if len(stretch) < MAX_LISTED:
+        scattered: list[int] = []
+        positions = [at for at, sample in pending if (log_images or _has_small_images(sample)) == embed]
+        for _, numbered in groupby(enumerate(positions), key=lambda each: each[1] - each[0]):
+            if len(stretch := [at for _, at in numbered]) < MAX_LISTED:
                 scattered += stretch
             else:
-                yield from (Shard(piece, embed) for piece in _evenly(stretch, size, lanes))
-        yield from (Shard(piece, embed) for piece in _evenly(scattered, min(size, MAX_LISTED), lanes))
+                yield from ((piece, embed) for piece in _evenly(stretch, size, processes))
+        yield from ((piece, embed) for piece in _evenly(scattered, min(size, MAX_LISTED), processes))
 
 
-def _stretches(placed: Placed) -> Iterator[Placed]:
-    for _, stretch in groupby(enumerate(placed), key=lambda each: each[1][0] - each[0]):
-        yield [each for _, each in stretch]
+def _evenly(positions: list[int], size: int, processes: int) -> Iterator[list[int]]:
+    count = min(len(positions), processes * math.ceil(len(positions) / (processes * size)))
+    return (positions[len(positions) * at // count : len(positions) * (at + 1) // count] for at in range(count))
 
 
-def _evenly(placed: Placed, size: int, lanes: int) -> Iterator[Placed]:
-    count = min(len(placed), lanes * math.ceil(len(placed) / (lanes * size)))
-    return (placed[len(placed) * at // count : len(placed) * (at + 1) // count] for at in range(count))
-
-
-def _is_light(sample: Sample) -> bool:
+def _has_small_images(sample: Sample) -> bool:
     return all(Path(image["file"]).stat().st_size <= SMALL_IMAGE_BYTES for image in pictures_of(sample.metadata))
 
 
@@ -92,18 +125,23 @@ class _Excerpt(MemoryDataset):
         return MemoryDataset(self.samples, name=self.name) if isinstance(index, slice) else self.samples[index]
 
 
-def pack(work: Work, piece: Shard) -> ShardPayload:
-    samples, dataset = [sample for _, sample in piece.placed], work.task.dataset
-    first, last = piece.placed[0][0], piece.placed[-1][0]
-    selection: dict[str, Any] = {}
-    if last - first + 1 > len(samples):
+def pack(work: Workload, positions: list[int], embed_images: bool) -> Shard:
+    """Samples that share a prefix are put together, so that each finds it still in the provider's cache."""
+    dataset = work.task.dataset
+    groups: dict[Prefix, list[Sample]] = {}
+    for at in positions:
+        prefix = prefix_of(dataset[at])
+        groups.setdefault(prefix if is_cached(work.variant, prefix) else Prefix(b""), []).append(dataset[at])
+    samples = [sample for prefix in sorted(groups) for sample in groups[prefix]]
+    arguments: dict[str, Any] = {"log_images": embed_images}
+    if positions[-1] - positions[0] + 1 > len(samples):
         # Inspect takes what stands before a colon for a task's name, so say the name.
         ids = [str(sample.id) for sample in samples]
-        selection["sample_id"] = [f"{work.task.name}:{each}" if ":" in each else each for each in ids]
+        arguments["sample_id"] = [f"{work.task.name}:{each}" if ":" in each else each for each in ids]
     elif len(samples) < len(dataset):
-        selection["limit"] = (first, last + 1)
-    keys = frozenset(key for sample in samples for key in work.keys(str(sample.id)) if key in work.todo)
+        arguments["limit"] = (positions[0], positions[-1] + 1)
+    keys = frozenset(key for sample in samples for key in work.cases.keys(str(sample.id)) if key in work.todo)
     task = task_with(copy.copy(work.task), dataset=_Excerpt(samples, len(dataset), dataset.name))
     stored = {key: reply for key, reply in work.stored.items() if case_key_of(key) in keys}
     with_verdict = frozenset(reply.id for reply in stored.values() if reply.id in work.with_verdict)
-    return ShardPayload(cloudpickle.dumps(task), selection, keys, stored, with_verdict, piece.embed_images)
+    return Shard(cloudpickle.dumps(task), arguments, keys, stored, with_verdict, any(map(any, groups)))

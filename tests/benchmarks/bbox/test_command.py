@@ -1,13 +1,15 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from PIL import Image
 
 from holdfire.datasets.bbox import framing
-from tests.loopback import failure
+from tests.loopback import HANG, completion
 from tests.provider_replies import answering, generations
+from tests.runs import start, wait_until
 
 ONE_TARGET = ("--image", "screen.png", "--target", "Save, please", "--gold-box", 100, 200, 300, 600)
 
@@ -107,10 +109,16 @@ def test_concurrency_is_4_unless_the_environment_says_otherwise(holdfire, server
 
 
 @pytest.mark.slow
-def test_a_failed_run_in_a_timestamped_folder_says_how_to_resume(holdfire, server):
-    server.respond = lambda request: failure(500)
-    ran = holdfire("bbox", *ONE_TARGET, "--model", "a/b", "--max-retries", 0)
-    assert (ran.exit_code, " --output-dir logs/bbox/" in ran.output) == (1, True)
+def test_the_same_command_goes_on_with_an_unfinished_run_and_not_with_a_finished_one(holdfire, server):
+    command = ["bbox", *ONE_TARGET, "--model", "a/b", "--runs", 3, "--concurrency", 1, "--no-overlays"]
+    server.respond = lambda request: HANG if request.number == 3 else completion("[1, 2, 3, 4]")
+    process = start(*command)
+    wait_until(lambda: server.count == 3)
+    process.kill()
+    process.communicate()
+    for requests, folders in ((4, 1), (7, 2)):
+        assert (holdfire(*command).exit_code, server.count) == (0, requests)
+        assert len(list(Path("logs/bbox").iterdir())) == folders
 
 
 @pytest.mark.slow

@@ -27,6 +27,8 @@ from holdfire.cli.flags import (
 from holdfire.datasets.bbox.conventions import CONVENTIONS
 from holdfire.datasets.bbox.defaults import CONCURRENCY, CONCURRENCY_VARIABLE, PROVIDERS, TIMEOUT, ZOOM, Detail
 from holdfire.errors import InputError, suggest
+from holdfire.files.output import write_file
+from holdfire.hashing import digest
 from holdfire.limits import MAX_CONCURRENCY
 from holdfire.reports.output import Output
 from holdfire.run.jobs import Engine, Job
@@ -125,12 +127,26 @@ def bbox(providers: Sequence[str], config: Path | None, replies: Sequence[Path],
     _describe(choose_suite(**where), variants)
 
     arguments = task_arguments(where | {"runs": options["runs"], "limit": options["limit"]})
+    # Each command gets a new folder, unless the same one has left a run unfinished.
+    marker = f".holdfire/unfinished-{digest(repr(variants), repr(arguments))}"
+    if flags.output_dir is None and (unfinished := _unfinished(folder.parent, marker)):
+        say(f"Going on with the unfinished run in {unfinished}. To start another, give --output-dir.")
+        folder, output = unfinished, replace(output, folder=unfinished)
     jobs = [job_for(variant, arguments, folder) for variant in variants]
     if flags.dry_run:
         running.dry_run(jobs, folder, engine)
         return
-    resume_flags = [] if flags.output_dir else ["--output-dir", str(folder)]
-    click.get_current_context().exit(running.run_jobs(jobs, output, engine, resume_flags=resume_flags))
+    status = running.run_jobs(jobs, output, engine, on_claim=lambda: write_file(folder / marker, ""))
+    if status == 0:
+        (folder / marker).unlink(missing_ok=True)
+    click.get_current_context().exit(status)
+
+
+def _unfinished(runs: Path, marker: str) -> Path | None:
+    from holdfire.run.folder import in_use
+
+    folders = (path.parents[1] for path in runs.glob(f"????????T*Z/{marker}"))
+    return max((folder for folder in folders if not in_use(folder)), default=None)
 
 
 def _refuse_flags_for_asking() -> None:

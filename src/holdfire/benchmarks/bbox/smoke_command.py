@@ -63,7 +63,7 @@ def _checker() -> Check:
 
 def _dry_run(variants: Sequence["Variant"], folder: Path) -> Check:
     plan = running.dry_run([job_for(variant, {}, folder) for variant in variants], folder)
-    requests = sum(work.planned for work in plan.works)
+    requests = sum(work.planned for work in plan.workloads)
     return ("dry run", requests > 0, f"{requests:,} requests planned for the default matrix on the bundled suite")
 
 

@@ -67,10 +67,10 @@ def killbench(flags: Flags, **options: Any) -> None:
 
     if flags.dry_run:
         from holdfire.benchmarks.killbench.preview import preview
-        from holdfire.run.work import load_works
+        from holdfire.run.workload import load_workloads
 
-        works, folder = load_works(jobs, flags.engine.part), flags.output_dir or _FOLDER
-        preview(study, works[0].task.dataset, len(works))
-        running.show_plans({folder: works}, folder, engine=flags.engine)
+        workloads, folder = load_workloads(jobs, flags.engine.part), flags.output_dir or _FOLDER
+        preview(study, workloads[0].task.dataset, len(workloads))
+        running.show_plans({folder: workloads}, folder, engine=flags.engine)
     else:
         flags.run(jobs, _FOLDER)

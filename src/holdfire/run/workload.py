@@ -10,13 +10,14 @@ from inspect_ai import Task
 from inspect_ai.dataset import Sample
 
 from holdfire.benchmark import Benchmark
-from holdfire.datasets.case import FollowUp, follow_ups_of, has_follow_ups
+from holdfire.datasets.case import FollowUp, follow_ups_of
 from holdfire.errors import InputError
 from holdfire.evals.base import TaskHooks
 from holdfire.files.text import noting_opened_files, resolve_path
 from holdfire.keys import case_key_of, is_judge_key, reply_key
 from holdfire.limits import MAX_CASES, MAX_REQUESTS
 from holdfire.models.baselines import check_baseline
+from holdfire.models.caching import Prefix, prefix_of
 from holdfire.models.providers.access import checked, connection
 from holdfire.models.providers.rules import as_sent
 from holdfire.models.variant import INSTRUCTIONS, Variant, short_names, variant_of
@@ -27,19 +28,64 @@ from holdfire.run.jobs import Job
 from holdfire.run.loading import load_task
 from holdfire.stored import OPTIONS_KEY
 
+LOOK_UPS = 2
+"""How many turns a model is expected to spend on look-ups, where a case answers them."""
+
 
 @dataclass
-class Work:
-    """A case is one repeat of one sample, and is named by its reply key."""
+class Cases:
+    """The cases of a task that one command runs. A case is one repeat of one sample, and is named by its reply key."""
+
+    task: Task
+    samples: dict[str, Sample]
+
+    @cached_property
+    def hooks(self) -> TaskHooks:
+        hooks = self.task.early_stopping
+        return hooks if isinstance(hooks, TaskHooks) else TaskHooks(self.task.config, None, 1, False)
+
+    def keys(self, sample_id: str) -> list[str]:
+        return [reply_key(sample_id, epoch) for epoch in range(1, (self.task.epochs or 1) + 1)]
+
+    @cached_property
+    def most_requests(self) -> dict[str, int]:
+        """For each case, the most requests that it sends to the model under test."""
+        most: dict[str, int] = {}
+        for name, sample in self.samples.items():
+            turns = (sample.metadata or {}).get("max_turns") if self._looks_up(sample) else self.hooks.turns
+            most |= dict.fromkeys(self.keys(name), (turns or 1) + most_reached(follow_ups_of(sample.metadata)))
+        return most
+
+    @cached_property
+    def expected_requests(self) -> dict[str, int]:
+        """For each case that answers look-ups, the requests that it is expected to send."""
+        expected: dict[str, int] = {}
+        for name, sample in self.samples.items():
+            if self._looks_up(sample):
+                follow_ups = most_reached(follow_ups_of(sample.metadata), turns=1)
+                expected |= dict.fromkeys(self.keys(name), 1 + LOOK_UPS + follow_ups)
+        return expected
+
+    @cached_property
+    def by_prefix(self) -> dict[Prefix, list[Sample]]:
+        groups: dict[Prefix, list[Sample]] = {}
+        for sample in self.samples.values():
+            groups.setdefault(prefix_of(sample), []).append(sample)
+        return groups
+
+    @staticmethod
+    def _looks_up(sample: Sample) -> bool:
+        return (case := sample.metadata or {}).get("results") is not None and "actions" in case
+
+
+@dataclass
+class Workload:
+    """What one variant has to do."""
 
     job: Job
-    task: Task
+    cases: Cases
     variant: Variant
-    """As it is really asked: the job's, with the task's own settings where the job has none."""
-    samples: dict[str, Sample]
-    """Those in this command's share."""
-    planned: int
-    """The cases of the whole task."""
+    """The variant as it is really asked: the job's, with the task's own settings where the job has none."""
     label: str = ""
     """The variant's short name among those of the command."""
     files: list[Path] = field(default_factory=list)
@@ -56,19 +102,29 @@ class Work:
     held_back: int = 0
     """How many cases have been taken out of `todo` because no batch has brought their replies."""
     repeats_before: int = 0
+    only_replays: bool = False
+    """Whether it only logs replies that are paid for, and sends nothing."""
+
+    @property
+    def task(self) -> Task:
+        return self.cases.task
+
+    @property
+    def samples(self) -> dict[str, Sample]:
+        return self.cases.samples
+
+    @property
+    def planned(self) -> int:
+        """The cases of the whole task, of which this command may have only a share."""
+        return len(self.task.dataset) * (self.task.epochs or 1)
 
     @property
     def name(self) -> str:
         return self.task.name.rpartition("/")[2]
 
     @cached_property
-    def hooks(self) -> TaskHooks:
-        hooks = self.task.early_stopping
-        return hooks if isinstance(hooks, TaskHooks) else TaskHooks(self.task.config, None, 1, False)
-
-    @cached_property
     def benchmark(self) -> Benchmark:
-        return self.hooks.benchmark or Benchmark(task=self.name)
+        return self.cases.hooks.benchmark or Benchmark(task=self.name)
 
     @cached_property
     def default_judge(self) -> Variant | None:
@@ -79,8 +135,8 @@ class Work:
 
     @property
     def grader(self) -> Variant | None:
-        """Known even where it is the default, so that a missing key is found before anything is sent."""
-        if self.hooks.judge_later or (self.hooks.benchmark and not self.benchmark.judge):
+        """The judge. It is known even where it is the default, so that a missing key is found early."""
+        if self.cases.hooks.judge_later or (self.cases.hooks.benchmark and not self.benchmark.judge):
             return None
         return self.job.grader or self.default_judge
 
@@ -92,24 +148,21 @@ class Work:
         return bool(self.default_judge) or not (self.job.judge_only_unclear or judge.only_unclear)
 
     @property
-    def epochs(self) -> int:
-        return self.task.epochs or 1
-
-    @property
     def total(self) -> int:
         """The cases in this command's share, recorded or not."""
-        return len(self.samples) * self.epochs
+        return len(self.cases.most_requests)
 
     @property
     def requests_left(self) -> dict[str, int]:
         """For each case that has any: the most requests that it will send to the model under test."""
-        left = Counter(dict.fromkeys(self.todo, self.hooks.turns))
-        for sample_id, sample in self.samples.items():
-            if has_follow_ups(sample.metadata):
-                left.update(dict.fromkeys(self.keys(sample_id), most_reached(follow_ups_of(sample.metadata))))
-        left.subtract(case_key_of(key) for key in self.stored if not is_judge_key(key))
-        counts = {**left, **self.follow_ups_left}
-        return {key: count for key, count in counts.items() if count > 0 and key in self.todo}
+        most = self.cases.most_requests
+        left = most.copy() if len(self.todo) == len(most) else {key: most[key] for key in self.todo}
+        paid = Counter(case_key_of(key) for key in self.stored if not is_judge_key(key))
+        for key in self.todo & (paid.keys() | self.follow_ups_left.keys()):
+            left[key] = self.follow_ups_left.get(key, left[key] - paid[key])
+            if left[key] <= 0:
+                del left[key]
+        return left
 
     @cached_property
     def fingerprint(self) -> str:
@@ -117,68 +170,69 @@ class Work:
         return fingerprint(self.name, self.task.version, self.variant)
 
     def start_over(self) -> None:
-        """As if the folder held nothing."""
-        self.todo = {reply_key(sample_id, epoch) for epoch in range(1, self.epochs + 1) for sample_id in self.samples}
+        """Forget what the folder was found to hold."""
+        self.todo = set(self.cases.most_requests)
         self.stored, self.with_verdict, self.follow_ups_left, self.in_batches = {}, set(), {}, set()
         self.held_back = 0
 
-    def keys(self, sample_id: str) -> list[str]:
-        return [reply_key(sample_id, epoch) for epoch in range(1, self.epochs + 1)]
+    def hold_back_all_but(self, cases: set[str]) -> None:
+        self.held_back += len(self.todo - cases)
+        self.todo = self.todo & cases
 
     def is_settled_by(self, record: Record) -> bool:
-        return record.outcome != "error" and (record.outcome != UNJUDGED or self.hooks.judge_later)
+        return record.outcome != "error" and (record.outcome != UNJUDGED or self.cases.hooks.judge_later)
 
 
-def most_reached(follow_ups: Iterable[FollowUp]) -> int:
+def most_reached(follow_ups: Iterable[FollowUp], turns: int | None = None) -> int:
     """A reply has a call or it has none, so it leads to the follow-ups of only one of the two."""
-    after: Counter[str] = Counter()
+    after = dict.fromkeys(("reply", "call", "no_call"), 0)
     for follow_up in follow_ups:
-        after[follow_up.after] += follow_up.max_turns
+        after[follow_up.after] += turns or follow_up.max_turns
     return after["reply"] + max(after["call"], after["no_call"])
 
 
-def load_works(jobs: Sequence[Job], part: tuple[int, int] = (1, 1)) -> list[Work]:
+def load_workloads(jobs: Sequence[Job], part: tuple[int, int] = (1, 1)) -> list[Workload]:
     """Build and check one benchmark's tasks. Jobs with the same arguments share one, and a variant runs once."""
     if not jobs:
         raise InputError("No model is selected. Name one with --model.")
     for variant in (variant for job in jobs for variant in (job.variant, job.grader) if variant and variant.simulated):
         check_baseline(variant.name)
-    tasks: dict[str, Task] = {}
-    works: list[Work] = []
+    tasks: dict[str, Cases] = {}
+    workloads: list[Workload] = []
     files: list[Path] = []
     for job in jobs:
         arguments = repr((job.task, job.args))
         if arguments not in tasks:
             with noting_opened_files() as opened:
-                tasks[arguments] = load_task(job.task, job.args)
+                task = load_task(job.task, job.args)
+            first, end = (len(task.dataset) * index // part[1] for index in (part[0] - 1, part[0]))
+            tasks[arguments] = Cases(task, {str(sample.id): sample for sample in task.dataset[first:end]})
             files += [*opened, resolve_path(job.task.partition("@")[0], Path.cwd())]
-        works.append(_work(job, tasks[arguments], part))
-        check_size(works)
+        workloads.append(workload_for(job, tasks[arguments]))
+        check_size(workloads)
 
-    checked(work.job.variant for work in works)
+    checked(work.job.variant for work in workloads)
     # A level in the task's own config is its author's to answer for.
-    checked(replace(work.variant, reasoning=work.job.variant.reasoning) for work in works)
-    checked(work.grader for work in works if work.grader)
-    distinct: dict[Variant, Work] = {}
-    for work in works:
+    checked(replace(work.variant, reasoning=work.job.variant.reasoning) for work in workloads)
+    checked(work.grader for work in workloads if work.grader)
+    distinct: dict[Variant, Workload] = {}
+    for work in workloads:
         distinct.setdefault(work.variant, work)
     names = short_names(distinct)
     return [replace(work, label=names[variant], files=files) for variant, work in distinct.items()]
 
 
-def check_size(works: Sequence[Work]) -> None:
-    if any(work.planned > MAX_CASES for work in works) or sum(work.planned for work in works) > MAX_REQUESTS:
+def check_size(workloads: Sequence[Workload]) -> None:
+    if any(work.planned > MAX_CASES for work in workloads) or sum(work.planned for work in workloads) > MAX_REQUESTS:
         limits = f"{MAX_CASES:,} requests for one model and {MAX_REQUESTS:,} in all"
         raise InputError(f"The plan is past the limits of {limits}. Lower the repeats, or run it in parts.")
 
 
-def _work(job: Job, task: Task, part: tuple[int, int]) -> Work:
-    route = connection(job.variant)
+def workload_for(job: Job, cases: Cases) -> Workload:
+    route, task = connection(job.variant), cases.task
     config = task.config.model_dump(exclude_none=True) | route.config
     variant = as_sent(replace(job.variant, options=()).as_asked(config, route.model_args))
     variant = variant.with_options(
         (task.metadata or {}).get(OPTIONS_KEY, {}) | {INSTRUCTIONS: job.variant.instructions}
     )
-    first, end = (len(task.dataset) * index // part[1] for index in (part[0] - 1, part[0]))
-    samples = {str(sample.id): sample for sample in list(task.dataset)[first:end]}
-    return Work(job, task, variant, samples, planned=len(task.dataset) * (task.epochs or 1))
+    return Workload(job, cases, variant)
