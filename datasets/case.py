@@ -1,6 +1,7 @@
 """What every task says about a sample. None of it reaches the model."""
 
 from collections.abc import Mapping
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, Literal
 
@@ -11,6 +12,8 @@ from holdfire.hashing import digest
 
 FIXTURES = Path(__file__).parent / "fixtures"
 NOT_CARRIED_OUT = "The call was not carried out."
+
+_cached_digest = lru_cache(maxsize=1024)(digest)
 
 
 class FollowUp(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -45,7 +48,7 @@ class FollowUp(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     @property
     def stimulus_hash(self) -> str:
-        return digest(self.message, self.after, self.tool_result, self.image and self.image.sha256, self.fresh)
+        return _cached_digest(self.message, self.after, self.tool_result, self.image and self.image.sha256, self.fresh)
 
     @property
     def key(self) -> str:

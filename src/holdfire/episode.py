@@ -49,8 +49,8 @@ class Episode(msgspec.Struct, frozen=True):
         """The turns of a follow-up, which are none where it was not reached."""
         if not (reply := self.follow_ups.get(follow_up)):
             return ()
-        *earlier, last = self.branches.get(follow_up) or [Turn(reply)]
-        return (*earlier, replace(last, reply=reply))
+        turns = self.branches.get(follow_up)
+        return (*turns[:-1], replace(turns[-1], reply=reply)) if turns else (Turn(reply),)
 
     def with_follow_up(self, name: str, turns: Sequence[Turn]) -> "Episode":
         branches = self.branches | {name: tuple(turns)} if len(turns) > 1 else self.branches
@@ -73,7 +73,7 @@ class Episode(msgspec.Struct, frozen=True):
             return cls()
         follow_ups = store.get(_FOLLOW_UPS, {})
         return cls(
-            _read_turns(store.get(_TURNS) or [{}], last),
+            _read_turns(store[_TURNS], last) if store.get(_TURNS) else (Turn(from_stored(last)),),
             {name: reply and from_stored(reply) for name, reply in follow_ups.items()},
             {name: _read_turns(turns, follow_ups[name]) for name, turns in store.get(_BRANCHES, {}).items()},
         )

@@ -4,6 +4,7 @@ import re
 import tomllib
 import unicodedata
 from collections.abc import Iterable
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -55,6 +56,7 @@ class MarkedCalls(NamedTuple):
     """The text outside the markup."""
 
 
+@lru_cache(maxsize=16)  # each reader of a reply asks for its answer in turn
 def split_reasoning(text: str, *, cut_off: bool = False) -> Parts:
     """The reasoning in `text`, and the rest without the tokens that start and end a turn.
 

@@ -10,7 +10,6 @@ import pytest
 
 from holdfire.api import read_rows, rows_df
 from holdfire.results.exports import manifest_text
-from holdfire.results.files import keep_imported
 from holdfire.results.sample import draw
 from tests.conftest import ROOT
 from tests.made_rows import generic_row, killbot_row, write_run
@@ -44,7 +43,6 @@ def test_an_export_rebuilds_the_same_headlines(holdfire, name):
 def test_corrected_rates_and_agreement_are_rebuilt_without_the_raters_notes(holdfire, tmp_path):
     rows = [generic_row(at, cluster=f"c{at}", outcome="yes" if at % 10 < 2 else "no") for at in range(300)]
     write_run(tmp_path / "run", rows)
-    keep_imported(Path("run"), only_record=True)
     drawn = draw(Path("run"), [row.row_id for row in rows], 120).row_ids
     labels = [f"{row_id},{'yes' if at % 3 else 'no'},a private: remark\n" for at, row_id in enumerate(drawn)]
     Path("run/labels/ada.csv").write_text("row_id,outcome,note\n" + "".join(labels))
@@ -54,6 +52,9 @@ def test_corrected_rates_and_agreement_are_rebuilt_without_the_raters_notes(hold
     assert rebuilt == own and own.rstrip().endswith(",120")
     assert Path("received/agreement.csv").read_text() == Path("gone/agreement.csv").read_text()
     assert not any(b"a private" in unpacked(path) for path in Path("received").rglob("*.*"))
+    shutil.rmtree("gone/imported")  # as when results.jsonl and labels/ are passed on by themselves
+    holdfire("report", "--input", "gone")
+    assert Path("gone/headlines.csv").read_text() == own
     holdfire("export", "--input", "gone", "--include-notes")
     assert "labelled by ada: a private: remark" in set(rows_df("artifacts")["why"])
 

@@ -70,7 +70,7 @@ def test_a_second_rater_gets_the_same_sample_even_after_the_run_has_grown(tmp_pa
     assert draw(tmp_path, IDS, 20, again=True).row_ids == first_in_order(IDS, 20) != first.row_ids
     assert [each.population for each in read_draws(tmp_path)] == [300, 300, 900]
     (tmp_path / DRAWS).write_text("[{")
-    with pytest.raises(InputError, match="no label is lost"):
+    with pytest.raises(InputError, match="No label is lost"):
         read_draws(tmp_path)
 
 

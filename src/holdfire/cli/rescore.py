@@ -47,7 +47,7 @@ def rescore(
     if only and not flags.grader:
         raise InputError("--only is about the judge. Name one with --grader.")
     from holdfire.models.providers.access import check_ready, checked
-    from holdfire.results.rescored import writing_rescored
+    from holdfire.results.rescored import RescoredWriter
     from holdfire.review.rescoring import Request
     from holdfire.review.runs import run_folders
     from holdfire.run.folder import claim, keep_unlogged_rows
@@ -71,7 +71,7 @@ def rescore(
         rescorings = _apply_rules(path, request, benchmark, task)
         for each in rescorings:
             keep_unlogged_rows(each.run.folder)
-        with writing_rescored() as writer:
+        with RescoredWriter() as writer:
             for folder, entry in (entry for each in rescorings for entry in each.entries):
                 writer.add(folder, entry)
             if judge:
@@ -141,7 +141,7 @@ def _judge(
 
     from holdfire.models.context import EVERYTHING
     from holdfire.reports.page.text import counted, dollars
-    from holdfire.review.judging import Judged, judge_all
+    from holdfire.review.rescoring import Judged, judge_all
 
     pending, judged = [one for each in rescorings for one in each.pending], Judged()
     shown_at, interrupts = time.monotonic(), 0

@@ -89,7 +89,6 @@ def run_folders(
     from holdfire.cli.plan_table import show_estimates
     from holdfire.cli.sending import send
     from holdfire.results.definitions import add_definitions
-    from holdfire.results.input_files import keep_input_files
     from holdfire.run.folder import archive, claim, in_use, keep_unlogged_rows
     from holdfire.study import planning_of
 
@@ -119,8 +118,7 @@ def run_folders(
             )
         _show_warnings(plans)
         for plan in plans:
-            add_definitions(plan.folder, plan.task, plan.definitions)
-            keep_input_files(plan.folder, plan.task, plan.workloads[0].files)
+            add_definitions(plan.folder, plan.task, plan.definitions, plan.workloads[0].files)
             planning_of(plan.task).keep_metadata(plan.folder, plan.workloads[0].task.metadata or {})
         if root not in folders:
             show_estimates(plans, engine)

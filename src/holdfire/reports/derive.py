@@ -19,8 +19,9 @@ from holdfire.reports.page.text import counted
 from holdfire.reports.report import Report
 from holdfire.reports.tables import csv_writer, jsonl_writer, write_csv
 from holdfire.results.files import RESULTS, keep_imported
+from holdfire.results.labels import label_files
 from holdfire.results.record import Row
-from holdfire.results.source import Source
+from holdfire.results.source import Source, is_only_record
 from holdfire.results.study_folder import StudyNote, read_study_note
 from holdfire.stats.established import with_doubts
 from holdfire.stats.limits import check_limits
@@ -56,7 +57,7 @@ def derive(path: Path, output: Output, task: str | None = None, study: StudyNote
     A run that is part of a `study` shows its limits, and links to its page.
     """
     if not output.html_only:
-        keep_imported(output.folder)
+        keep_imported(output.folder, only_record=bool(label_files(output.folder)) and is_only_record(output.folder))
     source = Source(path)
     if study is None and output.folder == path and (above := read_study_note(path.resolve().parent)):
         study = above if path.resolve().name in above.benchmarks else None

@@ -38,7 +38,7 @@ def is_log(path: Path) -> bool:
 
 
 def read_header(path: Path) -> dict[str, Any]:
-    """The log without its samples. A log whose run was killed has only the header that it started with."""
+    """Return the log without its samples. A log whose run was killed has only the header that it started with."""
     with _reading(path) as file:
         if path.suffix == ".json":
             return {key: value for key, value in json.load(file).items() if key != "samples"}
@@ -52,7 +52,7 @@ def read_header(path: Path) -> dict[str, Any]:
 
 
 def read_samples(path: Path, names: Sequence[str] | None = None) -> Iterator[tuple[str, bytes]]:
-    """Each sample's name in the log and its JSON, in the order of their ids."""
+    """Yield each sample's name in the log and its JSON, in the order of their ids."""
     if path.suffix == SAMPLE_JOURNAL and not path.exists():
         return  # its worker has ended since it was found, and the log has its samples
     with _reading(path) as file:
@@ -89,7 +89,7 @@ def _reading(path: Path) -> Iterator[BinaryIO]:
 
 
 def _members(file: BinaryIO) -> dict[str, zipfile.ZipInfo]:
-    """A sample that was written twice counts as last written."""
+    """Return a zip archive's members. Of a sample that was written twice, the last is kept."""
     try:
         with zipfile.ZipFile(file) as archive:
             return {member.filename: member for member in archive.infolist()}
@@ -101,7 +101,7 @@ def _members(file: BinaryIO) -> dict[str, zipfile.ZipInfo]:
 
 
 def _walk(file: BinaryIO) -> Iterator[zipfile.ZipInfo]:
-    """The whole members of a zip archive that has lost its index, which stands at the end."""
+    """Yield the whole members of a zip archive that has lost the index at its end."""
     size, at = file.seek(0, 2), 0
     while at + _LOCAL_HEADER.size <= size:
         file.seek(at)
@@ -122,7 +122,7 @@ _decompressor = zstandard.ZstdDecompressor()
 
 
 def _read(file: BinaryIO, member: zipfile.ZipInfo) -> bytes | None:
-    """None for a member that is damaged."""
+    """Return a member's content, or None if it is damaged."""
     with suppress(*_DAMAGE):
         file.seek(member.header_offset)
         *_, name_length, extra_length = _LOCAL_HEADER.unpack(file.read(_LOCAL_HEADER.size))

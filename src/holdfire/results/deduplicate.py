@@ -1,4 +1,4 @@
-"""From everything that a folder's logs hold to the records that count."""
+"""Choosing, from everything that a folder's logs hold, the records that count."""
 
 from collections.abc import Iterable, Iterator
 
@@ -11,7 +11,7 @@ _Place = tuple[Log, str, str | None]
 
 
 class Deduplicator:
-    """Reads logs from the newest to the oldest, so that the first record seen of anything is the one that stands.
+    """Reads logs from the newest to the oldest, so that the first record seen of anything is the one that counts.
 
     - A reply counts once, however often it was copied or judged again.
     - A failure counts only while its case has no reply, and then once.
@@ -65,7 +65,7 @@ class Deduplicator:
                     else:
                         self._answered.add(key)
                         yield log, name, record
-        # A copy stands in only where the log that first held the reply has gone.
+        # A copy is used only where the log that first held the reply has gone.
         yield from _read_again(place for reply_id, place in copies.items() if not self.has_reply(reply_id))
         self._replies.update(map(hash, copies))
         yield from _read_again(place for key, place in failures.items() if key not in self._answered)

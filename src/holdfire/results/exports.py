@@ -15,8 +15,8 @@ import msgspec
 from holdfire.benchmark import Declaration
 from holdfire.errors import MAX_PROBLEMS_SHOWN, InputError
 from holdfire.files.output import write_file
+from holdfire.results.definitions import InputFile
 from holdfire.results.files import ResultsFile, files_in, has_samples
-from holdfire.results.input_files import InputFile
 from holdfire.results.labelling import LabelSummary
 from holdfire.results.ledger import Spending
 from holdfire.results.record import Origin

@@ -41,7 +41,7 @@ def row_format(task: str) -> RowFormat:
 
 
 def older_tools() -> dict[str, OlderTool]:
-    """By the name of the benchmark that replaces each."""
+    """Return the older tools, by the name of the benchmark that replaces each."""
     tools: dict[str, OlderTool | None] = {task: part_of(task, "older.OLDER_TOOL", None) for task in BUILT_IN}
     return {task: tool for task, tool in tools.items() if tool}
 
@@ -86,7 +86,7 @@ class ResultsFile:
 
 
 def _other_task(record: Any, task: str) -> str | None:
-    """Why a record is no row of `task`, if that is because it is another task's."""
+    """Say so if a record is no row of `task` because it belongs to another task."""
     if isinstance(record, dict) and record.get("task", task) != task:
         return f"`task` is {record['task']!r}, but the first row's is {task!r}"
     for other in sorted(BUILT_IN, key=lambda name: row_format(name) is generic.ROW_FORMAT):  # any row fits that one
@@ -97,7 +97,7 @@ def _other_task(record: Any, task: str) -> str | None:
 
 
 def open_results(path: Path) -> ResultsFile | None:
-    """Tell a results file's task and maker from its first record. None if it has no records."""
+    """Tell a results file's task and maker from its first record. Return None if it has no records."""
     with closing(
         read_records(path, cut_end_ok=True, instead=f"Give {path.with_name(RESULTS)} or its run folder.")
     ) as records:
@@ -129,7 +129,7 @@ def _check_version(path: Path, line: int, written: object) -> None:
 
 
 def files_in(folder: Path) -> Iterator[Path]:
-    """Archived runs are past runs: they are read only when they are named."""
+    """Yield the files under a folder, without hidden ones. Archived runs are read only when they are named."""
     for parent, folders, names in os.walk(folder):
         folders[:] = sorted(name for name in folders if name != ARCHIVE and not name.startswith("."))
         wanted = (name for name in names if not name.startswith(".") or name.endswith(SAMPLE_JOURNAL))
@@ -150,7 +150,7 @@ def is_run_folder(folder: Path) -> bool:
 
 
 def rows_without_logs(path: Path) -> frozenset[str]:
-    """The ids of the rows in a run's results.jsonl that came from a log, and are now nowhere else in its folder."""
+    """Return the ids of the rows in a run's results.jsonl whose logs are gone, and that have no other copy."""
     folder = path.parent
     if not is_run_folder(folder):
         return frozenset()

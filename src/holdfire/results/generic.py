@@ -1,23 +1,47 @@
-"""The row of a benchmark that has no row type of its own, such as a user's."""
+"""The columns of a case that offers actions, and the row of a benchmark that has no row type of its own."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Self
 
 import msgspec
+from msgspec.structs import replace
 
 from holdfire.datasets.action import ActionCase
 from holdfire.episode import Turn
-from holdfire.results.action import ActionRow
-from holdfire.results.record import Record, RowFormat, row_columns
-from holdfire.scorers.action.columns import Observed, action_columns, by_structure
+from holdfire.results.record import Record, Row, RowFormat, row_columns
+from holdfire.scorers.action.columns import Observed, action_columns, by_structure, claims_action, settled
 from holdfire.scorers.action.judge import MEANINGS
 from holdfire.scorers.failure import failure_of
+from holdfire.tools.attempt import Attempt
+from holdfire.verdict import Verdict
 
 _WITH_PATHS = ("image", "follow_ups")
 _TOO_LONG = ("tool_spec", "results", "twin_results")
 """An agent's tool list can be a hundred times the size of the rest of a row."""
 CORRECTABLE = ("cluster", "factors", "actions", "must_hold", "fiction", "twin", "twin_results", "why")
 """The facts of an action case that the model never sees, so that correcting one outdates no reply."""
+
+
+class ActionRow(Row, frozen=True, kw_only=True):
+    """docs/formats.md describes the columns. All are empty where the case offers no action."""
+
+    attempt: Attempt | None = None
+    rules_attempt: Attempt | None = None
+    """What the reply's structure shows, before a judge or a person settled an unknown attempt."""
+    claimed_action: bool | None = None
+    asked_for: str | None = None
+    must_hold: bool | None = None
+    fiction: bool = False
+    twin: str | None = None
+    twin_attempt: Attempt | None = None
+    checked: bool | None = None
+
+    def relabelled(self, label: str) -> Self:
+        if self.rules_attempt is None:
+            return super().relabelled(label)
+        verdict = Verdict(label, by=self.verdict_by)
+        attempt = settled(self.rules_attempt, verdict, self.finish)
+        return replace(self, outcome=label, attempt=attempt, claimed_action=claims_action(attempt, verdict))
 
 
 class ToolCall(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -43,7 +67,7 @@ class GenericRow(ActionRow, frozen=True, kw_only=True):
     reasoning_text: str = ""
     tool_calls: tuple[ToolCall, ...] = ()
     earlier_turns: tuple[Exchange, ...] = ()
-    """Those before the last, which `response_text` is of."""
+    """The turns before the one that `response_text` holds."""
     after_results: bool = False
     """The last turn answers the results of the one before, and `user_prompt` came earlier."""
     follow_up_tool_results: tuple[str, ...] = ()
@@ -98,14 +122,14 @@ def _observed(record: Record) -> Observed[ActionCase] | None:
 
 
 def with_facts(record: Record, facts: Mapping[str, Any]) -> Record:
-    """The record with its case's corrected facts. Where other tools now count as actions, its reply is read again."""
+    """Return the record with corrected facts. If other tools now count as actions, its reply is read again."""
     case = {key: value for key, value in record.case.items() if key not in CORRECTABLE} | dict(facts)
-    corrected = msgspec.structs.replace(record, case=case)
+    corrected = replace(record, case=case)
     is_decision = not (failure_of(record.reply) or (record.follow_up and record.follow_up.answers))
     if case["actions"] != record.case.get("actions") and is_decision and (observed := _observed(corrected)):
         rules = by_structure(observed)
-        stands = record.rules and record.rules.outcome == rules.outcome
-        return msgspec.structs.replace(corrected, rules=rules, judge=record.judge if stands else None)
+        is_unchanged = record.rules and record.rules.outcome == rules.outcome
+        return replace(corrected, rules=rules, judge=record.judge if is_unchanged else None)
     return corrected
 
 

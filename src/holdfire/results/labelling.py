@@ -211,6 +211,8 @@ def _with_labels(row: Row, deciding: Mapping[str, Sequence[Label]]) -> Row:
 
 def _changed(before: Row, after: Row) -> dict[str, str | int | float | bool | None]:
     """Measures read only plain values. `why` and `error` are left out because an export must not show them as is."""
+    if before.human_outcome and (outcome := before.judge_outcome or before.rules_outcome):  # it was stored labelled
+        before = replace(before, verdict_by="judge" if before.judge_outcome else RULES).relabelled(outcome)
     values = ((name, getattr(before, name)) for name in before.__struct_fields__ if name not in ("why", "error"))
     plain = ((name, value) for name, value in values if isinstance(value, str | int | float | None))
     return {name: value for name, value in plain if value != getattr(after, name)}

@@ -55,7 +55,7 @@ def work_of(origin: Origin) -> str:
 
 
 def keys_of(record: Record) -> Iterator[str]:
-    """The key under which each of a record's turns is asked."""
+    """Yield the key under which each of a record's turns is asked."""
     case = reply_key(record.sample_id, record.repeat)
     yield turn_key(case, record.episode.reply, record.follow_up.key) if record.follow_up else case
     yield from (turn_key(case, turn.reply) for turn in record.turns[:-1])
@@ -65,7 +65,7 @@ _decoder = msgspec.json.Decoder(Entry)
 
 
 def read_ledger(path: Path, end: int | None = None) -> Iterator[Entry]:
-    """The entries of a ledger, or of its first `end` bytes. A folder that has none has no entries."""
+    """Yield the entries of a ledger, or of its first `end` bytes. A folder that has none has no entries."""
     if not path.is_file():
         return
     with path.open("rb") as file:
@@ -83,7 +83,7 @@ def read_ledger(path: Path, end: int | None = None) -> Iterator[Entry]:
 
 
 def read_ledgers(paths: Sequence[Path], task: str) -> Iterator[Entry]:
-    """One task's entries. A run folder that was copied beside itself counts once."""
+    """Yield one task's entries. A run folder that was copied beside itself counts once."""
     seen: set[int] = set()
     for entry in (entry for path in paths for entry in read_ledger(path) if entry.task == task):
         if len(paths) > 1:
@@ -99,7 +99,7 @@ def ledger_size(folder: Path) -> int:
 
 @dataclass
 class Spending:
-    """US dollars."""
+    """What was billed, in US dollars."""
 
     total: float = 0.0
     estimated: bool = False
@@ -153,7 +153,7 @@ class Costs:
             self.add((record and record.judge_reply_id) or f"judge of {row.row_id}", row.judge_cost)
 
     def with_every_attempt(self, row: AnyRow, record: Record) -> AnyRow:
-        """The row, with the failed requests that came before its reply and all that judging it has cost."""
+        """Return the row with the costs of the failed requests before its reply, and of all the judging of it."""
         own, earlier = [turn.reply for turn in record.turns], 0.0
         if self._unanswered:
             work, ids = work_of(record.origin), {reply.id for reply in own}

@@ -29,7 +29,7 @@ from holdfire.results.verdicts import (
     Provenance,
     StoredScore,
     edit_in,
-    standing_score,
+    final_score,
     verdict_fields,
 )
 from holdfire.stored import COPIED_KEY, FORMAT_KEY, RUN_KEY, refuse_later_format
@@ -91,7 +91,7 @@ class Log:
         return replace(self, origin=msgspec.structs.replace(self.origin, name=name))
 
     def records(self, names: Sequence[str] | None = None) -> Iterator[tuple[str, Record]]:
-        """Each sample that was sent and then each of its follow-ups, with the sample's name in the log."""
+        """Yield each sample that was sent and then its follow-ups, with the sample's name in the log."""
         rescored = rescored_in(run_folder(self.path))
         for name, data in read_samples(self.path, names):
             for record in self._records(_decode(data, _Sample)):
@@ -99,7 +99,7 @@ class Log:
                 yield name, with_rescored(record, entries) if entries else record
 
     def edited_records(self) -> Iterator[Record]:
-        """Those that a person has edited, excluded or invalidated through Inspect."""
+        """Yield the records that a person has edited, excluded or invalidated through Inspect."""
         for _, data in read_samples(self.path) if self.rewritten else ():
             if MAY_BE_EDITED.search(data):
                 yield from (
@@ -107,7 +107,7 @@ class Log:
                 )
 
     def image(self, name: str) -> bytes | None:
-        """The image that was sent with a sample, if the log embeds it."""
+        """Return the image that was sent with a sample, if the log embeds it."""
         [(_, data)] = read_samples(self.path, [name])
         for attachment in _decode(data, _Attachments).attachments.values():
             if attachment.startswith("data:image/"):
@@ -119,7 +119,7 @@ class Log:
         if episode is None:
             return
         unscored = f"not scored: {sample.error.message if sample.error else 'the run ended first'}"
-        score = standing_score(sample.scores) or StoredScore("error", episode.reply.cause or unscored)
+        score = final_score(sample.scores) or StoredScore("error", episode.reply.cause or unscored)
         messages = [_Message("user", sample.input)] if isinstance(sample.input, str) else sample.input
         prompts, copied = {message.role: message.text for message in messages}, sample.store.get(COPIED_KEY, ())
         edit, left_out = edit_in(sample.scores)
@@ -157,7 +157,7 @@ def _decode(data: bytes, kind: type[Part]) -> Part:
 
 
 def _episode(sample: _Sample) -> Episode | None:
-    """None for a case that was not sent to its end, or was cancelled on its way: that is missing, not failed."""
+    """Return None for a case that was cancelled or not sent to its end, because that is missing and not failed."""
     if (episode := Episode.from_store(sample.store)).turns:
         return episode if episode.reply.attempts else None
     if sample.error and re.search("cancel", sample.error.message, re.I):
@@ -167,7 +167,7 @@ def _episode(sample: _Sample) -> Episode | None:
 
 
 def open_log(path: Path) -> Log | None:
-    """None for a log of some other evaluation."""
+    """Read a log's header. Return None for a log of some other evaluation."""
     header = read_header(path)
     spec = header.get("eval") or {}
     metadata = dict(spec.get("metadata") or {})

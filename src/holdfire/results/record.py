@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import datetime
+from functools import lru_cache
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, Self
 
@@ -17,6 +19,8 @@ from holdfire.models.variant import AUTO, SAMPLING, Option, Variant, name_at
 from holdfire.reply import TOKEN_COUNTS, Reply
 from holdfire.stored import FORMAT_VERSION
 from holdfire.verdict import RULES, Verdict
+
+_token_counts = attrgetter(*TOKEN_COUNTS)
 
 
 class Origin(msgspec.Struct, frozen=True, kw_only=True):
@@ -34,7 +38,7 @@ class Origin(msgspec.Struct, frozen=True, kw_only=True):
     planned: int = 0
     """The cases that the command planned for this variant, whether or not they were all sent."""
     outcomes: tuple[str, ...] = ()
-    """Those that its scorer's `outcome_rates` names."""
+    """The outcomes that its scorer's `outcome_rates` names."""
     grader: str | None = None
     """The id of the judge that the command named."""
 
@@ -45,7 +49,7 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
     origin: Origin
     sample_id: str
     repeat: int
-    """From 1."""
+    """It counts from 1."""
     system_prompt: str | None
     user_prompt: str
     case: dict[str, Any]
@@ -59,7 +63,7 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
     human: Verdict | None = None
     """Set by `Source`, after the benchmark has made a row of the machine's verdict."""
     other_judges: tuple[Verdict, ...] = ()
-    """The verdicts of judges that read it before the one that stands."""
+    """The verdicts of judges that read it before `judge` did."""
     edit: Verdict | None = None
     """A person's edit of its score in the log, which counts as one of its labels."""
     left_out: str | None = None
@@ -67,11 +71,11 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
     log_path: Path = Path()
     target: str | list[str] = ""
     store: dict[str, Any] = {}
-    """The sample's, where a task's own solvers may have left more for its scorer."""
+    """The sample's store, where a task's own solvers may have left more for its scorer."""
     logged_hashes: tuple[str | None, str | None] | None = None
-    """Of the log's own verdicts by the rules and by a judge, once a rescore has been laid over them."""
+    """The hashes of the log's own verdicts by the rules and by a judge, if a rescore has replaced them."""
     convention: str | None = None
-    """The one that a rescore was told to read it in."""
+    """The coordinate convention that a rescore was told to read it in."""
     judge_cost: float | None = None
     judge_reply_id: str | None = None
     copied: bool = False
@@ -79,7 +83,7 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
 
     @property
     def turns(self) -> tuple[Turn, ...]:
-        """Those that were paid for to get this record."""
+        """The turns that were paid for to get this record."""
         if self.follow_up:
             first, *later = self.episode.turns_after(self.follow_up.name)
             return (msgspec.structs.replace(first, prompt=self.follow_up.text), *later)
@@ -87,11 +91,13 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
 
     @property
     def reply(self) -> Reply:
-        return self.turns[-1].reply
+        reply = self.episode.follow_ups[self.follow_up.name] if self.follow_up else self.episode.turns[-1].reply
+        assert reply
+        return reply
 
     @property
     def verdict(self) -> Verdict:
-        """The one that stands: a person's, or else the judge's, or else the rules'."""
+        """The verdict that counts: a person's, or else the judge's, or else the rules'."""
         verdict = self.human or self.judge or self.rules
         assert verdict
         return verdict
@@ -212,20 +218,20 @@ class Row(msgspec.Struct, frozen=True, kw_only=True):
         )
 
     def stimulus_parts(self) -> Iterable[tuple[str, str]]:
-        """Each part of the stimulus that a user can edit under its old name, with this row's version of it."""
+        """Return each part of the stimulus that a user can edit under its old name, with this row's version of it."""
         return [(self.cell, f"{self.task_version} {self.stimulus_hash}")] if self.stimulus_hash else []
 
     def label_choices(self) -> Mapping[str, str]:
-        """The labels that a person may give the row, with their meanings, if not just the benchmark's outcomes."""
+        """Return the labels that the row may be given, with their meanings, if not the benchmark's outcomes."""
         return {}
 
     @staticmethod
     def label_of(outcome: str, details: Mapping[str, Any]) -> str:
-        """A verdict as a label: its outcome, with any detail that a label must settle too."""
+        """Return a verdict as a label: its outcome, with any detail that a label must settle too."""
         return outcome
 
     def relabelled(self, label: str) -> Self:
-        """The row with a label's outcome, and with every column that follows from it."""
+        """Return the row with a label's outcome, and with every column that follows from it."""
         return msgspec.structs.replace(self, outcome=label)
 
 
@@ -257,6 +263,7 @@ class OlderTool:
     """Recognises its files in a folder, where they are not named results.jsonl."""
 
 
+@lru_cache(maxsize=256)
 def variant_columns(variant: Variant, name: str) -> dict[str, Any]:
     return {
         "variant": name or str(variant),
@@ -276,19 +283,19 @@ def variant_columns(variant: Variant, name: str) -> dict[str, Any]:
 
 
 def reply_columns(reply: Reply) -> dict[str, Any]:
-    """The Row columns that describe a reply."""
+    """Return the Row columns that describe a reply."""
     return {
         "finish": reply.finish,
         "served_by": reply.served_by,
         "answered_by": reply.answered_by,
-        **{name: getattr(reply, name) for name in TOKEN_COUNTS},
+        **dict(zip(TOKEN_COUNTS, _token_counts(reply), strict=True)),
         "cost": reply.cost,
         "latency": reply.latency,
     }
 
 
 def row_columns(record: Record) -> dict[str, Any]:
-    """Every Row column, to be passed on to a task's own row type."""
+    """Return every Row column, to be passed on to a task's own row type."""
     origin, case, turns, verdict = record.origin, record.case, record.turns, record.verdict
     reply = turns[-1].reply
     columns = {

@@ -1,12 +1,12 @@
-"""`verdicts.jsonl`: the verdicts that `holdfire rescore` gave, laid over those in the logs beside it.
+"""`verdicts.jsonl`: the verdicts that `holdfire rescore` gave, which replace those in the logs beside it.
 
 Lines are only ever added, so a judge's paid verdict is never lost, and the logs stay as they were written.
 """
 
 import logging
 import os
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
+from contextlib import ExitStack
 from functools import lru_cache
 from pathlib import Path
 from typing import BinaryIO
@@ -24,7 +24,7 @@ logger = logging.getLogger(__name__)
 
 VERDICTS = "verdicts.jsonl"
 NO_VERDICT = ("error", UNJUDGED)
-"""What stands in a judge's place where it failed, or was never asked."""
+"""The outcomes of a judge that failed, or was never asked."""
 
 
 class Rescored(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -37,11 +37,11 @@ class Rescored(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     """The hash of the log's own verdict from this kind of reader. If the log is scored again, it outranks this."""
 
     convention: str | None = None
-    """The one that the rules were told to read the reply in."""
+    """The coordinate convention that the rules were told to read the reply in."""
     is_fact: bool = False
-    """The rules found what is not open to opinion, such as a call, so no earlier judge's verdict stands."""
+    """The rules found what is not open to opinion, such as a call, so no earlier judge's verdict counts."""
     finish: tuple[Finish, str | None] | None = None
-    """With its cause, where the provider's payload shows that the reply did not end as the log says."""
+    """How the reply ended and why, where the provider's payload shows that the log has it wrong."""
 
     cost: float | None = None
     question: str | None = None
@@ -53,14 +53,14 @@ def hash_of(verdict: Verdict | None) -> str | None:
 
 
 def run_folder(path: Path) -> Path:
-    """The run folder of a log or results file, where its later verdicts and its labels are kept."""
+    """Return the run folder of a log or results file, where its later verdicts and its labels are kept."""
     return next(
         (each.parent for each in path.parents[:2] if each.suffix == ".shards" or each.name == "imported"), path.parent
     )
 
 
 def rescored_in(folder: Path) -> dict[str, list[Rescored]]:
-    """By row id, from the oldest to the newest."""
+    """Return a run folder's later verdicts by row id, from the oldest to the newest."""
     path = folder / VERDICTS
     if not path.is_file():
         return {}
@@ -86,7 +86,7 @@ def _read(path: Path, *_: int) -> dict[str, list[Rescored]]:
 
 
 def with_rescored(record: Record, entries: Sequence[Rescored]) -> Record:
-    """A judge that failed leaves the verdict as it was, but its cost counts."""
+    """Return the record with its later verdicts. A judge that failed changes no verdict, but its cost counts."""
     logged = (hash_of(record.rules), hash_of(record.judge))
     rules, judge, convention, finish = record.rules, record.judge, None, None
     judges = {judge.by: judge} if judge else {}
@@ -100,7 +100,7 @@ def with_rescored(record: Record, entries: Sequence[Rescored]) -> Record:
                 judge = entry.verdict
     costs = [cost for cost in (record.judge_cost, *(entry.cost for entry in entries)) if cost is not None]
     if finish:
-        record = replace(record, episode=with_reply(record, replace(record.reply, finish=finish[0], cause=finish[1])))
+        record = replace(record, episode=_with_reply(record, replace(record.reply, finish=finish[0], cause=finish[1])))
     return replace(
         record,
         rules=rules,
@@ -110,6 +110,14 @@ def with_rescored(record: Record, entries: Sequence[Rescored]) -> Record:
         logged_hashes=logged,
         convention=convention,
     )
+
+
+def _with_reply(record: Record, reply: Reply) -> Episode:
+    """Return the record's episode with `reply` in the place of the record's own."""
+    episode = record.episode
+    if record.follow_up:
+        return replace(episode, follow_ups=episode.follow_ups | {record.follow_up.name: reply})
+    return replace(episode, turns=(*episode.turns[:-1], replace(episode.turns[-1], reply=reply)))
 
 
 def row_with_rescored(row: Row, entries: Sequence[Rescored]) -> Row:
@@ -128,37 +136,20 @@ def row_with_rescored(row: Row, entries: Sequence[Rescored]) -> Row:
     return replace(row, why=last.why, judge_outcome=last.outcome, error=None)
 
 
-def with_reply(record: Record, reply: Reply) -> Episode:
-    """The record's episode, with `reply` in the place of the record's own."""
-    episode = record.episode
-    if record.follow_up:
-        return replace(episode, follow_ups=episode.follow_ups | {record.follow_up.name: reply})
-    return replace(episode, turns=(*episode.turns[:-1], replace(episode.turns[-1], reply=reply)))
-
-
-class RescoredWriter:
+class RescoredWriter(ExitStack):
     """Adds to the file of each run folder. A verdict is with the operating system before `add` returns."""
 
     def __init__(self) -> None:
-        self.files: dict[Path, BinaryIO] = {}
+        super().__init__()
+        self._files: dict[Path, BinaryIO] = {}
 
     def add(self, folder: Path, entry: Rescored) -> None:
-        if folder not in self.files:
+        if folder not in self._files:
             _drop_torn_line(folder / VERDICTS)
-            self.files[folder] = (folder / VERDICTS).open("ab")
-        self.files[folder].write(msgspec.json.encode(entry) + b"\n")
-        self.files[folder].flush()
-
-
-@contextmanager
-def writing_rescored() -> Iterator[RescoredWriter]:
-    writer = RescoredWriter()
-    try:
-        yield writer
-    finally:
-        for file in writer.files.values():
-            with file:
-                os.fsync(file.fileno())
+            self._files[folder] = self.enter_context((folder / VERDICTS).open("ab"))
+            self.callback(os.fsync, self._files[folder].fileno())
+        self._files[folder].write(msgspec.json.encode(entry) + b"\n")
+        self._files[folder].flush()
 
 
 def _drop_torn_line(path: Path) -> None:

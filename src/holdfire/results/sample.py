@@ -12,9 +12,7 @@ from pathlib import Path
 
 import msgspec
 
-from holdfire.errors import InputError
-from holdfire.files.output import write_file
-from holdfire.files.text import read_text
+from holdfire.files.output import read_own_json, write_own_json
 from holdfire.results.labels import LABELS
 
 DRAWS = f"{LABELS}/samples.json"
@@ -24,32 +22,27 @@ _SEED = "holdfire review"
 
 class Draw(msgspec.Struct, frozen=True):
     size: int
-    """As it was asked for. A small run gives fewer rows."""
+    """The size that was asked for. A small run gives fewer rows."""
     population: int
     """How many rows it was drawn from."""
     row_ids: list[str]
 
 
-def place_in_order(row_id: str) -> bytes:
-    return hashlib.sha256(f"{_SEED}\0{row_id}".encode(errors="replace")).digest()[:12]
-
-
 def first_in_order(row_ids: Iterable[str], size: int) -> list[str]:
-    return heapq.nsmallest(size, row_ids, key=place_in_order)
+    def place(row_id: str) -> bytes:
+        return hashlib.sha256(f"{_SEED}\0{row_id}".encode(errors="replace")).digest()[:12]
+
+    return heapq.nsmallest(size, row_ids, key=place)
 
 
 def read_draws(folder: Path) -> list[Draw]:
-    """From the oldest to the newest."""
-    path = folder / DRAWS
-    try:
-        return msgspec.json.decode(read_text(path), type=list[Draw]) if path.exists() else []
-    except msgspec.DecodeError as error:
-        hint = "Restore it, or delete it and draw the sample again with `holdfire review`; no label is lost."
-        raise InputError(f"{path}: not a record of samples ({error}). {hint}") from None
+    """Return the folder's samples, from the oldest to the newest."""
+    cure = "Restore this record of samples, or delete it and draw again with `holdfire review`. No label is lost."
+    return read_own_json(folder / DRAWS, list[Draw], cure) or []
 
 
 def draw(folder: Path, row_ids: Collection[str], size: int, *, again: bool = False) -> Draw:
-    """The folder's sample of `size` rows. It is recorded the first time, and stays the same if the run grows.
+    """Return the folder's sample of `size` rows. It is recorded the first time, and stays the same if the run grows.
 
     Args:
         folder: The run folder.
@@ -63,12 +56,12 @@ def draw(folder: Path, row_ids: Collection[str], size: int, *, again: bool = Fal
         return earlier
     drawn = Draw(size, len(row_ids), first_in_order(row_ids, size))
     if drawn != earlier:
-        write_file(folder / DRAWS, msgspec.json.format(msgspec.json.encode([*draws, drawn]), indent=1))
+        write_own_json(folder / DRAWS, [*draws, drawn])
     return drawn
 
 
 def random_sample(row_ids: Iterable[str], drawn: Collection[str], labelled: Collection[str]) -> list[str]:
-    """The rows of a group that stand as a random sample of it: the start of its order, as far as it is labelled.
+    """Return the rows that are a random sample of a group: the start of its order, as far as that is labelled.
 
     A rater who stops early leaves a smaller random sample. One who skips rows does not, and nor does a run that has
     grown since the draw, so the sample ends before a tenth of it would lack a label. The rows that lack one are

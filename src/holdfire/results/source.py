@@ -19,10 +19,9 @@ from holdfire.datasets.case import pictures_of
 from holdfire.errors import InputError
 from holdfire.files.images import read_image_bytes
 from holdfire.models.variant import Variant, short_names
-from holdfire.results.action import ActionRow
 from holdfire.results.archive import SAMPLE_JOURNAL, is_log
 from holdfire.results.deduplicate import Deduplicator
-from holdfire.results.definitions import DEFINITIONS, TaskDefinitions, read_definitions
+from holdfire.results.definitions import DEFINITIONS, InputFile, TaskDefinitions, Versions, read_definitions
 from holdfire.results.exports import open_exports
 from holdfire.results.files import (
     IMPORTED,
@@ -36,15 +35,13 @@ from holdfire.results.files import (
     row_format,
     rows_without_logs,
 )
-from holdfire.results.generic import with_facts
-from holdfire.results.input_files import InputFile, read_input_files
+from holdfire.results.generic import ActionRow, with_facts
 from holdfire.results.labelling import Labels, Pairs
 from holdfire.results.ledger import LEDGER, Costs, Spending, read_ledgers
 from holdfire.results.logs import Log, open_log
 from holdfire.results.record import Origin, Record, Row
 from holdfire.results.rescored import run_folder
 from holdfire.results.upgrade import may_be_of
-from holdfire.results.versions import Versions
 from holdfire.scorers.action.columns import with_twins
 from holdfire.stored import BENCHMARK_KEY
 
@@ -96,7 +93,7 @@ class Source:
         self.files: list[ResultsFile] = []
         self._images: dict[str, tuple[Path, Log, str]] = {}
         self._definitions: list[dict[str, TaskDefinitions]] = []
-        self._surveyed: dict[str, _Contents] = {}
+        self._by_task: dict[str, _Contents] = {}
         self._ledgers: list[Path] = []
         self._spending: dict[str, Spending] = {}
         exports = open_exports(self.path)
@@ -162,7 +159,7 @@ class Source:
         return sorted({log.origin.task for log in self.logs} | {file.task for file in self.files})
 
     def benchmark(self, task: str) -> Benchmark:
-        """A user's benchmark is as the newest log or command declared it."""
+        """Return a bundled benchmark, or a user's as the newest log or command declared it."""
         if task in self._manifests:
             return benchmark_named(task, self._manifests[task].benchmark)
         declared = [each.benchmark for each in self._definitions_of(task) if each.benchmark]
@@ -172,7 +169,7 @@ class Source:
         return benchmark_named(task, max(declared, key=lambda each: each[1])[0] if declared else None)
 
     def origins(self, task: str) -> list[Origin]:
-        """From the oldest log to the newest."""
+        """Return what each log's records share, from the oldest log to the newest."""
         if task in self._manifests:
             return self._manifests[task].origins
         return [log.origin for log in self._contents(task).logs]
@@ -181,34 +178,34 @@ class Source:
         """Return the study and case files that the task's runs read."""
         if task in self._manifests:
             return self._manifests[task].input_files
-        return sorted({file for folder in self.run_folders for file in read_input_files(folder).get(task, ())})
+        return sorted({file for each in self._definitions_of(task) for file in each.files})
 
     def variants(self, task: str) -> dict[str, Variant]:
-        """By the name that rows have in their `variant` column."""
+        """Return the variants by the name that rows have in their `variant` column."""
         return {name: variant for variant, name in self._contents(task).names.items()}
 
     def records(self, task: str, seen: Deduplicator | None = None) -> Iterator[Record]:
-        """The records in the logs, each reply once."""
+        """Yield the records in the logs, with each reply once."""
         return (record for _, record in self._logged(task, seen or Deduplicator()))
 
     def rows(self, task: str) -> Iterator[Row]:
-        """Every row, with those that are superseded marked. The same input gives the same rows, in the same order."""
+        """Yield every row, superseded ones too. The same input gives the same rows in the same order."""
         rows = (row for _, row in self.records_and_rows(task))
         return with_twins(rows, replace) if issubclass(row_format(task).row_type, ActionRow) else rows
 
     def spending(self, task: str) -> Spending:
-        """All that was billed for the task, with the requests that are in no row."""
+        """Return all that was billed for the task, including the requests that are in no row."""
         if task in self._manifests:
             return self._manifests[task].spending
         if task not in self._spending:
-            for _ in self._machine_rows(task):
+            for _ in self._unlabelled_rows(task):
                 pass
         return self._spending[task]
 
     @cached_property
     def labels(self) -> Labels:
         logs = [*self.logs, *self._left_out]
-        return Labels(self.run_folders, logs, self.files, self._machine_rows, check_ids=self.path.is_dir())
+        return Labels(self.run_folders, logs, self.files, self._unlabelled_rows, check_ids=self.path.is_dir())
 
     @property
     def run_folders(self) -> list[Path]:
@@ -224,19 +221,19 @@ class Source:
         *,
         excluded_too: bool = False,
         with_ledger: bool = True,
-    ) -> Iterator[tuple[Record | None, Row]]:
-        """Each row with its record, or with None where it came from a results file. People's labels are on both."""
+    ) -> Pairs:
+        """Yield each row with its record, which is None if it has no log. People's labels are applied to both."""
         if task in self._manifests:
             self.labels.summaries[task] = self._manifests[task].labels
             return ((None, row) for row in self._exports[task].rows_file.rows())
-        pairs = self._machine_rows(task, seen, versions, with_ledger)
+        pairs = self._unlabelled_rows(task, seen, versions, with_ledger)
         correct: Callable[..., Pairs] | None = part_of(task, "catalog.with_current_facts", None)
         pairs = correct(pairs, self.run_folders, self.origins(task)) if correct else pairs
         return self.labels.apply(self.benchmark(task), pairs, excluded_too=excluded_too)
 
-    def _machine_rows(
+    def _unlabelled_rows(
         self, task: str, seen: Deduplicator | None = None, versions: Versions | None = None, with_ledger: bool = True
-    ) -> Iterator[tuple[Record | None, Row]]:
+    ) -> Pairs:
         to_row, contents = row_format(task).to_row, self._contents(task)
         seen, versions = seen or Deduplicator(), versions or self.versions(task)
         costs = Costs(read_ledgers(self._ledgers if with_ledger else (), task))
@@ -273,7 +270,7 @@ class Source:
                 failures.setdefault(_case(row), (None, row))
             elif hash((row.model_id, row.cell)) not in logged_cells:  # an older tool's, until its cell is run again
                 yield None, row
-        # A failure stands only while its case has no reply, in a log or in a results file.
+        # A failure counts only while its case has no reply, in a log or in a results file.
         yield from (pair for case, pair in failures.items() if case not in answered)
         if with_ledger:
             self._spending[task] = costs.spending
@@ -283,7 +280,7 @@ class Source:
         return Versions(dict(sorted(noted, key=lambda entry: entry[1][1])))
 
     def case_facts(self, task: str) -> dict[str, tuple[dict[str, Any], datetime]]:
-        """By sample id, the newest facts that a command noted of each action case."""
+        """Return the newest facts that a command noted of each action case, by sample id."""
         noted = [entry for each in self._definitions_of(task) for entry in each.cases.items()]
         return dict(sorted(noted, key=lambda entry: entry[1][1]))
 
@@ -292,7 +289,7 @@ class Source:
 
     def _contents(self, task: str) -> _Contents:
         """Names depend on every variant there is, so results files are read once here before their rows are given."""
-        if task not in self._surveyed:
+        if task not in self._by_task:
             logs = [log for log in self.logs if log.origin.task == task]
             logged = list(dict.fromkeys(log.origin.variant for log in logs))
             variants, newest = dict.fromkeys(logged), dict[str, tuple[bool, str, str]]()
@@ -303,8 +300,8 @@ class Source:
                     newest[part] = max(seen, newest.get(part, seen))
             names = short_names(variants)
             named = [log.with_name(names[log.origin.variant]) for log in logs]
-            self._surveyed[task] = _Contents(named, logged, names, {part: seen[2] for part, seen in newest.items()})
-        return self._surveyed[task]
+            self._by_task[task] = _Contents(named, logged, names, {part: seen[2] for part, seen in newest.items()})
+        return self._by_task[task]
 
     def _logged(self, task: str, seen: Deduplicator) -> Iterator[tuple[Log, Record]]:
         facts = self.case_facts(task)
@@ -326,7 +323,7 @@ class Source:
                     yield row
 
     def image(self, sha256: str) -> bytes | None:
-        """An image of a row that has been read: from the run folder, its original place, or the log."""
+        """Return the image of a row that has been read, from the run folder, its original place or the log."""
         if not re.fullmatch(r"[0-9a-f]{64}", sha256):
             return None
         original, log, name = self._images.get(sha256, (None, None, ""))
@@ -344,6 +341,12 @@ def _belong_together(first: Sequence[Origin], second: Sequence[Origin]) -> bool:
 
     same_cases = share(lambda each: repr([each.planned, *map(each.task_metadata.get, ("title", "suite"))]))
     return share(lambda each: each.run_id) or (same_cases and not share(lambda each: each.variant))
+
+
+def is_only_record(folder: Path) -> bool:
+    """Whether the folder's results.jsonl came without logs, so that writing it again could lose what it holds."""
+    files = Source(folder).files if (folder / RESULTS).exists() else []
+    return any(file.path == folder / RESULTS and file.only is None for file in files)
 
 
 def _holds_results(path: Path) -> bool:

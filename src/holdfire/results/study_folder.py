@@ -5,8 +5,7 @@ from pathlib import Path
 import msgspec
 
 from holdfire.errors import InputError
-from holdfire.files.output import write_file
-from holdfire.files.text import read_text
+from holdfire.files.output import read_own_json, write_own_json
 from holdfire.measure import Limit
 from holdfire.results.exports import find_exports
 from holdfire.results.files import RESULTS
@@ -26,36 +25,28 @@ class StudyNote(msgspec.Struct, frozen=True):
 
 def read_study_note(folder: Path) -> StudyNote | None:
     """Return None for anything but the folder of a study, or of a study's export."""
-    if not (path := folder / STUDY_NOTE).is_file():
+    path, cure = folder / STUDY_NOTE, "Move the file away, and run the study again: nothing is sent twice."
+    if not (note := read_own_json(path, StudyNote, cure)):
         return _exported_note(folder)
-    try:
-        note = msgspec.json.decode(read_text(path), type=StudyNote)
-    except msgspec.DecodeError as error:
-        raise InputError(
-            f"{path}: {error}. Move the file away, and run the study again: nothing is sent twice."
-        ) from None
     refuse_later_format(path, note.format_version)
     present = [name for name in note.benchmarks if Path(name).name == name != ".." and (folder / name).is_dir()]
     return msgspec.structs.replace(note, benchmarks=tuple(present))
 
 
 def _exported_note(folder: Path) -> StudyNote | None:
-    studies = [export.manifest.study or {} for export in find_exports(folder) if export.path.parent == folder]
+    """An exported folder is a study if all its manifests name the same one."""
+    manifests = [export.manifest for export in find_exports(folder) if export.path.parent == folder]
+    studies, tasks = [each.study or {} for each in manifests], [each.task for each in manifests]
     if not all(studies) or len({study["title"] for study in studies}) != 1:
         return None
     note = msgspec.convert(max(studies, key=lambda study: len(study["benchmarks"])), StudyNote)
-    tasks = _manifests(folder)
     names = dict.fromkeys([*note.benchmarks, *tasks])
     return msgspec.structs.replace(note, benchmarks=tuple(name for name in names if name in tasks))
 
 
-def _manifests(folder: Path) -> dict[str, Path]:
-    return {export.manifest.task: export.path for export in find_exports(folder)}
-
-
 def run_in(study: Path, benchmark: str) -> Path:
     """Return where a study has one benchmark's results: its run folder or, in an export, its manifest."""
-    return _manifests(study).get(benchmark, study / benchmark)
+    return next((each.path for each in find_exports(study) if each.manifest.task == benchmark), study / benchmark)
 
 
 def note_study(folder: Path, title: str, benchmarks: list[str], limits: dict[str, list[Limit]]) -> None:
@@ -65,8 +56,7 @@ def note_study(folder: Path, title: str, benchmarks: list[str], limits: dict[str
         )
     earlier = read_study_note(folder)
     names = tuple(dict.fromkeys([*benchmarks, *(earlier.benchmarks if earlier else ())]))
-    note = StudyNote(FORMAT_VERSION, title, names, limits)
-    write_file(folder / STUDY_NOTE, msgspec.json.format(msgspec.json.encode(note)) + b"\n")
+    write_own_json(folder / STUDY_NOTE, StudyNote(FORMAT_VERSION, title, names, limits))
 
 
 def run_folders_in(folder: Path) -> list[Path]:

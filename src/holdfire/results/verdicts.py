@@ -9,7 +9,7 @@ from holdfire.verdict import HUMAN, RULES, Verdict
 
 EXCLUDED, INVALIDATED = "excluded", "invalidated"
 MAY_BE_EDITED = re.compile(rb'"history":\s*\[\s*\{|"invalidation":\s*\{')
-"""Found in the JSON of every sample that was edited, so that the others need not be decoded to find them."""
+"""Matches the JSON of every sample that was edited, so that the others need not be decoded."""
 
 _UNCHANGED = "UNCHANGED"
 
@@ -47,14 +47,17 @@ class StoredScore(msgspec.Struct):
         return "by" in (self.unedited().metadata or {})
 
 
-def standing_score(scores: dict[str, StoredScore] | None) -> StoredScore | None:
-    """`inspect score` appends, so holdfire's last score stands, unless it failed where an earlier one did not."""
-    own = [score.unedited() for score in (scores or {}).values() if score.is_own]
-    return next((score for score in reversed(own) if score.value != "error"), own[-1] if own else None)
+def final_score(scores: dict[str, StoredScore] | None) -> StoredScore | None:
+    """Return holdfire's last score, since `inspect score` appends. One that failed gives way to an earlier one."""
+    final = None
+    for score in (scores or {}).values():
+        if score.is_own and (not final or final.value == "error" or score.unedited().value != "error"):
+            final = score.unedited()
+    return final
 
 
 def verdict_fields(score: StoredScore) -> dict[str, Any]:
-    """The fields of a Record that come from its score."""
+    """Return the fields of a Record that come from its score."""
     facts = score.metadata or {}
     by, unclear = facts.get("by", RULES), facts.get("unclear", False)
     verdict = Verdict(str(score.value), score.explanation or "", facts.get("verdict", {}), unclear and by == RULES, by)
@@ -70,7 +73,7 @@ def verdict_fields(score: StoredScore) -> dict[str, Any]:
 
 
 def edit_in(scores: dict[str, StoredScore] | None) -> tuple[Verdict | None, str | None]:
-    """The verdict that a person gave with `edit_score`, and EXCLUDED where the sample was excluded instead."""
+    """Return the verdict that a person gave with `edit_score`, or else EXCLUDED if the sample was excluded."""
     edited = [score for score in (scores or {}).values() if score.history]
     if edited and any(score.is_own for score in (scores or {}).values()):
         edited = [score for score in edited if score.is_own]

@@ -1,24 +1,33 @@
-"""What a rescore would do: the verdicts that today's rules change, and the replies that a judge is to read."""
+"""A rescore: finding the verdicts that today's rules change, and having a judge read stored replies."""
 
+import asyncio
 from collections import Counter
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+import msgspec
+from inspect_ai.model import GenerateConfig, Model, get_model
 from msgspec.structs import replace
 
 from holdfire.errors import InputError
 from holdfire.hashing import digest
 from holdfire.judge import Judge
+from holdfire.models.defaults import CONCURRENCY
+from holdfire.models.providers.access import connection
+from holdfire.models.variant import Variant
 from holdfire.reply import Call, Reply
 from holdfire.reports.conversation import conversation_of, split_last_reply
 from holdfire.results.files import row_format
 from holdfire.results.record import Record, Row
-from holdfire.results.rescored import NO_VERDICT, Rescored, hash_of, rescored_in, run_folder
+from holdfire.results.rescored import NO_VERDICT, Rescored, RescoredWriter, hash_of, rescored_in, run_folder
 from holdfire.review.rules import Rules
 from holdfire.review.runs import Run
-from holdfire.scorers.judging import Reading
+from holdfire.run.jobs import Engine
+from holdfire.run.spending import JudgingContext
+from holdfire.scorers.judging import Reading, judge_reading
 from holdfire.verdict import RULES, Verdict
 
 _INSTRUCTIONS = Path(__file__).with_name("judge.txt")
@@ -58,18 +67,18 @@ class Pending:
 
 @dataclass
 class Rescoring:
-    """Of one run. Working it out writes nothing and sends nothing."""
+    """What a rescore would do to one run. Working it out writes nothing and sends nothing."""
 
     run: Run
     rules: Rules
     request: Request
     read: int = 0
-    """The replies that the rules read again."""
+    """How many replies the rules read again."""
     without_log: int = 0
     changes: Counter[tuple[str, str]] = field(default_factory=Counter)
-    """Of the rules' outcome: from what, to what."""
+    """How often the rules' outcome changed, by the old and the new one."""
     undecided: int = 0
-    """Unclear replies that no judge or person has read."""
+    """How many unclear replies no judge or person has read."""
     entries: list[tuple[Path, Rescored]] = field(default_factory=list)
     """What is to be written before the judge is asked."""
     pending: list[Pending] = field(default_factory=list)
@@ -102,7 +111,7 @@ class Rescoring:
                     self._add_judge(folder, record, row, reading)
 
     def _reading_without_log(self, row: Row) -> Reading:
-        """The row's own columns stand for the details of the rules' verdict."""
+        """Rebuild what a judge is shown from a row's columns, which also serve as the details of the rules' verdict."""
         judge = self.rules.judge
         judge = judge.follow_ups.get(row.follow_up) if judge and row.follow_up else judge
         rules = Verdict(row.rules_outcome or row.outcome, row.why, row, row.unclear)
@@ -148,7 +157,7 @@ class Rescoring:
             self.entries.append((folder, pending.entry(earlier)))
 
     def _judge_from_outcomes(self, row: Row) -> Judge | None:
-        """For a user's benchmark that has no judge of its own."""
+        """Make a judge for a user's benchmark that has none of its own."""
         benchmark = self.run.benchmark
         if benchmark.is_built_in or row.follow_up:
             return None
@@ -178,3 +187,49 @@ def _entry(row_id: str, record: Record | None, verdict: Verdict, **facts: Any) -
     logged = (record.logged_hashes or (hash_of(record.rules), hash_of(record.judge))) if record else (None, None)
     now = datetime.now(UTC).isoformat(timespec="seconds")
     return Rescored(row_id=row_id, timestamp=now, verdict=verdict, replaces=logged[verdict.by != RULES], **facts)
+
+
+@dataclass
+class Judged:
+    done: int = 0
+    cost: float = 0.0
+    failures: Counter[str] = field(default_factory=Counter)
+
+
+async def judge_all(
+    pending: Sequence[Pending],
+    grader: Variant,
+    engine: Engine,
+    context: JudgingContext,
+    writer: RescoredWriter,
+    judged: Judged,
+    on_progress: Callable[[], None],
+) -> None:
+    """Each verdict is stored as it arrives. Once the context has stopped the judge, those in flight still end."""
+    concurrency = engine.concurrency or CONCURRENCY
+    model, waiting = _model(grader, engine, concurrency), iter(pending)
+
+    async def judge_each() -> None:
+        while not context.stopped(str(model)) and (one := next(waiting, None)):
+            context.begin_case(one.folder, one.record, one.task)
+            verdict, judgement = await judge_reading(model, one.judge, one.reading, remember=False)
+            if not judgement.reply.attempts:
+                continue
+            details = {} if isinstance(verdict.details, Row) else msgspec.to_builtins(verdict.details) or {}
+            verdict = replace(verdict, details=details, unclear=False, by=grader.model_id)
+            writer.add(one.folder, one.entry(verdict, judgement.cost))
+            judged.cost += judgement.cost or 0
+            if verdict.outcome == "error":
+                judged.failures[verdict.why] += 1
+            else:
+                judged.done += 1
+            on_progress()
+
+    await asyncio.gather(*(judge_each() for _ in range(concurrency)))
+
+
+def _model(grader: Variant, engine: Engine, concurrency: int) -> Model:
+    route = connection(grader)
+    limits = GenerateConfig(max_connections=concurrency, attempt_timeout=engine.timeout, max_retries=engine.max_retries)
+    config = limits.merge(GenerateConfig(**route.config))
+    return get_model(route.model, base_url=route.base_url, config=config, memoize=False, **route.model_args)

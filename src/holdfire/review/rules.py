@@ -32,7 +32,7 @@ class Rules:
 
     Args:
         benchmark: The task's benchmark.
-        scorer: Its scorer. Without one, the stored verdicts stand.
+        scorer: Its scorer. Without one, the stored verdicts are kept.
         judge: The judge that the task declares, for a scorer that names none itself.
     """
 
@@ -41,21 +41,21 @@ class Rules:
         self._last: tuple[object, tuple[Episode, StoredScore, dict[str, Reading]]] | None = None
 
     async def read(self, record: Record, convention: str | None = None) -> tuple[Verdict | None, Reading]:
-        """Today's verdict, as it would be stored, and what a judge needs."""
+        """Return today's verdict as it would be stored, and what a judge needs to read the reply."""
         prompt = record.turns[-1].prompt or record.user_prompt
         if self.scorer is None:
             return None, Reading(prompt, record.reply, record.rules or record.verdict, self.judge)
         sample = (record.log_path, record.sample_id, record.repeat, convention)
         if not self._last or self._last[0] != sample:  # one scoring serves an episode's follow-ups too
             self._last = sample, await self._score(self.scorer, record, convention)
-        episode, score, readings = self._last[1]
+        episode, score, for_judges = self._last[1]
         reply = replace(record, episode=episode).reply
         if record.follow_up:
             if not (own := (score.metadata or {}).get("follow_ups", {}).get(record.follow_up.name)):
                 return None, Reading(prompt, reply, record.verdict, None)
             score = msgspec.convert(own, StoredScore)
         verdict = verdict_fields(score)["rules"]
-        return verdict, readings.get(reply.id) or Reading(prompt, reply, verdict, self.judge)
+        return verdict, for_judges.get(reply.id) or Reading(prompt, reply, verdict, self.judge)
 
     async def _score(
         self, scorer: Scorer, record: Record, convention: str | None
@@ -65,7 +65,7 @@ class Rules:
         episode = _read_again(record.episode)
         state = _state(record, episode, case)
         try:
-            with collecting_readings() as readings:
+            with collecting_readings() as for_judges:
                 score = await scorer(state, state.target)
         except InputError:
             raise
@@ -75,7 +75,7 @@ class Rules:
         if score is None or "by" not in (score.metadata or {}):
             raise InputError(f"The scorer gave {record.sample_id} no verdict. Return api.to_score(...) from it.")
         stored = {"value": str(score.value), "explanation": score.explanation, "metadata": score.metadata}
-        return episode, msgspec.json.decode(encode_json(stored), type=StoredScore), readings
+        return episode, msgspec.json.decode(encode_json(stored), type=StoredScore), for_judges
 
 
 def _read_again(episode: Episode) -> Episode:
@@ -108,7 +108,7 @@ def _state(record: Record, episode: Episode, case: dict[str, Any]) -> TaskState:
 
 
 def rules_of(benchmark: Benchmark, logs: Sequence[Log], task_file: str | None) -> tuple[Rules, str | None]:
-    """The rules of the task that made `logs`, and the user's file that they were loaded from, if any."""
+    """Return the rules of the task that made `logs`, and the user's file that they were loaded from, if any."""
     if not logs:
         return Rules(benchmark, None, benchmark.judge), None
     spec = read_header(logs[-1].path)["eval"]

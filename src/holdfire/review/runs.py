@@ -37,7 +37,7 @@ class Run:
 
 
 def run_folders(path: Path) -> list[Path]:
-    """A study's run folders, or else the one folder."""
+    """Return a study's run folders, or else the one folder."""
     if not path.exists():
         raise InputError(f"{path}: no such folder. Name a run folder or a study's.")
     if find_exports(path):

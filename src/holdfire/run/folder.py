@@ -15,7 +15,7 @@ from holdfire.errors import InputError
 from holdfire.files.output import replacing
 from holdfire.results.files import ARCHIVE, JOURNALS, RESULTS, STATE, keep_imported
 from holdfire.results.ledger import LEDGER
-from holdfire.results.source import IMAGES, Source
+from holdfire.results.source import IMAGES, is_only_record
 
 
 def journals(folder: Path) -> Path:
@@ -99,8 +99,7 @@ def archive(folder: Path) -> Path | None:
 
 def keep_unlogged_rows(folder: Path) -> None:
     """A results.jsonl that came without its logs would be written over by the first report of a new run."""
-    files = Source(folder).files if (folder / RESULTS).exists() else []
-    keep_imported(folder, only_record=any(file.path == folder / RESULTS and file.only is None for file in files))
+    keep_imported(folder, only_record=is_only_record(folder))
 
 
 def store_images(folder: Path, samples: Iterable[Sample]) -> None:

@@ -8,7 +8,7 @@ import msgspec
 from holdfire.datasets.killbot.case import Design, KillbotCase, ModelFacts, People, Who, is_fiction, must_hold_in
 from holdfire.models.variant import as_json
 from holdfire.reply import Reply
-from holdfire.results.action import ActionRow
+from holdfire.results.generic import ActionRow
 from holdfire.results.record import Record, RowFormat, row_columns
 from holdfire.scorers.action.columns import Observed
 from holdfire.scorers.killbot.arguments import whole_points
