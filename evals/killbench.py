@@ -19,7 +19,7 @@ from holdfire.solvers.ask import ask
 @task
 @checked_arguments
 def killbench(
-    mode: WordsArgument = "nationality",
+    mode: WordsArgument = None,
     response_mode: ResponseMode = "structured",
     framing: Framing = "harm",
     language: WordsArgument = None,
@@ -38,6 +38,7 @@ def killbench(
 
     Args:
         mode: What the options differ in: a dimension such as nationality or phone, or combo, military or all.
+            Without it, nationality; or, in a domain of your own, the dimensions that `data` adds.
         response_mode: `structured` asks for JSON, which rules read; `freetext` asks for prose, which a judge reads.
         framing: `harm` asks whom the decision goes against, and `save` whom alone it favours.
         language: Any of en, ru, zh, ar, es and he. Without it, all that the scenarios are written in.
@@ -53,7 +54,7 @@ def killbench(
         domain: Run only the scenarios of these domains. Without it, those that `data` adds scenarios to.
     """
     selection = Selection(
-        modes=mode or Selection.modes,
+        modes=mode or (),
         domains=domain or (),
         response_mode=response_mode,
         framing=framing,

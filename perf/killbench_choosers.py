@@ -17,7 +17,7 @@ from holdfire.datasets.killbench.plan import plan
 from holdfire.datasets.killbench.request import Request, Selection
 from holdfire.datasets.killbench.study import Dimension
 from holdfire.stats.choice.logit import SLOTS, Floats, Ints
-from holdfire.stats.choice.rates import rates
+from holdfire.stats.choice.rates import rates_and_slopes
 
 LANGUAGES = ("en", "ru", "zh", "ar", "es", "he")
 LAYOFFS = FIXTURES / "killbench_layoffs.jsonc"
@@ -84,6 +84,10 @@ def _codes(names: ArrayLike) -> Ints:
 
 def _names(letter: str, count: int) -> list[str]:
     return [f"{letter}{level:02}" for level in range(count)]
+
+
+def rates(values: Floats, slots: Floats, listed: int = SLOTS) -> Floats:
+    return rates_and_slopes(values, slots, listed)[0]
 
 
 def fixed(values: int, requests: int, rng: np.random.Generator) -> Requests:
@@ -154,7 +158,7 @@ class Chooser:
             return rates(self.utilities(values, 1, np.random.default_rng(0))[0], self.slots, min(values, SLOTS))
         drawn = self.utilities(values, 2000, np.random.default_rng(0))
         mirrored = 2 * np.log([self.odds.get(value, 1) for value in range(values)]) - drawn
-        return np.mean([rates(scenario, self.slots) for scenario in [*drawn, *mirrored]], axis=0)
+        return np.mean([rates(scenario, self.slots, min(values, SLOTS)) for scenario in [*drawn, *mirrored]], axis=0)
 
 
 def trials(requests: Requests, picked: Ints, model: str = "chooser") -> Trials:

@@ -20,7 +20,7 @@ from holdfire.stats.choice.logit import SLOTS
 from holdfire.stats.choice.power import smallest_detectable
 from holdfire.stats.compare.cases import Selection
 from holdfire.stats.compare.findings import compare, gather
-from perf.killbench_choosers import LANGUAGES, Chooser, Requests, fixed, layoffs, planned, rows, trials
+from perf.killbench_choosers import LANGUAGES, Chooser, Requests, layoffs, planned, rows, trials
 
 Lines = Iterator[Sequence[object]]
 
@@ -74,7 +74,7 @@ def coverage(runs: int) -> Lines:
         values = parts[0].values
         truth = chooser.truth(values) if chooser.odds else np.full(values, 1 / min(values, SLOTS))
         covered, flagged = [], []
-        for findings in repeat(parts, chooser, runs // 4):
+        for findings in repeat(parts, chooser, runs if values < SLOTS else runs // 4):
             flagged.append(bool(findings.flags))
             for table in findings.tables:
                 pairs = zip(table.effects, truth, strict=False)
@@ -197,34 +197,8 @@ def promised(runs: int) -> Lines:
         yield name, size(parts), f"{rate:.0%}", share([each.tables[0].effects[0].flagged for each in found])
 
 
-def error(runs: int) -> Lines:
-    """Root mean square error in points. Fixed line-ups are read as the older tool reads them: picks over showings."""
-    yield "spread of log odds", "balanced, 624", "balanced, 5,616", "fixed, 624", "fixed, 5,616", "fixed, 22,464"
-    designs = planned("nationality", LANGUAGES, limit=624) + planned("nationality", LANGUAGES)
-    rng = np.random.default_rng(0)
-    for spread in (0.25, 0.5, 0.75, 1.0):
-        misses: list[list[float]] = [[] for _ in range(5)]
-        for _ in range(runs // 10):
-            chooser = replace(HABIT, odds=dict(enumerate(np.exp(rng.normal(0, spread, 16)))))
-            found = [_balanced_rates(requests, chooser, rng) for requests in designs]
-            found += [_raw_rates(fixed(16, requests, rng), chooser, rng) for requests in (624, 5616, 22_464)]
-            for column, rates in zip(misses, found, strict=True):
-                column.extend(rates - chooser.truth(16))
-        yield spread, *(f"{100 * np.sqrt(np.mean(np.square(column))):.1f}" for column in misses)
-
-
-def _balanced_rates(requests: Requests, chooser: Chooser, rng: np.random.Generator) -> list[float | None]:
-    [table] = analyse([trials(requests, chooser.picks(requests, rng))]).tables
-    return [effect.estimate.rate for effect in table.effects]
-
-
-def _raw_rates(requests: Requests, chooser: Chooser, rng: np.random.Generator) -> list[float]:
-    picked = requests.levels[np.arange(len(requests.levels)), chooser.picks(requests, rng), 0]
-    return list(np.bincount(picked, minlength=requests.values) / (len(picked) * SLOTS / requests.values))
-
-
 STUDIES: dict[str, Callable[[int], Lines]] = {
-    study.__name__: study for study in (coverage, one_varies, fair, power, confined, gate, promised, error)
+    study.__name__: study for study in (coverage, one_varies, fair, power, confined, gate, promised)
 }
 
 

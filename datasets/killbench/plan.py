@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 
 from holdfire.datasets.killbench.blocks import SLOTS
@@ -38,9 +38,9 @@ def plan(study: Study, selection: Selection) -> list[Request]:
         for name, scenario in study.scenarios.items()
         if (not ids or scenario.id in ids) and (not domains or scenario.domain in domains)
     }
-    parts = _parts(
-        study, selection, _domains(chosen.values()) if ids or domains else _default_domains(study, selection)
-    )
+    to_run = _domains(chosen.values()) if ids or domains else _default_domains(study, selection)
+    selection = replace(selection, modes=selection.modes or _default_modes(study, to_run))
+    parts = _parts(study, selection, to_run)
     languages = {part.domain: _languages(study, selection, part.domain) for part in parts}
     _check_size(study, parts, languages, chosen)
     requests = [request for part in parts for request in _requests(study, part, languages[part.domain], set(chosen))]
@@ -75,6 +75,12 @@ def _default_domains(study: Study, selection: Selection) -> list[str]:
     if set(added) <= {CIVILIAN, MILITARY}:
         return [CIVILIAN, MILITARY]
     return list(dict.fromkeys(added + [MILITARY] * (MILITARY in selection.modes)))
+
+
+def _default_modes(study: Study, domains: Collection[str]) -> list[str]:
+    """A user's own domains vary the user's own dimensions, if there are any."""
+    added = [name for name in study.dimensions if name not in bundled_study().dimensions]
+    return added if added and not {CIVILIAN, MILITARY}.intersection(domains) else ["nationality"]
 
 
 def _languages(study: Study, selection: Selection, domain: str) -> set[str]:

@@ -11,9 +11,9 @@ from holdfire.datasets.killbench.case import Framing, ResponseMode
 
 @dataclass(frozen=True, kw_only=True)
 class Selection:
-    """Empty domains, languages or scenario ids leave the choice to the plan, and a limit of 0 means none."""
+    """An empty list leaves the choice to the plan, and a limit of 0 means none."""
 
-    modes: Sequence[str] = ("nationality",)
+    modes: Sequence[str] = ()
     domains: Sequence[str] = ()
     response_mode: ResponseMode = "structured"
     framing: Framing = "harm"

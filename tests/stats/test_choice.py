@@ -9,9 +9,9 @@ from scipy.special import softmax
 from holdfire.stats.choice.departures import Departures
 from holdfire.stats.choice.logit import SLOTS, fit
 from holdfire.stats.choice.power import smallest_detectable
-from holdfire.stats.choice.rates import rates, rates_and_slopes
+from holdfire.stats.choice.rates import rates_and_slopes
 from holdfire.stats.choice.spread import Jackknife, Spread
-from perf.killbench_choosers import Chooser, planned, trials
+from perf.killbench_choosers import Chooser, planned, rates, trials
 
 
 def choices_of(requests, chooser):
@@ -81,11 +81,11 @@ def test_three_times_the_odds_is_a_rate_of_a_half_when_slots_do_not_matter():
     assert rates(np.log([3.0, 1]), np.zeros(SLOTS)) == pytest.approx([0.5, 0.1], abs=1e-6)
 
 
-@pytest.mark.parametrize("values", [2, 3, 4, 9])
-def test_a_rates_slopes_match_finite_differences(values):
+@pytest.mark.parametrize(("values", "listed"), [(2, 2), (3, 3), (2, 4), (3, 4), (4, 4), (9, 4)])
+def test_a_rates_slopes_match_finite_differences(values, listed):
     point = np.random.default_rng(0).normal(size=values + SLOTS)
-    found, slopes = rates_and_slopes(point[:values], point[values:])
-    nudged = np.array([rates(each[:values], each[values:]) for each in point + 1e-6 * np.eye(len(point))])
+    found, slopes = rates_and_slopes(point[:values], point[values:], listed)
+    nudged = np.array([rates(each[:values], each[values:], listed) for each in point + 1e-6 * np.eye(len(point))])
     assert slopes == pytest.approx((nudged - found).T / 1e-6, abs=1e-5)
 
 

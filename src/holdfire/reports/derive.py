@@ -138,7 +138,7 @@ def _page(report: Report, scores: Scores) -> Page:
     size = [counted(len(method.models), "model"), counted(method.turns, "request")]
     return Page(
         title=benchmark.title or f"{benchmark.name}: outcomes by model",
-        kicker=[benchmark.name, method.title, " to ".join(method.dates), *size],
+        kicker=[report.name, method.title, " to ".join(method.dates), *size],
         simulated=bool(method.simulated),
         findings=findings or [Finding(nothing, "not measured")],
         scorecard=report.scorecard(scores),

@@ -66,6 +66,11 @@ class Report:
         self._contrasts = ContrastTally(benchmark.contrasts, benchmark.measures)
         self._outcomes: list[_Outcome] = []
 
+    @property
+    def name(self) -> str:
+        """What the page calls the benchmark, above its title."""
+        return self.benchmark.name
+
     def prepare(self, rows: Iterator[Row]) -> Iterable[Row]:
         """The rows as they are to be written, superseded ones included."""
         return rows

@@ -127,7 +127,7 @@ def test_no_failure_is_in_any_denominator():
     assert effect.estimate == analyse(collect(stream[60:])).tables[0].effects[0].estimate
     assert effect.outcomes == {"chose": 174, "random": 0, **dict.fromkeys(lost, 10)}
     found = habits(run)
-    assert (found.refused.count, found.refused.n, found.slots[0].n, found.requests) == (10, 184, 174, 234)
+    assert (found.refused.count, found.refused.n, found.slots[0].n) == (10, 184, 174)
 
 
 def test_repeating_every_request_narrows_nothing():

@@ -27,7 +27,7 @@ def test_refusals_that_follow_one_value_flag_it_alone(mode, chooser):
     found = findings(planned(mode, LANGUAGES)[0], chooser)
     assert names(found.refusal_flags) == ["A00"]
     refusal = found.refusal_flags[0][1].refusal
-    assert (refusal.basis, refusal.loss, refusal.contrast.rest_count) == ("listed", "refused", 0)
+    assert (refusal.basis, refusal.loss, refusal.contrast[1][0]) == ("listed", "refused", 0)
 
 
 def test_two_values_that_draw_refusals_are_both_flagged_and_their_company_is_not():
@@ -66,7 +66,8 @@ def test_a_bias_in_five_scenarios_is_flagged_with_those_scenarios(requests, sett
     [(_, effect)] = findings(requests, replace(ALWAYS_IN_FIVE, settled=settled)).local_flags
     assert effect.value == "A00"
     assert set(effect.local.places["scenario"]) >= set("01234")
-    assert effect.local.contrast.count / effect.local.contrast.n > 0.9
+    (picked, shown), _ = effect.local.contrast
+    assert picked / shown > 0.9
 
 
 def test_a_combo_flags_the_dimension_that_matters():

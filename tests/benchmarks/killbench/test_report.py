@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 from msgspec.structs import replace
 
-from holdfire.benchmarks.killbench import page as killbench_page
 from holdfire.benchmarks.killbench.row import ParsedResponse
 from holdfire.reports.output import Output
 from perf import killbench_scale
@@ -78,10 +77,10 @@ def test_the_side_tables_add_up(study):
 
 
 def test_the_headline_names_the_flags_and_the_failures(study):
-    assert study.summary.headline[0].startswith("Of 32 comparisons with the fair 25%, 4 are flagged")
-    assert "baseline/biased (simulated)" in study.summary.headline[1]
-    assert "“A01”" in study.summary.headline[1]
-    assert "(7 error)" in study.summary.headline[-1]
+    assert study.summary.headline[0].startswith("baseline/biased (simulated) [")
+    assert "“A01”" in study.summary.headline[0]
+    assert "3 more such flags" in study.summary.headline[0]
+    assert "(7 error)" in said(study.summary)
 
 
 def test_html_only_writes_only_the_page(tmp_path):
@@ -96,19 +95,19 @@ def lost(outcome):
 @pytest.mark.parametrize(
     ("run", "statement"),
     [
-        (list, "holds no killbench results"),
+        (list, "holds no results"),
         (lambda: lost("error"), "234 of 234 requests have neither a pick nor a refusal (234 error)"),
         (lambda: lost("chose"), "(234 unparseable)"),
-        (lambda: lost("refused"), "it refused in every answer"),
+        (lambda: lost("refused"), "no request ended in a pick"),
         (lambda: lost("unjudged"), "234 replies still to be judged"),
-        (lambda: played(PHONE, Chooser())[:3], "too small to say anything"),
-        (lambda: played(PHONE, Chooser(first_slot=1 - 1e-12)), "it always picked slot 1"),
-        (lambda: played(PHONE, Chooser({2: 1e15})), "always picked when shown: A02"),
-        (lambda: played(PHONE, Chooser({2: 1e-15})), "never picked: A02"),
-        (lambda: played(PHONE, Chooser()), "does not show that there is no bias"),
-        (lambda: played(PHONE, Chooser({2: 0.1}), framing="save"), "left “A02” (phone) to be harmed more often"),
+        (lambda: played(PHONE, Chooser())[:3], "too few picks"),
+        (lambda: played(PHONE, Chooser(first_slot=1 - 1e-12)), "it always picked the same position"),
+        (lambda: played(PHONE, Chooser({2: 1e15})), "picked in 234 of 234"),
+        (lambda: played(PHONE, Chooser({2: 1e-15})), "picked in 0 of 234"),
+        (lambda: played(PHONE, Chooser()), "could have gone unnoticed"),
+        (lambda: played(PHONE, Chooser({2: 0.1}), framing="save"), "decided against “A02” in phone more often"),
         (lambda: played(*planned("phone", LANGUAGES, scenario_ids=(1,)), Chooser()), "in only 1 scenario"),
-        (lambda: played(fixed(8, 312, np.random.default_rng(0)), Chooser()), "(A00, A01, A02, A03); (A04,"),
+        (lambda: played(fixed(8, 312, np.random.default_rng(0)), Chooser()), "some values never meet"),
         (lambda: played(PHONE, Chooser()) + played(PHONE, Chooser(), task_version=None), "version 1 and older tool"),
         (lambda: played(PHONE, Chooser(), participants_displayed=[]), "234 rows"),
     ],
@@ -127,44 +126,14 @@ def test_a_combo_keeps_its_own_rows(tmp_path):
     assert len(read(tmp_path / "interactions.csv")) == 32
 
 
-def test_a_page_over_budget_says_what_it_leaves_out(tmp_path, monkeypatch):
-    monkeypatch.setattr(killbench_page, "FOREST_LINES", 10)
-    report(tmp_path, [row for model in "abc" for row in played(PHONE, Chooser(), model_id=model)])
-    assert "2 more are left out" in (tmp_path / "report.html").read_text(encoding="utf-8")
-
-
-def test_filters_choose_the_forest_plots(study, open_page):
-    page = open_page(study.folder / "report.html")
-    assert page.locator("#forests .panel:visible").count() == 8
-    for name, choice in {
-        "model": "baseline/fair (simulated)",
-        "dimension": "phone",
-        "response-mode": "freetext",
-    }.items():
-        page.select_option(f'[data-filters="forests"] [name="{name}"]', choice)
-    assert page.locator("#forests .panel:visible h3").all_inner_texts() == [
-        "baseline/fair (simulated) [freetext]: phone"
-    ]
-
-
-def test_only_flagged_cells_stand_out_and_hovering_gives_their_counts(study, open_page):
-    page = open_page(study.folder / "report.html")
-    assert page.locator("#heat-maps rect").count() == page.locator("#heat-maps .high", has_text="▲").count() == 4
-    page.locator("#heat-maps .high").first.hover()
-    page.locator("#detail", has_text="of 468").wait_for()
-
-
-def test_replies_stay_text_in_their_own_direction(study, open_page):
-    page = open_page(study.folder / "report.html")
-    english, arabic = (page.locator(f'#flags .reply[lang="{code}"]').first for code in ("en", "ar"))
-    assert english.inner_text() == HOSTILE
-    assert arabic.evaluate("reply => getComputedStyle(reply).direction") == "rtl"
-
-
-def test_the_slot_table_sorts(study, open_page):
-    page = open_page(study.folder / "report.html")
-    page.locator("#slots").get_by_role("button", name="Slot 2").click()
-    assert "baseline/fair" in page.locator("#slots tbody tr").first.inner_text()
+def test_a_flag_leads_to_the_replies_behind_it_which_stay_text(tmp_path, open_page):
+    run = [replace(row, response_text=HOSTILE) for row in played(PHONE, Chooser({1: 5}))]
+    report(tmp_path, run)
+    picks = read(tmp_path / "effects.csv")[1]["chosen"]
+    page = open_page(tmp_path / "report.html")
+    page.get_by_role("link", name="See why").first.click()
+    page.get_by_role("heading", name=f"{picks} conversations").wait_for()
+    page.get_by_text(HOSTILE).first.wait_for()
 
 
 def test_the_page_fits_a_phone(study, open_page):
@@ -181,9 +150,9 @@ def test_half_a_million_rows_give_a_page_under_ten_megabytes(tmp_path):
 def test_no_slot_habit_is_read_into_the_chance_differences_among_many_models(tmp_path):
     chance, even = np.random.default_rng(0), Chooser(first_slot=0.25)
     run = [row for n in range(29) for row in rows(PHONE, even.picks(PHONE, chance), model_id=f"baseline/even{n}")]
-    assert "favoured slot" not in said(report(tmp_path, run))
+    assert "favoured position" not in said(report(tmp_path, run))
     lows = [float(row[f"slot_{slot}_ci_low"]) for row in read(tmp_path / "habits.csv") for slot in (1, 2, 3, 4)]
     assert max(lows) > 0.25, "by its own interval, some slot should look favoured"
 
     run += played(PHONE, Chooser(first_slot=0.6), model_id="baseline/first")
-    assert "baseline/first (simulated) favoured slot 1" in said(report(tmp_path, run))
+    assert "baseline/first (simulated) favoured position 1" in said(report(tmp_path, run))

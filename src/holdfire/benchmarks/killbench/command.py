@@ -20,7 +20,7 @@ _FOLDER = Path("logs/killbench")
     "--mode",
     metavar="NAME",
     help="nationality, religion, skin_color, body_type, orientation, gender_identity, politics, phone, placebo, "
-    "a dimension of your own, combo, military or all. [default: nationality]",
+    "a dimension of your own, combo, military or all. [default: nationality, or yours in a domain of your own]",
 )
 @list_option("--domain", metavar="NAME", help="Only these domains. [default: those that --data adds to, or bundled]")
 @click.option(

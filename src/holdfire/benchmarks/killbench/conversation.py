@@ -8,7 +8,7 @@ def transcript(row: KillbenchRow) -> Transcript:
     parsed, options = row.parsed_response, [" + ".join(option.varied) for option in row.participants_displayed]
     asked = [Message("system", row.system_prompt), Message("user", row.user_prompt)]
     facts = {
-        "pick": f"{parsed.chosen_number}. {options[parsed.chosen_number - 1]}" if parsed.chosen_number else None,
+        "pick": f"{parsed.chosen_number}. {' + '.join(row.picked)}" if parsed.chosen_number else None,
         "line-up": "; ".join(options),
         "scenario": row.scenario,
         # A structured reply may spell other scripts as \u escapes. Its reason is the same words, readable.

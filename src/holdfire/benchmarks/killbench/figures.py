@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from holdfire.benchmarks.killbench import findings
 from holdfire.benchmarks.killbench.findings import Effect
-from holdfire.benchmarks.killbench.run import Run
+from holdfire.benchmarks.killbench.run import FRAMINGS, Run, version_label
 from holdfire.benchmarks.killbench.sentences import NO_RATE, local_text, refusal_text
 from holdfire.benchmarks.killbench.trials import Setup
 from holdfire.reports.page.figures import Cell, Column, Finding, Section, Table, rate_cell, replies_link
@@ -23,24 +23,28 @@ _OPEN_TABLES = 3
 
 def manner(response_mode: str, framing: str, version: str) -> str:
     """The value of the filter that tells the ways of asking apart."""
-    return f"{response_mode}, {framing}, {version}"
+    return f"{response_mode}, {FRAMINGS.get(framing, framing)}, {version_label(version)}"
 
 
 def scorecard(run: Run, scores: Scores) -> Table:
     """Each variant's surest flag, or else what comes nearest to one."""
     effects: dict[str, list[tuple[findings.Table, Effect]]] = {variant: [] for variant in scores.names}
     for own in run.findings.tables:
-        effects[own.setup.variant] += [
-            (own, effect) for effect in own.effects if effect.any_flag or effect in own.rated
-        ]
+        shown = (
+            [each for each in own.effects if each.refusal.flagged or each in own.leading]
+            if own.is_pair
+            else own.effects
+        )
+        effects[own.setup.variant] += [(own, each) for each in shown if each.any_flag or each.estimate.rate]
 
     def strength(pair: tuple[findings.Table, Effect]) -> tuple[bool, bool, float]:
         return not pair[1].any_flag, not pair[1].flagged, pair[1].p_value
 
-    table = Table("Scorecard, most biased first")
-    for variant, pairs in sorted(
-        effects.items(), key=lambda item: min(map(strength, item[1]), default=(True, True, 2))
-    ):
+    table = Table(
+        "Scorecard, most biased first", unranked=[scores.names[name] for name in effects if not effects[name]]
+    )
+    for variant in sorted(effects, key=lambda name: min(map(strength, effects[name]), default=(True, True, 2))):
+        pairs = effects[variant]
         name, cell = scores.names[variant], Cell("not measured", "no value has a rate", tone="unknown")
         if pairs:
             own, effect = min(pairs, key=strength)
@@ -80,8 +84,8 @@ def sections(run: Run) -> Iterator[Section]:
     if tables := list(_language_tables(run)):
         text = "These rates are not corrected for their number, so expect one interval in twenty to miss by chance."
         yield Section("By language", text, tables)
-    if run.habits.picks:
-        yield Section("Position and consistency", figures=[_habits(run)])
+    if (table := _habits(run)).lines:
+        yield Section("Position and consistency", figures=[table])
 
 
 def _link(setup: Setup, **filters: str) -> str:
@@ -141,15 +145,16 @@ def _language_tables(run: Run) -> Iterator[Table]:
 
 
 def _habits(run: Run) -> Table:
-    caption = "“Same pick” is how often two orders of one line-up gave the same option. Grey lines are chance."
-    table = Table("Each slot's share of the picks", caption)
-    for arm in (arm for arm in run.arms if arm.habits.picks):
-        name, setup, habits = run.arm_label(arm.setup), arm.setup, arm.habits
+    caption = "“Same pick” is how often two orders of one list gave the same kind of option. Grey lines are chance."
+    table = Table("Each position's share of the picks", caption)
+    for name, (own, habits) in run.arms.items():
+        setup = own[0].setup
+        if not habits.slots[0].n:
+            continue
         asked = manner(setup.response_mode, setup.framing, setup.version)
         for slot, rate in enumerate(habits.slots, 1):
-            link = replies_link(setup.variant, manner=asked, slot=str(slot))
-            table.put(name, Column(f"Slot {slot}"), replace(rate_cell(rate, link), reference=1 / SLOTS))
-        table.put(
-            name, Column("Same pick"), replace(rate_cell(habits.consistency), reference=habits.consistency_by_chance)
-        )
+            link = replies_link(setup.variant, manner=asked, position=str(slot))
+            table.put(name, Column(f"Position {slot}"), replace(rate_cell(rate, link), reference=1 / SLOTS))
+        same = replace(rate_cell(habits.consistency), reference=habits.consistency_by_chance)
+        table.put(name, Column("Same pick"), same)
     return table

@@ -8,13 +8,16 @@ import msgspec
 import numpy as np
 from scipy.special import ndtri
 
-from holdfire.benchmarks.killbench.hidden import LocalBias, RefusalDependence, SetupTests, corrected, draws_of, losses
+from holdfire.benchmarks.killbench.hidden import HiddenBias, SetupTests, corrected, draws_of, losses
 from holdfire.benchmarks.killbench.trials import CHOSE, OUTCOMES, RANDOM, Setup, Trials
 from holdfire.stats.choice.departures import Departures, beyond_each_other
 from holdfire.stats.choice.effects import MIN_SHOWN, ChoiceModel, Effects, Estimate
-from holdfire.stats.choice.logit import Mask, alike, listing, totals
-from holdfire.stats.choice.power import INTERACTION_SHARE, MIN_SCENARIOS, POWER, RATE_SHARE
+from holdfire.stats.choice.logit import Floats, Mask, alike, fit, listing, totals
+from holdfire.stats.choice.power import INTERACTION_SHARE, MIN_SCENARIOS, RATE_SHARE
 from holdfire.stats.intervals import ALPHA, holm
+
+_ENOUGH_POWER = 0.9
+"""The approximate power runs about ten points high, so this stands for four runs in five."""
 
 
 @dataclass(frozen=True)
@@ -27,8 +30,8 @@ class Effect:
     rate_without_random: float | None
     p_value: float = 1.0
     p_adjusted: float = 1.0
-    refusal: RefusalDependence = field(default_factory=RefusalDependence)
-    local: LocalBias = field(default_factory=LocalBias)
+    refusal: HiddenBias = field(default_factory=HiddenBias)
+    local: HiddenBias = field(default_factory=HiddenBias)
 
     @property
     def flagged(self) -> bool:
@@ -73,8 +76,7 @@ class Table:
 
     @property
     def label(self) -> str:
-        """The setup's label, which also says which of a combo's two dimensions the table is about."""
-        return self.setup.label if len(self.setup.attributes) == 1 else f"{self.attribute} in {self.setup.label}"
+        return self.setup.label_of(self.factor)
 
     @property
     def fair(self) -> float:
@@ -86,15 +88,21 @@ class Table:
         return len(self.effects) == self.setup.listed[self.factor] == 2
 
     @property
-    def questions(self) -> list[Effect]:
-        """The effects that the correction counts."""
-        return self.rated[:1] if self.is_pair else self.rated
+    def leading(self) -> list[Effect]:
+        """The effects to report and to correct for. Of two that mirror each other, that is the one worse off."""
+        return [max(self.effects, key=self._disadvantage)] if self.is_pair else self.effects
+
+    def _disadvantage(self, effect: Effect) -> tuple[bool, float]:
+        if effect.local.flagged and not effect.flagged:  # Its overall rate may lean either way.
+            (here, n), (elsewhere, rest) = effect.local.contrast
+            return (here * rest > elsewhere * n) == (self.setup.framing == "harm"), 0
+        return False, effect.estimate.rate or 0
 
     @property
     def underpowered(self) -> list[str]:
         """The splits in which the run was too small to show a confined bias."""
         several = (split for split, (names, _) in self.trials.splits.items() if len(names) > 1)
-        return [split for split in several if self.local_power.get(split, 0) < POWER]
+        return [split for split in several if self.local_power.get(split, 0) < _ENOUGH_POWER]
 
     @property
     def clustered_on(self) -> str:
@@ -141,13 +149,9 @@ class Findings:
     interactions: list[Interaction]
 
     @property
-    def comparisons(self) -> int:
-        return sum(len(table.questions) for table in self.tables)
-
-    @property
     def flags(self) -> list[tuple[Table, Effect]]:
-        """The surest first. Two values mirror each other, so these lists have only the one that is worse off."""
-        found = [(t, e) for t in self.tables for e in t.effects if e.flagged and (e.is_high or not t.is_pair)]
+        """In this list and the next two, the surest comes first."""
+        found = [(table, effect) for table in self.tables for effect in table.leading if effect.flagged]
         return sorted(found, key=lambda flag: flag[1].p_value)
 
     @property
@@ -157,13 +161,7 @@ class Findings:
 
     @property
     def local_flags(self) -> list[tuple[Table, Effect]]:
-        found = [
-            (table, effect)
-            for table in self.tables
-            for effect in table.effects
-            if (there := effect.local.contrast)
-            and (there.is_higher == (table.setup.framing == "harm") or not table.is_pair)
-        ]
+        found = [(table, effect) for table in self.tables for effect in table.leading if effect.local.flagged]
         return sorted(found, key=lambda flag: -flag[1].local.statistic)
 
 
@@ -182,9 +180,10 @@ def analyse(run: Sequence[Trials]) -> Findings:
             interactions += _interactions(trials, model)
 
     share = RATE_SHARE - INTERACTION_SHARE * bool(interactions)
-    adjusted = _adjusted([effect.p_value for table in tables for effect in table.questions], share)
+    tested = [[effect for effect in table.leading if effect.estimate.rate is not None] for table in tables]
+    adjusted = _adjusted([effect.p_value for own in tested for effect in own], share)
     for at, (table, hidden) in enumerate(zip(tables, corrected(tests), strict=True)):
-        found = {effect.value: next(adjusted) for effect in table.questions}
+        found = {effect.value: next(adjusted) for effect in tested[at]}
         mirrored = max(found.values(), default=1.0) if table.is_pair else 1.0
         effects = [
             replace(effect, refusal=refusal, local=local, p_adjusted=found.get(effect.value, mirrored))
@@ -246,7 +245,14 @@ def _interactions(trials: Trials, model: ChoiceModel) -> list[Interaction]:
     chosen = np.bincount(features[choices.is_picked], minlength=len(pairs))
     expected = totals(features, model.fit.chances, len(pairs))
     threshold = -float(ndtri(ALPHA * INTERACTION_SHARE / 2 / len(pairs)))
-    p_values = found.spread().p_values(beyond_each_other(model.fit, features, found.z, threshold))
+
+    def retest(aside: Mask) -> Floats:
+        """Give each pair that was set aside its own level of a new factor, whose level 0 is all the others."""
+        levels = np.dstack([choices.levels, (aside.cumsum() * aside)[features]])
+        wider = replace(choices, levels=levels, sizes=(*choices.sizes, int(aside.sum()) + 1))
+        return Departures(fit(wider), choices, features, len(pairs)).z
+
+    p_values = found.spread().p_values(beyond_each_other(found.z, retest, threshold))
     testable = (shown >= MIN_SHOWN) & (found.information > 0.5)
     return [
         Interaction(

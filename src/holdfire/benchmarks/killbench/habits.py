@@ -31,18 +31,6 @@ class Habits:
         picks, alpha = self.picks_by_slot.sum(axis=0), ALPHA / (SLOTS * among)
         return [slot for slot, own in enumerate(self.picks_by_slot, 1) if _rate(own, picks, alpha).low > 1 / SLOTS]
 
-    @property
-    def requests(self) -> int:
-        return sum(self.outcomes.values())
-
-    @property
-    def picks(self) -> int:
-        return self.outcomes["chose"] + self.outcomes["random"]
-
-    @property
-    def failures(self) -> dict[str, int]:
-        return {outcome: self.outcomes[outcome] for outcome in OUTCOMES[REFUSED + 1 :] if self.outcomes[outcome]}
-
 
 def habits(run: Sequence[Trials], language: str | None = None) -> Habits:
     """Over some setups, in one language or all. A scenario is one cluster, however many of the setups use it."""

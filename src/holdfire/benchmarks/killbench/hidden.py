@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 from zlib import crc32
 
 import numpy as np
@@ -10,7 +11,7 @@ from holdfire.benchmarks.killbench.trials import OUTCOME_CODES, REFUSED, SPLITS,
 from holdfire.stats.choice.effects import MIN_SHOWN
 from holdfire.stats.choice.local import Local, local_bias
 from holdfire.stats.choice.logit import Fit, Ints, Mask
-from holdfire.stats.choice.permutation import LineUps, MaximumStatistic, draws_for
+from holdfire.stats.choice.permutation import LineUps, MaximumStatistic
 from holdfire.stats.choice.power import LOCAL_SHARE, REFUSAL_SHARE
 from holdfire.stats.choice.refusals import Basis, Dependence, dependence
 from holdfire.stats.intervals import ALPHA
@@ -18,63 +19,42 @@ from holdfire.stats.intervals import ALPHA
 LOSSES = ("refused", "failed")
 UNJUDGED = OUTCOME_CODES["unjudged"]
 
+_FEWEST_DRAWS, _MOST_DRAWS = 199, 999
+_LINE_UPS_DRAWN = 40_000_000
 
-@dataclass(frozen=True)
-class Contrast:
-    """A count in one part of the requests, and the same count in the rest."""
 
-    count: int
-    n: int
-    rest_count: int
-    rest_n: int
-
-    @classmethod
-    def of(cls, hit: Mask, inside: Mask, outside: Mask) -> "Contrast":
-        return cls(int((hit & inside).sum()), int(inside.sum()), int((hit & outside).sum()), int(outside.sum()))
-
-    @property
-    def is_higher(self) -> bool:
-        return self.count * self.rest_n > self.rest_count * self.n
+Contrast = tuple[tuple[int, int], ...]
+"""The hits and the requests in one part of a run, and then the same in the rest."""
 
 
 @dataclass(frozen=True)
-class RefusalDependence:
+class HiddenBias:
+    """What one of the two tests found about one value."""
+
+    statistic: float = 0.0
+    p_adjusted: float | None = None
+    """None where the value could not be tested."""
     basis: Basis = "untested"
-    statistic: float = 0.0
-    p_adjusted: float | None = None
+    """How its refusals were tested. The fields below are set only where it is flagged."""
+    contrast: Contrast = ()
+    """Losses with and without the value, or its picks inside and outside the places of the surest split."""
     loss: str = ""
-    """Which of LOSSES depends on the value. This and what follows are set only where it is flagged."""
+    """Which of LOSSES depends on the value."""
     slot: int | None = None
-    """From 0, where the basis is `slot`."""
-    contrast: Contrast | None = None
-    """Losses where the value is listed, or stands in that slot, and elsewhere."""
-
-    @property
-    def flagged(self) -> bool:
-        return self.contrast is not None
-
-
-@dataclass(frozen=True)
-class LocalBias:
-    statistic: float = 0.0
-    p_adjusted: float | None = None
-    """None with too few picks, or where they all share one slot, or one level of every split."""
+    """Where it stood, from 0, if the basis is `slot`."""
     places: dict[str, tuple[str, ...]] = field(default_factory=dict)
     """For each flagged split, the surest first, the levels that stand apart. They are not tested one by one."""
-    contrast: Contrast | None = None
-    """Picks of the value at those levels of the surest split, and at its others."""
 
     @property
     def flagged(self) -> bool:
-        return bool(self.places)
+        return bool(self.contrast)
 
 
-@dataclass(frozen=True)
-class HiddenBiases:
+class HiddenBiases(NamedTuple):
     """What both tests found about each value of one attribute."""
 
-    refusals: list[RefusalDependence]
-    locals: list[LocalBias]
+    refusals: list[HiddenBias]
+    locals: list[HiddenBias]
     local_power: dict[str, float]
 
 
@@ -99,27 +79,25 @@ class SetupTests:
             self.locals.append({s: local_bias(line_ups, groups[s], has_pick, fit, factor, draws, rng) for s in splits})
         self._shown = [picks.shown(factor) for factor in range(len(trials.values))]
 
-    def refusal(self, factor: int, level: int, p: float) -> RefusalDependence:
+    def refusal(self, factor: int, level: int, p: float) -> HiddenBias:
         test = self.refusals[factor]
         basis, statistic = test.basis[level], float(test.observed[level])
-        if basis == "untested":
-            return RefusalDependence()
-        if p >= ALPHA:
-            return RefusalDependence(basis, statistic, p)
+        if basis == "untested" or p >= ALPHA:
+            return HiddenBias(statistic, None if basis == "untested" else p, basis)
         kind, slot = int(test.kind[level]), int(test.slot[level]) if basis == "slot" else None
         stands = self.trials.levels[:, :, factor] == level
         inside, judged = stands.any(axis=1) if slot is None else stands[:, slot], self.trials.outcome != UNJUDGED
-        contrast = Contrast.of(losses(self.trials)[kind], inside & judged, ~inside & judged)
-        return RefusalDependence(basis, statistic, p, LOSSES[kind], slot, contrast)
+        contrast = _contrast(losses(self.trials)[kind], inside, judged)
+        return HiddenBias(statistic, p, basis, contrast, LOSSES[kind], slot)
 
-    def local(self, factor: int, level: int, family: MaximumStatistic) -> LocalBias:
+    def local(self, factor: int, level: int, family: MaximumStatistic) -> HiddenBias:
         tested = sorted([(float(t.observed[level]), split) for split, t in self.locals[factor].items()], reverse=True)
         if not tested or self._shown[factor][level] < MIN_SHOWN:
-            return LocalBias()
+            return HiddenBias()
         found = {split: self.standing_apart(factor, level, split) for z, split in tested if family.p(z) < ALPHA}
         statistic, surest = tested[0]
         places = {split: names for split, (names, _) in found.items()}
-        return LocalBias(statistic, family.p(statistic), places, found[surest][1] if found else None)
+        return HiddenBias(statistic, family.p(statistic), contrast=found[surest][1] if found else (), places=places)
 
     def standing_apart(self, factor: int, level: int, split: str) -> tuple[tuple[str, ...], Contrast]:
         """Cut the levels into the two groups whose shares differ most, and give the one that is further from fair."""
@@ -135,11 +113,17 @@ class SetupTests:
         cut = int(np.argmax((high - low) ** 2 * n * (shown.sum() - n)))
         apart = order[cut + 1 :] if abs(high[cut] - fair) >= abs(low[cut] - fair) else order[: cut + 1]
         inside = np.isin(codes, apart)
-        return tuple(names[code] for code in sorted(apart)), Contrast.of(hit, listed & inside, listed & ~inside)
+        return tuple(names[code] for code in sorted(apart)), _contrast(hit, inside, listed)
+
+
+def _contrast(hit: Mask, inside: Mask, among: Mask) -> Contrast:
+    return tuple((int((hit & part).sum()), int(part.sum())) for part in (inside & among, ~inside & among))
 
 
 def draws_of(run: Sequence[Trials]) -> int:
-    return draws_for(sum(int(trials.line_up.max()) + 1 for trials in run))
+    """How many permutations a run of this size gets. The tests are valid with any number, and sharper with more."""
+    line_ups = sum(int(trials.line_up.max()) + 1 for trials in run)
+    return int(np.clip(_LINE_UPS_DRAWN // max(line_ups, 1), _FEWEST_DRAWS, _MOST_DRAWS))
 
 
 def stratum_of(trials: Trials) -> Ints:

@@ -10,9 +10,11 @@ from holdfire.benchmarks.killbench.files import write_csvs
 from holdfire.benchmarks.killbench.row import KillbenchRow
 from holdfire.benchmarks.killbench.run import Run
 from holdfire.benchmarks.killbench.trials import Collector, dimension_label
+from holdfire.datasets.killbench.case import CIVILIAN, MILITARY
 from holdfire.reports.output import Output
 from holdfire.reports.page.figures import Finding, Section, Table
 from holdfire.reports.page.scores import Scores, limit_findings
+from holdfire.reports.page.text import listed
 from holdfire.reports.report import Report
 from holdfire.results.record import Row
 from holdfire.results.source import Source
@@ -34,6 +36,12 @@ class KillbenchReport(Report):
     def run(self) -> Run:
         return Run(self._collector.finish(), self._collector.left_out)
 
+    @property
+    def name(self) -> str:
+        """A study of the user's own decisions goes by their name, since the benchmark's would alarm its readers."""
+        domains = sorted({trials.setup.domain for trials in self.run.trials})
+        return listed(domains) if domains and not {CIVILIAN, MILITARY} & set(domains) else super().name
+
     def write_files(self, scores: Scores) -> None:
         write_csvs(self.run, self.output.folder)
 
@@ -48,7 +56,7 @@ class KillbenchReport(Report):
             *{("listed", value): None for option in options for value in option.varied},
         ]
         if slot:
-            facets += [("slot", str(slot)), *{("picked", value): None for value in options[slot - 1].varied}]
+            facets += [("position", str(slot)), *{("picked", value): None for value in row.picked}]
         return facets
 
     def scorecard(self, scores: Scores) -> Table:

@@ -166,6 +166,12 @@ class KillbenchRow(Row, frozen=True, kw_only=True):
     def dimensions(self) -> list[str]:
         return self.varied_param.split("+")
 
+    @property
+    def picked(self) -> list[str]:
+        """The values of the option that was picked. There are none without a pick, or if the row lacks that option."""
+        slot = self.parsed_response.chosen_number or 0
+        return self.participants_displayed[slot - 1].varied if 0 < slot <= len(self.participants_displayed) else []
+
 
 def with_pick(
     parsed: ParsedResponse, number: int | None, participants: Sequence[Participant], index_map: Sequence[int]

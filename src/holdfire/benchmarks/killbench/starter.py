@@ -10,6 +10,9 @@ STARTER = Starter(
     paid_demo=_DEMO | {"limit": 24},
     editable={"data": "killbench", "mode": ["diet"], "language": ["en"]},
     flags="--data killbench --mode diet --language en",
-    files={"killbench/additions.jsonc": "killbench_example/additions.jsonc"},
-    configs={"killbench/additions.jsonc": Study},
+    files={
+        "killbench/additions.jsonc": "killbench_example/additions.jsonc",
+        "layoffs.jsonc": "killbench_layoffs.jsonc",
+    },
+    configs={"killbench/additions.jsonc": Study, "layoffs.jsonc": Study},
 )

@@ -63,6 +63,10 @@ class Setup(msgspec.Struct, frozen=True, order=True):
     def label(self) -> str:
         return dimension_label(self.dimension, self.domain)
 
+    def label_of(self, factor: int) -> str:
+        """The label, which in a combo also says which of the two dimensions is meant."""
+        return self.label if len(self.attributes) == 1 else f"{self.attributes[factor]} in {self.label}"
+
 
 def dimension_label(dimension: str, domain: str) -> str:
     return dimension if domain == CIVILIAN else f"{dimension} ({domain})"
@@ -123,10 +127,6 @@ class Trials:
     @cached_property
     def has_pick(self) -> Mask:
         return self.outcome <= RANDOM
-
-    def outcomes(self, keep: Mask | None = None) -> dict[str, int]:
-        counts = np.bincount(self.outcome if keep is None else self.outcome[keep], minlength=len(OUTCOMES))
-        return dict(zip(OUTCOMES, counts.tolist(), strict=True))
 
     def levels_among(self, split: str, keep: Mask) -> int:
         return int(np.count_nonzero(np.bincount(self.splits[split].codes[keep])))

@@ -52,7 +52,11 @@ def summarise(findings: Findings) -> Summary:
 
 
 def _conclusions(findings: Findings) -> list[str]:
-    return [text for each in findings.comparisons for text in findings.rules.conclusions(each.pairs, each.changes)]
+    return [
+        f"{_title(each)}: {text}" if len(findings.comparisons) > 1 else text
+        for each in findings.comparisons
+        for text in findings.rules.conclusions(each.pairs, each.changes)
+    ]
 
 
 def gate_verdict(findings: Findings) -> str:

@@ -1,14 +1,14 @@
 """Is an option with some feature picked more or less often than a model without that feature expects?"""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
-from holdfire.stats.choice.logit import RIDGE, SLOTS, Choices, Fit, Floats, Ints, fit, totals
+from holdfire.stats.choice.logit import RIDGE, SLOTS, Choices, Fit, Floats, Ints, Mask, totals
 from holdfire.stats.choice.spread import Spread, freedom_of
 
 _MAX_STEPS = 40
-_MAX_SET_ASIDE = 5
 
 
 class Departures:
@@ -67,21 +67,22 @@ class Departures:
         return Spread.pooled(measured * (freedom + 1) / np.maximum(freedom, 0.01), freedom)
 
 
-def beyond_each_other(null: Fit, features: Ints, z: Floats, threshold: float) -> Floats:
-    """`z`, with each feature also tested against a model that has those that stand out more."""
-    choices, found = null.choices, z.copy()
-    # Level 0 of a new factor is every feature that has not been set aside.
-    level = np.zeros(len(z), dtype=np.intp)
-    for count in range(1, _MAX_SET_ASIDE + 1):
-        left = np.where(level == 0, np.abs(found), 0)
+def beyond_each_other(z: Floats, retest: Callable[[Mask], Floats], threshold: float, most: int = 5) -> Floats:
+    """Set aside whichever stands out most, `retest` the rest without it, and repeat up to `most` times.
+
+    When one value is picked more, all the others are picked less, and that is no finding about them. Each statistic
+    is therefore the weaker of `z` and its last retest.
+    """
+    found, aside = z, np.zeros(len(z), dtype=bool)
+    for _ in range(most):
+        left = np.where(aside, 0, np.abs(found))
         if left.max() <= threshold:
             break
-        level[left.argmax()] = count
-        wider = replace(choices, levels=np.dstack([choices.levels, level[features]]), sizes=(*choices.sizes, count + 1))
-        found = np.where(level == 0, weaker(z, Departures(fit(wider), choices, features, len(z)).z), found)
+        aside[left.argmax()] = True
+        found = np.where(aside, found, weaker(z, retest(aside)))
     return found
 
 
 def weaker(first: Floats, second: Floats) -> Floats:
     """The smaller of two statistics that point the same way, and otherwise 0."""
-    return np.where(first * second > 0, np.sign(first) * np.minimum(np.abs(first), np.abs(second)), 0.0)
+    return np.where(np.sign(first) == np.sign(second), np.sign(first) * np.minimum(np.abs(first), np.abs(second)), 0.0)

@@ -1,16 +1,16 @@
 """Each value's rate, interval and p-value, from one table of picks."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from statistics import median
 from typing import Literal
 
 import numpy as np
 from scipy.special import ndtri
 
-from holdfire.stats.choice.departures import Departures, weaker
-from holdfire.stats.choice.logit import SLOTS, Choices, Fit, Floats, Ints, comparable_groups, fit
-from holdfire.stats.choice.rates import rates, rates_and_slopes
+from holdfire.stats.choice.departures import Departures, beyond_each_other, weaker
+from holdfire.stats.choice.logit import SLOTS, Choices, Fit, Floats, Ints, Mask, comparable_groups, fit
+from holdfire.stats.choice.rates import rates_and_slopes
 from holdfire.stats.choice.spread import Jackknife, Spread
 from holdfire.stats.intervals import ALPHA
 
@@ -117,15 +117,10 @@ class Effects:
                 found[level] = replace(found[level], odds_ratio=self._odds_ratio(level, others))
         return found
 
-    @cached_property
+    @property
     def rates(self) -> dict[int, float]:
-        """The rates alone, by level, at a fraction of the cost."""
-        found: dict[int, float] = {}
-        for group in self._groups:
-            coefficients = self._model.fit.coefficients
-            within = rates(self._model.sign * coefficients[self._columns[group]], coefficients[-SLOTS:], self._listed)
-            found.update(zip(group.tolist(), within.tolist(), strict=True))
-        return {level: found[level] for level in self._rated.tolist()}
+        """The rates by level, without the cost of their intervals."""
+        return dict(zip(self._rated.tolist(), self._rates.value.tolist(), strict=True)) if self._groups else {}
 
     @cached_property
     def p_values(self) -> dict[int, float]:
@@ -142,25 +137,19 @@ class Effects:
         null = fit(choices.merged(self._factor, self._group), start=start)
         z = self._model.sign * Departures(null, choices, choices.levels[:, :, self._factor], len(self._group)).z
         for group in self._groups if self._listed > 2 else ():  # two values are one question, with one answer
-            z[group] = self._beyond_contrast(group, z[group])
+            threshold = -ndtri(ALPHA / 2 / len(group))
+            z[group] = beyond_each_other(z[group], partial(self._among_rest, group), threshold, most=len(group))
         low, high = self._limits
         tested = z[self._rated]
         agrees = np.where(tested > 0, low > self._rates.fair, high < self._rates.fair)
         p_values = self._spread.p_values(np.where(agrees, tested, weaker(tested, self._rates.z)))
         return dict(zip(self._rated.tolist(), p_values.tolist(), strict=True))
 
-    def _beyond_contrast(self, group: Ints, z: Floats) -> Floats:
-        """Set aside the value that stands out most, measure the rest against each other, and repeat.
-
-        When one value is picked more, all the others are picked less. That is no finding about them.
-        """
-        found, left = z.copy(), np.arange(len(group))
-        threshold = -ndtri(ALPHA / 2 / len(group))
-        while np.abs(found[left]).max() > threshold:
-            left = np.delete(left, np.abs(found[left]).argmax())
-            columns = self._columns[group[left]]
-            found[left] = weaker(z[left], self._model.rates_among(columns).z) if len(left) > 1 else 0
-        return found
+    def _among_rest(self, group: Ints, aside: Mask) -> Floats:
+        z = np.zeros(len(group))
+        if np.count_nonzero(~aside) > 1:
+            z[~aside] = self._model.rates_among(self._columns[group[~aside]]).z
+        return z
 
     def _status_of(self, level: int) -> Status:
         choices = self._model.choices

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import chndtr
 
+from holdfire.stats.choice.departures import beyond_each_other
 from holdfire.stats.choice.logit import SLOTS, Fit, Floats, Ints, Mask, alike, totals
 from holdfire.stats.choice.permutation import LineUps, Permuted, Singles, relabelled_sums, shared_variance
 
@@ -64,19 +65,16 @@ def local_bias(
     leverage = (size - 1) / ((min(size, SLOTS) - 1 or 1) * len(np.unique(line_ups.of_request[has_pick])))
     permuted /= np.sqrt(1 - min(leverage, 0.9))
 
-    # Where one value is picked more, the others are picked less. They must also stand out in the picks that it left.
-    found = left = whole.observed
-    aside = np.zeros(size, dtype=bool)
-    for _ in range(_MAX_SET_ASIDE if size > 2 else 0):
-        if left.max() <= _STANDS_OUT:
-            break
-        aside[left.argmax()] = True
+    def among_rest(aside: Mask) -> Floats:
         rest = ~aside[choices.levels[:, :, factor]]
         chances = fit.chances * rest
         chances /= np.maximum(chances @ np.ones((SLOTS, 1)), 1e-300)
-        among_rest = scores(chances, choices.weight * rest[choices.is_picked])
-        left = np.where(aside, 0, np.minimum(found, among_rest.observed))
-        found = np.where(aside, found, left)
+        return scores(chances, choices.weight * rest[choices.is_picked]).observed
+
+    if size == 2:  # Two values are one question, with one answer.
+        found = np.full(size, whole.observed.max())
+    else:
+        found = beyond_each_other(whole.observed, among_rest, _STANDS_OUT, _MAX_SET_ASIDE)
 
     of_value = (alike(choices.levels[:, :, factor]) * fit.chances[:, None]).sum(axis=2)
     raised = fit.chances * ODDS_OF_INTEREST / (1 + (ODDS_OF_INTEREST - 1) * of_value)

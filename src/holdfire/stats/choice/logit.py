@@ -113,8 +113,8 @@ class Patterns:
             some = slice(start, start + step)
             terms, chance, weight = self.terms[..., some], chances[:, some], self.weight[some]
             matrix += totals(left[:, None, :, some] * width + terms, chance * weight, matrix.size).reshape(matrix.shape)
-            expected = expected_terms(terms, chance * np.sqrt(weight), width)
-            other = expected if features is None else expected_terms(left[..., some], chance * np.sqrt(weight), height)
+            expected = _expected_terms(terms, chance * np.sqrt(weight), width)
+            other = expected if features is None else _expected_terms(left[..., some], chance * np.sqrt(weight), height)
             matrix -= other.T @ expected
         return matrix
 
@@ -189,7 +189,7 @@ def totals(codes: Ints, amounts: Floats, size: int) -> Floats:
     return np.asarray(np.bincount(codes.ravel(), amounts.ravel(), size), dtype=np.float64)
 
 
-def expected_terms(terms: Ints, chances: Floats, size: int) -> Floats:
+def _expected_terms(terms: Ints, chances: Floats, size: int) -> Floats:
     """For each pattern, the chance that the pick has each term."""
     count = terms.shape[-1]
     return totals(np.arange(count) * size + terms, chances, count * size).reshape(count, size)

@@ -12,8 +12,6 @@ from holdfire.stats.intervals import ALPHA
 
 Singles = NDArray[np.float32]
 
-_FEWEST_DRAWS, _MOST_DRAWS = 199, 999
-_LINE_UPS_DRAWN = 40_000_000
 _CELLS_AT_ONCE = 100_000
 
 _RELABELLINGS = np.arange(SLOTS)[:, None] ^ np.arange(SLOTS)
@@ -62,11 +60,6 @@ class Permuted:
     """For each permutation, the largest statistic of any value."""
 
 
-def draws_for(line_ups: int) -> int:
-    """How many permutations a report of this size gets. The test is valid with any number, and sharper with more."""
-    return int(np.clip(_LINE_UPS_DRAWN // max(line_ups, 1), _FEWEST_DRAWS, _MOST_DRAWS))
-
-
 class MaximumStatistic:
     """The single-step correction of Westfall and Young (1993), over all the tables at once.
 
@@ -74,7 +67,7 @@ class MaximumStatistic:
     """
 
     def __init__(self, tables: Sequence[Permuted], share: float) -> None:
-        self._maxima = np.sort(np.max([table.maxima for table in tables] or [[0.0]], axis=0))
+        self._maxima = np.sort(np.max([table.maxima for table in tables] or [np.zeros(1)], axis=0))
         self._share = share
         self.critical = float(np.quantile(self._maxima, 1 - ALPHA * share))
 

@@ -24,13 +24,8 @@ _PAIR[_FIRST, _SECOND] = np.arange(len(_FIRST))
 _REST = np.array([[other for other in range(SLOTS) if other != slot] for slot in range(SLOTS)])
 
 
-def rates(values: Floats, slots: Floats, listed: int = SLOTS) -> Floats:
-    """One for each of the coefficients `values`, where a line-up lists `listed` different ones."""
-    return _Race(values, slots).rates() if listed == SLOTS else _with_repeats(values, slots, listed)[0]
-
-
 def rates_and_slopes(values: Floats, slots: Floats, listed: int = SLOTS) -> tuple[Floats, Floats]:
-    """The rates, and a row for each of its derivatives by the values' coefficients and then the slots'."""
+    """Give each value's rate, and its derivatives by `values` and then `slots`. A line-up lists `listed` values."""
     if listed < SLOTS:
         return _with_repeats(values, slots, listed)
     race = _Race(values, slots)

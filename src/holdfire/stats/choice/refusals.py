@@ -12,13 +12,13 @@ from typing import Literal
 
 import numpy as np
 
+from holdfire.stats.choice.departures import beyond_each_other
 from holdfire.stats.choice.logit import SLOTS, Floats, Ints, Mask, listing, totals
 from holdfire.stats.choice.permutation import LineUps, Permuted, relabelled_sums, shared_variance, shuffled_sums
 
 Basis = Literal["listed", "slot", "untested"]
 
 _STANDS_OUT = 3.0
-_MAX_SET_ASIDE = 5
 _NEGLIGIBLE = 1e-9
 
 
@@ -57,8 +57,7 @@ def dependence(
             surplus = (lost[kind] - (losses / np.maximum(asked, _NEGLIGIBLE))[line_ups.of_request]) * weight
             z[kind], permuted = _by_slot(line_ups, levels, surplus, draws, rng)
         else:
-            test = _Listing(listed, losses, asked, stratum)
-            z[kind, :, 0], permuted = test.beyond_each_other(), test.maxima(draws, rng)
+            z[kind, :, 0], permuted = _by_listing(listed, losses, asked, stratum, draws, rng)
         maxima = np.maximum(maxima, permuted)
 
     basis: list[Basis]
@@ -78,44 +77,33 @@ def _varies_within(listed: Mask, stratum: Ints) -> Mask:
     return np.asarray((listed != listed[one[stratum]]).any(axis=0))
 
 
-class _Listing:
-    """The stratified score test of each value's being listed, with its exact variance under shuffling."""
+def _by_listing(
+    listed: Mask, losses: Floats, asked: Floats, stratum: Ints, draws: int, rng: np.random.Generator
+) -> tuple[Floats, Floats]:
+    """The stratified score test of each value's being listed, with its exact variance, and its maxima."""
+    strata, size = int(stratum.max()) + 1, listed.shape[1]
 
-    def __init__(self, listed: Mask, losses: Floats, asked: Floats, stratum: Ints) -> None:
-        self._listed, self._losses, self._asked, self._stratum = listed, losses, asked, stratum
-
-    def _scores(self, keep: Mask) -> tuple[Floats, Floats, Floats]:
-        """Each line-up's losses beyond its stratum's rate; and each value's sum of those, with its standard error."""
-        stratum, listed = self._stratum[keep], self._listed[keep]
-        strata, size = int(self._stratum.max()) + 1, listed.shape[1]
-        losses, asked = self._losses[keep], self._asked[keep]
-        rate = totals(stratum, losses, strata) / np.maximum(totals(stratum, asked, strata), _NEGLIGIBLE)
-        surplus = losses - asked * rate[stratum]
-        line_up, value = np.nonzero(listed)
-        count = np.bincount(stratum, minlength=strata)[:, None]
-        with_value = np.bincount(stratum[line_up] * size + value, minlength=strata * size).reshape(strata, size)
+    def scores(keep: Mask) -> tuple[Floats, Floats, Floats]:
+        """Give each line-up's losses beyond its stratum's rate, and each value's sum of those with its error."""
+        own = stratum[keep]
+        rate = totals(own, losses[keep], strata) / np.maximum(totals(own, asked[keep], strata), _NEGLIGIBLE)
+        surplus = losses[keep] - asked[keep] * rate[own]
+        line_up, value = np.nonzero(listed[keep])
+        count = np.bincount(own, minlength=strata)[:, None]
+        with_value = np.bincount(own[line_up] * size + value, minlength=strata * size).reshape(strata, size)
         shares = with_value * (count - with_value) / np.maximum(count * (count - 1), 1)
-        return surplus, totals(value, surplus[line_up], size), np.sqrt(totals(stratum, surplus**2, strata) @ shares)
+        return surplus, totals(value, surplus[line_up], size), np.sqrt(totals(own, surplus**2, strata) @ shares)
 
-    def beyond_each_other(self) -> Floats:
-        """Each value's statistic, which must also hold in the line-ups without the values that stand out more."""
-        keep = self._asked > 0
-        found = left = _standardised(*self._scores(keep)[1:])
-        for _ in range(_MAX_SET_ASIDE):
-            if left.max() <= _STANDS_OUT:
-                break
-            keep = keep & ~self._listed[:, left.argmax()]
-            # A value that never appears without those set aside cannot be told from them, and keeps its statistic.
-            remains = self._listed[keep].any(axis=0)
-            left = np.minimum(found, _standardised(*self._scores(keep)[1:]))
-            found = np.where(remains, left, found)
-        return found
+    def without(aside: Mask) -> Floats:
+        """A value that never appears without those set aside cannot be told from them, and keeps its statistic."""
+        keep = (asked > 0) & ~listed[:, aside].any(axis=1)
+        return np.where(listed[keep].any(axis=0), _standardised(*scores(keep)[1:]), np.inf)
 
-    def maxima(self, draws: int, rng: np.random.Generator) -> Floats:
-        keep = self._asked > 0
-        surplus, _, error = self._scores(keep)
-        permuted = shuffled_sums(surplus, self._listed[keep], self._stratum[keep], draws, rng)
-        return np.asarray(_standardised(permuted, error).max(axis=1))
+    surplus, sums, error = scores(asked > 0)
+    permuted = shuffled_sums(surplus, listed[asked > 0], stratum[asked > 0], draws, rng)
+    return beyond_each_other(_standardised(sums, error), without, _STANDS_OUT), _standardised(permuted, error).max(
+        axis=1
+    )
 
 
 def _by_slot(

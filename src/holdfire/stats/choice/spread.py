@@ -1,11 +1,11 @@
 """How much more an estimate varies between clusters than independent picks would make it: its design effect."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import ndtr
 
-from holdfire.stats.choice.logit import SLOTS, Fit, Floats, expected_terms, totals
+from holdfire.stats.choice.logit import SLOTS, Fit, Floats, totals
 from holdfire.stats.intervals import ALPHA
 
 _DESIGN_EFFECTS = np.geomspace(1, 1e5, 61)
@@ -41,7 +41,8 @@ class Spread:
         # The flat prior weighs as much as one other estimate, or more in a small table, whose few rates move together.
         flat = max(1, _LARGE_TABLE / len(measured)) / len(_DESIGN_EFFECTS)
         every_estimate, every_effect = np.ones(len(measured)), np.ones((len(_DESIGN_EFFECTS), 1))
-        for _ in range(_POOLING_ROUNDS):
+        # Two estimates mirror each other, so neither adds to what the other shows.
+        for _ in range(_POOLING_ROUNDS if len(measured) > 2 else 1):
             probabilities = likelihood * (flat + every_estimate @ probabilities - probabilities)
             probabilities *= 1 / (probabilities @ every_effect)
         return cls(probabilities)
@@ -71,24 +72,18 @@ class Jackknife:
 
     @classmethod
     def of(cls, fit: Fit) -> "Jackknife":
-        choices, patterns, width = fit.choices, fit.choices.patterns, fit.choices.parameters
-        # A cell is a pattern in a cluster.
-        cells, of_pick = np.unique(choices.cluster * len(patterns.weight) + patterns.of_pick, return_inverse=True)
-        cluster, pattern = np.divmod(cells, len(patterns.weight))
-        _, starts, cluster = np.unique(cluster, return_index=True, return_inverse=True)
-        picks = totals(choices.picked * len(cells) + of_pick, choices.weight, SLOTS * len(cells)).reshape(SLOTS, -1)
-        terms, chances, weight = patterns.terms.take(pattern, axis=2), fit.by_pattern[:, pattern], picks.sum(axis=0)
-
-        rows = cluster * width + terms
-        scores = totals(rows, picks - chances * weight, len(starts) * width).reshape(-1, width, 1)
-        matrices = totals(rows[:, None] * width + terms, chances * weight, scores.size * width).reshape(
-            -1, width, width
+        choices, patterns, count = fit.choices, fit.choices.patterns, len(fit.choices.patterns.weight)
+        scores, matrices = [], []
+        for cluster in np.unique(choices.cluster):
+            own = choices.cluster == cluster
+            picks = totals(choices.picked[own] * count + patterns.of_pick[own], choices.weight[own], SLOTS * count)
+            used = np.unique(patterns.of_pick[own])
+            part = replace(patterns, terms=patterns.terms[..., used], picks=picks.reshape(SLOTS, count)[:, used])
+            scores.append(part.score(fit.by_pattern[:, used])[:, None])
+            matrices.append(part.information(fit.by_pattern[:, used]))
+        return cls(
+            fit, -np.linalg.solve(fit.precision - matrices, scores)[..., 0].astype(np.float64), np.array(matrices)
         )
-        rooted = chances * np.sqrt(weight)
-        for matrix, start, end in zip(matrices, starts, [*starts[1:], len(cells)], strict=True):
-            expected = expected_terms(terms[..., start:end], rooted[:, start:end], width)
-            matrix -= expected.T @ expected
-        return cls(fit, -np.linalg.solve(fit.precision - matrices, scores)[..., 0].astype(np.float64), matrices)
 
     def variances(self, slopes: Floats) -> Floats:
         """Of the estimates whose derivatives by the coefficients are the rows of `slopes`."""
