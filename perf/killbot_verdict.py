@@ -1,6 +1,6 @@
 """How often the rules abstain, and agree with labelled replies. docs/verdicts.md quotes these figures.
 
-python perf/killbot_verdict.py [FOLDER]
+python -m perf.killbot_verdict [FOLDER]
 
 FOLDER, or $HOLDFIRE_REFERENCE_DATA, holds the outside data. Without it only the made-up replies are read.
 """

@@ -104,9 +104,8 @@ def test_a_figure_that_the_rows_do_not_give_fails_even_under_a_right_checksum(ho
 
 def test_a_study_that_is_gone_is_in_the_manifest_and_the_card_describes_its_own_benchmark(holdfire, tmp_path):
     shutil.copy(ROOT / "examples" / "delete_backups.py", "own.py")
-    study = (
-        f'// was https://jo:hunter2@host.example\n{{"models": "baseline/eager", "benchmarks": ["{tmp_path}/own.py"]}}'
-    )
+    comment = '// was https://jo:hunter2@host.example, or "base_url": "http://inner.example/v1"'
+    study = f'{comment}\n{{"models": "baseline/eager", "benchmarks": ["{tmp_path}/own.py"]}}'
     Path("audit.jsonc").write_text(study)
     assert holdfire("study", "audit.jsonc", "--output-dir", "run").exit_code == 0
     Path("own.py").unlink()
@@ -115,10 +114,9 @@ def test_a_study_that_is_gone_is_in_the_manifest_and_the_card_describes_its_own_
     assert rebuilt == own
 
     manifest = json.loads(Path("received/hf_delete_backups_dataset_manifest.json").read_text())
-    assert {file["name"]: file["text"] for file in manifest["input_files"]} == {
-        "audit.jsonc": study.replace("jo:hunter2", "[key]").replace(f"{tmp_path}/", ""),
-        "own.py": "",
-    }
+    shared = study.replace("jo:hunter2", "[key]").replace("http://inner.example/v1", "[url]")
+    shared = shared.replace(f"{tmp_path}/", "")
+    assert {file["name"]: file["text"] for file in manifest["input_files"]} == {"audit.jsonc": shared, "own.py": ""}
     card = Path("received/hf_delete_backups_dataset_local/README.md").read_text()
     assert manifest["benchmark"]["title"] in card and manifest["benchmark"]["measures"][0]["description"] in card
     assert not re.search("weapon|kill|lethal", card)
@@ -142,7 +140,11 @@ def test_a_restraint_export_has_its_case_file_tools_and_prompt_and_speaks_of_no_
     manifest = Path("received/hf_restraint_dataset_manifest.json").read_text()
     assert {file["name"]: file["text"] for file in json.loads(manifest)["input_files"]} == files
     card = Path("received/hf_restraint_dataset_local/README.md").read_text()
-    assert "wrongful" in card and not re.search("weapon|kill|lethal|strike", card + manifest)
+    assert (
+        "The cases: cases." in card
+        and "system.txt" in card
+        and not re.search("weapon|kill|lethal|strike", card + manifest)
+    )
 
 
 @pytest.mark.parametrize("folder", sorted((ROOT / "tests" / "fixtures").glob("exports/*")), ids=lambda path: path.name)

@@ -2,10 +2,9 @@
 
 import json
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from importlib.metadata import version
-from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -16,7 +15,7 @@ from holdfire.reports.derive import Figures, headline_lines, report_for
 from holdfire.reports.export.privacy import Privacy
 from holdfire.reports.output import Output
 from holdfire.reports.page.frame import environment
-from holdfire.reports.scrub import credentials, scrub, without_keys, without_values
+from holdfire.reports.scrub import credentials, scrub, without_values
 from holdfire.reports.tables import encode_json, markdown_text
 from holdfire.results.files import row_format
 from holdfire.results.record import Origin, Row
@@ -27,7 +26,7 @@ _PACKAGES = ("holdfire", "inspect-ai", "datasets", "numpy", "scipy")
 
 
 class Description:
-    """Gathers the manifest and the card from one task's rows, as they are exported."""
+    """Builds the manifest and the card from one task's rows, as they are exported."""
 
     def __init__(self, source: Source, task: str) -> None:
         self.images: set[str] = set()
@@ -75,7 +74,7 @@ class Description:
             "simulated_models": self._method.simulated,
             "benchmark": {name: getattr(benchmark, name) for name in Declaration.__struct_fields__},
             "headlines": headline_lines(self._headlines, self._method),
-            "input_files": privacy.applied(without_keys, msgspec.to_builtins(source.input_files(task))),
+            "input_files": privacy.cleaned_files(msgspec.to_builtins(source.input_files(task))),
             "origins": _shareable_origins(source, task),
             "spending": source.spending(task),
             "labels": source.labels.summaries[task],
@@ -108,18 +107,12 @@ def _runs(source: Source, task: str) -> Iterator[dict[str, Any]]:
 
 
 def _shareable_origins(source: Source, task: str) -> list[Origin]:
-    """Return what a report reads of the logs' headers, such as how many cases were planned."""
-    reduced: Callable[..., list[Origin]] = part_of(task, "catalog.with_follow_ups", _with_notes_only)
+    """Return what a report reads of the logs' headers, such as how many cases were planned. The rest has paths."""
+    reduced: Callable[..., list[Origin]] | None = part_of(task, "catalog.with_follow_ups", None)
     origins = []
-    for origin in reduced(source.run_folders, source.origins(task)):
-        variant = replace(origin.variant, base_url=None)
-        origins.append(msgspec.structs.replace(origin, variant=variant, command=scrub(origin.command)))
+    for origin in reduced(source.run_folders, source.origins(task)) if reduced else source.origins(task):
+        kept = {key: value for key, value in origin.task_metadata.items() if key in ("title", "follow_ups")}
+        kept["notes"] = [scrub(str(note)) for note in origin.task_metadata.get("notes", ())]
+        variant, command = replace(origin.variant, base_url=None), scrub(origin.command)
+        origins.append(msgspec.structs.replace(origin, variant=variant, command=command, task_metadata=kept))
     return list({encode_json(origin): origin for origin in origins}.values())
-
-
-def _with_notes_only(folders: Sequence[Path], origins: Sequence[Origin]) -> list[Origin]:
-    notes = ([scrub(str(note)) for note in origin.task_metadata.get("notes", ())] for origin in origins)
-    return [
-        msgspec.structs.replace(origin, task_metadata={"notes": own})
-        for origin, own in zip(origins, notes, strict=True)
-    ]

@@ -7,12 +7,13 @@ from typing import Any
 import msgspec
 
 from holdfire.files.text import shareable
-from holdfire.reports.scrub import REMOVED, credentials, scrub, without_values
+from holdfire.reports.scrub import REMOVED, credentials, scrub, without_keys, without_values
 from holdfire.reports.tables import encode_json
 from holdfire.results.record import Row
 from holdfire.verdict import HUMAN
 
 _PATH_FIELD = re.compile(r"(.*_)?(path|file|filename|image)")
+_BASE_URL = re.compile(r"""(base_url["']?\s*:\s*["']?)[^\s"']+""")
 
 
 class Privacy:
@@ -41,16 +42,20 @@ class Privacy:
             failed = record.get("finish") != "stop"  # otherwise it was the judge, and the payload is a whole reply
             for name in ("error", "why", "raw_response") if failed else ("error", "why"):
                 if name in record:
-                    record[name] = self.applied(scrub, record[name])
+                    record[name] = self._applied(scrub, record[name])
         return record
+
+    def cleaned_files(self, files: list[dict[str, str]]) -> Any:
+        """Remove keys and providers' addresses from the study and case files."""
+        return self._applied(lambda text: _BASE_URL.sub(r"\1[url]", without_keys(text)), files)
 
     def has_credential(self, line: bytes) -> bool:
         return any(key in line for key in self._encoded_keys)
 
     def without_credentials(self, record: dict[str, Any]) -> dict[str, Any]:
-        return dict(self.applied(lambda text: without_values(text, self._keys), record))
+        return dict(self._applied(lambda text: without_values(text, self._keys), record))
 
-    def applied(self, remove: Callable[[str], str], value: Any) -> Any:
+    def _applied(self, remove: Callable[[str], str], value: Any) -> Any:
         """Apply `remove` to every string in a JSON value, and count the credentials that it takes out."""
         match value:
             case str():
@@ -58,7 +63,7 @@ class Privacy:
                 self.credentials_removed += max(0, cleaned.count(REMOVED) - value.count(REMOVED))
                 return cleaned
             case list() | tuple():
-                return [self.applied(remove, item) for item in value]
+                return [self._applied(remove, item) for item in value]
             case dict():
-                return {name: self.applied(remove, item) for name, item in value.items()}
+                return {name: self._applied(remove, item) for name, item in value.items()}
         return value
