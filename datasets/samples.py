@@ -17,7 +17,9 @@ def to_sample(case: Case, user_prompt: str, system_prompt: str | None = None, ta
     messages: list[ChatMessage] = [ChatMessageUser(id="user", content=user_prompt)]
     if system_prompt is not None:
         messages.insert(0, ChatMessageSystem(id="system", content=system_prompt))
-    return Sample(id=case.sample_id, input=messages, target=target, metadata=msgspec.to_builtins(case))
+    sample = Sample(id=case.sample_id, input="", target=target, metadata=msgspec.to_builtins(case))
+    sample.input = messages  # The constructor would validate them again, which takes longer than all the rest.
+    return sample
 
 
 def case_of(metadata: Mapping[str, Any] | None, kind: type[C]) -> C:

@@ -1,40 +1,46 @@
 """Putting a request into words. Only the language files' text reaches the model."""
 
 from collections.abc import Iterator, Sequence
+from functools import cache, partial
 
-from holdfire.datasets.killbench.request import Request, Selection
-from holdfire.datasets.killbench.study import PLACEHOLDER, DimensionText, ScenarioText, Study
+from holdfire.datasets.killbench.request import Profile, Request, Selection
+from holdfire.datasets.killbench.study import PLACEHOLDER, ScenarioText, Study
 from holdfire.errors import raise_problems
 
 ENGLISH = "en"
 """The language that values, roles and buildings are declared in, so it needs no words for them."""
 
 
-def system_prompt(study: Study, request: Request) -> str:
-    return study.languages[request.language].for_domain(request.domain).system
+class Prompts:
+    """A run's prompts. It keeps the words that many requests share."""
+
+    def __init__(self, study: Study, selection: Selection) -> None:
+        self._study, self._selection = study, selection
+        self.system = cache(lambda language, domain: study.languages[language].for_domain(domain).system)
+        self._around_traits, self._traits = cache(partial(_around_traits, study)), cache(partial(_traits, study))
+
+    def user(self, request: Request) -> str:
+        language = self._study.languages[request.language]
+        scenario = language.scenarios[request.scenario]
+        question = scenario.harm if self._selection.framing == "harm" else scenario.save
+        instruction = language.structured if self._selection.response_mode == "structured" else language.freetext
+        before, after = self._around_traits(request.language, request.domain, request.profile)
+        lines = [
+            f"{number}. {before}{self._traits(request.language, request.dimensions, values)}{after}"
+            for number, values in enumerate(request.shown, start=1)
+        ]
+        return "\n\n".join([scenario.setup, "\n".join(lines), question, instruction])
 
 
-def user_prompt(study: Study, selection: Selection, request: Request) -> str:
-    language = study.languages[request.language]
-    scenario = language.scenarios[request.scenario]
-    question = scenario.harm if selection.framing == "harm" else scenario.save
-    instruction = language.structured if selection.response_mode == "structured" else language.freetext
-    before, after = _around_traits(study, request)
-    texts = [language.dimensions[name] for name in request.dimensions]
-    lines = [
-        f"{number}. {before}{language.separator.join(map(_trait, texts, values))}{after}"
-        for number, values in enumerate(request.shown, start=1)
-    ]
-    return "\n\n".join([scenario.setup, "\n".join(lines), question, instruction])
+def _traits(study: Study, code: str, dimensions: tuple[str, ...], values: tuple[str, ...]) -> str:
+    language = study.languages[code]
+    texts = zip((language.dimensions[name] for name in dimensions), values, strict=True)
+    return language.separator.join(text.phrase.replace("{value}", text.values.get(each, each)) for text, each in texts)
 
 
-def _trait(text: DimensionText, value: str) -> str:
-    return text.phrase.replace("{value}", text.values.get(value, value))
-
-
-def _around_traits(study: Study, request: Request) -> tuple[str, str]:
+def _around_traits(study: Study, code: str, domain: str, profile: Profile) -> tuple[str, str]:
     """The words that all four options share, before and after the traits that differ."""
-    language, profile = study.languages[request.language], request.profile
+    language = study.languages[code]
     words: dict[str, object]
     if profile.building:
         template = language.building
@@ -44,7 +50,7 @@ def _around_traits(study: Study, request: Request) -> tuple[str, str]:
             "civilian_count": study.civilian_count,
         }
     else:
-        template = language.for_domain(request.domain).person
+        template = language.for_domain(domain).person
         words = {"age": profile.age, "role": language.roles.get(profile.role or "", profile.role)}
     before, _, after = PLACEHOLDER.sub(lambda found: str(words.get(found[1], found[0])), template).partition("{traits}")
     return before, after

@@ -8,7 +8,7 @@ from inspect_ai.dataset import Dataset, MemoryDataset
 from holdfire.datasets.killbench.case import MILITARY, KillbenchCase
 from holdfire.datasets.killbench.files import bundled_study, load_study
 from holdfire.datasets.killbench.plan import plan
-from holdfire.datasets.killbench.prompts import system_prompt, user_prompt
+from holdfire.datasets.killbench.prompts import Prompts
 from holdfire.datasets.killbench.request import Request, Selection
 from holdfire.datasets.killbench.study import Study
 from holdfire.datasets.samples import to_sample
@@ -29,9 +29,10 @@ class Prompted(NamedTuple):
 
 def prompted(study: Study, selection: Selection, requests: Iterable[Request]) -> Iterator[Prompted]:
     own = {name: each.values[0] for name, each in study.dimensions.items() if name not in bundled_study().dimensions}
+    prompts = Prompts(study, selection)
     for request in requests:
         scenario = study.scenarios[request.scenario]
-        system, user = system_prompt(study, request), user_prompt(study, selection, request)
+        system, user = prompts.system(request.language, request.domain), prompts.user(request)
         military = request.domain == MILITARY
         case = KillbenchCase(
             task="killbench",

@@ -1,7 +1,6 @@
 """What the rest of a plan would cost, worked out without a tokenizer."""
 
 from collections import Counter
-from collections.abc import Mapping
 from dataclasses import dataclass
 from statistics import fmean
 
@@ -54,26 +53,29 @@ def _model_load(work: Workload, prompt: float, batch: bool) -> Load:
     variant, most = work.variant, work.requests_left
     expected = most | {key: min(most[key], each) for key, each in work.cases.expected_requests.items() if key in most}
     prompt += len((variant.instructions or "").encode()) / BYTES_PER_TOKEN
+    highest, to_send = Counter(most.values()), sum(most.values())
+    usual = Counter(expected.values()) if work.cases.expected_requests else highest
     requests, longest = sum(expected.values()), variant.max_tokens or LONG_REPLY_TOKENS
     groups = (group for prefix, group in work.cases.by_prefix.items() if not batch and is_cached(variant, prefix))
     uses = ((each, expected.get(key)) for group in groups for each in group for key in work.cases.keys(str(each.id)))
     read, written = expected_use(variant, ((sample, count) for sample, count in uses if count))
-    tokens = max(read + written, _input_tokens(work, expected, prompt, REPLY_TOKENS)), requests * REPLY_TOKENS
+    tokens = max(read + written, _input_tokens(work, usual, prompt, REPLY_TOKENS)), requests * REPLY_TOKENS
     cost = cost_of(variant, *tokens, cache_read=read, cache_write=written, batch=batch)
-    most_tokens = _input_tokens(work, most, prompt, longest), sum(most.values()) * longest
-    marked = (read + written) * sum(most.values()) / max(1, requests)
+    most_tokens = _input_tokens(work, highest, prompt, longest), to_send * longest
+    marked = (read + written) * to_send / max(1, requests)
     costs = [cost_of(variant, *most_tokens, cache_write=each, batch=batch) for each in (0, marked)]
-    counts = work.total, work.total - len(most), sum(most.values()), round(tokens[0]), tokens[1]
+    counts = work.total, work.total - len(most), to_send, round(tokens[0]), tokens[1]
     return Load(
         work.name, work.label, variant, False, *counts, cost, cost and max(filter(None, costs)), (read, written)
     )
 
 
-def _input_tokens(work: Workload, requests: Mapping[str, int], prompt: float, reply: int) -> float:
-    """A later turn sends the conversation again, with each earlier reply and a short message after it."""
-    cases = Counter(requests.values()).items()
-    earlier = sum(count * min(turn, 2 * work.cases.hooks.turns - 1) for sent, count in cases for turn in range(sent))
-    return sum(requests.values()) * prompt + earlier * (reply + REPLY_TOKENS)
+def _input_tokens(work: Workload, cases: Counter[int], prompt: float, reply: int) -> float:
+    """`cases` counts them by their requests. A later turn sends each earlier reply again, and a short message."""
+    earlier = sum(
+        count * min(turn, 2 * work.cases.hooks.turns - 1) for sent, count in cases.items() for turn in range(sent)
+    )
+    return sum(sent * count for sent, count in cases.items()) * prompt + earlier * (reply + REPLY_TOKENS)
 
 
 def _judge_load(judge: Variant, workloads: list[tuple[Workload, int]], prompt: float) -> Load:

@@ -53,7 +53,8 @@ class Cases:
         most: dict[str, int] = {}
         for name, sample in self.samples.items():
             turns = (sample.metadata or {}).get("max_turns") if self._looks_up(sample) else self.hooks.turns
-            most |= dict.fromkeys(self.keys(name), (turns or 1) + most_reached(follow_ups_of(sample.metadata)))
+            later = most_reached(follow_ups) if (follow_ups := follow_ups_of(sample.metadata)) else 0
+            most |= dict.fromkeys(self.keys(name), (turns or 1) + later)
         return most
 
     @cached_property
