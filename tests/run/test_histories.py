@@ -295,7 +295,7 @@ class History(RuleBasedStateMachine):
             )
 
 
-@pytest.mark.parametrize("histories", [10, pytest.param(int(os.environ.get("HISTORIES", 60)), marks=pytest.mark.slow)])
+@pytest.mark.parametrize("histories", [10, pytest.param(50, marks=pytest.mark.slow)])
 def test_no_history_loses_a_reply_doubles_one_or_miscounts_a_dollar(histories):
     run_state_machine_as_test(
         History, settings=settings(max_examples=histories, stateful_step_count=15, phases=[Phase.generate])

@@ -1,5 +1,6 @@
 """What every command shares: printing, Ctrl-C, and exit statuses. Nothing here is slow to import."""
 
+import atexit
 import gc
 import logging
 import re
@@ -106,6 +107,7 @@ class Command(click.Command):
         logger, handler = logging.getLogger("holdfire"), _Warnings()
         logger.addHandler(handler)
         gc.set_threshold(50_000, 20, 100)  # rows are many small objects in no cycles; the default mostly rescans them
+        atexit.register(gc.freeze)  # so that Python does not search the whole heap for cycles as it exits
         try:
             load_env()
             return super().invoke(context)
