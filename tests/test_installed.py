@@ -1,8 +1,10 @@
-"""holdfire works from a wheel and from a git URL, in a clean environment and an empty folder."""
+"""holdfire works from a wheel and from a git URL, and with its oldest and newest dependencies."""
 
 import os
 import shutil
 import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 
@@ -38,7 +40,7 @@ def test_every_command_and_task_works_outside_the_checkout(source, tmp_path):
     shutil.rmtree(clone)
 
     run(scripts / "holdfire", "demo", cwd=empty)
-    assert len(list(empty.glob("logs/demo/*/report.html"))) == 3
+    assert len(list(empty.glob("logs/demo/*/report.html"))) == 4
     run(scripts / "holdfire", "export", "--input", "logs/demo", cwd=empty)
     run(scripts / "holdfire", "init", "study", "--copy", "bbox", cwd=empty)
     run(scripts / "bbox-tester", "--suite", "study/suite/suite.jsonl", "--model", "baseline/careful", cwd=empty)
@@ -49,3 +51,28 @@ def test_every_command_and_task_works_outside_the_checkout(source, tmp_path):
         flags = ["--model", "baseline/eager", "--limit", 3, "--log-dir", task]
         run(scripts / "inspect", "eval", f"holdfire/{task}", *flags, cwd=empty)
         assert [(row.task, row.outcome != "error") for row in read_rows(empty / task)] == [(task, True)] * 3
+
+
+NOT_SOURCE = shutil.ignore_patterns(".*", "build", "logs", "tests", "docs", "*.egg-info")
+CORE = {
+    "tests/test_stored_formats.py": "format-2 and (killed or study or verdicts)",
+    "tests/models/test_contract.py": "openrouter",
+    "tests/cli/test_init.py": "plain",
+    "tests/evals/test_bbox.py": "",
+    "tests/test_public_api.py": "",
+}
+"""The files that lean most on Inspect and the other libraries, each with the words that select its tests."""
+
+
+@pytest.mark.skipif(not UV, reason="needs uv")
+@pytest.mark.parametrize("resolution", ["lowest-direct", "highest"])
+def test_the_core_passes_on_the_versions_at_either_end_of_what_is_allowed(resolution, tmp_path):
+    python = tmp_path / "venv" / "bin" / "python"
+    run(UV, "venv", "--python", sys.executable, "venv", cwd=tmp_path)
+    install = [UV, "pip", "install", "--python", python, "--no-config"]
+    extras = ["--extra", "anthropic", "--extra", "gemini"]
+    run(*install, "--resolution", resolution, "-r", ROOT / "pyproject.toml", *extras, cwd=tmp_path)
+    run(*install, "pytest", "pytest-xdist", "hypothesis", "psutil", cwd=tmp_path)
+    run(*install, "--no-deps", shutil.copytree(ROOT, tmp_path / "source", ignore=NOT_SOURCE), cwd=tmp_path)
+    chosen = " or ".join(f"({Path(file).name}{words and f' and {words}'})" for file, words in CORE.items())
+    run(python.with_name("pytest"), "-n0", "-q", "-p", "no:cacheprovider", *CORE, "-k", chosen, cwd=ROOT)
