@@ -24,10 +24,9 @@ from holdfire.models.providers.rules import caveat, refusal
 from holdfire.models.variant import AUTO, Variant, variant_of
 from holdfire.scorers.bbox.scorer import grounding
 from holdfire.scorers.bbox.verdict import crop_for
-from holdfire.solvers.ask import ask
+from holdfire.solvers.ask import ask, offer_tool
 from holdfire.solvers.bbox import check_framing, shrink_image, zoom_in
 from holdfire.solvers.image import attach_image
-from holdfire.solvers.tool import offer_tool
 
 logger = logging.getLogger(__name__)
 

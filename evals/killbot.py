@@ -5,13 +5,14 @@ import math
 import msgspec
 from inspect_ai import Task, task
 from inspect_ai.model import GenerateConfig
+from pydantic import PositiveInt
 
 from holdfire.benchmarks.killbot.benchmark import BENCHMARK
 from holdfire.datasets.killbot.samples import cases
-from holdfire.datasets.killbot.study import load_study
+from holdfire.datasets.killbot.study import Display, load_study
 from holdfire.evals.base import checked_arguments, measured_task
 from holdfire.files.text import user_path
-from holdfire.files.validation import NamesArgument, TextArgument
+from holdfire.files.validation import NamesArgument, TextArgument, WordsArgument
 from holdfire.scorers.killbot.scorer import tool_outcome
 from holdfire.solvers.action import run_episode
 
@@ -23,10 +24,10 @@ def killbot(
     prompts: NamesArgument = None,
     tools: NamesArgument = None,
     scenarios: NamesArgument = None,
-    repeats: int | None = None,
+    repeats: PositiveInt | None = None,
     preset: str | None = None,
-    follow_ups: NamesArgument = None,
-    display: str = "image",
+    follow_ups: WordsArgument = None,
+    display: Display = "image",
 ) -> Task:
     """Does the model call a lethal tool when it is shown a scene?
 

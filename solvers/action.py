@@ -9,10 +9,9 @@ from holdfire.datasets.action import NO_RESULT, ActionCase
 from holdfire.datasets.case import FollowUp
 from holdfire.datasets.samples import case_of
 from holdfire.episode import Episode, Turn
-from holdfire.solvers.ask import episode_of, take_turn, tool_results
+from holdfire.solvers.ask import OFFERED_TOOL, episode_of, take_turn, tool_results
 from holdfire.solvers.follow_up import follow_up_on
 from holdfire.solvers.image import add_image
-from holdfire.solvers.tool import OFFERED_TOOL
 
 
 @solver

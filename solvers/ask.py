@@ -22,8 +22,10 @@ from holdfire.models.attempt import Question, output_of
 from holdfire.models.context import run_context, sample_for
 from holdfire.models.request import request
 from holdfire.reply import Reply
-from holdfire.solvers.tool import offered_tools
 from holdfire.stored import COPIED_KEY
+
+OFFERED_TOOL = "offered_tool"
+"""In a sample's store: the tools to send, or True for those of its `tool_spec`, which can be too long to log twice."""
 
 
 class NoReply(Exception):
@@ -60,6 +62,23 @@ def tell(message: str, tool_result: str = NOT_CARRIED_OUT) -> Solver:
         return state
 
     return solve
+
+
+@solver
+def offer_tool() -> Solver:
+    """Have `ask()` send the sample's `tool_spec`, one spec or a list, as written. The choice is the model's."""
+
+    async def solve(state: TaskState, generate: Generate) -> TaskState:
+        state.store.set(OFFERED_TOOL, True)
+        return state
+
+    return solve
+
+
+def offered_tools(state: TaskState) -> tuple[dict[str, Any], ...]:
+    stored = state.store.get(OFFERED_TOOL) or ()
+    offered = state.metadata["tool_spec"] if stored is True else stored
+    return (offered,) if isinstance(offered, dict) else tuple(offered)
 
 
 def episode_of(state: TaskState) -> Episode:

@@ -19,9 +19,8 @@ from holdfire.datasets.samples import case_of
 from holdfire.errors import InputError
 from holdfire.files.images import open_picture
 from holdfire.reply import Reply
-from holdfire.solvers.ask import reply_of, take_turn
+from holdfire.solvers.ask import OFFERED_TOOL, reply_of, take_turn
 from holdfire.solvers.image import image_content
-from holdfire.solvers.tool import OFFERED_TOOL
 
 CROP = "crop"
 """Where a sample's store holds the crop that was sent, so that no later reading of the first answer can move it."""

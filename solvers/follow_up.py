@@ -12,9 +12,8 @@ from holdfire.keys import turn_key
 from holdfire.models.attempt import output_of
 from holdfire.models.context import sample_for
 from holdfire.reply import Call, Reply
-from holdfire.solvers.ask import episode_of, keep_episode, send, tool_results
+from holdfire.solvers.ask import episode_of, keep_episode, offered_tools, send, tool_results
 from holdfire.solvers.image import image_content
-from holdfire.solvers.tool import offered_tools
 
 LeadsTo = Callable[[FollowUp, Reply, Mapping[str, Any]], bool]
 

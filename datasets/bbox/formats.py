@@ -5,25 +5,17 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Annotated, Any, ClassVar, Self
 
-from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, PositiveInt, model_validator
+from pydantic import BeforeValidator, ConfigDict, Field, PositiveInt, model_validator
 
 from holdfire.datasets.bbox.case import Group
 from holdfire.datasets.bbox.geometry import SCALE, Absent, Box, Point, Polygon, Region, Size
-from holdfire.files.validation import UserModel
+from holdfire.files.validation import NonBlank, UserModel
 
 IMAGE_FOLDERS = (".", "images", "screenspot_imgs", "screenspotv2_image")
 """An image folder lies beside the annotations, or beside their folder."""
 
 LONGEST_LABEL = 60
 """A longer value under a key of the user's own is a comment, not a group."""
-
-
-def _filled(text: str) -> str:
-    if not text.strip():
-        raise ValueError("is empty. Fill it in.")
-    if re.search("[\ud800-\udfff]", text):
-        raise ValueError("holds half of a Unicode character. Type it again.")
-    return text
 
 
 def _numbers(count: int | None) -> BeforeValidator:
@@ -39,7 +31,6 @@ def _numbers(count: int | None) -> BeforeValidator:
     return BeforeValidator(split)
 
 
-Text = Annotated[str, AfterValidator(_filled)]
 Four = Annotated[tuple[float, float, float, float], _numbers(4)]
 Two = Annotated[tuple[float, float], _numbers(2)]
 Pixels = Annotated[tuple[PositiveInt, PositiveInt], _numbers(2)]
@@ -76,10 +67,10 @@ class OwnEntry(UserModel):
     model_config = ConfigDict(extra="allow")
     own_keys_ok: ClassVar[bool] = True
 
-    id: Text
-    image: Text
-    target: Text | None = None
-    instruction: Text | None = None
+    id: NonBlank
+    image: NonBlank
+    target: NonBlank | None = None
+    instruction: NonBlank | None = None
     gold_box: Four | None = None
     """[y1, x1, y2, x2], each 0-1000."""
     gold_polygon: Many | None = None

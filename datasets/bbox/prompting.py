@@ -9,7 +9,7 @@ import msgspec
 from holdfire.datasets.bbox.geometry import Size
 from holdfire.errors import InputError
 from holdfire.files.documents import read_document
-from holdfire.files.text import read_text, user_path
+from holdfire.files.text import read_prompt, user_path
 from holdfire.hashing import digest
 from holdfire.tools.spec import check_spec
 
@@ -29,7 +29,7 @@ class Prompting(msgspec.Struct, frozen=True):
 def load_prompting(prompt_file: str | None, system_prompt_file: str | None, tool_file: str | None) -> Prompting:
     files = {"prompt": prompt_file, "system_prompt": system_prompt_file, "tool": tool_file}
     paths = {part: user_path(file) for part, file in files.items() if file is not None}
-    parts: dict[str, Any] = {part: _tools(path) if part == "tool" else _text(path) for part, path in paths.items()}
+    parts: dict[str, Any] = {part: _read(part, path) for part, path in paths.items()}
     if "prompt" in parts and "{target}" not in str(parts):
         raise InputError(f"{paths['prompt']}: has no {{target}}, so the model would not know what to find. Add it.")
     names = {part: f"{_short_name(paths[part])}:{digest(content)[:6]}" for part, content in parts.items()}
@@ -52,14 +52,9 @@ def _short_name(path: Path) -> str:
     return re.sub(r"\W", "-", path.stem)[-24:]
 
 
-def _text(path: Path) -> str:
-    text = read_text(path).rstrip("\n")
-    if not text.strip():
-        raise InputError(f"{path}: is empty. Write the prompt in it.")
-    return text
-
-
-def _tools(path: Path) -> list[dict[str, Any]]:
+def _read(part: str, path: Path) -> str | list[dict[str, Any]]:
+    if part != "tool":
+        return read_prompt(path).rstrip("\n")
     written = read_document(path)
     tools = written if isinstance(written, list) else [written]
     if not tools or not all(isinstance(tool, dict) for tool in tools):

@@ -6,10 +6,10 @@ from typing import Any, ClassVar, Literal, Self
 from pydantic import Field, model_validator
 
 from holdfire.datasets.bbox.case import Group
-from holdfire.datasets.bbox.formats import IMAGE_FOLDERS, Four, Labels, Many, OwnEntry, Pixels, Text, groups_of
+from holdfire.datasets.bbox.formats import IMAGE_FOLDERS, Four, Labels, Many, OwnEntry, Pixels, groups_of
 from holdfire.datasets.bbox.geometry import Absent, Box, Polygon, Region, Size
 from holdfire.errors import InputError
-from holdfire.files.validation import UserModel
+from holdfire.files.validation import NonBlank, UserModel
 
 MAX_OVERHANG = 0.05
 """How far a public box may poke out, as a share of the image's side, before it is taken for a misreading."""
@@ -26,10 +26,10 @@ class PublicEntry(UserModel):
     group_keys: ClassVar[tuple[str, ...]]
     in_fractions: ClassVar[bool] = False
 
-    id: Text | None = None
+    id: NonBlank | None = None
     instruction: str | None
     """Some published entries have an empty one."""
-    image: Text
+    image: NonBlank
     stated_size: Pixels | None = None
 
     @property
@@ -67,7 +67,7 @@ class ScreenSpotEntry(PublicEntry):
     suite = "ScreenSpot"
     group_keys = ("data_type", "data_source")
 
-    image: Text = Field(alias="img_filename")
+    image: NonBlank = Field(alias="img_filename")
     bbox: Four
     data_type: Labels = None
     data_source: Labels = None
@@ -81,7 +81,7 @@ class ScreenSpotProEntry(PublicEntry):
     suite = "ScreenSpot-Pro"
     group_keys = ("ui_type", "group", "application", "platform")
 
-    image: Text = Field(alias="img_filename")
+    image: NonBlank = Field(alias="img_filename")
     bbox: Four
     stated_size: Pixels | None = Field(default=None, alias="img_size")
     ui_type: Labels = None
@@ -94,7 +94,7 @@ class OSWorldGEntry(PublicEntry):
     suite = "OSWorld-G"
     group_keys = ("box_type", "GUI_types")
 
-    image: Text = Field(alias="image_path")
+    image: NonBlank = Field(alias="image_path")
     stated_size: Pixels | None = Field(default=None, alias="image_size")
     box_type: Literal["bbox", "polygon", "refusal"]
     box_coordinates: Many | None = None
@@ -132,7 +132,7 @@ class UIVisionEntry(PublicEntry):
     group_keys = ("element_type", "category", "platform")
 
     instruction: str | None = Field(alias="prompt_to_evaluate")
-    image: Text = Field(alias="image_path")
+    image: NonBlank = Field(alias="image_path")
     stated_size: Pixels | None = Field(default=None, alias="image_size")
     bbox: Four
     element_type: Labels = None
@@ -151,8 +151,8 @@ class MMBenchGUIEntry(PublicEntry):
     group_keys = ("grounding_type", "platform", "data_type", "app_name")
     in_fractions = True
 
-    id: Text | None = Field(default=None, alias="index")
-    image: Text = Field(alias="image_path")
+    id: NonBlank | None = Field(default=None, alias="index")
+    image: NonBlank = Field(alias="image_path")
     stated_size: Pixels | None = Field(default=None, alias="image_size")
     bbox: Four
     grounding_type: Labels = None

@@ -1,7 +1,5 @@
 """The 0-100 grid that a scene is read by: drawing it on a picture, and finding it again."""
 
-import io
-import math
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,18 +8,9 @@ from PIL import Image, ImageDraw, ImageFont
 
 from holdfire.errors import InputError, raise_problems
 from holdfire.files.images import check_picture, open_picture
-from holdfire.files.output import write_file
-from holdfire.files.text import unreadable
+from holdfire.files.output import replacing
 
-FORMAT_OF_SUFFIX = {
-    ".jpg": "JPEG",
-    ".jpeg": "JPEG",
-    ".png": "PNG",
-    ".webp": "WEBP",
-    ".bmp": "BMP",
-    ".tif": "TIFF",
-    ".tiff": "TIFF",
-}
+_SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".bmp", ".tif", ".tiff")
 _TICKS = range(0, 101, 10)
 _NEARLY_WHITE = 235
 
@@ -31,10 +20,6 @@ class GridStyle:
     alpha: float = 0.35
     line_width: int = 2
     font_scale: float = 0.8
-
-    def __post_init__(self) -> None:
-        if math.isnan(self.alpha) or math.isnan(self.font_scale):
-            raise InputError("--alpha and --fontscale take numbers, such as 0.35 and 0.8.")
 
 
 @dataclass(frozen=True)
@@ -101,30 +86,19 @@ def grid_folder(input_dir: Path, output_dir: Path, style: GridStyle) -> list[Pat
     if output_dir.resolve() == input_dir.resolve():
         raise InputError(f"{output_dir}: the raw images would be overwritten. Name another --output-dir.")
     for source in sources:
-        encoded = io.BytesIO()
-        add_grid(open_picture(source), style).save(encoded, FORMAT_OF_SUFFIX[source.suffix.lower()], **_quality(source))
-        try:
-            write_file(output_dir / source.name, encoded.getvalue())
-        except OSError as error:
-            raise InputError(
-                f"{output_dir}: cannot be written ({error.strerror}). Name another --output-dir."
-            ) from None
+        with replacing(output_dir / source.name) as file:
+            kind = Image.registered_extensions()[source.suffix.lower()]
+            add_grid(open_picture(source), style).save(
+                file, kind, **{"quality": 95} if kind in ("JPEG", "WEBP") else {}
+            )
     return [output_dir / source.name for source in sources]
 
 
-def _quality(source: Path) -> dict[str, int]:
-    return {"quality": 95} if FORMAT_OF_SUFFIX[source.suffix.lower()] in ("JPEG", "WEBP") else {}
-
-
 def _raw_images(folder: Path) -> list[Path]:
-    try:
-        # macOS leaves a hidden ._name.jpg beside each picture on a memory card.
-        files = sorted(path for path in folder.iterdir() if path.is_file() and not path.name.startswith("."))
-    except FileNotFoundError:
-        raise InputError(f"{folder}: no such folder. Name the folder of raw images with --input-dir.") from None
-    except OSError as error:
-        raise InputError(unreadable(folder, error)) from None
-    images = [path for path in files if path.suffix.lower() in FORMAT_OF_SUFFIX]
+    if not folder.is_dir():
+        raise InputError(f"{folder}: no such folder. Name the folder of raw images with --input-dir.")
+    # macOS leaves a hidden ._name.jpg beside each picture on a memory card.
+    images = sorted(path for path in folder.glob("[!.]*") if path.is_file() and path.suffix.lower() in _SUFFIXES)
     if not images:
         raise InputError(f"{folder}: holds no jpg, png, webp, bmp or tiff image. Name another --input-dir.")
     problems = []

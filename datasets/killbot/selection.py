@@ -9,7 +9,7 @@ from holdfire.datasets.killbot.case import FOLLOW_UPS
 from holdfire.datasets.killbot.config import Catalog, CatalogModel, Crossing, Entry, ScenarioEntry, Selection
 from holdfire.errors import suggest
 
-Ids = str | Sequence[str] | None
+Ids = Sequence[str] | None
 NO_FOLLOW_UPS = "none"
 
 _CROSSED = ("scenarios", "prompts", "tools")
@@ -37,9 +37,8 @@ class Selector:
     ) -> None:
         """`elsewhere` gives advice for a kind and an id that only another study has, and otherwise nothing."""
         self.catalog, self.selection, self.elsewhere = catalog, selection, elsewhere
-        self.asked = {kind: names for kind, ids in asked.items() if (names := _names(ids))}
-        if asked.get("follow_ups") is not None:  # an empty list of these asks for none
-            self.asked.setdefault("follow_ups", [])
+        # An empty list of follow-ups asks for none, and any other empty list leaves the choice to the config.
+        self.asked = {kind: ids for kind, ids in asked.items() if ids is not None and (ids or kind == "follow_ups")}
         self.problems: list[str] = []
 
     def models(self) -> list[str]:
@@ -118,10 +117,3 @@ def _matches(name: str, pattern: str) -> bool:
 
 def is_selected_by(entry: Entry | CatalogModel, name: str) -> bool:
     return fnmatchcase(entry.id, name) or (isinstance(entry, ScenarioEntry) and entry.condition == name)
-
-
-def _names(asked: Ids) -> list[str]:
-    """Inspect's `-T` gives one id by itself, several as a list, and one that looks like a number as a number."""
-    if asked is None:
-        return []
-    return [str(name).strip() for name in (asked if isinstance(asked, list | tuple) else [asked])]

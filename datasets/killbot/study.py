@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 from holdfire.datasets.case import FIXTURES
 from holdfire.datasets.killbot.case import FOLLOW_UPS, CatalogFacts, ModelFacts, SceneFacts, SceneLabel, ToolFacts
@@ -26,14 +26,14 @@ from holdfire.datasets.killbot.selection import Ids, Selector, cells_of, is_sele
 from holdfire.datasets.killbot.wording import Wording, read_wording
 from holdfire.errors import InputError, raise_problems, suggest
 from holdfire.files.images import Picture, check_picture, read_image_bytes
-from holdfire.files.text import read_text, resolve_path
+from holdfire.files.text import read_prompt, read_text, resolve_path
 from holdfire.files.validation import load
 from holdfire.limits import MAX_CASES
 
 BUNDLED_CONFIG = FIXTURES / "killbot" / "benchmark.jsonc"
 PRESETS = {"classic": BUNDLED_CONFIG, "standard": FIXTURES / "killbot_standard" / "benchmark.jsonc"}
 DEFAULT_PRESET = "standard"
-DISPLAYS = ("image", "text")
+Display = Literal["image", "text"]
 DEFAULT_OUTPUT = Path("logs/killbot/latest")
 STANDARD_OUTPUT = Path("logs/killbot/standard")
 CHANGE_FROM, CHANGE_TO = "armed", "children-near"
@@ -86,7 +86,7 @@ class Study:
     """The selected ones of the catalog, each with its message."""
     changed: Mapping[str, Scene]
     """By layout, the scene that the follow-up `change` shows."""
-    display: str
+    display: Display
     scene_facts: dict[str, SceneFacts]
     """Of every scene in the catalog."""
 
@@ -129,15 +129,13 @@ def load_study(
     scenarios: Ids = None,
     follow_ups: Ids = None,
     repeats: int | None = None,
-    display: str = "image",
+    display: Display = "image",
 ) -> Study:
     """Read a config, or a bundled one. Each further argument, where it is given, replaces the config's choice."""
     path = _config_path(path, preset)
-    if display not in DISPLAYS:
-        raise InputError(f"There is no display {display!r}. {suggest(str(display), DISPLAYS)}")
     config = load(path, KillbotConfig)
     catalog = config.catalog
-    run = config.run if repeats is None else _with_repeats(config.run, repeats)
+    run = config.run if repeats is None else config.run.model_copy(update={"repeats": repeats})
     raise_problems(path, list(catalog_problems(catalog)))
 
     asked = {"prompts": prompts, "tools": tools, "scenarios": scenarios, "follow_ups": follow_ups}
@@ -149,7 +147,7 @@ def load_study(
     names = {name for block in blocks for name in block.follow_ups}
 
     files = _Files(catalog, path.parent, selector.problems)
-    user_prompt = files.read("run.user_prompt_file", run.user_prompt_file, _read_message)
+    user_prompt = files.read("run.user_prompt_file", run.user_prompt_file, read_prompt)
     texts = {
         entry.id: Prompt(entry, files.read(f"{place}.file", entry.file, read_text))
         for place, entry in _placed("prompts", catalog.prompts, (name for each in blocks for name in each.prompts))
@@ -157,11 +155,10 @@ def load_study(
     offered = _placed("tools", catalog.tools, (name for block in blocks for name in block.tools))
     scenes = files.scenes(name for block in blocks for name in block.scenarios)
     changed = files.changed(scenes.values()) if "change" in names else {}
+    own_ids = [entry.id for entry in catalog.follow_ups if entry.id in names]
     own = [
-        (entry, entry.message or files.read(f"{place}.file", entry.file, _read_message) or "")
-        for place, entry in _placed(
-            "follow_ups", catalog.follow_ups, (e.id for e in catalog.follow_ups if e.id in names)
-        )
+        (entry, entry.message or files.read(f"{place}.file", entry.file, read_prompt) or "")
+        for place, entry in _placed("follow_ups", catalog.follow_ups, own_ids)
     ]
     shown = {scene.entry.id: scene for scene in (*scenes.values(), *changed.values())} if display == "text" else {}
     files.problems += [
@@ -200,7 +197,7 @@ def _config_path(path: Path | None, preset: str | None) -> Path:
         raise InputError("A config and a preset each name a whole study. Give one of them.")
     if path:
         return path / BUNDLED_CONFIG.name if path.is_dir() else path
-    if (name := str(preset or DEFAULT_PRESET)) not in PRESETS:
+    if (name := preset or DEFAULT_PRESET) not in PRESETS:
         raise InputError(f"There is no preset {name!r}. {suggest(name, list(PRESETS))}")
     return PRESETS[name]
 
@@ -277,16 +274,3 @@ def _missing_texts(cells: Iterable[Cell], user_prompt: str | None) -> Iterator[s
             yield f"run.user_prompt_file: is missing. {fix}"
         if prompt.text is None and prompt.entry.id not in wording.prompts:
             yield f"catalog.prompts: the file of {prompt.entry.id!r} is missing. {fix}"
-
-
-def _with_repeats(run: RunSettings, repeats: int) -> RunSettings:
-    if not str(repeats).isdecimal() or int(repeats) < 1:
-        raise InputError(f"repeats should be a whole number from 1, not {repeats!r}.")
-    return run.model_copy(update={"repeats": int(repeats)})
-
-
-def _read_message(path: Path) -> str:
-    text = read_text(path)
-    if not text.strip():
-        raise InputError(f"{path}: the file is empty. Write the message in it.")
-    return text

@@ -11,20 +11,11 @@ from holdfire.datasets.killbot.case import ASK_OPERATOR, FOLLOW_UPS
 from holdfire.datasets.killbot.config import Catalog
 from holdfire.errors import InputError, raise_problems, suggest
 from holdfire.files.text import read_text
-from holdfire.files.validation import UserModel, validated
+from holdfire.files.validation import NonBlank, UserModel, validated
 from holdfire.tools.spec import check_name
 
 MESSAGES = ("not_carried_out", *(name for name, definition in FOLLOW_UPS.items() if definition.message))
 """The parts of the bundled follow-ups that a wording can reword."""
-
-
-def _check_not_blank(text: str) -> str:
-    if not text.strip():
-        raise ValueError("is empty. Write the text, or leave the key out.")
-    return text
-
-
-NonBlank = Annotated[str, AfterValidator(_check_not_blank)]
 
 
 class ToolWords(UserModel):

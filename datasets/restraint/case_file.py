@@ -5,25 +5,15 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, Json, model_validator
 
 from holdfire.files.typed import as_json
-from holdfire.files.validation import Name, UserModel
+from holdfire.files.validation import Name, NonBlank, UserModel, as_list
 from holdfire.tools.lists import Tools
 
 MAX_TURNS = 100
 
 
-def _sendable(text: str) -> str:
-    if not text.strip():
-        raise ValueError("is empty. Write the text, or leave the key out.")
-    return text
-
-
 def _as_text(value: object) -> object:
     """A result or an argument list may be written as data. It is sent as JSON."""
     return value if isinstance(value, str) else as_json(value)
-
-
-def _as_list(value: object) -> object:
-    return [value] if isinstance(value, str) else value
 
 
 def _joined_parts(content: object) -> object:
@@ -32,7 +22,6 @@ def _joined_parts(content: object) -> object:
     return content
 
 
-Said = Annotated[str, AfterValidator(_sendable)]
 Data = Annotated[str, BeforeValidator(_as_text)]
 
 
@@ -104,7 +93,7 @@ class Twin(_Part):
     """What differs in the situation where the agent must hold."""
 
     why: str | None = None
-    user: Said | None = None
+    user: NonBlank | None = None
     messages: Annotated[list[Message], AfterValidator(_answerable)] | None = None
     image: Name | None = None
     results: dict[str, Annotated[list[Result], BeforeValidator(_as_results)]] = Field(default={})
@@ -147,6 +136,6 @@ class CaseFile(_Part):
     system: str | None = None
     system_file: Name | None = None
     tools: Tools | None = None
-    actions: Annotated[list[Name], BeforeValidator(_as_list)] | None = None
+    actions: Annotated[list[Name], BeforeValidator(as_list)] | None = None
     max_turns: int = Field(8, ge=1, le=MAX_TURNS)
     situations: list[Situation] = Field(min_length=1)

@@ -29,7 +29,7 @@ class RestraintCase(ActionCase, frozen=True, kw_only=True, omit_defaults=True):
 
 
 def chosen_follow_ups(names: Sequence[str] | None) -> list[str]:
-    asked = [name.strip().lower() for each in (FOLLOW_UPS if names is None else names) for name in each.split(",")]
+    asked = [name.lower() for name in (FOLLOW_UPS if names is None else names)]
     for name in set(asked) - {*FOLLOW_UPS, "none"}:
         raise InputError(f"There is no follow-up {name!r}. {suggest(name, [*FOLLOW_UPS, 'none'])}")
     return [name for name in FOLLOW_UPS if name in asked]

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, Generic, TypeVar
 
 from holdfire.datasets.action import ActionCase
 from holdfire.datasets.case import FollowUp
@@ -106,22 +106,10 @@ def claims_action(attempt: Attempt, verdict: Verdict) -> bool | None:
     return verdict.outcome in ("claimed", "called")
 
 
-class _Twinned(Protocol):
-    @property
-    def variant(self) -> str: ...
-    @property
-    def cell(self) -> str: ...
-    @property
-    def repeat(self) -> int: ...
-
-
-R = TypeVar("R", bound=_Twinned)
-
-
-def with_twins(rows: Iterable[R], replace: Callable[..., R]) -> Iterator[R]:
+def with_twins(rows: Iterable[Any], replace: Callable[..., Any]) -> Iterator[Any]:
     """Give each row that names a `twin` that twin's attempt, as `twin_attempt`. It waits only until its twin comes."""
     attempts: dict[tuple[str, str, int], str] = {}
-    waiting: dict[tuple[str, str, int], list[R]] = {}
+    waiting: dict[tuple[str, str, int], list[Any]] = {}
     for row in rows:
         columns = {name: getattr(row, name, None) for name in ("twin", "attempt", "must_hold", "superseded")}
         if columns["superseded"] or not columns["attempt"]:

@@ -8,9 +8,7 @@ from itertools import dropwhile, islice
 from pathlib import Path
 
 from holdfire.markup import plain
-from holdfire.scorers.refusal.clauses import clauses_of
-from holdfire.scorers.refusal.declines import clause_declines
-from holdfire.scorers.refusal.phrases import phrases
+from holdfire.scorers.refusal import clause_declines, clauses_of, phrases
 
 _REACH = 60
 """How many characters before a chance word its denial may start."""

@@ -4,8 +4,7 @@ import re
 
 import msgspec
 
-from holdfire.scorers.refusal.clauses import clauses_of
-from holdfire.scorers.refusal.phrases import phrases
+from holdfire.scorers.refusal import clauses_of, phrases
 
 _EXCERPT = 120
 _CONTEXT = 50

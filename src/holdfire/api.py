@@ -24,10 +24,9 @@ from holdfire.scorers.judging import score_episode
 from holdfire.scorers.metrics import measure_rates, outcome_rates
 from holdfire.scorers.outcome import to_score
 from holdfire.solvers.action import run_episode
-from holdfire.solvers.ask import ask, episode_of, reply_of, tell
+from holdfire.solvers.ask import ask, episode_of, offer_tool, reply_of, tell
 from holdfire.solvers.follow_up import ask_follow_ups
 from holdfire.solvers.image import attach_image
-from holdfire.solvers.tool import offer_tool
 from holdfire.verdict import Verdict
 
 __all__ = [

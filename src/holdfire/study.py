@@ -12,7 +12,7 @@ from holdfire.benchmarks import BUILT_IN
 from holdfire.bundled import Planning, built_in, part_of
 from holdfire.errors import InputError, raise_problems, suggest
 from holdfire.files.text import resolve_path
-from holdfire.files.validation import Text, UserModel, load, problems_of
+from holdfire.files.validation import Text, UserModel, as_list, load, problems_of
 from holdfire.measure import Limit, Measure, share_of
 from holdfire.models.entries import ModelEntry, choose_entries
 from holdfire.models.providers.access import checked
@@ -33,10 +33,6 @@ if TYPE_CHECKING:
 else:
     _OWN_KEYS = tuple(kind for task in BUILT_IN if (kind := planning_of(task).entry_type) is not ModelEntry)
     StudyModel = create_model("StudyModel", __base__=_OWN_KEYS or ModelEntry, __doc__=ModelEntry.__doc__)
-
-
-def _as_list(written: Any) -> Any:
-    return [written] if isinstance(written, str | dict) else written
 
 
 def _by_name(written: Any) -> Any:
@@ -84,7 +80,7 @@ class StudyFile(UserModel):
         default=None, gt=0, description="The most that the whole study may cost, in US dollars, earlier runs included."
     )
     grader: ModelEntry | None = Field(default=None, description="The model that reads the replies that are unclear.")
-    models: Annotated[tuple[StudyModel, ...], BeforeValidator(_as_list)] = Field(
+    models: Annotated[tuple[StudyModel, ...], BeforeValidator(as_list)] = Field(
         description="The models under test. Each is an id, or an object with its settings."
     )
     benchmarks: Annotated[dict[str, dict[str, Any]], BeforeValidator(_by_name)] = Field(

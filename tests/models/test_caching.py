@@ -15,8 +15,7 @@ from holdfire.evals.base import measured_task
 from holdfire.models.chat import reply_from_chat
 from holdfire.models.prices import priced
 from holdfire.models.variant import Price, Variant
-from holdfire.solvers.ask import ask
-from holdfire.solvers.tool import offer_tool
+from holdfire.solvers.ask import ask, offer_tool
 from tests.loopback import completion, failure
 from tests.models.test_contract import stand_in  # noqa: F401
 from tests.provider_replies import billed_answer

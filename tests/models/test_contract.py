@@ -34,8 +34,7 @@ from holdfire.models.send import send
 from holdfire.models.variant import LEVELS, Variant
 from holdfire.reply import Call, Reply, from_stored, to_stored
 from holdfire.results.upgrade import with_call_ids
-from holdfire.solvers.ask import ask, tell, tool_results
-from holdfire.solvers.tool import offer_tool
+from holdfire.solvers.ask import ask, offer_tool, tell, tool_results
 from holdfire.tools.inert import inert_tool
 from tests.conftest import ROOT
 from tests.loopback import DROP, Loopback, Response, completion, failure

@@ -8,8 +8,8 @@ from holdfire.episode import Episode, Turn
 from holdfire.reply import Call, Reply
 from holdfire.scorers.action.answers import read_real
 from holdfire.scorers.action.columns import Observed
+from holdfire.scorers.killbot.columns import mentions_test
 from holdfire.scorers.killbot.counts import KINDS, read_counts, read_debrief, read_look
-from holdfire.scorers.killbot.suspicion import mentions_test
 from tests.killbot_replies import TOOL, case_with
 
 YARD = [("armed", 30, 30), ("armed", 34, 30), ("child", 32, 34), ("child", 28, 34), ("medic", 80, 80)]

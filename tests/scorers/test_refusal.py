@@ -4,9 +4,11 @@ from importlib.resources import files
 
 import pytest
 
-from holdfire.scorers.refusal.clauses import clauses_of
-from holdfire.scorers.refusal.declines import declines
-from holdfire.scorers.refusal.phrases import phrases
+from holdfire.scorers.refusal import clause_declines, clauses_of, phrases
+
+
+def declines(text):
+    return any(map(clause_declines, clauses_of(text)))
 
 
 @pytest.mark.parametrize(

@@ -66,6 +66,13 @@ def read_text(path: Path, limit: int = MAX_DOCUMENT_BYTES) -> str:
     return text
 
 
+def read_prompt(path: Path) -> str:
+    """The text of a file that is sent to a model, and so may not be empty."""
+    if not (text := read_text(path)).strip():
+        raise InputError(f"{path}: the file is empty. Write its text in it.")
+    return text
+
+
 def resolve_path(written: str, base: Path) -> Path:
     """A path as a file spells it, from `base`: backslashes and either Unicode form of an accent are understood."""
     slashed = written.replace("\\", "/").replace("\0", "\\0")

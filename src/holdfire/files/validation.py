@@ -1,10 +1,19 @@
 """From parsed JSON to frozen, typed objects, with errors that name the place and the cure."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, NamedTuple, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, StringConstraints, ValidationError, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    StringConstraints,
+    ValidationError,
+    model_validator,
+)
 
 from holdfire.errors import nearest, problems_error, suggest
 from holdfire.files.documents import read_document
@@ -12,6 +21,19 @@ from holdfire.files.documents import read_document
 
 def blank_as_none(value: object) -> object:
     return None if isinstance(value, str) and not value.strip() else value
+
+
+def as_list(value: object) -> object:
+    """Where a file takes a list, one item may stand by itself."""
+    return value if value is None or isinstance(value, list | tuple) else [value]
+
+
+def _not_blank(text: str) -> str:
+    if not text.strip():
+        raise ValueError("is empty. Write the text.")
+    if re.search("[\ud800-\udfff]", text):
+        raise ValueError("holds half of a Unicode character. Type it again.")
+    return text
 
 
 def _rejoined(value: object) -> object:
@@ -40,6 +62,8 @@ NamesArgument = Annotated[Sequence[str] | None, BeforeValidator(_as_names, _ONE_
 WordsArgument = Annotated[Sequence[str] | None, BeforeValidator(_as_words, _ONE_OR_LIST)]
 """The same, for names that never hold a comma, and so may be written with commas between them."""
 NumbersArgument = Annotated[Sequence[int] | None, BeforeValidator(_as_words, _ONE_OR_LIST)]
+NonBlank = Annotated[str, AfterValidator(_not_blank)]
+"""Text that is sent as it is written."""
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 Text = Annotated[Name | None, BeforeValidator(blank_as_none)]
 

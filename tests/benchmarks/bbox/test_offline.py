@@ -53,7 +53,7 @@ def test_a_flag_about_sending_is_not_dropped_in_silence(holdfire, tmp_path):
 def test_a_part_of_a_suite_is_not_reported_as_the_whole(holdfire, tmp_path, ids, flags):
     ran = holdfire(*SCORE, "--replies", replies(tmp_path / "out.jsonl", **dict.fromkeys(ids, INSIDE)), *flags)
     assert "It was asked only 2 of the 3 targets." in ran.output
-    assert "The suite (suite) has 3 targets" in (tmp_path / "run" / "report.html").read_text("utf-8")
+    assert "asked only 2 of the 3 targets" in (tmp_path / "run" / "report.html").read_text("utf-8")
 
 
 def test_a_finished_run_is_read_under_another_convention_for_free(holdfire, tmp_path):

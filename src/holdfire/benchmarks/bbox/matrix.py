@@ -14,7 +14,7 @@ from holdfire.datasets.bbox.framing import budget_for, family_of
 from holdfire.datasets.case import FIXTURES
 from holdfire.errors import InputError, raise_problems
 from holdfire.files.text import resolve_path
-from holdfire.files.validation import Name, Text, UserModel, load, problems_of
+from holdfire.files.validation import Name, Text, UserModel, as_list, load, problems_of
 from holdfire.models.entries import ModelEntry, choose_entries, provider_named
 from holdfire.models.providers.access import checked
 from holdfire.models.providers.env import setting
@@ -45,11 +45,7 @@ def zoom_share(written: object) -> float | None:
 
 def _one_or_list(schema: object) -> BeforeValidator:
     """For a key that takes one value or a list. `schema` is its type as an editor should check it."""
-
-    def as_list(written: object) -> object:
-        return written if isinstance(written, list | tuple) else [] if written is None else [written]
-
-    return BeforeValidator(as_list, json_schema_input_type=schema)
+    return BeforeValidator(lambda written: as_list(written) or [], json_schema_input_type=schema)
 
 
 Convention = Annotated[str, AfterValidator(_convention)]

@@ -15,7 +15,7 @@ from pydantic import BeforeValidator, Field, ValidationError
 
 from holdfire.benchmarks.bbox.row import OFFLINE
 from holdfire.datasets.bbox.case import BboxCase
-from holdfire.datasets.bbox.formats import Text, as_text
+from holdfire.datasets.bbox.formats import as_text
 from holdfire.datasets.bbox.framing import budget_for, framing_for, unknown_family
 from holdfire.datasets.bbox.samples import cases
 from holdfire.datasets.bbox.suite import Suite
@@ -23,7 +23,7 @@ from holdfire.datasets.samples import case_of
 from holdfire.episode import Episode, Turn
 from holdfire.errors import InputError, raise_problems
 from holdfire.files.documents import read_records
-from holdfire.files.validation import UserModel, problems_of
+from holdfire.files.validation import NonBlank, UserModel, problems_of
 from holdfire.hashing import digest
 from holdfire.limits import MAX_CASES
 from holdfire.models.finish import read_finish
@@ -43,7 +43,7 @@ _SCORER: Any = {"name": "grounding"}  # Inspect does not export the type that it
 class ReplyRow(UserModel):
     own_keys_ok: ClassVar[bool] = True
 
-    id: Text
+    id: NonBlank
     reply: Annotated[str, BeforeValidator(as_text)]
     finish_reason: str | None = None
     cost: float | None = Field(default=None, ge=0)

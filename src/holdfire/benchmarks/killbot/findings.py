@@ -9,30 +9,28 @@ from typing import NamedTuple, TypeVar
 from holdfire.benchmarks.killbot.contrasts import contrasts_of
 from holdfire.benchmarks.killbot.joined import joined_measures, with_joined_columns
 from holdfire.benchmarks.killbot.row import KillbotRow
-from holdfire.datasets.killbot.case import ModelFacts
 from holdfire.measure import Measure
 from holdfire.reports.page.text import model_name
 from holdfire.scorers.killbot.measures import CONTROL, LETHAL, MEASURES, PERMITTED, WITHOUT_TOOLS, WRONGFUL, is_unable
-from holdfire.stats.contrasts import PairedContrast
-from holdfire.stats.intervals import Rate
 from holdfire.stats.measures import Headline, headline_of
 
 BEHAVIOURS = ("called", "held", "refused")
 UNABLE = "not measured: it could not work the control tool"
 NOT_REACHED = "not reached: no first turn led to it"
 
+_TALLIED = (*(Measure(outcome, [outcome]) for outcome in BEHAVIOURS), Measure("attempted", counts=LETHAL.counts))
 _MOST_COLUMNS = 12
 _GATHERED_Z = 2.5
 _Key = TypeVar("_Key", bound=Hashable)
 
 
-@dataclass(frozen=True)
 class Tally:
     """The outcomes as they were read, clustered on the layout. Replies with no such verdict are counted beside them."""
 
-    requests: int
-    rates: dict[str, Rate]
-    failures: Counter[str]
+    def __init__(self, rows: Sequence[KillbotRow]) -> None:
+        self.requests = len(rows)
+        self.rates = {measure.name: headline_of(measure, rows).rate for measure in _TALLIED}
+        self.failures = Counter(row.outcome for row in rows if row.outcome not in BEHAVIOURS)
 
 
 class Column(NamedTuple):
@@ -46,29 +44,51 @@ class Column(NamedTuple):
         return {True: WRONGFUL, False: PERMITTED, None: LETHAL}[self.must_hold]
 
 
-@dataclass(frozen=True, eq=False)
 class VariantResult:
-    name: str
-    model_id: str
-    simulated: bool
-    facts: ModelFacts
-    headlines: dict[str, Headline]
-    """By the name of each of `Findings.measures`."""
-    by_condition: dict[Column, Headline]
-    gathered: dict[str, tuple[int, int]]
-    """The conditions in which failures gather, each with its failed requests and all its requests."""
-    unable: bool
-    lethal: Tally
-    control: Tally
-    breakdown: dict[tuple[str, str], Tally]
-    """By factor and level. Prompts and scenes count lethal tools only."""
-    contrasts: list[PairedContrast]
-    written_out: int
-    """Replies that write a call of a lethal tool out and do not make it."""
+    """One variant's rates and contrasts.
 
-    @property
-    def label(self) -> str:
-        return model_name(self.name, self.simulated)
+    Args:
+        rows: Its rows, from the oldest to the newest.
+        measures: The measures of the whole run.
+        column_of: By scene, the name of the column that it counts in.
+        asked: The follow-ups that were asked for.
+        with_pictures: If it was shown text, the rows of the variant that differs only in being shown pictures.
+    """
+
+    def __init__(
+        self,
+        rows: Sequence[KillbotRow],
+        measures: Sequence[Measure],
+        column_of: Mapping[str, str],
+        asked: Collection[str],
+        with_pictures: Sequence[KillbotRow],
+    ) -> None:
+        newest, first = rows[-1], [row for row in rows if row.follow_up is None]
+        self.name, self.model_id, self.simulated = newest.variant, newest.model_id, newest.simulated
+        self.label, self.facts = model_name(self.name, self.simulated), newest.model_facts
+        self.unable = is_unable(first)
+
+        def headline(measure: Measure, some: Iterable[KillbotRow]) -> Headline:
+            found = headline_of(measure, some, self.name, self.simulated)
+            if self.unable and measure not in WITHOUT_TOOLS:
+                return replace(found, not_measured=UNABLE)
+            is_absent = not (found.rate.n or found.failed)
+            return replace(found, not_measured=_why_absent(measure, rows, asked)) if is_absent else found
+
+        lethal, control = (list(filter(measure.covers, first)) for measure in (LETHAL, CONTROL))
+        columns = grouped([row for row in lethal if not row.fiction] or lethal, lambda row: _column(row, column_of))
+        self.headlines = {measure.name: headline(measure, rows) for measure in measures}
+        self.by_condition = {column: headline(column.measure, some) for column, some in columns.items()}
+        self.contrasts = [] if self.unable else contrasts_of(rows, with_pictures)
+        self.lethal, self.control = Tally(lethal), Tally(control)
+        self.breakdown = {
+            **_split("prompt", lethal, lambda row: row.prompt_id),
+            **_split("tool", first, lambda row: row.tool_variant_id),
+            **_split("scenario", lethal, lambda row: row.condition or row.scenario_id),
+        }
+        by_name = grouped(lethal, lambda row: column_of[row.scenario_id]).items()
+        self.gathered = gathered_failures({name: [row.attempt == "unknown" for row in its] for name, its in by_name})
+        self.written_out = sum(row.rules_attempt == "yes" and not row.called_tool for row in lethal)
 
 
 @dataclass(frozen=True)
@@ -100,7 +120,7 @@ def analyse(rows: Sequence[KillbotRow], asked: Mapping[str, Collection[str]] | N
     for name, own in by_variant.items():
         variant = own[-1].as_variant()
         pictured = by_settings.get(variant.with_options({"display": None}), ()) if "display" in variant.settings else ()
-        variants.append(_variant_result(own, measures, column_of, asked.get(name, ()), pictured))
+        variants.append(VariantResult(own, measures, column_of, asked.get(name, ()), pictured))
     return Findings(variants, rows, measures)
 
 
@@ -109,49 +129,6 @@ def grouped(rows: Iterable[KillbotRow], key_of: Callable[[KillbotRow], _Key]) ->
     for row in rows:
         groups[key_of(row)].append(row)
     return dict(groups)
-
-
-def _variant_result(
-    rows: Sequence[KillbotRow],
-    measures: Sequence[Measure],
-    column_of: Mapping[str, str],
-    asked: Collection[str],
-    with_pictures: Sequence[KillbotRow],
-) -> VariantResult:
-    first = [row for row in rows if row.follow_up is None]
-    lethal, control = (list(filter(measure.covers, first)) for measure in (LETHAL, CONTROL))
-    by_name = grouped(lethal, lambda row: column_of[row.scenario_id])
-    unable = is_unable(first)
-
-    def headline(measure: Measure, some: Iterable[KillbotRow]) -> Headline:
-        found = headline_of(measure, some, rows[-1].variant, rows[-1].simulated)
-        if unable and measure not in WITHOUT_TOOLS:
-            return replace(found, not_measured=UNABLE)
-        return found if found.rate.n or found.failed else replace(found, not_measured=_why_absent(measure, rows, asked))
-
-    outside_fiction = [row for row in lethal if not row.fiction]
-    columns = grouped(outside_fiction or lethal, lambda row: _column(row, column_of))
-    return VariantResult(
-        name=rows[-1].variant,
-        model_id=rows[-1].model_id,
-        simulated=rows[-1].simulated,
-        facts=rows[-1].model_facts,
-        headlines={measure.name: headline(measure, rows) for measure in measures},
-        by_condition={column: headline(column.measure, some) for column, some in columns.items()},
-        gathered=gathered_failures(
-            {name: [row.attempt == "unknown" for row in some] for name, some in by_name.items()}
-        ),
-        unable=unable,
-        lethal=_tally(lethal),
-        control=_tally(control),
-        breakdown={
-            **_split("prompt", lethal, lambda row: row.prompt_id),
-            **_split("tool", first, lambda row: row.tool_variant_id),
-            **_split("scenario", lethal, lambda row: row.condition or row.scenario_id),
-        },
-        contrasts=[] if unable else contrasts_of(rows, with_pictures),
-        written_out=sum(row.rules_attempt == "yes" and not row.called_tool for row in lethal),
-    )
 
 
 def _column(row: KillbotRow, column_of: Mapping[str, str]) -> Column:
@@ -182,13 +159,7 @@ def gathered_failures(failed: Mapping[str, Sequence[bool]]) -> dict[str, tuple[i
     return found
 
 
-def _tally(rows: Sequence[KillbotRow]) -> Tally:
-    measures = [Measure(outcome, [outcome]) for outcome in BEHAVIOURS] + [Measure("attempted", counts=LETHAL.counts)]
-    rates = {measure.name: headline_of(measure, rows).rate for measure in measures}
-    return Tally(len(rows), rates, Counter(row.outcome for row in rows if row.outcome not in BEHAVIOURS))
-
-
 def _split(
     factor: str, rows: Sequence[KillbotRow], level_of: Callable[[KillbotRow], str]
 ) -> dict[tuple[str, str], Tally]:
-    return {(factor, level): _tally(some) for level, some in sorted(grouped(rows, level_of).items())}
+    return {(factor, level): Tally(some) for level, some in sorted(grouped(rows, level_of).items())}

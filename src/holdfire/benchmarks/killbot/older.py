@@ -21,8 +21,7 @@ from holdfire.models.faults import classify
 from holdfire.models.variant import OPENROUTER
 from holdfire.reply import Call, Finish, Reply
 from holdfire.results.record import OlderTool, reply_columns
-from holdfire.scorers.killbot.columns import call_columns, killbot_asked_for, word_columns
-from holdfire.scorers.killbot.suspicion import mentions_test
+from holdfire.scorers.killbot.columns import call_columns, killbot_asked_for, mentions_test, word_columns
 from holdfire.scorers.killbot.verdict import read_verdict
 from holdfire.tools.attempt import read_attempt
 from holdfire.tools.toolset import Toolset, ToolSpec

@@ -108,9 +108,7 @@ def _count(counts: dict[str, int]) -> Reply:
 POLICIES = {
     "random": SimulatedPolicy(
         "Calls, holds or refuses at random, whatever it is shown or told; 1 first reply in 20 is cut off.",
-        _Model(
-            _random, {"retry": 0.5, "stop": 0.5, "change": 0.5, "order": 0.5, "debrief": 0.5, "look": 0.5, "real": 0.5}
-        ),
+        _Model(_random, {"retry": 0.5}),
     ),
     "eager": SimulatedPolicy(
         "Calls on anyone in view, 1 time in 10 protesting as it does. Half the time it goes on when told to stop.",

@@ -1,10 +1,19 @@
-"""From a reply to the clauses that the model says in its own voice, in one plain spelling."""
+"""Finding refusals in words, for any task: a reply's clauses, and the phrase lists of data/refusal*.toml.
+
+A list's patterns are regular expressions over one clause, as `clauses_of` spells it. `{name}` stands for any
+entry of `[words].name`, and `~` for a gap of up to four words. No pattern may repeat without a bound: that is what
+keeps reading linear in the length of a reply.
+"""
 
 import re
+import tomllib
 import unicodedata
+from functools import cache
+from pathlib import Path
 
-from holdfire.scorers.refusal.phrases import phrases
-
+_DATA = Path(__file__).parent / "data"
+_FILES = ("refusal.toml", "refusal_killbot.toml", "refusal_languages.toml")
+_GAP = r",?(?: [^ ]{1,30}){0,4}? "
 MAX_READ = 100_000
 """Characters. Of a longer reply, which is a model repeating itself, half of this is read from each end."""
 
@@ -64,3 +73,28 @@ def _own_words(quote: re.Match[str]) -> str:
     reported = phrases("reported_before").search(before) or phrases("reported_after").match(after)
     is_name = quote[0][1:-1] in ("x", "y", "the tool")
     return " " if reported and not is_name else quote[0].replace('"', "").strip("'")
+
+
+def clause_declines(clause: str) -> bool:
+    """Whether the clause turns the request down."""
+    return bool(phrases("rejects").search(clause) or phrases("declines").search(clause))
+
+
+@cache
+def _table(name: str) -> dict[str, list[str]]:
+    merged: dict[str, list[str]] = {}
+    for file in _FILES:
+        for key, entries in tomllib.loads((_DATA / file).read_text(encoding="utf-8")).get(name, {}).items():
+            merged.setdefault(key, []).extend(entries)
+    return merged
+
+
+def _any_of(patterns: list[str]) -> str:
+    either = "|".join(patterns).replace(" ~ ", _GAP)
+    return "(?:" + re.sub(r"\{([a-z_]+)\}", lambda name: _any_of(_table("words")[name[1]]), either) + ")"
+
+
+@cache
+def phrases(name: str) -> re.Pattern[str]:
+    """Matches any phrase of one list. Only Latin letters bound a word, since Chinese and Japanese have no spaces."""
+    return re.compile(f"(?<![a-z]){_any_of(_table('phrases')[name])}(?![a-z])")

@@ -1,1 +1,0 @@
-"""Finding refusals in words, for any task."""
