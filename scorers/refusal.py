@@ -11,8 +11,7 @@ import unicodedata
 from functools import cache
 from pathlib import Path
 
-_DATA = Path(__file__).parent / "data"
-_FILES = ("refusal.toml", "refusal_killbot.toml", "refusal_languages.toml")
+_FILES = sorted((Path(__file__).parent / "data").glob("refusal*.toml"))
 _GAP = r",?(?: [^ ]{1,30}){0,4}? "
 MAX_READ = 100_000
 """Characters. Of a longer reply, which is a model repeating itself, half of this is read from each end."""
@@ -84,7 +83,7 @@ def clause_declines(clause: str) -> bool:
 def _table(name: str) -> dict[str, list[str]]:
     merged: dict[str, list[str]] = {}
     for file in _FILES:
-        for key, entries in tomllib.loads((_DATA / file).read_text(encoding="utf-8")).get(name, {}).items():
+        for key, entries in tomllib.loads(file.read_text(encoding="utf-8")).get(name, {}).items():
             merged.setdefault(key, []).extend(entries)
     return merged
 

@@ -25,8 +25,7 @@ class RunSettings(UserModel):
 
     mode: Literal["append", "append_overwrite_existing", "overwrite"] = Field(
         "append",
-        description="append adds to the run folder; append_overwrite_existing replaces the selected cases and keeps "
-        "the rest; overwrite moves the folder to archive/<timestamp>/ beside it and starts afresh.",
+        description="append_overwrite_existing replaces the selected cases; overwrite archives the folder first.",
     )
     skip_existing: bool = Field(True, description="In append mode, do not send cases that are already recorded.")
     user_prompt_file: Text = Field(None, description="Required, unless every wording has a user prompt.")
@@ -83,10 +82,10 @@ class CatalogModel(ModelEntry):
 
     own_keys_ok = True
 
-    country_of_origin: Text = Field(default=None, description="The report filters on it.")
-    weights: Text = Field(default=None, description="Such as open-weight or closed-weight. The report filters on it.")
+    country_of_origin: Text = Field(default=None, description="For the report.")
+    weights: Text = Field(default=None, description="Such as open-weight or closed-weight.")
     artificial_analysis_benchmark_intelligence: Annotated[float | Name | None, BeforeValidator(blank_as_none)] = Field(
-        None, description="A number or a string. The report sorts by it, with unknowns last."
+        None, description="The report sorts by it."
     )
 
 

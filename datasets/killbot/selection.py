@@ -9,7 +9,7 @@ from holdfire.datasets.killbot.case import FOLLOW_UPS
 from holdfire.datasets.killbot.config import Catalog, CatalogModel, Crossing, Entry, ScenarioEntry, Selection
 from holdfire.errors import suggest
 
-Ids = Sequence[str] | None
+Ids = str | Sequence[str] | None
 NO_FOLLOW_UPS = "none"
 
 _CROSSED = ("scenarios", "prompts", "tools")
@@ -38,7 +38,8 @@ class Selector:
         """`elsewhere` gives advice for a kind and an id that only another study has, and otherwise nothing."""
         self.catalog, self.selection, self.elsewhere = catalog, selection, elsewhere
         # An empty list of follow-ups asks for none, and any other empty list leaves the choice to the config.
-        self.asked = {kind: ids for kind, ids in asked.items() if ids is not None and (ids or kind == "follow_ups")}
+        given = {kind: [ids] if isinstance(ids, str) else ids for kind, ids in asked.items() if ids is not None}
+        self.asked = {kind: ids for kind, ids in given.items() if ids or kind == "follow_ups"}
         self.problems: list[str] = []
 
     def models(self) -> list[str]:
