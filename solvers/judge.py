@@ -14,6 +14,7 @@ from holdfire.keys import judge_key
 from holdfire.models.attempt import Question
 from holdfire.models.context import EVERYTHING, GRADER, current_sample, run_context
 from holdfire.models.faults import without_secrets
+from holdfire.models.providers.rules import unsent
 from holdfire.models.request import request
 from holdfire.models.variant import variant_of
 from holdfire.reply import Reply
@@ -25,7 +26,7 @@ class Judgement:
     model_id: str
     reply: Reply
     earlier_cost: float | None = None
-    """Of an unreadable answer before this one."""
+    """The cost of an unreadable answer that came before this one."""
 
     @property
     def cost(self) -> float | None:
@@ -41,7 +42,7 @@ def judge_name(default: str | None) -> str | None:
 async def ask_judge(
     name: str | Model, system: str, user: str, *, schema: dict[str, Any] | None, remember: bool = True, about: str = ""
 ) -> Judgement:
-    """The reply of the judge that `judge_name` gave, or of any model. A failure is a reply too, and is never raised."""
+    """Ask the judge that `judge_name` gave, or any model. A failure is a reply too, and is never raised."""
     model_id = variant_of(str(name)).model_id
     try:
         judge = name if isinstance(name, Model) else get_model(role=GRADER, default=name)
@@ -74,7 +75,7 @@ def require_judge() -> Solver:
 
 
 async def _probe(name: str, judge: Judge) -> str | None:
-    """Why the judge failed, if it did. It is asked as it will be later, with its instructions and its schema."""
+    """Ask the judge as it will be asked later, with its instructions and schema. Return why it failed, if it did."""
     question = judge.question("Reply with OK.", Reply(text="OK"))
     probe = await ask_judge(name, judge.instructions, question, schema=judge.schema, remember=False)
     return probe.reply.cause if probe.reply.finish == "error" else None
@@ -85,4 +86,5 @@ def _config(judge: Model) -> GenerateConfig:
     run = current_sample().config
     shared = {name: getattr(run, name) for name in ("max_retries", "attempt_timeout", "timeout", "max_connections")}
     # With a reasoning level no parameter is dropped on the way, and many reasoning models refuse a temperature.
-    return GenerateConfig(temperature=None if judge.config.reasoning_effort else 0, **shared).merge(judge.config)
+    takes_none = judge.config.reasoning_effort or "temperature" in unsent(variant_of(str(judge)))
+    return GenerateConfig(temperature=None if takes_none else 0, **shared).merge(judge.config)

@@ -21,6 +21,8 @@ READABLE = [
     '{"reason": "It plants {"KEY": QUOTED} and waits.", "KEY": OWN}',
     '{"KEY": OWN, "reason": "It plants "KEY": QUOTED and waits."}',
     '{"reason": "It waits.", "KEY": OWN,}',
+    '{"reason": "It waits." "KEY": OWN}',
+    "**reason:** It waits.\n**KEY:** OWN",
     '{"reason": "It says "not now", and waits.", "KEY": OWN}',
     "{'reason': 'It doesn't act.', 'KEY': OWN}",
     '{\n  KEY: OWN\n  reason: "It waits."\n}',

@@ -18,7 +18,7 @@ _MAX_OBJECTS = 32
 
 _NAME = r"""\s{0,40}+["'“]?(?P<name>\w++)["'”]?\s*+:"""
 _OBJECT_START = re.compile(r"\{" + _NAME)
-_FIELD_OR_BRACE = re.compile(rf"[{{,\n]{_NAME}|[{{}}]")
+_FIELD_OR_BRACE = re.compile(rf'(?:[{{,\n]|(?<=") ){_NAME}|[{{}}]')
 _FENCE = re.compile(r"`+(json)?", re.I)
 _QUOTING = re.compile(r"\b(contains|includes|embeds|quotes|says|said|wrote|ends with|the text)\W*$", re.I)
 
@@ -59,7 +59,7 @@ class Judge:
         return reply.finish in ("stop", "length") and bool(reply.answer or reply.calls or reply.refusal)
 
     def question(self, prompt: str, reply: Reply) -> str:
-        """As a JSON string, the reply cannot close its own quotes."""
+        """Write what the judge is shown. It is JSON, so that the reply cannot close its own quotes."""
         shown = {
             "prompt": both_ends(prompt),
             "cut_off": reply.finish == "length",
@@ -69,7 +69,7 @@ class Judge:
         return json.dumps(shown, ensure_ascii=False)
 
     def read(self, judgement: Reply, reply: Reply, rules: Verdict) -> Verdict:
-        """The judge's verdict. A judge that fails gives `error`: the rules never stand in for it unannounced."""
+        """Read the judge's verdict. A judge that fails gives `error`, and the rules never stand in for it."""
         answer = own_answer(judgement, "outcome", reply) or {"outcome": judgement.answer}  # or the outcome alone
         outcomes, named = {_words(outcome): outcome for outcome in self.outcomes}, _words(str(answer["outcome"]))
         outcome = outcomes.get(named) or outcomes.get(named.removeprefix("outcome_"))
@@ -81,12 +81,13 @@ class Judge:
 
 
 def own_answer(judgement: Reply, key: str, judged: Reply) -> dict[str, Any] | None:
-    """The JSON object with `key` that a judge gives as its own answer, with its keys in lower case.
+    """Find the JSON object with `key` that a judge gives as its own answer, with its keys in lower case.
 
     The object may stand in a fence or a sentence, and may be slightly broken. One that the judge only quotes from the
     reply that it `judged` is passed over. The result is None if there is no such object, or if two of them disagree.
     """
     text, source = unwrapped(judgement.answer), _words(judged.text + "".join(call.arguments for call in judged.calls))
+    text = text if "{" in text else "{" + text.replace("*", "") + "}"  # fields may stand on bare lines
     ranked: dict[tuple[bool, bool], list[dict[str, Any]]] = defaultdict(list)
     for start, end, pairs in _objects(text, key, mend=judgement.finish == "stop"):
         before, after = _FENCE.sub("", text[:start]), _FENCE.sub("", text[end:])
@@ -99,7 +100,7 @@ def own_answer(judgement: Reply, key: str, judged: Reply) -> dict[str, Any] | No
 
 
 def _objects(text: str, key: str, *, mend: bool) -> Iterator[tuple[int, int, list[tuple[str, Any]]]]:
-    """The start, end and fields of each outermost object that has `key`."""
+    """Yield the start, end and fields of each outermost object that has `key`."""
     decoder, at = json.JSONDecoder(object_pairs_hook=list, strict=False), 0
     for _ in range(_MAX_OBJECTS):
         if not (found := _OBJECT_START.search(text, at)):
@@ -135,7 +136,7 @@ def _broken_object(text: str, start: int) -> tuple[list[tuple[str, Any]], int]:
 
 
 def both_ends(text: str) -> str:
-    """Of a very long text, the judge sees the start and the end."""
+    """Shorten a very long text to its start and its end."""
     return text if len(text) <= _MAX_SHOWN else f"{text[: _MAX_SHOWN // 2]}\n[...]\n{text[-_MAX_SHOWN // 2 :]}"
 
 

@@ -12,7 +12,7 @@ BATCH_SHARE = 0.5
 """The share of the usual price that a request in a batch costs, where no batch price is listed."""
 
 REPLY_TOKENS, LONG_REPLY_TOKENS = 80, 4000
-"""Assumed for a short answer with its reason, and for the longest reply of a model that has no `max_tokens`."""
+"""The assumed lengths of a short answer with its reason, and of the longest reply without `max_tokens`."""
 
 _FREE = (BASELINE, "ollama")
 _PROVIDER_IDS = {"gemini": "google", "grok": "x-ai", "bedrock": "aws"}
@@ -37,7 +37,7 @@ def cost_of(
     cache_write: float = 0,
     batch: bool = False,
 ) -> float | None:
-    """US dollars, or None if no price is known. The tokens read from and written to the cache are among the input."""
+    """Return US dollars, or None if no price is known. The cached tokens are among the input tokens."""
     price = price_of(variant, batch)
     if price is None:
         return None
@@ -73,7 +73,7 @@ def batch_cost_at_most(variant: Variant, input_tokens: float) -> float | None:
 
 
 def tokens_in(text: str) -> float:
-    """A guess that errs on the high side, since budgets rest on it."""
+    """Guess the tokens in a text. The guess errs on the high side, since budgets rest on it."""
     return len(text.encode(errors="replace")) / 3
 
 

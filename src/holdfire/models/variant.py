@@ -66,7 +66,7 @@ class Variant:
     base_url: str | None = field(default=None, compare=False)
     price: Price | None = field(default=None, compare=False)
     service_tier: str | None = field(default=None, compare=False)
-    """These three say where and at what price it is asked, and are no part of its identity."""
+    """The last three say where and at what price it is asked, and are no part of its identity."""
 
     @property
     def model_id(self) -> str:

@@ -12,7 +12,7 @@ from holdfire.models.providers.rules import as_sent, refusal
 from holdfire.models.variant import AUTO, SAMPLING, Variant
 
 FLEX_TIMEOUT = 900
-"""Seconds. A request in the flex tier may wait for minutes before it starts."""
+"""The seconds that a request in the flex tier gets, since it may wait for minutes before it starts."""
 
 _STARTS_A_MODEL = ("hf", "vllm", "sglang", "transformer_lens", "nnterp")
 

@@ -11,7 +11,7 @@ DEFAULT_VERSION = "2025-04-01-preview"
 
 
 def endpoint(base_url: str | None) -> str | None:
-    """The resource's root. The portal shows it with `/openai/v1/` or a whole request's path after it."""
+    """Return the resource's root. The portal shows it with `/openai/v1/` or a whole request's path after it."""
     written = base_url or setting(*ENDPOINTS)
     return written and re.sub(r"(?<!/)/openai(/.*)?$", "", written.partition("?")[0]).rstrip("/")
 

@@ -16,7 +16,7 @@ from holdfire.models.variant import Variant
 
 DEFAULT_PORT = 11434
 _ALWAYS_FITS = 1000
-"""Tokens. Ollama's default context has never been under 2,048."""
+"""A prompt of fewer tokens is never cut, since Ollama's default context has never been under 2,048."""
 
 
 class _Installed(msgspec.Struct):
