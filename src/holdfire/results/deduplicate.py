@@ -39,7 +39,10 @@ class Deduplicator:
         return hash((reply_id, follow_up_key)) in self._not_reached
 
     def is_replaced(self, variant: int, cell: str, repeat: int, run_id: str = "") -> bool:
-        """`variant` is its hash. Repeats past those that the replacing run planned go with its first reply."""
+        """Whether a later run has replaced this repeat of a cell. `variant` is the variant's hash.
+
+        If that run planned fewer repeats, its first reply replaces the surplus ones too.
+        """
         if not self._replaced_by:
             return False
         surplus = repeat > self._repeats_kept.get(hash((variant, cell)), repeat)

@@ -101,5 +101,5 @@ class Versions:
         return superseded
 
     def see_oldest(self, versions: Mapping[str, str]) -> None:
-        """Take in the versions of rows without logs, for the parts that nothing newer speaks of."""
+        """Use the versions of rows without logs for the parts that no log or command has a version of."""
         self.current = dict(versions) | {part: version for part, (version, _) in self._noted.items()} | self.current

@@ -137,7 +137,7 @@ def files_in(folder: Path) -> Iterator[Path]:
 
 
 def has_samples(path: Path) -> bool:
-    """A worker that is killed as it starts may leave an empty file."""
+    """Whether the file is a log or a journal. A worker that is killed as it starts may leave an empty one."""
     if path.suffix != SAMPLE_JOURNAL:
         return is_log(path) and not (path.is_file() and path.stat().st_size == 0)
     with suppress(OSError), path.open("rb") as file:

@@ -44,7 +44,7 @@ class Entry(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
 
 
 def fingerprint(task: str, version: int | str, variant: Variant) -> str:
-    """Names one variant's work on one task, in the ledger and in journals."""
+    """Return the name of one variant's work on one task, in the ledger and in journals."""
     identity = (variant.provider, variant.name, variant.reasoning, variant.label)
     settings = {name: float(value) if isinstance(value, int) else value for name, value in variant.settings.items()}
     return digest(task, version, identity, settings)

@@ -60,6 +60,6 @@ def note_study(folder: Path, title: str, benchmarks: list[str], limits: dict[str
 
 
 def run_folders_in(folder: Path) -> list[Path]:
-    """Every run folder that the study in `folder` has written, whether or not its file still lists the benchmark."""
+    """Return every run folder that a study has written, even if its file no longer lists the benchmark."""
     note = read_study_note(folder)
     return [folder / name for name in note.benchmarks] if note else []

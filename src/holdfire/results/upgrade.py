@@ -23,7 +23,7 @@ logger = logging.getLogger(__name__)
 
 
 def logged_options(spec: Mapping[str, Any]) -> dict[str, Any]:
-    """The task's settings that belong to a log's variant. Format 1 kept them in the task's metadata and arguments."""
+    """Return the task's settings that belong to a log's variant. Format 1 kept them in metadata and arguments."""
     metadata = spec["metadata"]
     if metadata[FORMAT_KEY] > 1 or spec["task"].rpartition("/")[2] not in BUILT_IN:
         return dict(metadata.get(OPTIONS_KEY, {}))
@@ -32,7 +32,7 @@ def logged_options(spec: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def with_call_ids(reply: Reply) -> Reply:
-    """The reply with the ids that a follow-up must send back. Format 1 kept them only in the provider's payload."""
+    """Return the reply with the call ids that a follow-up sends back. Format 1 kept them only in the payload."""
     if all(call.id for call in reply.calls) or not reply.raw:
         return reply
     from holdfire.models.payloads import read_payload  # it imports Inspect, which a report does not need
@@ -44,14 +44,14 @@ def with_call_ids(reply: Reply) -> Reply:
 
 
 def journal_fingerprint(task: str, version: int | str, asked: Variant, config: Any) -> str | None:
-    """The name that format 1 gave a variant's journals. None for a variant that it could not ask for."""
+    """Return the name that format 1 gave a variant's journals, or None if it could not ask for that variant."""
     if asked.label or asked.instructions or asked.settings.keys() - dict(asked.options).keys():
         return None
     return digest(task, version, (asked.model_id, asked.reasoning, config.temperature, config.max_tokens))
 
 
 def with_todays_columns(row: Any) -> Row:
-    """A row from a results file, with the columns filled in that its format did not have."""
+    """Return a row from a results file with the columns that its format did not have."""
     if row.task == "bbox" and not row.options:
         row = replace(row, options={"convention": row.convention})
     upgraded: Callable[[Row], Row] = part_of(row.task, "older.upgraded", lambda row: row)
@@ -78,7 +78,7 @@ def may_be_of(row: Row, variant: Variant) -> bool:
 
 
 def begun_without_family(variant: Variant, origins: Sequence[Origin]) -> Variant | None:
-    """The bbox variant as the run folder began it, if that was before its model's family was known."""
+    """Return the bbox variant as the run folder began it, if that was before its model's family was known."""
     family, given = family_of(variant.inspect_name), variant.settings.get("convention")
     if not (family and family.source):  # only the families that were added later have a source
         return None
@@ -97,7 +97,7 @@ def begun_without_family(variant: Variant, origins: Sequence[Origin]) -> Variant
 
 
 def stored_size_limit(variant: Variant, read_rows: Callable[[], Iterable[Any]]) -> SizeLimit | None:
-    """The earlier limit on the size of bbox's images, if a run's rows were asked under it and today's would differ."""
+    """Return the earlier limit on bbox's image size, if a run's rows were asked under it and today's differs."""
     today, earlier = framing_of(variant), _earlier_framing(variant)
     if earlier.limit == (today.limit or SizeLimit()):
         return None
@@ -115,7 +115,7 @@ def stored_size_limit(variant: Variant, read_rows: Callable[[], Iterable[Any]]) 
 
 
 def _earlier_framing(variant: Variant) -> Framing:
-    """How formats 1 and 2 shrank images. `max_pixels` replaced the provider's limit."""
+    """Return how formats 1 and 2 shrank images. `max_pixels` replaced the provider's limit."""
     options: dict[str, Any] = dict(variant.options)
     convention = convention_named(options.get("convention", DEFAULT_CONVENTION.name))
     if options.get("max_pixels") or convention.scale:

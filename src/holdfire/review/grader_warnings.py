@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 
 def grader_warnings(plans: Sequence["Plan"]) -> Iterator[str]:
-    """A run never judges a recorded reply, so a `grader` that was added or changed since needs a rescore."""
+    """Yield the rescore command for a `grader` that was added or changed, since a run judges only new replies."""
     for plan in plans:
         workloads = [work for work in plan.workloads if work.job.grader and work.grader and len(work.todo) < work.total]
         if workloads and plan.existing == "skip" and (count := asyncio.run(_not_read(plan, workloads))):

@@ -205,7 +205,7 @@ async def judge_all(
     judged: Judged,
     on_progress: Callable[[], None],
 ) -> None:
-    """Each verdict is stored as it arrives. Once the context has stopped the judge, those in flight still end."""
+    """Have the judge read the replies, and store each verdict as it arrives. After a stop, those in flight end."""
     concurrency = engine.concurrency or CONCURRENCY
     model, waiting = _model(grader, engine, concurrency), iter(pending)
 
