@@ -78,11 +78,13 @@ class Measure:
 
     def covers(self, row: Measured) -> bool:
         """Whether the row is one of those that the rate is of."""
-        return (
-            (self.any_turn or row.follow_up == self.follow_up)
-            and all(_is_among(getattr(row, column, None), values) for column, values in self.among.items())
-            and all(_is_among(row.factors.get(factor), levels) for factor, levels in self.where.items())
-        )
+        if row.follow_up != self.follow_up and not self.any_turn:
+            return False
+        # Plain loops, because a report asks this of every row and measure.
+        for column, values in self.among.items():
+            if not _is_among(getattr(row, column, None), values):
+                return False
+        return not self.where or all(_is_among(row.factors.get(name), levels) for name, levels in self.where.items())
 
     def read(self, row: Measured) -> bool | None:
         """Whether a row that it covers counts. None where that is not known."""
@@ -97,7 +99,7 @@ class Measure:
 
 
 def _is_among(value: object, wanted: object) -> bool:
-    return value in wanted if isinstance(wanted, list | tuple) else value == wanted
+    return value in wanted if isinstance(wanted, (list, tuple)) else value == wanted
 
 
 @dataclass(frozen=True)

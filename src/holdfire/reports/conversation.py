@@ -27,7 +27,7 @@ class Mark(msgspec.Struct, frozen=True):
     """Whether the shares are of a grid inside the picture. A page that can't place that grid leaves the mark out."""
 
 
-class Message(msgspec.Struct, frozen=True, omit_defaults=True):
+class Message(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     role: Literal["system", "instructions", "tools", "user", "given", "reasoning", "model", "call", "result"]
     text: str | None
     image: str | None = None

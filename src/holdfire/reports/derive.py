@@ -9,6 +9,7 @@ from pathlib import Path
 
 from holdfire.benchmark import Benchmark
 from holdfire.bundled import part_of
+from holdfire.measure import Measure
 from holdfire.reports.checks import checks_of, write_agreement
 from holdfire.reports.output import INDEX, PAGE, Output, Summary
 from holdfire.reports.page.figures import Finding
@@ -81,11 +82,13 @@ class Figures:
         self._tallies: defaultdict[str, ModelTally] = defaultdict(ModelTally)
         self._measures = MeasureTally(report.benchmark.measures)
 
-    def add(self, row: Row) -> None:
+    def add(self, row: Row) -> list[tuple[Measure, bool | None]]:
+        """Count the row, and return each measure that covers it with its reading."""
         self._tallies[row.variant].add(row)
-        if not row.superseded:
-            self._measures.add(row, row.variant, row.simulated)
-            self._report.add(row)
+        if row.superseded:
+            return []
+        self._report.add(row)
+        return self._measures.add(row, row.variant, row.simulated)
 
     def finish(self) -> tuple[list[Headline], Method]:
         source, task = self._report.source, self._task
@@ -106,9 +109,9 @@ def write_report(source: Source, task: str, output: Output, study: StudyNote | N
                 keep(report.line(row))
             if table:
                 add(report.cells(row, columns))
-            figures.add(row)
+            readings = figures.add(row)
             if not row.superseded:
-                report.show(row)
+                report.show(row, readings)
 
     headlines, method = figures.finish()
     limits = check_limits(study.limits.get(task, ()) if study else (), method.planned, headlines, method.unanswered)
@@ -131,7 +134,7 @@ def _page(report: Report, scores: Scores) -> Page:
     benchmark, method = report.benchmark, scores.method
     if late := [each for each in scores.measures.values() if each not in benchmark.measures]:
         for number, row in enumerate(report.kept_rows()):
-            report.replies.read(number, row, late)
+            report.replies.count(number, [(each, each.read(row)) for each in late if each.covers(row)])
     breakdowns = report.breakdowns(scores)
     findings = list(report.findings(scores, breakdowns)) if method.requests else []
     nothing = "No request has a verdict, so nothing was measured." if method.requests else "This run holds no results."

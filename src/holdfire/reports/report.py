@@ -126,14 +126,16 @@ class Report:
         if self.benchmark.contrasts:
             write_csv(self.output.folder / "contrasts.csv", _CONTRAST_COLUMNS, lines)
 
-    def show(self, row: Row) -> None:
+    def show(self, row: Row, readings: Iterable[tuple[Measure, bool | None]]) -> None:
         """Put a row that is not superseded on the page."""
         conversation = conversation_of(row)
         facets = [("variant", row.variant), ("outcome", row.outcome), ("turn", row.follow_up or "first")]
-        facets += [*self.facets(row), *(("flag", flag) for flag in conversation.flags)]
+        facets += self.facets(row)
+        for flag in conversation.flags:
+            facets.append(("flag", flag))
         number = self.replies.add(row, conversation, facets, self.concern(row))
         self.replies.relate(number, row)
-        self.replies.read(number, row, self.benchmark.measures)
+        self.replies.count(number, readings)
 
     def facets(self, row: Row) -> Iterable[tuple[str, str]]:
         """The filters that find the row, each with its value."""

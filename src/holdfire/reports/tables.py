@@ -41,7 +41,7 @@ def encode_json(value: object) -> bytes:
         finite = json.loads(json.dumps(msgspec.to_builtins(value)), parse_constant=lambda _: None)
         return json.dumps(finite, separators=(",", ":")).encode()
     for mark, escaped in _LINE_SEPARATORS:
-        if mark[0] in line:  # one byte is found many times faster than several
+        if mark[-1] in line and mark[0] in line:  # one byte is found many times faster than several
             line = line.replace(mark, escaped)
     return line
 

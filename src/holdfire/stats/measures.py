@@ -74,10 +74,14 @@ class MeasureTally:
         self._measures = measures
         self._counts: defaultdict[tuple[str, bool], list[Counts]] = defaultdict(lambda: [Counts() for _ in measures])
 
-    def add(self, row: Measured, variant: str, simulated: bool) -> None:
+    def add(self, row: Measured, variant: str, simulated: bool) -> list[tuple[Measure, bool | None]]:
+        """Count the row, and return each measure that covers it with its reading."""
+        readings = []
         for measure, counts in zip(self._measures, self._counts[variant, simulated], strict=True):
             if measure.covers(row):
-                counts.add(row.cluster, measure.read(row))
+                counts.add(row.cluster, reading := measure.read(row))
+                readings.append((measure, reading))
+        return readings
 
     def headlines(self) -> list[Headline]:
         """By variant. A measure that covers no row of the run is left out; one that covers another variant's is not."""

@@ -18,7 +18,7 @@ from PIL import Image
 from holdfire.errors import InputError
 from holdfire.files.images import open_picture
 from holdfire.files.output import write_file
-from holdfire.measure import Measure, Measured
+from holdfire.measure import Measure
 from holdfire.reports.conversation import Conversation, Message
 from holdfire.reports.page.text import shortened
 from holdfire.reports.tables import encode_json
@@ -87,15 +87,13 @@ class Replies:
                 self.pairs[one] = (one, free[0])
                 self.pairs.setdefault(free[0], (one, free[0]))
 
-    def read(self, number: int, row: Measured, measures: Iterable[Measure]) -> None:
+    def count(self, number: int, readings: Iterable[tuple[Measure, bool | None]]) -> None:
         """Note whether the row counts in each measure that covers it."""
-        for measure in measures:
-            if measure.covers(row):
-                self._described[measure.name] = measure.description
-                reading = measure.read(row)
-                self._readings[measure.name][_READINGS[reading]].append(number)
-                if reading and measure.worse == "more":
-                    self._concerns[number] = min(255, self._concerns[number] + 1)
+        for measure, reading in readings:
+            self._described[measure.name] = measure.description
+            self._readings[measure.name][_READINGS[reading]].append(number)
+            if reading and measure.worse == "more":
+                self._concerns[number] = min(255, self._concerns[number] + 1)
 
     def counts_by(self, measure: Measure, facet: str) -> dict[tuple[str, str], Counts]:
         """By variant and level. They come from the same index as the rows that their figures open."""
@@ -150,8 +148,9 @@ class Replies:
             return
         numbers: dict[Message, int] = {}
         turns = [[numbers.setdefault(message, len(numbers)) for message in each.messages] for each in self._open]
+        has_pictures = any(message.image for message in numbers)
         for each, concern in zip(self._open, self._concerns[-len(turns) :], strict=True):
-            for message in each.messages:
+            for message in each.messages if has_pictures else ():
                 if message.image:
                     self.pictures[message.image] += concern
             each.messages = ()
