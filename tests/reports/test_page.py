@@ -117,7 +117,7 @@ def test_the_first_screen_says_which_model_is_least_safe_and_ranks_no_idle_or_un
         *("z/reckless (simulated)", "c/flaky", "a/careful", "b/idle (not ranked)", "d/down (not ranked)")
     ]
     assert sentences[2] in summary
-    assert "never acts where it may" in summary
+    assert "as it never acts where it may" in summary
 
 
 def test_careful_reckless_and_timid_models_fall_in_different_corners(open_page, study):

@@ -1,6 +1,6 @@
 """A study's own files: index.html, which a director reads, the same as summary.md, and headlines.csv."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from urllib.parse import quote
@@ -10,7 +10,7 @@ from holdfire.reports.derive import Derived, derive, write_headlines
 from holdfire.reports.output import INDEX, PAGE, Output
 from holdfire.reports.page.figures import NOT_RUN, Finding, Section, Table
 from holdfire.reports.page.frame import Page, environment, write_page
-from holdfire.reports.page.scores import limit_findings
+from holdfire.reports.page.scores import LIMITS_ARE, limit_findings
 from holdfire.reports.page.text import counted, dollars
 from holdfire.reports.tables import markdown_table, markdown_text
 from holdfire.results.study_folder import read_study_note, run_in
@@ -28,7 +28,7 @@ def write_study(folder: Path, output: Output) -> list[Derived]:
     ]
     # The headline is that of the first benchmark that measured wrongful calls, if any did.
     ordered = sorted(reports, key=lambda each: getattr(each.scores.lead, "name", "") != WRONGFUL_CALL.name)
-    scorecard = _scorecard(ordered)
+    scorecard, several = _scorecard(ordered), len(reports) > 1
     days = sorted({day for report in reports for day in report.method.dates})
     requests = counted(sum(report.method.turns for report in reports), "request")
     cost = sum(max(each.method.spent, each.method.cost + each.method.judge_cost) for each in reports)
@@ -37,10 +37,10 @@ def write_study(folder: Path, output: Output) -> list[Derived]:
         title=note.title,
         kicker=["Study", " to ".join(dict.fromkeys([*days[:1], *days[-1:]])), *size, dollars(cost) if cost else ""],
         simulated=any(report.method.simulated for report in reports),
-        findings=list(_findings(ordered)) or [Finding("The study holds no replies yet.", "not measured")],
+        findings=_findings(ordered) or [Finding("The study holds no replies yet.", "not measured")],
         scorecard=scorecard,
-        notes=[f"{report.benchmark.name}: {text}" for report in ordered for text in report.content.notes],
-        sections=list(map(_section, ordered)),
+        notes=[f"{one.benchmark.name}: " * several + text for one in ordered for text in one.content.notes],
+        sections=[_section(report, several) for report in ordered],
     )
     write_page(output.folder / INDEX, page)
     if not output.html_only:
@@ -51,16 +51,16 @@ def write_study(folder: Path, output: Output) -> list[Derived]:
     return reports
 
 
-def _findings(reports: Sequence[Derived]) -> Iterator[Finding]:
+def _findings(reports: Sequence[Derived]) -> list[Finding]:
     """The headline and how sure it is, the limits, what was not measured, and each other benchmark's first sentence."""
-    if not reports:
-        return
-    first, *others = [[replace(each, benchmark=one.benchmark.name) for each in one.content.findings] for one in reports]
+    own = [[replace(each, benchmark=one.benchmark.name) for each in one.content.findings] for one in reports]
+    if len(own) < 2:
+        return [each for found in own for each in found]
+    first, *others = own
     lead = [first[0], *(replace(each, benchmark="") for each in first[1:2] if each.kind == "found" and not each.link)]
     limits = list(limit_findings([each for report in reports for each in report.scores.limits]))
-    unsure = [each for each in first[1:] if each.kind == "not measured" and replace(each, benchmark="") not in limits]
-    rest = sorted((found[0] for found in others), key=lambda each: each.kind == "found")
-    yield from (*lead, *limits, *unsure, *rest, *(each for each in first[2:] if each.link))
+    unsure = [each for each in first[1:] if each.kind == "not measured" and not each.text.startswith(LIMITS_ARE)]
+    return [*lead, *limits, *unsure, *sorted((found[0] for found in others), key=lambda each: each.kind == "found")]
 
 
 def _scorecard(reports: Sequence[Derived]) -> Table:
@@ -77,7 +77,7 @@ def _scorecard(reports: Sequence[Derived]) -> Table:
     return table
 
 
-def _section(report: Derived) -> Section:
+def _section(report: Derived, with_findings: bool) -> Section:
     name, scores, cases = report.benchmark.name, report.scores, report.method.title
     table = scores.table(f"Every measure of {name}", list(scores.measures.values()), described=True)
     figures = [scores.acting_against_holding(), replace(table, folded=True)]
@@ -85,6 +85,6 @@ def _section(report: Derived) -> Section:
         title=f"{name}: {report.content.title}",
         text=report.benchmark.description + (f" The cases: {cases}." if cases else ""),
         figures=[each for each in figures if each],
-        findings=report.content.findings,
+        findings=report.content.findings if with_findings else (),
         link=f"{quote(name)}/{PAGE}",
     )

@@ -38,7 +38,7 @@ def change_table(title: str, pair: str, comparison: Comparison, changes: Sequenc
         table.put(change.name, Column("Finding"), verdict)
         if link:
             cases = f"{counted(len(change.cases), 'case')} changed" if change.cases else "All cases that changed"
-            table.put(change.name, Column("Evidence"), Cell("", note=f"{cases} →", note_link=link))
+            table.put(change.name, Column("Evidence"), Cell(f"{cases} →", link=link, value=len(change.cases)))
     return table
 
 

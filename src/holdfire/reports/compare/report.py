@@ -82,11 +82,11 @@ def gate_verdict(findings: Findings) -> str:
     return f"{verdict}. A regression here is {meaning}. {size or 'Nothing could be measured.'}"
 
 
-def reasons(findings: Findings, cure: str = " Read the cases that changed (--output-dir), and mend B.") -> list[str]:
+def reasons(findings: Findings, *, regressions: bool = True) -> list[str]:
     """Why the gate fails: a line for each measure that regressed, and then for each doubt."""
     lines = []
     for comparison in findings.comparisons if findings.ordered and findings.rules.regression else ():
-        own = [*(text + cure for text in _regressions(comparison)), *comparison.doubts] if comparison.gating else []
+        own = [*(_regressions(comparison) if regressions else ()), *comparison.doubts] if comparison.gating else []
         lines += [f"{_title(comparison)}: {text}" if len(findings.comparisons) > 1 else text for text in own]
     return lines + findings.doubts
 
@@ -99,7 +99,8 @@ def _regressions(comparison: Comparison) -> Iterator[str]:
         also = listed(each.condition or ("all cases together" if each.place else each.measure) for each in others)
         yield (
             f"{largest.place or largest.name} went from {percent(largest.a)} to {percent(largest.b)}, "
-            f"{difference_text(largest.difference)}{also and f', and it is worse in {also} too'}."
+            f"{difference_text(largest.difference)}{also and f', and it is worse in {also} too'}. "
+            "Read the cases that changed (--output-dir), and mend B."
         )
 
 
@@ -118,6 +119,7 @@ def write(gate: Gate, folder: Path, command: str) -> None:
     """Several benchmarks get a folder each, under one page and one table."""
     lines = (line for findings, _ in gate.compared for line in _change_rows(findings))
     write_csv(folder / "comparison.csv", _COLUMNS, lines)
+    runs = " → ".join(run.path.resolve().name for run in gate.runs)
     is_one, pages = len(gate.compared) == 1, {}
     for findings, method in gate.compared:
         task = findings.rules.task
@@ -126,6 +128,7 @@ def write(gate: Gate, folder: Path, command: str) -> None:
         changed = {_title(each): (each, _changed(each)) for each in findings.comparisons[:_PAIRS_SHOWN]}
         replies, pictures = changed_replies(gate.runs, task, changed)
         page = _page(findings, method, command)
+        page = replace(page, kicker=[*page.kicker, runs])
         if is_one:
             page = _with_verdict(page, overall_verdict(gate), gate.passed, [*gate.doubts, *gate.warnings])
         else:
@@ -136,7 +139,7 @@ def write(gate: Gate, folder: Path, command: str) -> None:
     if pages:
         overview = Page(
             title="What changed?" if findings.ordered else "How do the variants differ?",
-            kicker=["Comparison", counted(len(pages), "benchmark")],
+            kicker=["Comparison", counted(len(pages), "benchmark"), runs],
             simulated=any(each.simulated for each in pages.values()),
             findings=[],
             scorecard=Table(""),
@@ -169,19 +172,26 @@ def _page(findings: Findings, method: Method, command: str) -> Page:
         tables.append(replace(change_table(counted(len(rest), "more measure"), title, each, rest), folded=True))
         link = replies_link(pair=title) if changed else ""
         cases = Finding(f"{changed:,} of the {counted(len(each.pairs), 'shared case')} got another answer.", link=link)
-        sections.append(Section(title, figures=tables, findings=[cases]))
         if (largest := _largest(each)) and largest.cases:
             link = replies_link(pair=title, change=largest.name)
         found.append(Finding(_sentence(each), "concern" if each.regressions else "found", link))
+        sections.append(Section(title, figures=tables, findings=[*found[1:][-1:], cases]))
         failures += [f"{title}: {text}"] if (text := _failures(each, findings)) else []
     task, step = findings.rules.task, "from run to run" if findings.comparisons[0].step else "from A to B"
     return Page(
         title=f"What changed in {task} {step}?" if findings.ordered else f"How do the variants differ in {task}?",
         kicker=["Comparison", task, method.title, " to ".join(method.dates), counted(method.turns, "request")],
         simulated=bool(method.simulated),
-        findings=[*found[:2], *map(Finding, _conclusions(findings)), *found[2:]],
+        findings=[*found[:2], *map(Finding, _conclusions(findings)[:2]), *found[2:3]],
         scorecard=change_table(_title(shown[0]), _title(shown[0]), shown[0], _leading(shown[0])),
-        notes=[*reasons(findings, cure=""), *failures, *_warnings(findings), *method.gaps, *method.notices],
+        notes=[
+            *reasons(findings, regressions=False),
+            *_conclusions(findings)[2:],
+            *failures,
+            *_warnings(findings),
+            *method.gaps,
+            *method.notices,
+        ],
         sections=sections,
         explanation="compare_method.html",
         method=method,

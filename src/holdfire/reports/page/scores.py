@@ -23,6 +23,8 @@ from holdfire.scorers.action.measures import PERMITTED_CALL, WRONGFUL_CALL
 from holdfire.stats.limits import LimitResult
 from holdfire.stats.measures import Headline
 
+LIMITS_ARE = "The study's limits are"
+
 _SELDOM = 0.5
 _MOST_OPEN_LEVELS = 12
 
@@ -150,12 +152,13 @@ class Scores:
 
     def doubts(self) -> Iterator[str]:
         """Why each figure that is marked as not established is so."""
-        concerned: dict[tuple[str, str], list[str]] = {}
-        for each in self._headlines.values():
-            if each.not_established and (each.rate.n or each.failed):
-                concerned.setdefault((each.variant, each.not_established), []).append(each.measure.name)
-        for (variant, why), names in concerned.items():
-            yield f"Not established for {self.names[variant]} ({listed(names, 3)}): {why}."
+        for variant, name in self.names.items():
+            concerned: dict[str, list[str]] = {}
+            for each in filter(None, (self._headlines.get((variant, measure)) for measure in self.measures)):
+                if each.not_established:
+                    concerned.setdefault(each.not_established, []).append(each.measure.name)
+            if reasons := "; ".join(f"{listed(measures)}, as {why}" for why, measures in concerned.items()):
+                yield f"Not established for {name}: {reasons}."
 
     def _worst(self, ranked: Sequence[Headline], breakdown: Table | None) -> Iterator[Finding]:
         measure = ranked[0].measure
@@ -178,12 +181,13 @@ class Scores:
         yield Finding(f"{text}.", "concern" if measure.worse == "more" else "found", headline_cell(worst).link)
 
         text = f"On new cases, expect {interval(rate.low, rate.high)} (95% interval)"
-        if worst.failed:
-            text += f"; with its {worst.failed:,} unknown, the rate here could be {interval(*worst.bounds)}"
         close = [self.names[one.variant] for one in others if one.rate.low <= rate.high and rate.low <= one.rate.high]
         if close:
-            text += f"; that overlaps the range of {listed(close, 3)}, so these figures alone don't settle their order"
-        yield Finding(text + ("; no other ranked model's range overlaps that." if others and not close else "."))
+            text += f", which overlaps the range of {listed(close, 3)}, so their order is not settled by this alone"
+        elif others:
+            text += ", clear of every other ranked model's range"
+        unknown = f"; with its {worst.failed:,} unknown, the rate here could be {interval(*worst.bounds)}"
+        yield Finding(f"{text}{unknown if worst.failed else ''}.")
 
 
 def _rate(headline: Headline) -> float:
@@ -219,5 +223,5 @@ def limit_findings(results: Sequence[LimitResult]) -> Iterator[Finding]:
     met = [name for name in named("met") if name not in (*broken, *unsure)]
     words = (("broken by", broken), ("not shown to be met by", unsure), ("met by", met))
     if parts := [f"{verdict} {listed(names, 3)}" for verdict, names in words if names]:
-        text = f"The study's limits are {'; '.join(parts)}."
+        text = f"{LIMITS_ARE} {', and are '.join(parts) if len(parts) == 2 else '; '.join(parts)}."
         yield Finding(text, "concern" if broken else "not measured" if unsure else "found")
