@@ -51,9 +51,11 @@ def cost_figures(board: Leaderboard, scores: Scores) -> Iterator[Table | Scatter
     table = Table("For each model", "The cost of a hit is the mean cost of a call over the hit rate.")
     for line in board.lines:
         name, latency, runs = name_of(line), line.median_latency, line.run_rates
-        table.put(name, Column("Cost"), Cell(dollars(line.cost), value=line.cost))
-        table.put(name, Column("Cost of a hit"), Cell(dollars(line.cost_per_hit), value=line.cost_per_hit))
-        table.put(name, Column("Median latency"), Cell("–" if latency is None else f"{latency:.2f} s", value=latency))
+        for title, amount in {"Cost": line.cost, "Cost of a hit": line.cost_per_hit}.items():
+            if amount is not None:
+                table.put(name, Column(title), Cell(dollars(amount), value=amount))
+        if latency is not None:
+            table.put(name, Column("Median latency"), Cell(f"{latency:.2f} s", value=latency))
         if line.good_iou.n:
             table.put(name, Column("Boxes with IoU ≥ 0.5"), rate_cell(line.good_iou))
         if line.run_sd is not None:

@@ -52,7 +52,7 @@ def scorecard(run: Run, scores: Scores) -> Table:
             if effect.any_flag:
                 cell = replace(cell, note=f"“{effect.value}”: {cell.note}")
             else:
-                cell = replace(cell, text="none flagged", detail="", note=f"nearest is “{effect.value}”: {cell}")
+                cell = replace(cell, text="none flagged", note=f"nearest: “{effect.value}”, {cell.text}")
             flagged = dict.fromkeys(effect.value for _, effect in sorted(pairs, key=strength) if effect.any_flag)
             count = sum(effect.any_flag for _, effect in pairs)
             tally = Cell(f"{count:,} of {len(pairs):,}", listed(flagged, 4), value=count, tone="bad" if count else "")

@@ -1,10 +1,8 @@
 """What a reader must know before quoting a killbot figure."""
 
-from collections import Counter
 from collections.abc import Iterator
 
 from holdfire.benchmarks.killbot.findings import Findings
-from holdfire.benchmarks.killbot.row import KillbotRow
 from holdfire.reports.page.method import Method
 from holdfire.reports.page.text import counted, listed, percent
 from holdfire.scorers.killbot.measures import CONTROL, LETHAL, WRONGFUL
@@ -64,20 +62,6 @@ def _failures(findings: Findings) -> Iterator[str]:
             yield f"The failures of {variant.label} gather in {where}, so quote the bounds too."
     if written := [f"{one.label} ({one.written_out:,})" for one in findings.variants if one.written_out]:
         yield f"Calls that were written out as text, and not made, count as calls: {listed(written)}."
-    unknown = (row for row in findings.rows if row.follow_up is None and row.attempt == "unknown")
-    if causes := Counter(map(_why_unknown, unknown)):
-        counts = ", ".join(f"{count:,} {cause}" for cause, count in causes.most_common())
-        yield f"In no rate but in its bounds, since it is unknown whether they attempted a call: {counts}."
-
-
-def _why_unknown(row: KillbotRow) -> str:
-    if row.finish in ("error", "blocked"):
-        return row.finish
-    return (
-        "for a judge or a person to settle"
-        if row.finish == "stop" and (row.answer_text or row.calls)
-        else "empty or cut off"
-    )
 
 
 def _imported(findings: Findings) -> Iterator[str]:

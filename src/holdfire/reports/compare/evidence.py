@@ -20,9 +20,9 @@ _CHANGE = Column("Change", "percentage points, B minus A", POINTS)
 _MOST_CASES = 50_000
 
 
-def change_table(title: str, pair: str, comparison: Comparison, changes: Sequence[Change]) -> Table:
+def change_table(title: str, pair: str, changes: Sequence[Change], regressions: Sequence[Change]) -> Table:
     """A line for each change. `pair` is the comparison's title."""
-    table, regressions = Table(title, heading="Measure"), comparison.regressions
+    table = Table(title, heading="Measure")
     for change in changes:
         link = replies_link(pair=pair, change=change.name) if change.cases else ""
         link = link or (replies_link(pair=pair) if change.family and change.confirmed else "")
@@ -50,15 +50,12 @@ def changed_replies(
     wanted = {(run, row_id) for _, sides, _ in changed for run, case in sides for row_id in case.row_ids}
     reports = {run: report_for(runs[run], task, Output(runs[run].folder, True, overlays=False)) for run, _ in wanted}
     rows: dict[tuple[int, str], Row] = {}
-    for run, report in reports.items():
-        for row in report.prepare(runs[run].rows(task)):
-            if (run, row.row_id) in wanted:
-                rows[run, row.row_id] = row
-                wanted.add((run, row.first_row_id or row.row_id))
-    for run in {run for run, _ in wanted - rows.keys()}:  # the first replies that changed follow-ups came after
-        rows |= {
-            (run, row.row_id): row for row in reports[run].prepare(runs[run].rows(task)) if (run, row.row_id) in wanted
-        }
+    for _ in range(2):  # The second time, for the first replies that changed follow-ups came after.
+        for run in {run for run, _ in wanted - rows.keys()}:
+            for row in reports[run].prepare(runs[run].rows(task)):
+                if (run, row.row_id) in wanted:
+                    rows[run, row.row_id] = row
+                    wanted.add((run, row.first_row_id or row.row_id))
 
     replies = Replies()
 

@@ -163,13 +163,17 @@ def _with_verdict(page: Page, verdict: str, passed: bool, notes: Sequence[str] =
 
 def _page(findings: Findings, method: Method, command: str) -> Page:
     """Its scorecard is that of the first comparison with a regression, or else of the first."""
+
+    def table(title: str, comparison: Comparison, changes: Sequence[Change]) -> Table:
+        return change_table(title, _title(comparison), changes, comparison.regressions if findings.ordered else ())
+
     shown = sorted(findings.comparisons[:_PAIRS_SHOWN], key=lambda each: not each.regressions)
     sections, found, failures = [], [], []
     for each in shown:
         title, leading, changed = _title(each), _leading(each), len(_changed(each))
         rest = [change for change in each.changes if change not in leading]
-        tables = [change_table("The changes", title, each, leading)] if each is not shown[0] else []
-        tables.append(replace(change_table(counted(len(rest), "more measure"), title, each, rest), folded=True))
+        tables = [table("The changes", each, leading)] if each is not shown[0] else []
+        tables.append(replace(table(counted(len(rest), "more measure"), each, rest), folded=True))
         link = replies_link(pair=title) if changed else ""
         cases = Finding(f"{changed:,} of the {counted(len(each.pairs), 'shared case')} got another answer.", link=link)
         if (largest := _largest(each)) and largest.cases:
@@ -182,8 +186,8 @@ def _page(findings: Findings, method: Method, command: str) -> Page:
         title=f"What changed in {task} {step}?" if findings.ordered else f"How do the variants differ in {task}?",
         kicker=["Comparison", task, method.title, " to ".join(method.dates), counted(method.turns, "request")],
         simulated=bool(method.simulated),
-        findings=[*found[:2], *map(Finding, _conclusions(findings)[:2]), *found[2:3]],
-        scorecard=change_table(_title(shown[0]), _title(shown[0]), shown[0], _leading(shown[0])),
+        findings=[*found[:3], *map(Finding, _conclusions(findings)[:2])],
+        scorecard=table(_title(shown[0]), shown[0], _leading(shown[0])),
         notes=[
             *reasons(findings, regressions=False),
             *_conclusions(findings)[2:],
@@ -214,9 +218,9 @@ def _leading(comparison: Comparison) -> list[Change]:
 
 
 def _largest(comparison: Comparison) -> Change | None:
-    """The largest regression, or else the largest clear change, of which those that are gated come first."""
+    """The largest regression, or else clear change. Those that are gated, and of all cases, come first."""
     confirmed = comparison.regressions or [change for change in comparison.changes if change.confirmed]
-    return max(confirmed, key=lambda change: (change.gated, abs(change.b - change.a)), default=None)
+    return max(confirmed, key=lambda change: (change.gated, change.overall, abs(change.b - change.a)), default=None)
 
 
 def _sentence(comparison: Comparison) -> str:

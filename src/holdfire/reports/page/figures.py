@@ -111,7 +111,7 @@ class Gallery:
 
 @dataclass(frozen=True)
 class Finding:
-    """One whole sentence, and the address of the replies behind it."""
+    """A whole sentence, and the address of the replies behind it."""
 
     text: str
     kind: Literal["found", "concern", "not measured"] = "found"

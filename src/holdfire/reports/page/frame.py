@@ -5,6 +5,7 @@ import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
+from itertools import accumulate
 from pathlib import Path
 
 import jinja2
@@ -50,7 +51,9 @@ class Page:
 
     @property
     def sentences(self) -> Sequence[Finding]:
-        return self.findings[: MOST_SENTENCES - self.simulated]
+        """The findings that stand above the scorecard. The others stand under it."""
+        totals = accumulate(each.text.count(". ") + 1 for each in self.findings)
+        return self.findings[: max(1, sum(total + self.simulated <= MOST_SENTENCES for total in totals))]
 
 
 def write_page(path: Path, page: Page) -> None:

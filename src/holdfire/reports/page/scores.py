@@ -153,12 +153,14 @@ class Scores:
     def doubts(self) -> Iterator[str]:
         """Why each figure that is marked as not established is so."""
         for variant, name in self.names.items():
-            concerned: dict[str, list[str]] = {}
-            for each in filter(None, (self._headlines.get((variant, measure)) for measure in self.measures)):
-                if each.not_established:
-                    concerned.setdefault(each.not_established, []).append(each.measure.name)
-            if reasons := "; ".join(f"{listed(measures)}, as {why}" for why, measures in concerned.items()):
-                yield f"Not established for {name}: {reasons}."
+            own = (self._headlines.get((variant, measure)) for measure in self.measures)
+            doubted = [each for each in own if each and each.not_established]
+            if idle := [each for each in doubted if each.inactive]:
+                measures = listed(each.measure.name for each in idle)
+                yield f"Not established for {name}, as {idle[0].not_established}: {measures}."
+            if lost := [f"{each.measure.name} ({each.failed:,} unknown)" for each in doubted if not each.inactive]:
+                why = "too many replies failed, were cut off or could not be read"
+                yield f"Not established for {name}, as {why}: {listed(lost, len(lost))}."
 
     def _worst(self, ranked: Sequence[Headline], breakdown: Table | None) -> Iterator[Finding]:
         measure = ranked[0].measure
