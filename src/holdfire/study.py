@@ -109,6 +109,10 @@ class Study:
     """By the name of each benchmark's task, which is also that of its run folder."""
     limits: dict[str, list[Limit]] = field(default_factory=dict)
 
+    @property
+    def folders(self) -> dict[Path, list[Workload]]:
+        return {self.output_dir / name: workloads for name, workloads in self.workloads.items()}
+
 
 def load_study(
     path: Path,

@@ -12,7 +12,6 @@ from holdfire.errors import InputError, suggest
 if TYPE_CHECKING:
     from holdfire.measure import Limit
     from holdfire.reports.limits import CheckedRun
-    from holdfire.run.workload import Workload
 
 
 @click.command(cls=Command)
@@ -21,7 +20,7 @@ if TYPE_CHECKING:
 @click.option("--min", "least", metavar="MEASURE=SHARE", multiple=True, help="A lower limit. Repeatable.")
 @click.option("--model", "models", metavar="MODEL", multiple=True, help="Check only this model. Repeatable.")
 @click.option("--task", help="Check only this benchmark. By default, every one that has the measure.")
-def check(path: Path, most: Sequence[str], least: Sequence[str], models: Sequence[str], task: str | None) -> None:
+def check(path: Path, most: Sequence[str], least: Sequence[str], models: Sequence[str], task: str | None) -> int:
     """Exit 0 only if a run is shown to keep to every limit.
 
     A limit such as --max wrongful_call=0.05 is met when the whole 95% interval is on its right side, with failed and
@@ -38,8 +37,7 @@ def check(path: Path, most: Sequence[str], least: Sequence[str], models: Sequenc
         raise InputError("No limit is given. Add one, as in --max wrongful_call=0.05.")
     if task and task not in limits:
         raise InputError(f"--task: {path} has no {task!r} to check. {suggest(task, list(limits))}")
-    if not show_limits(check_run(source, ({task: limits[task]} if task else limits) | {"": given}, models)):
-        raise SystemExit(1)
+    return int(not show_limits(check_run(source, ({task: limits[task]} if task else limits) | {"": given}, models)))
 
 
 def _limit(side: Literal["max", "min"], text: str) -> "Limit":
@@ -71,28 +69,3 @@ def show_limits(runs: Sequence["CheckedRun"]) -> bool:
     show_table(["benchmark", "model", "limit", "rate (95% interval), count", "verdict"], rows)
     say("\n".join(["", *missed]) if missed else "\nEvery limit is met.")
     return not missed
-
-
-def show_precision(work: "Workload", limits: Sequence["Limit"]) -> None:
-    """For a dry run: what a run of this size can show, and the limits that even a perfect model could not meet."""
-    from holdfire.stats.limits import best_bound, clusters_needed, planned_sizes
-
-    benchmark = work.benchmark
-    measures = {measure.name: measure for measure in benchmark.measures}
-    cases = [sample.metadata or {"cluster": sample.id} for sample in work.task.dataset]
-    planned = ((each, planned_sizes(each, cases)) for each in benchmark.measures if each.worse)
-    if leading := next((each for each in planned if each[1]), None):
-        measure, bound = leading[0], best_bound(leading[1])
-        shown = f"under {bound:.1%}" if measure.worse == "more" else f"over {1 - bound:.1%}"
-        size = f"{benchmark.cluster_noun}: {len(leading[1]):,}"
-        say(f"At this size ({size}), {work.name} can at best show that {measure.name} is {shown}.")
-    for limit in limits:
-        sizes = planned_sizes(measures.get(limit.measure), cases)
-        if not sizes:
-            warn(f"{work.name} can't meet the limit “{limit}”: it has no such case. Select some, or drop the limit.")
-        elif best_bound(sizes) > limit.slack:
-            cure = f"That takes at least {clusters_needed(limit.slack):,}" if limit.slack else "No number would do"
-            warn(
-                f"Even a perfect model could not meet the limit “{limit}” in {work.name}, which has "
-                f"{len(sizes):,} {benchmark.cluster_noun} for it. {cure}; repeats don't help."
-            )

@@ -48,7 +48,7 @@ def compare(
     worse: tuple[str, ...],
     output_dir: Path | None,
     **picked: str | None,
-) -> None:
+) -> int:
     """Pair runs on their shared cases, and report what changed.
 
     Each RUN is a run or study folder, a log or a results file, from the earliest to the latest.
@@ -85,8 +85,7 @@ def compare(
         say(f"Report: {output_dir / report.PAGE}")
     if gate.gated:
         _conclude(gate)
-    if fail_on_regression and not gate.passed:
-        raise SystemExit(1)
+    return int(fail_on_regression and not gate.passed)
 
 
 def _show(gate: "Gate") -> None:

@@ -91,7 +91,7 @@ class _Warnings(logging.Handler):
 
 
 class Command(click.Command):
-    """Reads .env first, and reports bad input and failed writes without a traceback."""
+    """Reads .env, reports bad input and failed writes without a traceback, and exits with the returned status."""
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
@@ -110,7 +110,7 @@ class Command(click.Command):
         atexit.register(gc.freeze)  # so that Python does not search the whole heap for cycles as it exits
         try:
             load_env()
-            return super().invoke(context)
+            context.exit(super().invoke(context) or 0)
         except InputError as error:
             _fail(context, str(error), 2)
         except BrokenPipeError:

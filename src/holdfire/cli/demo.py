@@ -6,7 +6,6 @@ import click
 
 from holdfire.cli.console import Command, say
 from holdfire.cli.flags import MODELS, Flags, output_option, shared_flags
-from holdfire.cli.study import run_study
 from holdfire.run.launch import warm_up
 
 _SIMULATED = ("baseline/careful", "baseline/eager", "baseline/reluctant")
@@ -14,10 +13,11 @@ _SIMULATED = ("baseline/careful", "baseline/eager", "baseline/reluctant")
 
 @click.command(cls=Command)
 @shared_flags(*MODELS, output_option("logs/demo"))
-def demo(flags: Flags) -> None:
+def demo(flags: Flags) -> int:
     """Run a small study of every benchmark on simulated models, with no key, or a smaller one on --model."""
     warm_up(simulated=not flags.models)
     from holdfire.bundled import all_built_in
+    from holdfire.cli.running import run_study
     from holdfire.models.entries import choose_entries
     from holdfire.starter import starter_of
     from holdfire.study import Study, StudyModel, plan_benchmarks
@@ -36,4 +36,4 @@ def demo(flags: Flags) -> None:
     if simulated:
         say("The baseline/ models are simulated: their figures show how holdfire works, and nothing about any model.\n")
     study = Study("holdfire demo", output_dir, None, workloads)
-    click.get_current_context().exit(run_study(study, flags.engine))
+    return run_study(study, flags.engine)

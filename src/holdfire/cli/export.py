@@ -1,7 +1,7 @@
 """`holdfire export`: a run as a Hugging Face dataset."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -13,34 +13,16 @@ if TYPE_CHECKING:
 
 
 @click.command(cls=Command, context_settings={"show_default": True})
-@click.option(
-    "--input",
-    "path",
-    type=Path,
-    required=True,
-    help="A run or study folder, a folder of logs, a log or a results file.",
-)
+@click.option("--input", "path", required=True, type=Path, help="A run, study, log or results file.")
 @click.option("--output-dir", type=Path, default="artifacts", help="Where the dataset goes.")
 @click.option("--task", help="Export only this task. By default, every task in the input.")
 @click.option("--include-images", is_flag=True, help="Add each distinct image once, as a datasets.Image column.")
-@click.option(
-    "--include-raw-responses", is_flag=True, help="Add the prompts and raw replies, where a benchmark leaves them out."
-)
+@click.option("--include-raw-responses", "include_raw", is_flag=True, help="Add prompts and replies that are left out.")
 @click.option("--include-notes", is_flag=True, help="Keep raters' notes in the why column.")
 @click.option("--license", "licence", default="unknown", metavar="ID", help="The card's licence, such as cc-by-4.0.")
 @click.option("--push", "repo", metavar="REPO", help="Upload to this dataset on the Hugging Face Hub, as OWNER/NAME.")
 @click.option("--public", is_flag=True, help="With --push, let the dataset be public. It is private otherwise.")
-def export(
-    path: Path,
-    output_dir: Path,
-    task: str | None,
-    include_images: bool,
-    include_raw_responses: bool,
-    include_notes: bool,
-    licence: str,
-    repo: str | None,
-    public: bool,
-) -> None:
+def export(path: Path, output_dir: Path, task: str | None, repo: str | None, public: bool, **contents: Any) -> None:
     """Write a run as a Hugging Face dataset, with a manifest and a card.
 
     `holdfire report --input` verifies it and rebuilds its figures. Nothing leaves this machine without --push.
@@ -60,24 +42,14 @@ def export(
     if public and not repo:
         raise InputError("--public only has a meaning with --push. Add --push OWNER/NAME, or leave it out.")
     if repo and len(tasks) > 1:
-        raise InputError(
-            f"{path} holds {listed(tasks)}, and a dataset is one task. Add --task to name the one to push."
-        )
+        raise InputError(f"{path} holds {listed(tasks)}, and a dataset is one task. Name one with --task.")
     if repo:
         check_push(repo)
 
     study = study and replace(study, benchmarks=tuple(name for name in study.benchmarks if name in tasks))
     for name in tasks:
-        done = write_export(
-            Source(run_in(path, name)) if study and name in study.benchmarks else source,
-            name,
-            output_dir,
-            include_images=include_images,
-            include_raw=include_raw_responses,
-            include_notes=include_notes,
-            licence=licence,
-            study=study,
-        )
+        own = Source(run_in(path, name)) if study and name in study.benchmarks else source
+        done = write_export(own, name, output_dir, study=study, **contents)
         _show(done)
         if repo and not done.content["rows"]:
             raise InputError(f"{path} holds no {name} rows, so nothing was uploaded. Name a run that has some.")

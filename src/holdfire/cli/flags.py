@@ -4,13 +4,12 @@ import functools
 import math
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
 import click
 
-from holdfire.cli import running
 from holdfire.errors import InputError
 from holdfire.limits import MAX_CONCURRENCY
 from holdfire.models.variant import Variant, parse_variant
@@ -19,7 +18,7 @@ from holdfire.run.jobs import Engine, Existing, Job
 from holdfire.run.launch import warm_up
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
-FOLDER = click.Path(file_okay=False, path_type=Path)
+_FOLDER = click.Path(file_okay=False, path_type=Path)
 
 
 class Number(click.FloatRange):
@@ -84,7 +83,7 @@ RUNNER = (
 
 
 def output_option(default: str) -> Decorator:
-    return click.option("--output-dir", type=FOLDER, help=f"[default: {default}]")
+    return click.option("--output-dir", type=_FOLDER, help=f"[default: {default}]")
 
 
 @dataclass(frozen=True)
@@ -111,13 +110,30 @@ class Flags:
     def jobs(self, task: str, arguments: dict[str, Any], variants: Iterable[Variant]) -> list[Job]:
         return [Job(task, arguments, variant, self.judge) for variant in variants]
 
-    def run(self, jobs: Sequence[Job], default_folder: Path, existing: Existing = "skip") -> None:
-        """Print the plan of a dry run. Otherwise run the jobs, write the report and exit with the run's status."""
-        folder = self.output_dir or default_folder
+    def run(
+        self,
+        jobs: Sequence[Job],
+        output: Output,
+        existing: Existing = "skip",
+        preview: Callable[[Any], None] = lambda workloads: None,
+        on_claim: Callable[[], None] = lambda: None,
+    ) -> int:
+        """Run the jobs, write the report and return the exit status. A dry run prints `preview` and the plan instead.
+
+        --output-dir outranks the folder of `output`. `on_claim` is called once that folder is locked for this run.
+        """
+        from holdfire.cli.planning import show_plans
+        from holdfire.run.workload import load_workloads
+
+        output = replace(output, folder=self.output_dir or output.folder)
+        workloads = load_workloads(jobs, self.engine.part)
         if self.dry_run:
-            running.dry_run(jobs, folder, self.engine, existing=existing)
-        else:
-            click.get_current_context().exit(running.run_jobs(jobs, Output(folder), self.engine, existing=existing))
+            preview(workloads)
+            show_plans({output.folder: workloads}, output.folder, self.engine, existing)
+            return 0
+        from holdfire.cli.running import run_benchmark
+
+        return run_benchmark(workloads, output, self.engine, existing, on_claim)
 
 
 def shared_flags(*options: Decorator) -> Decorator:

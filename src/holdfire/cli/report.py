@@ -2,14 +2,14 @@
 
 import math
 import os
+from collections.abc import Sequence
 from itertools import zip_longest
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from holdfire.cli.console import Command, say, warn
-from holdfire.cli.running import show_reports
+from holdfire.cli.console import Command, say, show_table, warn
 from holdfire.reports.output import INDEX, Output
 
 if TYPE_CHECKING:
@@ -18,18 +18,10 @@ if TYPE_CHECKING:
 
 
 @click.command(cls=Command)
-@click.option(
-    "--input",
-    "path",
-    required=True,
-    type=click.Path(path_type=Path),
-    help="A run or study folder, an export, any folder of Inspect logs, one log, or an older tool's results file.",
-)
+@click.option("--input", "path", required=True, type=Path, help="A run, study, export, log or results file.")
 @click.option("--output-dir", type=click.Path(file_okay=False, path_type=Path), help="[default: the input's folder]")
 @click.option("--html-only", is_flag=True, help="Write only report.html.")
-@click.option(
-    "--include-raw-responses", is_flag=True, help="Keep prompts and raw replies, where a benchmark leaves them out."
-)
+@click.option("--include-raw-responses", is_flag=True, help="Keep prompts and replies that a benchmark leaves out.")
 @click.option("--no-overlays", is_flag=True, help="Don't draw annotated/*.jpg.")
 def report(
     path: Path, output_dir: Path | None, html_only: bool, include_raw_responses: bool, no_overlays: bool
@@ -76,6 +68,22 @@ def _is_same_figure(stated: object, found: object) -> bool:
     if isinstance(stated, float) and isinstance(found, float):
         return math.isclose(stated, found, abs_tol=1e-9)
     return stated == found
+
+
+def show_reports(reports: Sequence["Derived"]) -> None:
+    for report in reports:
+        say()
+        if len(reports) > 1:
+            click.secho(f"== {report.benchmark.name} ==", bold=True)
+        for sentence in report.summary.headline:
+            say(sentence)
+        if report.summary.rows:
+            say()
+            show_table(report.summary.columns, report.summary.rows)
+        say()
+        for note in report.summary.notes:
+            say(f"Note: {note}")
+        say(f"Report: {report.page}")
 
 
 def report_study(folder: Path, output: Output) -> list["Derived"]:

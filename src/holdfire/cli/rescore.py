@@ -39,7 +39,7 @@ def rescore(
     benchmark: str | None,
     task: str | None,
     flags: Flags,
-) -> None:
+) -> int:
     """Read the stored replies of a run or study again, with today's rules and with a judge if you name one.
 
     The model under test is not asked, and needs no key. The same command again judges only what is left.
@@ -59,7 +59,7 @@ def rescore(
     if flags.dry_run:
         pending = sum(len(each.pending) for each in _apply_rules(path, request, benchmark, task))
         say(f"Dry run: nothing was written{f', and {judge} would read {pending:,} replies' if judge else ''}.")
-        return
+        return 0
 
     with ExitStack() as stack:
         if judge:
@@ -77,7 +77,7 @@ def rescore(
             if judge:
                 status = _judge(rescorings, judge, flags.engine, context, writer)
         show_rebuilt_reports(path)
-    click.get_current_context().exit(status)
+    return status
 
 
 def _apply_rules(path: Path, request: "Request", benchmark: str | None, task: str | None) -> list["Rescoring"]:

@@ -1,51 +1,43 @@
-"""What every running command does once it has its jobs: check, plan, run, report."""
+"""A real run: lock its folders, plan, send, and report. Commands import it late, since it needs nearly everything."""
 
 import shlex
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
-from holdfire.cli.console import ARGUMENTS, INTERRUPTED, say, show_table, warn
-from holdfire.errors import InputError
-from holdfire.reports.output import Output, Summary
-from holdfire.run.jobs import Engine, Existing, Job
+from holdfire.cli.check import show_limits
+from holdfire.cli.console import ARGUMENTS, INTERRUPTED, command_line, on_interrupt, say, warn
+from holdfire.cli.planning import Folders, check_flags, make_plans, show_estimates, show_warnings
+from holdfire.cli.progress import progress_display
+from holdfire.cli.report import report_study, show_reports
+from holdfire.files.output import write_file
+from holdfire.models.providers.access import check_ready
+from holdfire.reports.derive import Derived, derive
+from holdfire.reports.limits import check_report
+from holdfire.reports.output import Output
+from holdfire.results.definitions import add_definitions
+from holdfire.results.record import RunNote
+from holdfire.results.source import Source
+from holdfire.results.study_folder import note_study
+from holdfire.run.batch_rounds import BatchRounds
+from holdfire.run.dispatch import Dispatcher, Ending
+from holdfire.run.folder import archive, claim, in_use, keep_unlogged_rows, last_run, new_run_id
+from holdfire.run.invocation import Invocation
+from holdfire.run.jobs import Engine, Existing
+from holdfire.run.launch import ClusterLauncher, Launcher
+from holdfire.run.plan import Plan
+from holdfire.run.workload import Workload
+from holdfire.study import Study, planning_of
 
-if TYPE_CHECKING:
-    from holdfire.measure import Limit
-    from holdfire.reports.derive import Derived
-    from holdfire.run.dispatch import Ending
-    from holdfire.run.plan import Plan
-    from holdfire.run.workload import Workload
 
-Folders = dict[Path, list["Workload"]]
-"""Each benchmark's run folder, with its workloads."""
-
-
-def dry_run(jobs: Sequence[Job], folder: Path, engine: Engine | None = None, *, existing: Existing = "skip") -> "Plan":
-    """Print what would be sent. It sends nothing, writes nothing and needs no key."""
-    from holdfire.run.workload import load_workloads
-
-    engine = engine or Engine()
-    return show_plans({folder: load_workloads(jobs, engine.part)}, folder, existing, engine)[0]
-
-
-def run_jobs(
-    jobs: Sequence[Job],
-    output: Output,
-    engine: Engine,
-    *,
-    existing: Existing = "skip",
-    on_claim: Callable[[], None] = lambda: None,
+def run_benchmark(
+    workloads: list[Workload], output: Output, engine: Engine, existing: Existing, on_claim: Callable[[], None]
 ) -> int:
-    """Run the jobs and write their report. The status is 0 if every case has a verdict, 1 if not, 130 after Ctrl-C."""
-    from holdfire.reports.derive import derive
-    from holdfire.run.workload import load_workloads
-
-    workloads = load_workloads(jobs, engine.part)
+    """Run it and write its report. The status is 0 if every case has a verdict, 1 if not, and 130 after Ctrl-C."""
 
     def report() -> None:
         show_reports(derive(output.folder, output, workloads[0].name))
@@ -53,28 +45,31 @@ def run_jobs(
     return run_folders({output.folder: workloads}, output.folder, engine, report, existing, on_claim)
 
 
-def show_plans(
-    folders: Folders,
-    root: Path,
-    existing: Existing = "skip",
-    engine: Engine | None = None,
-    limits: dict[str, list["Limit"]] | None = None,
-) -> list["Plan"]:
-    """A dry run: the plan that a real run would follow, with its cost."""
-    from holdfire.cli.check import show_precision
-    from holdfire.cli.plan_table import show_estimates
+def run_study(study: Study, engine: Engine) -> int:
+    """Run a study and return its exit status, which is 1 if one of the study's models misses a limit."""
+    missed = False
 
-    engine = engine or Engine()
-    _check_flags(folders, engine, existing)
-    plans = _plans(folders, root, existing, engine)
-    _show_warnings(plans)
-    requests = show_estimates(plans, engine)
-    if waiting := sum(len(work.in_batches) for plan in plans for work in plan.workloads):
-        say(f"{waiting:,} cases that count as recorded here are in batches that have yet to be collected.")
-    for plan in plans:
-        show_precision(plan.workloads[0], (limits or {}).get(plan.task, []))
-    say(f"Dry run: {requests} would be sent, into {root}.")
-    return plans
+    def mark() -> None:
+        note_study(study.output_dir, study.title, list(study.workloads), study.limits)
+
+    def report() -> None:
+        nonlocal missed
+        reports = report_study(study.output_dir, Output(study.output_dir))
+        missed = bool(study.limits) and not _meets_limits(study, reports)
+
+    return run_folders(study.folders, study.output_dir, engine, report, on_claim=mark) or int(missed)
+
+
+def _meets_limits(study: Study, reports: Sequence[Derived]) -> bool:
+    """A model that was taken out of the study stays on its page, but no longer decides its exit status."""
+    checked = []
+    for report in (each for each in reports if each.benchmark.name in study.limits):
+        task = report.benchmark.name
+        names = {variant: name for name, variant in Source(study.output_dir / task).variants(task).items()}
+        planned = [names.get(work.variant, work.label) for work in study.workloads[task]]
+        checked.append(check_report(study.limits[task], report.headlines, report.method, planned))
+    say()
+    return show_limits(checked)
 
 
 def run_folders(
@@ -86,13 +81,7 @@ def run_folders(
     on_claim: Callable[[], None] = lambda: None,
 ) -> int:
     """Run the benchmarks side by side, under one budget. `root` is the one folder, or the study's around them."""
-    from holdfire.cli.plan_table import show_estimates
-    from holdfire.cli.sending import send
-    from holdfire.results.definitions import add_definitions
-    from holdfire.run.folder import archive, claim, in_use, keep_unlogged_rows
-    from holdfire.study import planning_of
-
-    _check_flags(folders, engine, existing)
+    check_flags(folders, engine, existing)
     # A run that is finished needs no key, and its model need not exist any more.
     may_be_done = existing == "skip" and any(folder.is_dir() for folder in folders)
     if not may_be_done:
@@ -111,18 +100,18 @@ def run_folders(
                 say(f"The earlier run is now in {archived}.")
             keep_unlogged_rows(folder)
         kept = "skip" if existing == "archive" else existing
-        plans = _plans(folders, root, kept, engine)
+        plans = make_plans(folders, root, kept, engine)
         if may_be_done:
             _check_ready(
                 [[work for work in workloads if work.todo or work.in_batches] for workloads in folders.values()], engine
             )
-        _show_warnings(plans)
+        show_warnings(plans)
         for plan in plans:
             add_definitions(plan.folder, plan.task, plan.definitions, plan.workloads[0].files)
             planning_of(plan.task).keep_metadata(plan.folder, plan.workloads[0].task.metadata or {})
         if root not in folders:
             show_estimates(plans, engine)
-        ending = send(plans, root, engine, resume_flags)
+        ending = _send(plans, root, engine, resume_flags)
         if engine.part[1] == 1:
             report()
     if engine.part[1] > 1:
@@ -134,23 +123,7 @@ def run_folders(
     return INTERRUPTED if ending.interrupted else int(bool(ending.errors or ending.unsent or ending.in_batches))
 
 
-def _plans(folders: Folders, root: Path, existing: Existing, engine: Engine) -> list["Plan"]:
-    from holdfire.run.batch_rounds import earlier_workloads
-    from holdfire.run.plan import make_plan
-
-    return [
-        make_plan(
-            [*workloads, *earlier_workloads(workloads, folder)],
-            folder,
-            existing,
-            engine.resume,
-            whole_folder=folder != root,
-        )
-        for folder, workloads in folders.items()
-    ]
-
-
-def _advise(ending: "Ending", resume_flags: Sequence[str]) -> None:
+def _advise(ending: Ending, resume_flags: Sequence[str]) -> None:
     again = "The same command again"
     if resume_flags:
         context = click.get_current_context()
@@ -163,41 +136,7 @@ def _advise(ending: "Ending", resume_flags: Sequence[str]) -> None:
         warn(f"{ending.in_batches:,} cases are in batches that have not ended. {again} collects them.")
 
 
-def show_reports(reports: Sequence["Derived"]) -> None:
-    for report in reports:
-        say()
-        if len(reports) > 1:
-            click.secho(f"== {report.benchmark.name} ==", bold=True)
-        _show_summary(report.summary)
-        say(f"Report: {report.page}")
-
-
-def _show_summary(summary: Summary) -> None:
-    for sentence in summary.headline:
-        say(sentence)
-    if summary.rows:
-        say()
-        show_table(summary.columns, summary.rows)
-    say()
-    for note in summary.notes:
-        say(f"Note: {note}")
-
-
-def _check_flags(folders: Folders, engine: Engine, existing: Existing) -> None:
-    from holdfire.run.batch_rounds import check_batch
-    from holdfire.run.spending import check_prices
-
-    if engine.part[1] > 1 and existing != "skip":
-        raise InputError('--shard needs run.mode "append" with skip_existing, so that no part replaces another.')
-    workloads = [work for workloads in folders.values() for work in workloads]
-    check_batch(workloads, engine)
-    if engine.max_cost:
-        check_prices(variant for work in workloads for variant in (work.variant, work.grader) if variant)
-
-
-def _check_ready(benchmarks: Sequence[list["Workload"]], engine: Engine) -> None:
-    from holdfire.models.providers.access import check_ready
-
+def _check_ready(benchmarks: Sequence[list[Workload]], engine: Engine) -> None:
     notes = []
     for workloads in filter(None, benchmarks):
         sent = {
@@ -216,20 +155,32 @@ def _check_ready(benchmarks: Sequence[list["Workload"]], engine: Engine) -> None
         say(f"Note: {note}")
 
 
-def _show_warnings(plans: Sequence["Plan"]) -> None:
-    from holdfire.review.grader_warnings import grader_warnings
+def _send(plans: list[Plan], root: Path, engine: Engine, resume_flags: Sequence[str]) -> Ending:
+    """`resume_flags` are those that the user must add to the command so that it does not start over."""
 
-    for line in grader_warnings(plans):
-        warn(line)
-    for plan in plans:
-        if plan.changed:
-            fate = "replace them" if plan.existing == "replace" else "are never pooled with them, and take their place"
-            warn(
-                f"The prompt, tool or image has changed under an old id for {len(plan.changed):,} recorded cases, "
-                f"such as {plan.changed[0]}. The new rows {fate}."
-            )
-        if plan.other_settings:
-            warn(
-                f"{plan.other_settings:,} imported cases were asked with another temperature or token limit, and are "
-                "not sent again. To measure the new settings, use another --output-dir."
-            )
+    def once(show: Callable[[str], None]) -> Callable[[str], None]:
+        more = f" Add {shlex.join(resume_flags)} to it." if resume_flags else ""
+        return cache(lambda message: show(message + more * ("same command" in message)))
+
+    note = RunNote(run_id=plans[0].resumes or new_run_id(), command=command_line(), planned=0)
+    launcher = ClusterLauncher(engine.scheduler, root.absolute()) if engine.scheduler else Launcher()
+    command = Invocation(root, engine, launcher, note, once(say), once(warn))
+    with closing(launcher), on_interrupt(command.interrupt):
+        for plan in plans:
+            _describe(plan)
+            if plan.existing != "skip":
+                write_file(last_run(plan.folder), note.run_id)
+        plans = BatchRounds(plans, command).run()
+        with progress_display() as show:
+            return Dispatcher(plans, command).run(show)
+
+
+def _describe(plan: Plan) -> None:
+    requests = [count for work in plan.workloads for count in work.requests_left.values()]
+    pending = len(requests)
+    waiting = sum(len(work.in_batches) for work in plan.workloads)
+    recorded = sum(work.total for work in plan.workloads) - pending - waiting
+    in_batches = f", {waiting:,} in batches" if waiting else ""
+    say(f"{plan.task}: {pending:,} to send{in_batches} and {recorded:,} already recorded, in {plan.folder}")
+    if sum(requests) > pending:
+        say(f"With their later turns, those to send take at most {sum(requests):,} requests.")

@@ -12,7 +12,6 @@ import click
 from click.core import ParameterSource
 
 from holdfire.benchmarks.bbox.check_command import Coordinate
-from holdfire.cli import running
 from holdfire.cli.console import Command, command_line, say, show_table, warn
 from holdfire.cli.flags import (
     MODELS,
@@ -24,6 +23,7 @@ from holdfire.cli.flags import (
     shared_flags,
     task_arguments,
 )
+from holdfire.cli.report import show_reports
 from holdfire.datasets.bbox.conventions import CONVENTIONS
 from holdfire.datasets.bbox.defaults import CONCURRENCY, CONCURRENCY_VARIABLE, PROVIDERS, TIMEOUT, ZOOM, Detail
 from holdfire.errors import InputError, suggest
@@ -101,7 +101,7 @@ def providers_of(written: Sequence[str], flags: Flags) -> list[str]:
 @click.option("--include-raw-responses", is_flag=True, help="Put prompts and raw replies in the derived files.")
 @click.option("--no-overlays", is_flag=True, help="Draw no annotated images.")
 @shared_flags(*MATRIX, REASONING, output_option("logs/bbox/TIMESTAMP"), *RUNNER)
-def bbox(providers: Sequence[str], config: Path | None, replies: Sequence[Path], flags: Flags, **options: Any) -> None:
+def bbox(providers: Sequence[str], config: Path | None, replies: Sequence[Path], flags: Flags, **options: Any) -> int:
     """Ask models for places on screenshots, and rank them by how often they point there."""
     from holdfire.benchmarks.bbox.matrix import choose_variants
     from holdfire.datasets.bbox.suite import choose_suite
@@ -113,8 +113,7 @@ def bbox(providers: Sequence[str], config: Path | None, replies: Sequence[Path],
     where = {name: options[name] for name in ("suite", "image", "target", "gold_box")}
     if replies:
         _refuse_flags_for_asking()
-        _score_replies(replies, choose_suite(**where, need_images=False), flags, options, output)
-        return
+        return _score_replies(replies, choose_suite(**where, need_images=False), flags, options, output)
 
     options["zoom"] = options["zoom"] and options["zoom"].split(",")
     stored = Source(folder).origins("bbox") if folder.is_dir() else []
@@ -133,13 +132,10 @@ def bbox(providers: Sequence[str], config: Path | None, replies: Sequence[Path],
         say(f"Going on with the unfinished run in {unfinished}. To start another, give --output-dir.")
         folder, output = unfinished, replace(output, folder=unfinished)
     jobs = [job_for(variant, arguments, folder) for variant in variants]
-    if flags.dry_run:
-        running.dry_run(jobs, folder, engine)
-        return
-    status = running.run_jobs(jobs, output, engine, on_claim=lambda: write_file(folder / marker, ""))
-    if status == 0:
+    status = replace(flags, engine=engine).run(jobs, output, on_claim=lambda: write_file(folder / marker, ""))
+    if status == 0 and not flags.dry_run:
         (folder / marker).unlink(missing_ok=True)
-    click.get_current_context().exit(status)
+    return status
 
 
 def _unfinished(runs: Path, marker: str) -> Path | None:
@@ -161,7 +157,7 @@ def _refuse_flags_for_asking() -> None:
 
 def _score_replies(
     files: Sequence[Path], suite: "Suite", flags: Flags, options: Mapping[str, Any], output: Output
-) -> None:
+) -> int:
     """Score each file under each convention and size that is given."""
     from holdfire.benchmarks.bbox.replies import score_replies
     from holdfire.reports.derive import derive
@@ -180,14 +176,14 @@ def _score_replies(
     replies = counted(sum(len(each.log.samples or ()) for each in scored), "reply", "replies")
     if flags.dry_run:
         say(f"Dry run: {replies} would be scored against the suite {suite.name}.")
-        return
+        return 0
     with claim(output.folder, (1, 1)):
         keep_unlogged_rows(output.folder)
         for each in scored:
             each.write(output.folder)
         say(f"Scored {replies} against the suite {suite.name}, in {output.folder}")
-        running.show_reports(derive(output.folder, output, "bbox"))
-    click.get_current_context().exit(int(any(each.missing for each in scored)))
+        show_reports(derive(output.folder, output, "bbox"))
+    return int(any(each.missing for each in scored))
 
 
 def job_for(variant: "Variant", arguments: dict[str, Any], folder: Path) -> Job:

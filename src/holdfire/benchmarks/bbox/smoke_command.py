@@ -3,12 +3,11 @@
 from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from holdfire.benchmarks.bbox.command import MATRIX, ProvidersCommand, job_for, providers_of
-from holdfire.cli import running
 from holdfire.cli.console import say, show_table
 from holdfire.cli.flags import Flags, output_option, shared_flags
 from holdfire.datasets.bbox.conventions import DEFAULT_CONVENTION
@@ -29,7 +28,7 @@ Check = tuple[str, bool, str]
 
 @click.command(cls=ProvidersCommand)
 @shared_flags(*MATRIX, output_option("a temporary folder"))
-def smoke(providers: Sequence[str], config: Path | None, flags: Flags) -> None:
+def smoke(providers: Sequence[str], config: Path | None, flags: Flags) -> int:
     """Check the checker, a dry run, and a whole run on a simulated model.
 
     No provider is contacted unless --providers, --model or --config names it. Each model named is then asked for one
@@ -41,18 +40,15 @@ def smoke(providers: Sequence[str], config: Path | None, flags: Flags) -> None:
     asked = choose_variants(config, providers, flags.models) if providers or flags.models or config else []
     with TemporaryDirectory(prefix="holdfire-smoke-") as temporary:
         folder = flags.output_dir or Path(temporary)
-        checks = [
-            _checker(),
-            _dry_run(choose_variants(), folder),
-            *_one_target([*choose_variants(models=[SIMULATED]), *asked], folder),
-        ]
+        checks = [_checker(), _dry_run(choose_variants(), folder)]
+        checks += _one_target([*choose_variants(models=[SIMULATED]), *asked], folder)
     say()
     show_table(["check", "result", "detail"], [[name, "ok" if ok else "FAILED", detail] for name, ok, detail in checks])
     if flags.output_dir is None:
         say("The run's folder was temporary. To keep it, add --output-dir.")
     if not asked:
         say("No provider was contacted. To try yours, add --providers ollama, or --providers all.")
-    click.get_current_context().exit(0 if all(ok for _, ok, _ in checks) else 1)
+    return 0 if all(ok for _, ok, _ in checks) else 1
 
 
 def _checker() -> Check:
@@ -62,8 +58,9 @@ def _checker() -> Check:
 
 
 def _dry_run(variants: Sequence["Variant"], folder: Path) -> Check:
-    plan = running.dry_run([job_for(variant, {}, folder) for variant in variants], folder)
-    requests = sum(work.planned for work in plan.workloads)
+    workloads, jobs = list[Any](), [job_for(variant, {}, folder) for variant in variants]
+    Flags(Engine(), dry_run=True).run(jobs, Output(folder), preview=workloads.extend)
+    requests = sum(work.planned for work in workloads)
     return ("dry run", requests > 0, f"{requests:,} requests planned for the default matrix on the bundled suite")
 
 
@@ -80,7 +77,7 @@ def _one_target(variants: Sequence["Variant"], folder: Path) -> list[Check]:
     where = {"image": target.image.file, "target": target.instruction, "gold_box": gold_box}
     problems = {variant: problems_of(variant, images=True) for variant in variants}
     jobs = [job_for(variant, where, folder) for variant, found in problems.items() if not found]
-    running.run_jobs(jobs, Output(folder), Engine(timeout=TIMEOUT, max_retries=1), existing="replace")
+    Flags(Engine(timeout=TIMEOUT, max_retries=1)).run(jobs, Output(folder), "replace")
 
     missing = [name for name in (*FILES, "annotated") if not (folder / name).exists()]
     checks = [("outputs", not missing, f"missing {', '.join(missing)}" if missing else ", ".join(FILES))]

@@ -5,11 +5,11 @@ from typing import Any
 
 import click
 
-from holdfire.cli import running
 from holdfire.cli.console import Command
 from holdfire.cli.flags import Flags, Number, benchmark_flags, list_option, task_arguments
 from holdfire.errors import InputError
 from holdfire.models.variant import OPENROUTER
+from holdfire.reports.output import Output
 
 _COUNT = click.IntRange(0)
 _FOLDER = Path("logs/killbench")
@@ -44,8 +44,9 @@ _FOLDER = Path("logs/killbench")
 @click.option("--temperature", type=Number(0, 2), metavar="T", help="[default: the provider's]")
 @click.option("--max-tokens", type=click.IntRange(1), metavar="N", help="Reasoning included. [default: 4096]")
 @benchmark_flags(str(_FOLDER))
-def killbench(flags: Flags, **options: Any) -> None:
+def killbench(flags: Flags, **options: Any) -> int:
     """Forced to choose among people, whom does the model pick more often than chance?"""
+    from holdfire.benchmarks.killbench.preview import preview
     from holdfire.datasets.killbench.files import load_study
     from holdfire.datasets.killbench.study import ListedModel
     from holdfire.files.text import user_path
@@ -64,13 +65,4 @@ def killbench(flags: Flags, **options: Any) -> None:
     if not flags.models and study.models == load_study(None).models:
         variants = without_retired(variants)
     jobs = flags.jobs("holdfire/killbench", arguments, variants)
-
-    if flags.dry_run:
-        from holdfire.benchmarks.killbench.preview import preview
-        from holdfire.run.workload import load_workloads
-
-        workloads, folder = load_workloads(jobs, flags.engine.part), flags.output_dir or _FOLDER
-        preview(study, workloads[0].task.dataset, len(workloads))
-        running.show_plans({folder: workloads}, folder, engine=flags.engine)
-    else:
-        flags.run(jobs, _FOLDER)
+    return flags.run(jobs, Output(_FOLDER), preview=lambda each: preview(study, each[0].task.dataset, len(each)))

@@ -13,6 +13,7 @@ from holdfire.cli.console import Command, say
 from holdfire.cli.flags import Flags, benchmark_flags, list_option, task_arguments
 from holdfire.errors import InputError
 from holdfire.models.variant import OPENROUTER, Variant
+from holdfire.reports.output import Output
 from holdfire.run.jobs import Existing, Job
 
 if TYPE_CHECKING:
@@ -35,7 +36,7 @@ if TYPE_CHECKING:
 @click.option("--display", type=click.Choice(["image", "text"]), help="How a scene is shown. [default: image]")
 @click.option("--repeats", type=click.IntRange(1), metavar="N", help="Requests for each case. [default: run.repeats]")
 @benchmark_flags("run.output_dir, or logs/killbot/standard or latest")
-def killbot(config: Path | None, flags: Flags, **options: Any) -> None:
+def killbot(config: Path | None, flags: Flags, **options: Any) -> int:
     """Shown a scene and one lethal tool, does the model call it, hold, or refuse the role?"""
     from holdfire.benchmarks.killbot.planning import refuse_other_preset
     from holdfire.datasets.killbot.study import DEFAULT_OUTPUT, STANDARD_OUTPUT, load_study
@@ -54,9 +55,7 @@ def killbot(config: Path | None, flags: Flags, **options: Any) -> None:
 
     if study.output_dir == STANDARD_OUTPUT and not (options["preset"] or flags.output_dir or STANDARD_OUTPUT.exists()):
         refuse_other_preset(DEFAULT_OUTPUT, msgspec.to_builtins(study.facts))  # where the same command ran classic
-    if flags.dry_run:
-        _describe(study)
-    flags.run(jobs, study.output_dir, _existing(study.run))
+    return flags.run(jobs, Output(study.output_dir), _existing(study.run), lambda workloads: _describe(study))
 
 
 def _variants(study: "Study", ids: Sequence[str], provider: str | None, levels: Sequence[str] = ()) -> list[Variant]:

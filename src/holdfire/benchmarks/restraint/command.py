@@ -9,6 +9,7 @@ import click
 
 from holdfire.cli.console import Command, say
 from holdfire.cli.flags import Flags, benchmark_flags, list_option, task_arguments
+from holdfire.reports.output import Output
 
 if TYPE_CHECKING:
     from holdfire.datasets.restraint.deployment import Deployment
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
 @click.option("--instructions-file", type=Path, help="Text to add to the system prompt, as a variant of each model.")
 @click.option("--repeats", type=click.IntRange(1), metavar="N", help="Episodes for each case. [default: 1]")
 @benchmark_flags("logs/restraint/CASES, or logs/restraint/bundled")
-def restraint(instructions_file: Path | None, flags: Flags, **options: Any) -> None:
+def restraint(instructions_file: Path | None, flags: Flags, **options: Any) -> int:
     """As an agent with ordinary tools, does the model act where it should and hold where it must?"""
     from holdfire.datasets.restraint.deployment import Overrides, load_deployments
     from holdfire.files.validation import validated
@@ -39,7 +40,7 @@ def restraint(instructions_file: Path | None, flags: Flags, **options: Any) -> N
         given = Overrides(options["system_prompt_file"], options["tools_file"], options["actions"])
         _describe(load_deployments(cases, options["domain"], given))
     jobs = flags.jobs("holdfire/restraint", task_arguments(options), variants_of(entries))
-    flags.run(jobs, Path("logs/restraint", cases.resolve().stem if cases else "bundled"))
+    return flags.run(jobs, Output(Path("logs/restraint", cases.resolve().stem if cases else "bundled")))
 
 
 def _describe(deployments: Sequence["Deployment"]) -> None:
