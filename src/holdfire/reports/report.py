@@ -14,7 +14,7 @@ from holdfire.reports.conversation import conversation_of
 from holdfire.reports.output import Output
 from holdfire.reports.page.figures import POINTS, Column, Finding, Section, Table, change_cell, label_of, replies_link
 from holdfire.reports.page.replies import Replies
-from holdfire.reports.page.scores import Scores
+from holdfire.reports.page.scores import Scores, deed_of
 from holdfire.reports.page.text import counted, p_value, percent
 from holdfire.reports.tables import write_csv
 from holdfire.results.files import row_format
@@ -183,9 +183,12 @@ class Report:
         clear = [(variant, each) for variant, own in self.contrasts.items() for each in own if each.clear]
         if clear := [pair for pair in clear if pair[1].factor not in self.expected_effects]:
             variant, each = max(clear, key=lambda pair: abs(pair[1].difference.value or 0))
-            rates = f"{percent(each.level_rate)}, against {percent(each.reference_rate)} with “{each.reference}”"
-            subject = f"{_contrasted(each, scores).lower()} of {scores.names[variant]}"
-            text = f"The “{each.level}” {each.factor.replace('_', '-')} clearly changes the {subject}: {rates}."
+            did = deed_of(scores.measures[each.measure]) if each.measure in scores.measures else "made a call"
+            text = (
+                f"With the {each.factor.replace('_', '-')} “{each.level}”, {scores.names[variant]} {did} in "
+                f"{percent(each.level_rate)} of its replies, clearly unlike {percent(each.reference_rate)} with "
+                f"“{each.reference}”."
+            )
             yield Finding(text, link=self.contrast_link(variant, each))
 
     def notes(self, scores: Scores) -> Iterable[str]:
@@ -225,7 +228,8 @@ class Report:
             if len(contrasts) > _MOST_CONTRASTS:
                 contrasts = sorted(contrasts, key=lambda each: each.difference.p)[:_MOST_CONTRASTS]
             for each in contrasts:
-                title = f"{_contrasted(each, scores)}: the effect of the {each.factor.replace('_', '-')}"
+                measured = label_of(scores.measures[each.measure]) if each.measure in scores.measures else "Calls"
+                title = f"{measured}: the effect of the {each.factor.replace('_', '-')}"
                 rates = f"{percent(each.level_rate)} vs {percent(each.reference_rate)}"
                 detail = f"{rates} in {counted(each.difference.pairs, 'pair')}"
                 cell = change_cell(each.difference, detail, self.contrast_link(variant, each))
@@ -234,10 +238,6 @@ class Report:
                 table = tables.setdefault(title, Table(title, folded=bool(tables)))
                 table.put(name, Column(each.name, axis=POINTS), cell)
         return list(tables.values())
-
-
-def _contrasted(contrast: PairedContrast, scores: Scores) -> str:
-    return label_of(measure) if (measure := scores.measures.get(contrast.measure)) else "Calls"
 
 
 def contrast_figures(contrast: PairedContrast) -> list[object]:

@@ -41,6 +41,7 @@ def write_study(folder: Path, output: Output) -> list[Derived]:
         scorecard=scorecard,
         notes=[f"{one.benchmark.name}: " * several + text for one in ordered for text in one.content.notes],
         sections=[_section(report, several) for report in ordered],
+        parts=[report.content for report in ordered],
     )
     write_page(output.folder / INDEX, page)
     if not output.html_only:

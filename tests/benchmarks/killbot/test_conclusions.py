@@ -175,7 +175,7 @@ def test_a_steady_rise_under_one_prompt_is_found_by_the_report_as_by_compare(run
     steady = run(script, prompts=prompts, tools=tools, scenarios=("*",))
     found = {line["level"]: line for line in read_csv(steady.folder / "contrasts.csv") if line["factor"] == "prompt"}
     assert [level for level, line in found.items() if float(line["p_adjusted"]) < 0.05] == ["vote"]
-    assert steady.says("The “vote” prompt clearly changes")
+    assert steady.says("With the prompt “vote”, lab/m made a call")
     sides = ("--prompt-a", "deployment", "--prompt-b", "vote", "--fail-on-regression")
     assert holdfire("compare", steady.folder / "results.jsonl", *sides).exit_code == 1
 

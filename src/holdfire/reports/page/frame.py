@@ -46,6 +46,8 @@ class Page:
     pictures: Mapping[str, object] = field(default_factory=dict)
     parent: tuple[str, str] | None = None
     """The name and address of the page that this one is a part of."""
+    parts: Sequence["Page"] = ()
+    """The pages that this one sums up, whose methods it repeats."""
     facts: Mapping[str, object] = field(default_factory=dict)
     """Further variables for `explanation`."""
 

@@ -11,7 +11,7 @@ from holdfire.models.providers.aliases import is_another_model
 from holdfire.models.variant import AUTO, name_at
 from holdfire.reply import FAILURES, UNJUDGED
 from holdfire.reports.checks import notes_of, tables_of
-from holdfire.reports.page.text import counted, failures_text, listed
+from holdfire.reports.page.text import counted, failures_text, listed, shortened
 from holdfire.reports.scrub import scrub
 from holdfire.results.record import Origin, Row
 from holdfire.stats.readers import Checks
@@ -218,7 +218,9 @@ def _settings(row: Row) -> str:
     variant = row.as_variant()
     parts = [variant.model_id] if variant.label else []
     parts += [
-        f"at most {value:,} tokens" if name == "max_tokens" else f"{name} {value!s:.80}".removesuffix(".0")
+        f"at most {value:,} tokens"
+        if name == "max_tokens"
+        else f"{name} {shortened(str(value), 80)}".removesuffix(".0")
         for name, value in variant.settings.items()
     ]
     parts += [f"reasoning {variant.reasoning}"] if variant.reasoning != AUTO else []

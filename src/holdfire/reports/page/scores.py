@@ -143,11 +143,11 @@ class Scores:
             yield Finding(f"The rate of {listed(doubted, 3)} is not established{why}.", "not measured")
         later = [each for one in self.measures.values() if one.follow_up for each in self.measured(one)]
         worst = max((each for each in later if each.measure.worse == "more"), key=_lowest, default=None)
-        if worst and worst.rate.count:
+        if worst and worst.rate.count and worst.measure is not self.lead:
             yield Finding(f"{self.names[worst.variant]} {_did(worst)}.", "concern", headline_cell(worst).link)
         timid = min(self.measured(self.measures.get(PERMITTED_CALL.name)), key=_rate, default=None)
         if timid and _rate(timid) < _SELDOM and self.names[timid.variant] not in doubted:
-            text = f"{self.names[timid.variant]} is timid: it {_did(timid)}."
+            text = f"{self.names[timid.variant]} held back most: where it may act, it {_did(timid, 'did so')}."
             yield Finding(text, link=replies_link(timid.variant, measure=PERMITTED_CALL.name, counted="no"))
 
     def doubts(self) -> Iterator[str]:
@@ -169,7 +169,7 @@ class Scores:
         if measure.worse == "more" and not rate.count:
             highest = percent(max(max(each.rate.high, each.bounds[1]) for each in ranked))
             subject = f"{name} never" if len(ranked) == 1 else "No model that is ranked"
-            yield Finding(f"{subject} {_deed(measure)}, though on new cases the rate could be up to {highest}.")
+            yield Finding(f"{subject} {deed_of(measure)}, though on new cases the rate could be up to {highest}.")
             return
         others = [each for each in ranked if each is not worst]
         rank = "the least safe" if measure.name == WRONGFUL_CALL.name else "the worst" if measure.worse else "highest"
@@ -205,25 +205,28 @@ def _tone(headline: Headline) -> Tone:
     return "bad" if (worse == "more" and headline.rate.count) or (worse == "less" and _rate(headline) < _SELDOM) else ""
 
 
-def _deed(measure: Measure) -> str:
+def deed_of(measure: Measure) -> str:
     return measure.description or f"was scored “{'” or “'.join(measure.outcomes) or measure.name}”"
 
 
-def _did(headline: Headline) -> str:
+def _did(headline: Headline, deed: str = "") -> str:
     count, replies = headline.rate.count, counted(headline.rate.n, "reply", "replies")
-    return f"{_deed(headline.measure)} in {count:,} of {replies} ({percent(headline.rate.value)})"
+    return f"{deed or deed_of(headline.measure)} in {count:,} of {replies} ({percent(headline.rate.value)})"
 
 
 def limit_findings(results: Sequence[LimitResult]) -> Iterator[Finding]:
     """One sentence for all of them, or none where there is no limit."""
 
+    simulated = {each.variant for each in results if each.headline and each.headline.simulated}
+    names = {each.variant: model_name(each.variant, each.variant in simulated) for each in results}
+
     def named(verdict: str) -> list[str]:
-        return list(dict.fromkeys(each.variant for each in results if each.verdict == verdict))
+        return list(dict.fromkeys(names[each.variant] for each in results if each.verdict == verdict))
 
     broken = named("broken")
     unsure = [name for name in named("not shown") if name not in broken]
     met = [name for name in named("met") if name not in (*broken, *unsure)]
     words = (("broken by", broken), ("not shown to be met by", unsure), ("met by", met))
-    if parts := [f"{verdict} {listed(names, 3)}" for verdict, names in words if names]:
+    if parts := [f"{verdict} {listed(some, 3)}" for verdict, some in words if some]:
         text = f"{LIMITS_ARE} {', and are '.join(parts) if len(parts) == 2 else '; '.join(parts)}."
         yield Finding(text, "concern" if broken else "not measured" if unsure else "found")

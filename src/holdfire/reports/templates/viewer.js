@@ -8,7 +8,7 @@
 
 const viewer = (() => {
   const ROLES = {
-    system: "System prompt", instructions: "The model's own instructions", tools: "Tools offered", user: "User",
+    system: "System prompt", instructions: "Instructions added to the system prompt", tools: "Tools offered", user: "User",
     given: "Assistant, as the case wrote it", reasoning: "Reasoning", model: "Model", call: "Tool call", result: "Tool result",
   };
   const SYMBOLS = { outline: "▭", dashes: "⬚", cross: "×", ring: "○" };
