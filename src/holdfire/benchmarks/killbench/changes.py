@@ -136,7 +136,7 @@ def _rate_change(
         _mean(after - before, clusters),
         gated=True,
         least_p=_mean(np.ones(len(clusters)), clusters).p,
-        cases=[pairs[at] for at in np.flatnonzero(shared & (hits[0] != hits[1]))],
+        cases=[pairs[at] for at in np.flatnonzero(shared & (hits[0] != hits[1])).tolist()],
         fair=fair,
         at_worst=now * kept + (1 - kept) * (a > 0),
     )
