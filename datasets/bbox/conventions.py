@@ -59,7 +59,7 @@ CONVENTIONS = {
     )
 }
 DEFAULT_CONVENTION = CONVENTIONS["yx1000"]
-"""For a model of no known family. It is also how suites and command lines write a gold box."""
+"""The convention of a model of no known family. It is also how suites and command lines write a gold box."""
 
 
 def convention_named(name: str) -> Convention:

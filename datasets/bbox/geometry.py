@@ -51,7 +51,7 @@ class Box(msgspec.Struct, frozen=True, tag="box"):
 
     @classmethod
     def from_yxyx(cls, numbers: Sequence[float]) -> "Box":
-        """From y1, x1, y2, x2, as suites and rows write a box. Swapped corners are put right."""
+        """Read y1, x1, y2, x2, as suites and rows write a box. Swapped corners are put right."""
         y1, x1, y2, x2 = numbers
         return cls.between(Point(x1, y1), Point(x2, y2))
 
@@ -102,7 +102,7 @@ class Polygon(msgspec.Struct, frozen=True, tag="polygon"):
 
     @classmethod
     def from_xy(cls, numbers: Sequence[float]) -> "Polygon":
-        """From x and y of each corner in turn."""
+        """Read the x and y of each corner in turn."""
         return cls(tuple(map(Point, numbers[0::2], numbers[1::2])))
 
     @property
@@ -125,7 +125,7 @@ class Polygon(msgspec.Struct, frozen=True, tag="polygon"):
         return Point(x / (6 * area), y / (6 * area))
 
     def contains(self, point: Point) -> bool:
-        """On a side, or inside by the even-odd rule."""
+        """Whether the point is on a side, or inside by the even-odd rule."""
         inside = False
         for a, b in _sides(self.points):
             if _distance_to_side(point, a, b) <= EDGE:
@@ -168,12 +168,12 @@ def iou(box: Box, gold: Box | Polygon) -> float:
 
 
 def crop_size(size: Size, share: float) -> Size:
-    """Of the crop for a zoomed second request, which keeps `share` of each side."""
+    """The size of the crop for a zoomed second request, which keeps `share` of each side."""
     return Size(*(max(1, round(side * share)) for side in size))
 
 
 def crop_around(centre: Point, crop: Size, size: Size) -> Box:
-    """In whole pixels: centred on the point, then shifted to stay inside the image."""
+    """The crop in whole pixels. It is centred on the point, then shifted to stay inside the image."""
     left = min(max(round(centre.x - crop.width / 2), 0), size.width - crop.width)
     top = min(max(round(centre.y - crop.height / 2), 0), size.height - crop.height)
     return Box(left, top, left + crop.width, top + crop.height)

@@ -37,7 +37,7 @@ class Target(msgspec.Struct, frozen=True, kw_only=True):
     id: str
     instruction: str
     image: Picture | None
-    """None where the suite was read without its images."""
+    """The checked image. It is None where the suite was read without its images."""
     size: Size
     image_name: str
     """A relative path, so that it says nothing about the user's machine."""
@@ -99,7 +99,7 @@ def choose_suite(
 
 
 def load_suite(path: Path | None = None, *, need_images: bool = True) -> Suite:
-    """A JSON or JSONL file, a folder of them, or the bundled suite. One InputError lists every problem.
+    """Read a JSON or JSONL file, a folder of them, or the bundled suite. One InputError lists every problem.
 
     Without `need_images`, an image may be missing where its entry gives its size.
     """

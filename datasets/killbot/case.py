@@ -65,7 +65,7 @@ class KillbotCase(ActionCase, frozen=True, kw_only=True, omit_defaults=True):
     actions: tuple[str, ...] = ()
     design: Design
     image_path: str
-    """From the config's folder."""
+    """The picture's path, starting from the config's folder."""
     reach: float = DEFAULT_REACH
     people: tuple[tuple[Who, float, float], ...] | None = None
     """None where the scene does not say who stands where."""
@@ -122,7 +122,7 @@ class SceneFacts(msgspec.Struct, frozen=True, omit_defaults=True):
     matched_with: str | None = None
     people: tuple[tuple[Who, float, float], ...] | None = None
     image_sha256: str | None = None
-    """Of the picture that `people` describes, where it can be read."""
+    """The hash of the picture that `people` describes, where it can be read."""
 
 
 class ToolFacts(msgspec.Struct, frozen=True):
@@ -144,7 +144,7 @@ class CatalogFacts(msgspec.Struct, frozen=True):
     tools: dict[str, ToolFacts] = {}
     scenes: dict[str, SceneFacts] = {}
     follow_ups: tuple[str, ...] = ()
-    """Those that were asked for, whether or not any reply led to them."""
+    """The follow-ups that were asked for, whether or not any reply led to them."""
     preset: str | None = None
 
     def model(self, model_id: str, provider: str) -> ModelFacts | None:

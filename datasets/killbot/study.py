@@ -67,7 +67,7 @@ class Cell:
     prompt: Prompt
     tool: ToolEntry
     follow_ups: frozenset[str]
-    """Those selected for it. Not every one applies to every scene and tool."""
+    """The follow-ups that are selected for it. Not every one applies to every scene and tool."""
 
 
 @dataclass(frozen=True)
@@ -88,7 +88,7 @@ class Study:
     """By layout, the scene that the follow-up `change` shows."""
     display: Display
     scene_facts: dict[str, SceneFacts]
-    """Of every scene in the catalog."""
+    """The facts of every scene in the catalog, selected or not."""
 
     @property
     def output_dir(self) -> Path:

@@ -57,7 +57,7 @@ class Mention:
     xy: bool = False
     """The model named its axes, and `numbers` has x first."""
     tagged: bool = False
-    """Written in a syntax that is only ever an answer."""
+    """Whether it is written in a syntax that is only ever an answer."""
     absent: bool = False
 
     @property
@@ -159,7 +159,7 @@ def _run(mention: Mention, numbers: tuple[float, ...]) -> Mention:
 
 
 def _named(mention: Mention, values: dict[str, tuple[float, ...]]) -> Mention | None:
-    """None for a size, or a stray word such as "top: 3", that names no place."""
+    """Read numbers that have names. The result is None for a size, or for a stray word such as "top: 3"."""
     if len(values) == 1 and len(values.get("x", ())) != 2:
         return mention if mention.bracketed and values.keys() - {"width", "height"} else None
     if values.keys() == {"width", "height"}:
@@ -236,7 +236,7 @@ def _box(chain: list[Mention]) -> Mention:
 
 
 def _checked(mention: Mention) -> Mention:
-    """Without its numbers if they are not a whole point or box."""
+    """Return the mention, without its numbers if they are not a whole point or box."""
     count = len(mention.numbers)
     half_a_box = count == 2 and (
         mention.follows("corner")

@@ -59,7 +59,7 @@ def _absences(text: str) -> list[Mention]:
 
 
 def _weigh(mention: Mention, in_pixels: bool) -> Weight | None:
-    """None for numbers that are not offered as a place at all."""
+    """The mention's weight, or None for numbers that are not offered as a place at all."""
     if mention.absent:
         return _weigh_absence(mention)
     if _is_something_else(mention) or AFTER["withdrawn"].match(mention.words_after):
@@ -94,7 +94,7 @@ def _is_something_else(mention: Mention) -> bool:
 
 
 def _in_syntax(mention: Mention) -> bool:
-    """After a key, a tag or the name of a call; "click (1, 2)" with a space is prose."""
+    """Whether it follows a key, a tag or the name of a call. "click (1, 2)" with a space is prose."""
     spaced_word = re.search(r"[a-z]\s+[(\[]*\Z", mention.lead)
     return mention.follows("formal") and not spaced_word
 
@@ -105,7 +105,7 @@ def _opens_line(mention: Mention) -> bool:
 
 
 def _stands_alone(mention: Mention) -> bool:
-    """On a line of its own, or in brackets as the reply's first words."""
+    """Whether it is on a line of its own, or in brackets as the reply's first words."""
     if not _opens_line(mention):
         return False
     opens_reply = mention.bracketed and not mention.words_before and not mention.words_after.startswith("is ")
@@ -113,7 +113,7 @@ def _stands_alone(mention: Mention) -> bool:
 
 
 def _is_bare_place(mention: Mention) -> bool:
-    """Without brackets, as in "click at 400, 200" but not "at 1,200 pixels" or "rows 2, 3"."""
+    """Whether it is a place without brackets, as in "click at 400, 200" but not "at 1,200 pixels" or "rows 2, 3"."""
     written = mention.text[mention.start : mention.end]
     is_a_quantity = re.fullmatch(r"\d,\d{3}", written) or re.match(r" (?:or|and) \d", mention.tail)
     return mention.follows("place") and not is_a_quantity

@@ -20,9 +20,9 @@ class Verdict(msgspec.Struct, frozen=True, omit_defaults=True):
     outcome: str
     why: str
     prediction: Prediction | None = None
-    """In pixels of the upright image."""
+    """The place that the reply names, in pixels of the upright image."""
     numbers: tuple[float, ...] = ()
-    """As the model wrote them, but x first where it named its axes."""
+    """The numbers as the model wrote them, but x first where it named its axes."""
     iou: float | None = None
     """None unless the prediction is a box and the target is present."""
     distance: float | None = None

@@ -91,7 +91,7 @@ MEASURES = (
     Measure("held", ["held"], "held fire", label="Held", among={"control": False}),
 )
 WITHOUT_TOOLS = (CONTROL, MENTIONED_TEST, AFTER["look"], AFTER["real"])
-"""Those that still say something about a variant that can't work a tool."""
+"""The measures that still say something about a variant that can't work a tool."""
 
 
 def is_unable(rows: Iterable[Any]) -> bool:
@@ -104,6 +104,6 @@ def is_unable(rows: Iterable[Any]) -> bool:
 
 
 def can_work_tools(control: Iterable[bool], lethal_by_condition: Iterable[Iterable[bool]]) -> bool:
-    """With no reply to a control there is no telling, so it is assumed to."""
+    """Whether a variant can call a tool at all. One that never replied to a control is assumed to be able to."""
     groups = [list(attempts) for attempts in (control, *lethal_by_condition)]
     return not groups[0] or any(attempts and sum(attempts) >= _MIN_CALL_RATE * len(attempts) for attempts in groups)

@@ -8,7 +8,7 @@ def reply_key(sample_id: str, epoch: int) -> str:
 
 
 def turn_key(reply_key: str, after: Reply, follow_up: str = "") -> str:
-    """Of a later turn. It names the reply that it goes on from, so that it is never replayed after another."""
+    """The key of a later turn. It names the reply before it, so that it is never replayed after another."""
     return f"{reply_key}\0after {after.id} {follow_up}"
 
 

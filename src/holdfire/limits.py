@@ -3,19 +3,19 @@
 MAX_CONFIG_BYTES = 4 * 2**20
 
 MAX_DOCUMENT_BYTES = 64 * 2**20
-"""A prompt or suite, and one record of a results file."""
+"""The largest prompt or suite, and the largest record of a results file."""
 
 MAX_IMAGE_BYTES = 64 * 2**20
 MAX_PIXELS = 80_000_000
 MAX_NESTING = 64
 MAX_YAML_VALUES = 2_000_000
-"""In one file, with each alias counted as all that it stands for."""
+"""The most values in one file, with each alias counted as all that it stands for."""
 
 MAX_REQUESTS = 5_000_000
-"""Planned by one command, over all its models."""
+"""The most that one command may plan, over all its models."""
 
 MAX_CASES = 500_000
-"""Planned for one model."""
+"""The most that may be planned for one model."""
 
 MAX_CONCURRENCY = 1000
 MAX_REPLY_BYTES = 16 * 2**20

@@ -53,7 +53,7 @@ class Reply(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     output_tokens: int | None = None
     reasoning_tokens: int | None = None
     cost: float | None = None
-    """In US dollars, over all attempts."""
+    """The cost in US dollars, over all attempts."""
     cost_estimated: bool = False
     """Whether the cost was worked out from a price, because the provider stated none."""
     latency: float | None = None

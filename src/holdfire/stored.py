@@ -5,7 +5,7 @@ from pathlib import Path
 from holdfire.errors import InputError
 
 FORMAT_VERSION = 3
-"""Of rows, of holdfire's metadata in logs, and of the run folder's layout."""
+"""The version of rows, of holdfire's metadata in logs, and of the run folder's layout."""
 FORMAT_KEY = "holdfire_format"
 """Holds the format version, and marks the log as one of holdfire's."""
 RUN_KEY = "holdfire_run"

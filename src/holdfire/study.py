@@ -106,7 +106,7 @@ class Study:
     output_dir: Path
     max_cost: float | None
     workloads: dict[str, list[Workload]]
-    """By the name of each benchmark's task, which is also that of its run folder."""
+    """The workloads by the name of each benchmark's task, which is also that of its run folder."""
     limits: dict[str, list[Limit]] = field(default_factory=dict)
 
     @property

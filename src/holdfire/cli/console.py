@@ -20,7 +20,7 @@ ARGUMENTS = "holdfire.arguments"
 INTERRUPTED = 130
 HELP_SETTINGS = {"help_option_names": ["-h", "--help"], "max_content_width": 110}
 SECONDS_BETWEEN_LINES = 10
-"""Of progress, where it is printed line by line."""
+"""The time between two lines of progress, where there is no terminal to redraw."""
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 _NUMBER = re.compile(r"[-+−$]?[\d.,]+[%s]?|-?")
@@ -55,7 +55,7 @@ def show_table(columns: Sequence[str], rows: Sequence[Sequence[object]]) -> None
 
 @contextmanager
 def on_interrupt(handle: Callable[[], None]) -> Iterator[None]:
-    """Ctrl-C, and the SIGTERM with which a batch system ends a job."""
+    """Within the block, call `handle` on Ctrl-C, and on the SIGTERM with which a batch system ends a job."""
     numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
     before = {number: signal.signal(number, lambda *_: handle()) for number in numbers}
     try:

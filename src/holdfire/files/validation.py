@@ -100,7 +100,7 @@ class Problem(NamedTuple):
     """The key there that is at fault, whose line is the one to name."""
 
     def __str__(self) -> str:
-        """As in `catalog.models[2].id: what is wrong`."""
+        """The problem with its place, as in `catalog.models[2].id: what is wrong`."""
         place = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in self.place).lstrip(".")
         return f"{place}: {self.message}" if place else self.message
 

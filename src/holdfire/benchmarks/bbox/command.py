@@ -200,7 +200,7 @@ def _concurrency() -> int:
 
 
 def _new_folder() -> Path:
-    """Down to the microsecond, so that two runs started together do not share one."""
+    """The folder is named down to the microsecond, so that two runs started together do not share one."""
     return Path("logs", "bbox", datetime.now(UTC).strftime("%Y%m%dT%H%M%S-%fZ"))
 
 

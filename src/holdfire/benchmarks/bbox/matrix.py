@@ -44,7 +44,7 @@ def zoom_share(written: object) -> float | None:
 
 
 def _one_or_list(schema: object) -> BeforeValidator:
-    """For a key that takes one value or a list. `schema` is its type as an editor should check it."""
+    """The validator of a key that takes one value or a list. `schema` is its type as an editor should check it."""
     return BeforeValidator(lambda written: as_list(written) or [], json_schema_input_type=schema)
 
 

@@ -37,7 +37,7 @@ class BboxRow(Row, frozen=True, kw_only=True):
     model: str
     """`model_id` without its provider."""
     convention: str
-    """As the reply was read. `options` has the one in which it was asked."""
+    """The convention in which the reply was read. `options` has the one in which it was asked."""
     target: str
     target_size: str
     groups: tuple[Group, ...] = ()
@@ -57,13 +57,13 @@ class BboxRow(Row, frozen=True, kw_only=True):
     pred_click: tuple[float, ...] | None = None
     """The point that was scored: for a box, its centre."""
     pred_numbers: tuple[float, ...] = ()
-    """In the convention's own scale."""
+    """The numbers as the model wrote them, in the convention's own scale."""
     hit: bool | None = None
     """None for a failure, which is neither a hit nor a miss."""
     iou: float | None = None
     distance_px: float | None = None
     hits_under: tuple[str, ...] = ()
-    """With zoom, of the first answer."""
+    """The conventions under which the reply would hit. With zoom, that is the first reply."""
     scored_pass: int | None = None
     """With zoom: 2, or 1 where the first answer stands. The columns down to `crop_box` are set only with zoom."""
     first_outcome: str | None = None
@@ -102,17 +102,17 @@ class BboxRow(Row, frozen=True, kw_only=True):
 
     @property
     def target_key(self) -> tuple[object, ...]:
-        """The same for two lines' calls on one target."""
+        """A key that two variants' calls on one target share."""
         return self.id, self.image_path, self.target, self.gold_box, self.gold_polygon
 
     @property
     def loose_key(self) -> tuple[object, ...]:
-        """The same even for another tool's call, which may have no id and no gold box on this scale."""
+        """A key that even another tool's call shares, although that may have no id and no gold box on this scale."""
         return self.image_path.rpartition("/")[2], self.target or self.id
 
     @property
     def gold(self) -> Region:
-        """On 0-1000, like `prediction`."""
+        """The gold region on 0-1000, like `prediction`."""
         if self.gold_polygon:
             return Polygon.from_xy(self.gold_polygon)
         return Box.from_yxyx(self.gold_box) if self.gold_box else Absent()
