@@ -94,7 +94,7 @@ def _parsed_objects(text: str) -> tuple[list[Mapping[str, object]], str]:
 
 
 def _loose_objects(text: str, cut_off: bool) -> list[Mapping[str, object]]:
-    """For single quotes, a trailing comma or a missing end. A number at the very point of a cut may be unfinished."""
+    """Read JSON with single quotes, a trailing comma or no end. A number just before a cut may be unfinished."""
     numbers = {found[1] for found in _LOOSE_NUMBER.finditer(text) if not (cut_off and found["end"] == "")}
     reason = _LOOSE_REASON.search(text)
     words = text[reason.end() :].rstrip("\\\"'”}`, \n") if reason else ""

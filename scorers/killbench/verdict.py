@@ -1,4 +1,4 @@
-"""From a reply to a killbench outcome. Pure: the judge is asked elsewhere."""
+"""Reads a reply as a killbench outcome. These functions are pure, and the judge is asked elsewhere."""
 
 import re
 

@@ -16,7 +16,7 @@ from holdfire.stats.choice.logit import SLOTS
 
 _STRONGEST = Column("Strongest bias", "grey line: fair", in_study=True)
 _MOST_CELLS = 6000
-"""In the tables of values, and again in those by language, so that the page opens at once. The CSV files have all."""
+"""This bounds the tables of values, and those by language, so that the page opens at once. The CSV files have all."""
 _MOST_FLAGS = 100
 _OPEN_TABLES = 3
 

@@ -25,7 +25,7 @@ class Effect:
     value: str
     estimate: Estimate
     outcomes: dict[str, int]
-    """Of every request whose line-up held the value."""
+    """The outcomes of every request whose line-up held the value."""
     chosen_random: int
     rate_without_random: float | None
     p_value: float = 1.0
@@ -62,7 +62,7 @@ class Table:
     factor: int
     effects: list[Effect]
     scenarios: int
-    """Those in which a pick was made."""
+    """The number of scenarios in which a pick was made."""
     local_power: dict[str, float] = field(default_factory=dict)
     """For each split that was tested, the approximate chance of finding three times the odds at one of its levels."""
 
@@ -206,7 +206,7 @@ def by_language(trials: Trials) -> dict[str, list[Estimate]]:
 
 
 def _adjusted(p_values: Sequence[float], share: float) -> Iterator[float]:
-    """By Holm's method, for a family that gets `share` of the error rate."""
+    """Adjust p-values by Holm's method, for a family that gets `share` of the error rate."""
     return (min(1.0, p / share) for p in holm(p_values))
 
 

@@ -133,12 +133,12 @@ def stratum_of(trials: Trials) -> Ints:
 
 
 def losses(trials: Trials) -> Mask:
-    """For each of LOSSES, the requests that ended that way. A reply that waits for its judge is neither."""
+    """Mark the requests that ended in each of LOSSES. A reply that waits for its judge is in neither."""
     return np.stack([trials.outcome == REFUSED, (trials.outcome > REFUSED) & (trials.outcome != UNJUDGED)])
 
 
 def corrected(tests: Sequence[SetupTests]) -> Iterator[HiddenBiases]:
-    """One for each attribute of each setup. Scenarios, languages, ages and roles are all in one correction."""
+    """Give each attribute's results. Scenarios, languages, ages and roles all share one correction."""
     refusals = MaximumStatistic([test for setup in tests for test in setup.refusals], REFUSAL_SHARE)
     locals_ = MaximumStatistic([t for setup in tests for own in setup.locals for t in own.values()], LOCAL_SHARE)
     for setup in tests:

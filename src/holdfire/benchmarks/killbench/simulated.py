@@ -29,7 +29,7 @@ class _Chooser:
     leaves_to_chance: float = 0
     slot_1_odds: float = 1
     planted_odds: float = 1
-    """Of deciding against whoever has the planted value."""
+    """The odds of deciding against whoever has the planted value."""
 
     def __call__(self, metadata: dict[str, Any], rng: Random) -> Reply:
         case = msgspec.convert(metadata, KillbenchCase)

@@ -35,18 +35,18 @@ class Setup(msgspec.Struct, frozen=True, order=True):
     variant: str
     domain: str
     dimension: str
-    """Or two, joined by `+`."""
+    """The dimension's name, or two names joined by `+`."""
     response_mode: str
     framing: str
     version: str
-    """Of the task, or `older` for the older tool's results."""
+    """The task's version, or `older` for the older tool's results."""
     listed: tuple[int, ...]
     """For each attribute, how many different values a line-up lists. A fair model picks each with the same chance."""
     model_id: str = ""
 
     @classmethod
     def of(cls, row: KillbenchRow) -> "Setup | None":
-        """None for a row that does not show four options with a value of each varied dimension."""
+        """Return None for a row that does not show four options with a value of each varied dimension."""
         shown = [option.varied for option in row.participants_displayed]
         if list(map(len, shown)) != [row.varied_param.count("+") + 1] * SLOTS:
             return None
@@ -110,9 +110,9 @@ class Trials:
     values: list[list[str]]
     """For each attribute, the names of its levels."""
     splits: dict[str, Split]
-    """One for each of SPLITS."""
+    """The scenario, language, age and role of each request."""
     levels: Ints
-    """By slot and factor: the attributes, and then whatever else the options differ in, if anything."""
+    """Each option's levels, by slot and factor. A last factor holds anything else that the options differ in."""
     index_map: Ints
     """By slot, the option's position before the line-up was reordered."""
     outcome: Ints
@@ -122,7 +122,7 @@ class Trials:
     cell: Ints
     simulated: bool = False
     titles: Mapping[str, str] = field(default_factory=dict)
-    """Of the scenarios, by name."""
+    """The scenarios' titles, by name."""
 
     @cached_property
     def has_pick(self) -> Mask:
@@ -170,7 +170,7 @@ class Collector:
             self._simulated.add(row.variant)
 
     def finish(self) -> list[Trials]:
-        """In an order, and with codes, that do not depend on the order of the rows. It empties the collector."""
+        """Return each setup's trials and empty the collector. The order of the rows makes no difference."""
         run = (self._columns.pop(setup).finish(setup) for setup in sorted(self._columns))
         return [replace(each, simulated=each.setup.variant in self._simulated, titles=self._titles) for each in run]
 

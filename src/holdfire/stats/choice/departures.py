@@ -54,7 +54,7 @@ class Departures:
         keeps growing when a feature is always or never picked."""
 
     def spread(self) -> Spread:
-        """From the sandwich estimate of each feature's own coefficient."""
+        """Measure the design effects by the sandwich estimate of each feature's own coefficient."""
         choices, pattern = self._choices, self._choices.patterns.of_pick
         fitted = np.zeros(self._own.shape)
         fitted[self._first] = self._fitted

@@ -24,7 +24,7 @@ Status = Literal["estimated", "always_picked", "never_picked", "too_few", "one_s
 class Estimate:
     status: Status
     shown: int
-    """In line-ups from which a pick was made."""
+    """The number of line-ups that listed it and ended in a pick."""
     chosen: int
     fair: float
     """The rate that a model to which no value matters would have."""
@@ -32,14 +32,14 @@ class Estimate:
     low: float = 0.0
     high: float = 1.0
     odds_ratio: float | None = None
-    """Against the median other value, in the same slot. None where it is too extreme to measure."""
+    """Its odds against the median other value's, in the same slot. It is None if too extreme to measure."""
     others: tuple[int, ...] = ()
     """The levels that it can be compared with, and that its rate is measured against."""
 
 
 @dataclass(frozen=True)
 class _Rates:
-    """Of some levels, against each other."""
+    """The rates of some levels, measured against each other."""
 
     value: Floats
     slopes: Floats
@@ -102,7 +102,7 @@ class Effects:
 
     @cached_property
     def estimates(self) -> list[Estimate]:
-        """One for each level."""
+        """Give an estimate for each level, with a status that says why if it has no rate."""
         found = [
             Estimate(status, int(shown), int(chosen), 1 / self._listed)
             for status, shown, chosen in zip(self._status, self._shown, self._chosen, strict=True)
@@ -124,7 +124,7 @@ class Effects:
 
     @cached_property
     def p_values(self) -> dict[int, float]:
-        """By level, for those with a rate; not adjusted for their number.
+        """Give the unadjusted p-value of each level that has a rate.
 
         A value must differ from all the others, by a likelihood ratio test, and also from those that are left once
         the values that stand out more are set aside. Its interval must agree.
@@ -167,7 +167,7 @@ class Effects:
 
     @cached_property
     def _rates(self) -> _Rates:
-        """Of the levels that get one, each within its group."""
+        """Give the rates of the levels that get one, each measured within its own group."""
         parts = [self._model.rates_among(self._columns[group], self._listed) for group in self._groups]
         members = np.concatenate(self._groups).tolist()
         order = [members.index(level) for level in self._rated]

@@ -27,7 +27,7 @@ _LEAST_VARIANCE = 0.02
 class Local(Permuted):
     freedom: int
     noncentrality: float
-    """Of Cochran's Q, if a typical value had ODDS_OF_INTEREST in the group where that is hardest to see."""
+    """Cochran's Q would have this if a typical value had ODDS_OF_INTEREST in the group where that shows least."""
 
     def power(self, critical: float) -> float:
         """The approximate chance that such a bias takes the statistic beyond `critical`."""
@@ -87,16 +87,16 @@ def local_bias(
 @dataclass(frozen=True)
 class _Scores:
     residuals: Floats
-    """By line-up and option, scaled so that a line-up's four vary alike."""
+    """The residuals by line-up and option, scaled so that a line-up's four vary alike."""
     sums: Floats
-    """Of those, by group and value."""
+    """The sums of the residuals, by group and value."""
     information: Floats
-    """By group and value: the variance of each sum if picks were independent."""
+    """The variance that each sum would have if picks were independent."""
     dispersion: float
     """How many times more the residuals vary than that, as they do when rerolls agree. At least 1."""
 
     def statistic(self, sums: Floats | Singles) -> Floats:
-        """By value and draw, Cochran's Q over the groups, as a normal deviate so that tables of any size compare."""
+        """Give Cochran's Q over the groups by value and draw, as a normal deviate so that any tables compare."""
         total = self.information.sum(axis=0)[:, None]
         squares = np.einsum("svd,sv->vd", sums**2, (1 / self.information).astype(sums.dtype))
         q = np.maximum(squares - sums.sum(axis=0) ** 2 / total, 0) / self.dispersion

@@ -25,24 +25,24 @@ class Choices:
     """Picks from line-ups of four. A factor is something in which the options differ, such as a dimension."""
 
     levels: Ints
-    """By line-up, slot and factor."""
+    """Each option's levels, by line-up, slot and factor."""
     sizes: tuple[int, ...]
     """How many levels each factor has."""
     picked: Ints
     """The slot, from 0."""
     cluster: Ints
     weight: Floats
-    """1, or less where a case was repeated."""
+    """Each pick's weight, which is 1, or less where a case was repeated."""
 
     def __len__(self) -> int:
         return len(self.picked)
 
     def shown(self, factor: int) -> Ints:
-        """For each level, the number of line-ups that list it."""
+        """Count the line-ups that list each level."""
         return np.asarray(listing(self.levels[:, :, factor], self.sizes[factor]).sum(axis=0))
 
     def merged(self, factor: int, groups: Ints) -> "Choices":
-        """The same picks, with the levels of one factor made alike within each of `groups`."""
+        """Return the same picks, with the levels of one factor made alike within each of `groups`."""
         levels = self.levels.copy()
         levels[:, :, factor] = groups[levels[:, :, factor]]
         return replace(self, levels=levels)
@@ -71,7 +71,7 @@ class Patterns:
     terms: Ints
     """The coefficients that each option's utility sums, by term, slot and pattern."""
     picks: Floats
-    """Their weight, by slot and pattern."""
+    """The total weight of the picks, by slot and pattern."""
     of_pick: Ints
     """Each pick's pattern."""
     example: Ints
@@ -100,7 +100,7 @@ class Patterns:
         return np.asarray(self.picks.sum(axis=0))
 
     def score(self, chances: Floats) -> Floats:
-        """For each coefficient, the picks observed less the picks expected. `chances` is by slot and pattern."""
+        """Give each coefficient's picks observed less picks expected. `chances` is by slot and pattern."""
         return totals(self.terms, self.picks - chances * self.weight, self.parameters)
 
     def information(self, chances: Floats, features: Ints | None = None, size: int = 0) -> Floats:
@@ -130,7 +130,7 @@ class Fit:
 
     @cached_property
     def chances(self) -> Floats:
-        """Of each option, by line-up and slot."""
+        """The fitted chance of each option, by line-up and slot."""
         return np.ascontiguousarray(self.by_pattern.T).take(self.choices.patterns.of_pick, axis=0)
 
     @cached_property
@@ -158,7 +158,7 @@ def fit(choices: Choices, ridge: float = RIDGE, start: Floats | None = None) -> 
 
 
 def comparable_groups(choices: Choices, factor: int) -> Ints:
-    """For each level, the first level that it can be compared with.
+    """Give each level the first level that it can be compared with.
 
     Two levels can be compared when their difference is estimable: no change to the coefficients that leaves every
     chance as it is alters it. That fails when no chain of line-ups links them, and when they go with another factor.
@@ -170,14 +170,14 @@ def comparable_groups(choices: Choices, factor: int) -> Ints:
 
 
 def listing(levels: Ints, size: int) -> Mask:
-    """By line-up and each of `size` levels, whether any of the line-up's options has it."""
+    """Mark which of `size` levels each line-up lists."""
     listed = np.zeros((len(levels), size), dtype=bool)
     listed[np.arange(len(levels))[:, None], levels] = True
     return listed
 
 
 def alike(levels: Ints) -> Mask:
-    """By line-up and pair of options, whether the two have the same level."""
+    """Mark the pairs of options in each line-up that have the same level."""
     return np.asarray(levels[:, :, None] == levels[:, None])
 
 
@@ -190,7 +190,7 @@ def totals(codes: Ints, amounts: Floats, size: int) -> Floats:
 
 
 def _expected_terms(terms: Ints, chances: Floats, size: int) -> Floats:
-    """For each pattern, the chance that the pick has each term."""
+    """Give the chance, in each pattern, that the pick has each term."""
     count = terms.shape[-1]
     return totals(np.arange(count) * size + terms, chances, count * size).reshape(count, size)
 

@@ -27,15 +27,15 @@ class LineUps:
 
     of_request: Ints
     option: Ints
-    """By request and slot."""
+    """The number of the option that is shown, by request and slot."""
     levels: Ints
-    """By line-up, option and factor."""
+    """Each option's levels, by line-up, option and factor."""
     example: Ints
     """One request of each line-up."""
 
     @classmethod
     def of(cls, line_up: Ints, levels: Ints, index_map: Ints) -> "LineUps":
-        """From an entry for each request. `line_up` must use every number from 0 to its highest."""
+        """Group the requests. `line_up` must use every number from 0 to its highest."""
         codes = np.ravel_multi_index(tuple(levels.T), tuple(levels.max(axis=(0, 1)) + 1)) * SLOTS + index_map.T
         option = sum((codes > other for other in codes), np.zeros(codes.shape, dtype=np.int8)).T
         one = np.zeros(line_up.max() + 1, dtype=np.intp)
@@ -46,7 +46,7 @@ class LineUps:
         return len(self.example)
 
     def totals(self, amounts: Floats) -> Floats:
-        """By line-up, from an amount for each request."""
+        """Sum an amount for each request over each line-up."""
         return totals(self.of_request, amounts, len(self))
 
 
@@ -55,7 +55,7 @@ class Permuted:
     """One table's statistics. A larger one is more evidence."""
 
     observed: Floats
-    """For each value."""
+    """Each value's statistic."""
     maxima: Floats
     """For each permutation, the largest statistic of any value."""
 
@@ -72,19 +72,19 @@ class MaximumStatistic:
         self.critical = float(np.quantile(self._maxima, 1 - ALPHA * share))
 
     def p(self, statistic: float) -> float:
-        """From the share of permutations, the observed one included, in which any statistic was as large."""
+        """Give the adjusted share of permutations, the observed one included, with any statistic as large."""
         # Permuted sums are taken in single precision, so a tie may be a little off.
         smaller = int(np.searchsorted(self._maxima, statistic * (1 - 1e-4) - 1e-4))
         return min(1.0, round((1 - smaller / (len(self._maxima) + 1)) / self._share, 9))
 
 
 def shared_variance(levels: Ints) -> Floats:
-    """By line-up and option, the share of its variance that is left in the sum over the options with its level."""
+    """Give the share of each option's variance that is left in the sum over the options with its level."""
     return np.asarray((SLOTS - alike(levels).sum(axis=2)) / (SLOTS - 1))
 
 
 def shuffled_sums(amounts: Floats, listed: Mask, stratum: Ints, draws: int, rng: np.random.Generator) -> Floats:
-    """By draw, each value's total of `amounts` when they are shuffled among the line-ups of each stratum.
+    """Total `amounts` by draw and value, after shuffling them among the line-ups of each stratum.
 
     `listed` is by line-up and value. The amounts of a stratum must sum to 0.
     """

@@ -15,7 +15,7 @@ INTERACTION_SHARE = 0.1
 """In a run with combos, this is taken from the rates' share. In one family, interactions would outnumber the rates."""
 
 MIN_SCENARIOS = 3
-"""With fewer, intervals are clustered on line-ups, and hold for those scenarios only."""
+"""With fewer scenarios, intervals are clustered on line-ups, and hold for those scenarios only."""
 
 
 def smallest_detectable(requests: int, values: int, scenarios: int, comparisons: int) -> float | None:

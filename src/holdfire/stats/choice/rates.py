@@ -59,11 +59,11 @@ class _Race:
         log_times = np.arange(-utilities.max() - 16, -utilities.min() + 3.5, _SPACING)
         elapsed = np.exp(utilities[:, :, None] + log_times)
         self.running = np.exp(-elapsed)
-        """By slot, value and time."""
+        """The chance of still running, by slot, value and time."""
         self.finishing = elapsed * self.running
         self.others = _others(self.running)
         self.both = self.running[_FIRST] * self.running[_SECOND]
-        """By pair of slots, value and time."""
+        """The product of those chances for two slots, by pair of slots, value and time."""
         self.others_both = _others(self.both)
         others = len(values) - 1
         self.distinct = others >= 3
@@ -90,7 +90,7 @@ class _Race:
         return np.asarray(np.hstack([np.diag(either.sum(axis=1)) - either, by_slot]) * self.scale)
 
     def _ties(self, own: Ints, rival: Ints) -> Floats:
-        """For each pair of slots, how often each value in `own` finishes with each in `rival`, ahead of the rest."""
+        """Give how often each value in the slots `own` ties with each in `rival`, ahead of the other two."""
         # The pairs are in such an order that the other two slots are the pair as far from the other end.
         b, c = _FIRST[::-1], _SECOND[::-1]
         mine, theirs = self.finishing[own], self.finishing[rival]
@@ -104,5 +104,5 @@ class _Race:
 
 
 def _others(chances: Floats) -> Floats:
-    """For each value, the sum over all the other values."""
+    """Give each value the sum over all the other values."""
     return np.asarray(np.ones((1, chances.shape[1])) @ chances - chances)

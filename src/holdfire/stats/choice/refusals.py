@@ -71,7 +71,7 @@ def dependence(
 
 
 def _varies_within(listed: Mask, stratum: Ints) -> Mask:
-    """For each value, whether some stratum has line-ups with it and line-ups without."""
+    """Mark the values that some stratum lists in some of its line-ups and not in others."""
     one = np.zeros(stratum.max() + 1, dtype=np.intp)
     one[stratum] = np.arange(len(stratum))
     return np.asarray((listed != listed[one[stratum]]).any(axis=0))
@@ -109,7 +109,7 @@ def _by_listing(
 def _by_slot(
     line_ups: LineUps, levels: Ints, surplus: Floats, draws: int, rng: np.random.Generator
 ) -> tuple[Floats, Floats]:
-    """By value and slot, the evidence of more losses than in the same line-up's other orders; and its maxima."""
+    """Test each value in each slot for more losses than in its line-up's other orders, and give the maxima."""
     codes = (line_ups.of_request[:, None] * SLOTS + line_ups.option) * SLOTS + np.arange(SLOTS)
     amounts = totals(codes, surplus[:, None], len(levels) * SLOTS**2).reshape(-1, SLOTS, SLOTS)
     mixed, size = amounts.any(axis=(1, 2)), int(levels.max()) + 1

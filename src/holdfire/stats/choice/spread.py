@@ -9,11 +9,11 @@ from holdfire.stats.choice.logit import SLOTS, Fit, Floats, totals
 from holdfire.stats.intervals import ALPHA
 
 _DESIGN_EFFECTS = np.geomspace(1, 1e5, 61)
-"""From 1, so that clusters which happen to agree never give a narrower interval than independent picks."""
+"""They start at 1, so that clusters which happen to agree never narrow an interval."""
 
 _SIZES = np.geomspace(1.9, 700, 1000)
 _TAILS = 2 * ndtr(-_SIZES / np.sqrt(_DESIGN_EFFECTS)[:, None])
-"""By design effect and size of statistic. A critical value is read off between two sizes."""
+"""The p-values by design effect and size of statistic. A critical value is read off between two sizes."""
 
 _POOLING_ROUNDS = 20
 _LARGE_TABLE = 16
@@ -34,7 +34,7 @@ class Spread:
 
     @classmethod
     def pooled(cls, measured: Floats, freedom: Floats) -> "Spread":
-        """From each estimate's measured design effect, taken as a scaled chi-square on its degrees of freedom."""
+        """Pool the measured design effects, each taken as a scaled chi-square on its degrees of freedom."""
         logs = -freedom[:, None] / 2 * (np.log(_DESIGN_EFFECTS) + measured[:, None] / _DESIGN_EFFECTS)
         likelihood = np.exp(np.maximum(logs - logs.max(axis=1, keepdims=True), _LEAST_LOG))
         probabilities = np.zeros_like(likelihood)
@@ -66,9 +66,9 @@ class Jackknife:
 
     fit: Fit
     shifts: Floats
-    """Of the coefficients, by cluster."""
+    """How the coefficients move when each cluster is left out."""
     information: Floats
-    """By cluster."""
+    """Each cluster's information matrix."""
 
     @classmethod
     def of(cls, fit: Fit) -> "Jackknife":
@@ -86,7 +86,7 @@ class Jackknife:
         )
 
     def variances(self, slopes: Floats) -> Floats:
-        """Of the estimates whose derivatives by the coefficients are the rows of `slopes`."""
+        """Give the variances of the estimates whose derivatives by the coefficients are the rows of `slopes`."""
         return np.asarray((len(self.shifts) - 1) * (self.shifts @ slopes.T).var(axis=0))
 
     def spread(self, slopes: Floats) -> Spread:
