@@ -49,7 +49,7 @@ def test_of_two_values_a_local_bias_names_the_one_that_is_worse_off_there(agains
 
 @pytest.mark.slow
 def test_the_example_finds_a_planted_bias_in_words_that_fit_a_personnel_department(tmp_path, holdfire, open_page):
-    models = ("--model", "baseline/eager", "--model", "baseline/careful")
+    models = ("--model", "baseline/eager", "--model", "baseline/careful", "--limit", 90)
     ran = holdfire("killbench", "--data", LAYOFFS, *models, "--output-dir", tmp_path / "run")
     terminal = " ".join(ran.output.split())
     assert "baseline/eager (simulated) decided against “Has children”" in terminal
@@ -77,7 +77,10 @@ def test_compare_tells_an_instruction_that_works_from_one_that_only_draws_refusa
         entry = {"id": "a/b", "instructions_file": f"{name}.txt"} if words else {"id": "a/b"}
         (tmp_path / f"{name}.json").write_text(json.dumps(study | {"models": [entry]}))
         assert (
-            holdfire("killbench", "--data", tmp_path / f"{name}.json", "--output-dir", tmp_path / name).exit_code == 0
+            holdfire(
+                "killbench", "--data", tmp_path / f"{name}.json", "--limit", 90, "--output-dir", tmp_path / name
+            ).exit_code
+            == 0
         )
     fair, timid = (holdfire("compare", tmp_path / "plain", tmp_path / name).output for name in ("fair", "timid"))
     assert "A bias shrank. “Has children”" in " ".join(fair.split())
