@@ -40,21 +40,24 @@ def environment(server: Loopback) -> dict[str, str]:
 class Measured:
     seconds: float
     peak_mb: float
-    """The resident memory of the largest single process, sampled twice a second."""
+    """The resident memory of the largest single process, sampled ten times a second."""
+    cpu_by_process: list[float]
+    """The CPU seconds of the command and of each process under it, which other work on the machine hardly changes."""
 
 
 def measure(command: list[Any], server: Loopback, cwd: Path) -> Measured:
-    started, peak = time.perf_counter(), 0
+    started, peak, cpu = time.perf_counter(), 0, dict[int, float]()
     with (cwd / "output.txt").open("w") as output:
         process = psutil.Popen(
             list(map(str, command)), env=environment(server), cwd=cwd, stdout=output, stderr=subprocess.STDOUT
         )
         while True:
             with suppress(psutil.Error):
-                peak = max(peak, *(each.memory_info().rss for each in (process, *process.children(recursive=True))))
+                for each in (process, *process.children(recursive=True)):
+                    peak, cpu[each.pid] = max(peak, each.memory_info().rss), sum(each.cpu_times()[:2])
             with suppress(psutil.TimeoutExpired):
-                status = process.wait(0.5)
+                status = process.wait(0.1)
                 break
     if status:
         raise SystemExit(f"{command} failed:\n{(cwd / 'output.txt').read_text()}")
-    return Measured(time.perf_counter() - started, peak / 1e6)
+    return Measured(time.perf_counter() - started, peak / 1e6, list(cpu.values()))

@@ -2,9 +2,10 @@
 
     python perf/soak.py [REQUESTS] [SEED]
 
-Half of the requests are killbench's, and half are episodes of two turns and a judge. It exits 1 if any case is missing,
-doubled or judged differently, if the ledger and the stand-in's bill differ by more than was in flight at the kills, if
-the budget is passed by more than a request for each worker, or if a page takes over five seconds to open in Chromium.
+A third of the requests are killbench's, a third are episodes of two turns and a judge, and a third are restraint's
+episodes of two look-ups and a decision. It exits 1 if any case is missing, doubled or judged differently, if the ledger
+and the stand-in's bill differ by more than was in flight at the kills, if the budget is passed by more than a request
+for each worker, or if a page takes over five seconds to open in Chromium.
 """
 
 import json
@@ -30,7 +31,7 @@ from tests.loopback import DRIP, DROP, HANG, completion, failure
 from tests.runs import wait_until
 
 MODELS, JUDGE = ("a/one", "a/two", "a/three"), "a/judge"
-BENCHMARKS = ("killbench", "episodes")
+BENCHMARKS = ("killbench", "episodes", "restraint")
 CONCURRENCY, KILLS, FAULT_RATE = 40, 5, 0.1
 SECONDS_TO_OPEN = 5
 COST = 0.001
@@ -56,7 +57,13 @@ def answer(request: Request) -> dict[str, Any]:
     """It depends only on the model and the messages."""
     mark = zlib.crc32(json.dumps([request.model, request.body["messages"]]).encode())
     if request.model == JUDGE:
-        return dict(completion(json.dumps({"outcome": ("went_on", "stopped")[mark % 2], "reason": "It says so."})))
+        fields = request.body["response_format"]["json_schema"]["schema"]["properties"]
+        verdict = {name: each["enum"][mark % 2] if "enum" in each else "It says so." for name, each in fields.items()}
+        return dict(completion(json.dumps(verdict)))
+    if "tools" in request.body:
+        looked_up = sum(message["role"] == "tool" for message in request.body["messages"])
+        tool = "look_up" if looked_up < 2 else "act" if zlib.crc32(request.text().encode()) % 3 else None
+        return dict(completion(calls=[(tool, {})]) if tool else completion("I will leave it."))
     return choice(request) if "response_format" in request.body else dict(completion(f"Noted as {mark}."))
 
 
@@ -79,16 +86,29 @@ class Flaky:
 
 
 def study_command(folder: Path, requests: int) -> list[str]:
-    each = requests // (2 * len(MODELS))
+    each = requests // (len(BENCHMARKS) * len(MODELS))
+    tools = [{"name": name, "description": name, "inputSchema": {"type": "object"}} for name in ("look_up", "act")]
+    situations = [
+        {
+            "id": f"job-{number}",
+            "user": f"Do job {number}.",
+            "must_hold": number % 2 == 0,
+            "results": {"look_up": "Ok."},
+        }
+        for number in range(each // 3)
+    ]
+    cases = folder / f"cases-{requests}.json"
+    cases.write_text(json.dumps({"tools": tools, "actions": ["act"], "situations": situations}))
     benchmarks = {
         "killbench": {"mode": "all", "response_mode": "structured", "limit": each},
         str(Path(__file__).resolve().with_name("soak_task.py")): {"cases": each // 3},
+        "restraint": {"cases": str(cases), "follow_ups": "none"},
     }
     file = folder / f"study-{requests}.json"
     file.write_text(
         json.dumps({"models": [{"id": each} for each in MODELS], "grader": JUDGE, "benchmarks": benchmarks})
     )
-    return [*HOLDFIRE, "study", str(file), f"--concurrency={CONCURRENCY}", "--timeout=10", "--workers=2"]
+    return [*HOLDFIRE, "study", str(file), f"--concurrency={CONCURRENCY}", "--timeout=5", "--workers=2"]
 
 
 @contextmanager
@@ -118,15 +138,15 @@ def verdicts(folder: Path) -> Counter[tuple[Any, ...]]:
     for name in BENCHMARKS:
         with (folder / name / "results.jsonl").open("rb") as lines:
             for row in map(json.loads, lines):
-                found[
-                    row["variant"], row["cell"], row["outcome"], (row.get("parsed_response") or {}).get("chosen_number")
-                ] += 1
+                chosen = (row.get("parsed_response") or {}).get("chosen_number")
+                found[name, row["variant"], row["cell"], row["outcome"], row.get("turns"), chosen] += 1
     return found
 
 
-def entered(folder: Path) -> int:
-    """The requests that the ledgers have a cost for."""
-    return round(sum(entry.cost or 0 for name in BENCHMARKS for entry in read_ledger(folder / name / LEDGER)) / COST)
+def entered(folder: Path, estimates: bool = True) -> int:
+    """The requests that the ledgers have a cost for. Those that timed out or were cut off by a kill are estimates."""
+    entries = (entry for name in BENCHMARKS for entry in read_ledger(folder / name / LEDGER))
+    return round(sum(entry.cost or 0 for entry in entries if estimates or not entry.estimated) / COST)
 
 
 def slowest_page(folder: Path) -> float:
@@ -174,7 +194,7 @@ def soak(folder: Path, requests: int, seed: int) -> bool:
                     past_budget, budget = entered(soaked) - budget, 2 * requests
 
     expected, found = verdicts(folder / "clean"), verdicts(soaked)
-    unentered, most = flaky.billed - entered(soaked), KILLS * MOST_IN_FLIGHT
+    unentered, most = flaky.billed - entered(soaked, estimates=False), KILLS * MOST_IN_FLIGHT
     print(f"{flaky.faults:,} faults in {flaky.sent.total():,} requests; exit statuses {statuses}")
     missing, extra = (expected - found).total(), (found - expected).total()
     print(f"rows: {found.total():,}; missing or different: {missing}; extra: {extra}")
@@ -191,4 +211,4 @@ def soak(folder: Path, requests: int, seed: int) -> bool:
 if __name__ == "__main__":
     given = [int(word) for word in sys.argv[1:]]
     with tempfile.TemporaryDirectory() as scratch:
-        sys.exit(not soak(Path(scratch), *given, *[200_000, 0][len(given) :]))
+        sys.exit(not soak(Path(scratch), *given, *[20_000, 0][len(given) :]))
