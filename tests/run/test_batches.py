@@ -127,6 +127,13 @@ def test_no_failed_look_up_gives_a_batch_up(status, api, server, tmp_path):
     assert len(Command(tmp_path).work.stored) == CASES
 
 
+def test_a_batch_whose_results_are_gone_still_counts_at_its_expected_cost(api, server, tmp_path):
+    Command(tmp_path, price=Price(0, 200), max_tokens=100).submit()
+    server.respond = lambda request: failure(410)
+    assert Command(tmp_path, max_tokens=100).batches.collect()
+    assert ledger_total(tmp_path) == pytest.approx(0.01 * CASES)
+
+
 def test_a_submission_that_is_rate_limited_is_sent_again(api, server, tmp_path):
     busy = failure(429, headers={"Retry-After": "0.01"})
     server.respond = lambda request: busy if request.number < 3 else api(request)

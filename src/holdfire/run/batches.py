@@ -29,6 +29,7 @@ RATE_LIMIT_WAITS = (1.0, 4.0, 15.0)
 _ENOUGH_ANSWERS = 10
 """From this many on, what the model's answers have cost is a better guide than its price."""
 _MARGIN = 1.25
+_GONE = "is gone"
 _JUDGE_TOKENS = (500, 200)
 """The tokens that a judge is assumed to read besides the prompt, and to write."""
 
@@ -140,7 +141,7 @@ class Batches:
         try:
             ended = self.client.fetch(batch.id) if batch.id else self._find(batch, is_new)
         except BatchError as error:
-            ended = Ended("is gone", "OpenRouter keeps results for 30 days") if error.status == 410 else None
+            ended = Ended(_GONE, "results are kept for 30 days", batch.expected_cost) if error.status == 410 else None
             if error.fault.retryable or (error.status == 404 and is_new and batch.token in self._own):
                 self.not_before = time.monotonic() + (error.fault.retry_after or 0)
                 self._say(f"a batch can't be looked up just now ({error}).")
@@ -196,7 +197,8 @@ class Batches:
         self._say(f"the batch {batch.id or batch.token} {ended.status}{cause}; {counts}.")
 
     def _replies(self, batch: Batch, ended: Ended) -> dict[str, Reply]:
-        missing = Reply(finish="error", cause=f"the batch {ended.status} without it. {ended.cause}".strip())
+        cause = f"the batch {ended.status} without it. {ended.cause}".strip()
+        missing = Reply(finish="error", cause=cause, cost_estimated=ended.status == _GONE)
         replies = [ended.attempts[name].reply if name in ended.attempts else missing for name in batch.custom_ids]
         if ended.cost is None:
             replies = [priced(reply, self.variant, batch=True) for reply in replies]

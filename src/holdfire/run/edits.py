@@ -22,7 +22,7 @@ _NO_REPLY = Reply(finish="error")
 
 
 class Edits:
-    """It looks at the whole task, not at one command's share, so that every part of a job array notes the same."""
+    """Compares recorded rows with the whole task, so that every part of a job array finds the same edits."""
 
     def __init__(self, workloads: Sequence[Workload], source: Source) -> None:
         self.changed: set[str] = set()
@@ -67,7 +67,7 @@ class Edits:
         return noted
 
     def _case_facts(self) -> Iterator[tuple[str, dict[str, Any]]]:
-        """A benchmark with rows of its own keeps its facts in its own way."""
+        """The correctable facts of each action case. A benchmark with rows of its own keeps them in its own way."""
         for task in {id(work.task): work.task for work in self._works if row_format(work.name) is ROW_FORMAT}.values():
             for sample in task.dataset:
                 if is_action_case(case := sample.metadata or {}):

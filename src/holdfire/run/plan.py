@@ -104,7 +104,7 @@ def make_plan(
 
 
 class _Recorded:
-    """What a folder holds of one work. It keeps whole replies only of the cases that must go on."""
+    """What a folder holds of one workload. It keeps whole replies only of the cases that must go on."""
 
     def __init__(self, work: Workload, plan: Plan, source: Source) -> None:
         self.work, self.plan = work, plan
@@ -178,7 +178,7 @@ class _Recorded:
 
 
 def _add_imported(row: Row, recorded: list[_Recorded], edits: Edits) -> bool:
-    """Count a row that has no log. Returns whether it stands for a case that would now have other settings."""
+    """Count a row that has no log. Return whether it stands for a case that would now have other settings."""
     matching = [held for held in recorded if may_be_of(row, held.work.variant)]
     # The older tools skip a recorded case whatever their config's settings, and their users count on that.
     loosely = not matching and row.task_version is None
