@@ -66,8 +66,8 @@ class TimedSource(MadeSource):
             yield from batch
 
 
-def seconds_to_open(page: Path) -> float | None:
-    """Until the load event and a first painting, in headless Chromium."""
+def seconds_to_open(page: Path) -> tuple[float, float] | None:
+    """Until the load event and a first painting in headless Chromium, by the clock and in the tab's CPU time."""
     if not (executable := shutil.which("chromium")):
         return None
     from playwright.sync_api import sync_playwright
@@ -75,10 +75,13 @@ def seconds_to_open(page: Path) -> float | None:
     with sync_playwright() as driver:
         browser = driver.chromium.launch(executable_path=executable, args=["--disable-background-networking"])
         tab = browser.new_context(offline=True).new_page()
+        session = tab.context.new_cdp_session(tab)
+        session.send("Performance.enable")
         began = time.perf_counter()
         tab.goto(page.as_uri())
         tab.screenshot()
-        return time.perf_counter() - began
+        seconds, metrics = time.perf_counter() - began, session.send("Performance.getMetrics")["metrics"]
+        return seconds, next(each["value"] for each in metrics if each["name"] == "ProcessTime")
 
 
 def released_seconds(arguments: argparse.Namespace) -> float:
@@ -115,7 +118,7 @@ def main() -> None:
         if (page := Path(folder) / "report.html").exists():
             print(f"page            {page.stat().st_size / 1e6:.1f} MB")
             if opening := seconds_to_open(page):
-                print(f"opens in        {opening:.1f} s")
+                print(f"opens in        {opening[0]:.1f} s, with {opening[1]:.1f} s of CPU")
     if arguments.against:
         before = released_seconds(arguments)
         print(f"released code   {before:.1f} s after the last row\nratio           {seconds / before:.2f}")
