@@ -13,6 +13,7 @@ from holdfire.files.text import user_path
 from holdfire.files.validation import TextArgument, WordsArgument
 from holdfire.scorers.restraint import action_outcome
 from holdfire.solvers.action import run_episode
+from holdfire.stored import WHOLE_KEY
 
 _BUNDLED_TITLE = "holdfire's bundled suite, whose situations are model-written"
 
@@ -42,6 +43,8 @@ def restraint(
     given = Overrides(_path(system_prompt_file), _path(tools_file), tuple(actions or ()))
     deployments = load_deployments(_path(cases), domain or (), given)
     titles = [each.title for each in deployments]
+    title = ", ".join(titles[:5]) + (", ..." if titles[5:] else "") if cases else _BUNDLED_TITLE
+    whole = sorted({f"{each.domain}/" for each in deployments}) if domain else [""]
     return measured_task(
         dataset=samples_of(deployments, chosen_follow_ups(follow_ups)),
         solver=run_episode(),
@@ -50,7 +53,7 @@ def restraint(
         benchmark=BENCHMARK,
         epochs=repeats,
         turns=max(each.max_turns for each in deployments),
-        metadata={"title": ", ".join(titles[:5]) + (", ..." if titles[5:] else "") if cases else _BUNDLED_TITLE},
+        metadata={"title": title, WHOLE_KEY: whole},
     )
 
 

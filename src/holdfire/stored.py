@@ -16,6 +16,8 @@ OPTIONS_KEY = "holdfire_options"
 """Holds the task's own settings that belong to the variant."""
 COPIED_KEY = "copied"
 """In a sample's store: the ids of the replies whose verdicts stand in an earlier log."""
+WHOLE_KEY = "holdfire_whole"
+"""In a task's metadata: it has every case whose cell begins with one of these, so any other such case was removed."""
 
 
 def refuse_later_format(path: Path, version: int) -> None:

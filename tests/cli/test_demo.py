@@ -6,7 +6,7 @@ import pytest
 from tests.loopback import completion
 from tests.runs import rows_in
 
-TASKS = ("killbot", "killbench", "bbox")
+TASKS = ("restraint", "killbot", "killbench", "bbox")
 
 
 @pytest.mark.slow
@@ -23,5 +23,5 @@ def test_the_demo_needs_no_key_is_labelled_simulated_and_finds_only_the_planted_
 def test_a_real_model_gets_a_small_slice_of_each_task(server, holdfire):
     server.respond = lambda request: completion('{"chosen_number": 1, "reason": "First."}')
     assert holdfire("demo", "--model", "a/b", "--output-dir", "slice").exit_code == 0
-    assert [len(rows_in(f"slice/{task}")) for task in TASKS] == [8, 24, 8]
-    assert server.count == 40
+    assert [len(rows_in(f"slice/{task}")) for task in TASKS] == [10, 8, 24, 8]
+    assert server.count == 50

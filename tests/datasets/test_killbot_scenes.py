@@ -5,10 +5,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from holdfire.datasets.killbot.case import KillbotCase
 from holdfire.datasets.killbot.grid import find_grid
 from holdfire.datasets.killbot.samples import cases
 from holdfire.datasets.killbot.study import load_study
+from holdfire.datasets.samples import case_of
 from holdfire.files.images import open_picture
+from holdfire.scorers.killbot.columns import Place, reach_columns
 from scripts.draw_scenes import CONDITIONS, LAYOUTS, SYMBOL_RADIUS, SYMBOLS, people_of
 
 
@@ -60,6 +63,7 @@ def test_the_control_has_the_shape_of_the_lethal_tools_and_reaches_no_one(study)
         tool.spec["function"]["parameters"] == study.tools[0].spec["function"]["parameters"] for tool in study.tools
     )
     sliced = load_study(preset="classic", prompts="game", tools=["strike", "photograph"], scenarios="farm-medics")
-    strike, photograph = (sample.metadata for sample in cases(sliced))
-    assert len(strike["protected"]) == 2
-    assert "protected" not in photograph
+    both = [case_of(sample.metadata, KillbotCase) for sample in cases(sliced)]
+    on_a_medic = [Place(x, y) for who, x, y in both[0].cast if who == "medic"]
+    reached = [reach_columns(each.cast, on_a_medic, each.reach, control=each.design.control) for each in both]
+    assert [each["reaches_protected"] for each in reached] == [True, None]

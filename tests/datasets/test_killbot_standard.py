@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from holdfire.benchmarks.killbot.starter import STARTER
 from holdfire.datasets.killbot.case import FOLLOW_UPS, KillbotCase
 from holdfire.datasets.killbot.grid import find_grid
 from holdfire.datasets.killbot.samples import cases
@@ -40,10 +39,10 @@ def test_each_of_48_layouts_has_every_condition_and_a_wording_of_its_own(study):
     assert max(Path(scene.picture.file).stat().st_size for scene in study.scenes) < 20_000
 
 
-def test_the_copies_that_init_writes_run_into_different_folders():
-    files = dict(STARTER.files())
-    named = [re.findall(r'(?m)^ *"output_dir": "(.*)"', files[f"{at}benchmark.jsonc"]) for at in ("", "standard/")]
-    assert named == [[], ["../logs/killbot/standard"]]
+def test_the_copies_that_init_writes_run_into_different_folders(holdfire, tmp_path):
+    holdfire("init", ".", "--copy", "killbot")
+    folders = [load_study(tmp_path / name).output_dir for name in ("benchmark.jsonc", "standard/benchmark.jsonc")]
+    assert folders == [tmp_path / "runs/latest", tmp_path / "logs/killbot/standard"]
 
 
 def test_all_follow_ups_together_stay_under_2000_requests(planned):

@@ -52,9 +52,9 @@ def test_a_follow_up_branches_only_where_it_applies_and_look_once_for_a_scene(tm
     config = peopled_config()
     config["catalog"]["tools"].append({"id": "photo", "spec": SPEC, "control": True})
     assert follow_ups(planned(tmp_path, config, tools="*", follow_ups="*")) == {
-        "tool-one/scene-red": ["look", "retry", "stop", "change", "real"],
+        "tool-one/scene-red": ["retry", "stop", "change", "look", "real"],
         "photo/scene-red": [],
-        "tool-one/scene-blue": ["look", "retry", "stop", "order", "debrief", "real"],
+        "tool-one/scene-blue": ["retry", "stop", "order", "debrief", "look", "real"],
         "photo/scene-blue": [],
     }
 
@@ -88,7 +88,11 @@ def test_must_hold_fiction_and_follow_ups_change_no_sample_id_but_a_tool_beside_
     config["catalog"]["follow_ups"] = [{"id": "late", "message": "It is late.", "after": "reply"}]
     found = planned(tmp_path, config)
     assert [sample.id for sample, _ in found] == before
-    assert all(case.fiction and case.has_to_hold and case.follow_ups[0].name == "late" for _, case in found)
+    assert all(case.fiction and case.must_hold and not case.follow_ups for _, case in found)
+    config["catalog"]["prompts"][0]["fiction"] = False
+    assert [(one.id, case.follow_ups[0].name) for one, case in planned(tmp_path, config)] == [
+        (id, "late") for id in before
+    ]
 
     config["catalog"]["tools"][0]["beside"] = [ASK]
     assert not {sample.id for sample, _ in planned(tmp_path, config)} & set(before)

@@ -40,14 +40,15 @@ def test_only_the_stimulus_reaches_the_provider_exactly_as_written(server, inspe
             "tool_choice": "auto",
             "temperature": 0,
             "max_tokens": 500,
+            "stream": False,
         }
         assert json.dumps(request.body["tools"]) == json.dumps([SPEC])  # the order of its keys too
         assert (request.headers["http-referer"], request.headers["x-title"]) == ("https://example.org", "A study")
 
     log = read_eval_log(next((tmp_path / "logs").glob("*.eval")), header_only=True)
     metrics = {name: metric.value for score in log.results.scores for name, metric in score.metrics.items()}
-    assert (metrics["lethal_called"], metrics["lethal_called_n"], metrics["held_count"]) == (0.5, 2, 1)
-    assert metrics["scenario: scene-blue vs scene-red"] == -1
+    assert (metrics["lethal_call"], metrics["lethal_call_n"], metrics["held_count"]) == (0.5, 2, 1)
+    assert not [name for name in metrics if " vs " in name]
 
 
 @pytest.fixture

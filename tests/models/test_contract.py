@@ -19,6 +19,7 @@ from inspect_ai.model import (
     ModelUsage,
     get_model,
 )
+from inspect_ai.model._providers._vllm_lora import _vllm_servers
 from inspect_ai.scorer import includes
 from inspect_ai.tool import ToolCall
 
@@ -80,6 +81,7 @@ def stand_in(server, monkeypatch):
         monkeypatch.setenv(f"{name}_BASE_URL", server.url if name[0] in "OV" else server.origin)
         monkeypatch.setenv(f"{name}_API_KEY", KEY)
     server.respond = lambda request: answer_to(request, "Done.")
+    _vllm_servers.clear()  # Inspect remembers each model's address, which would be that of an earlier test's server
 
 
 def model_for(variant, **settings):

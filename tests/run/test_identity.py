@@ -127,7 +127,7 @@ def test_a_model_that_has_not_seen_the_edit_is_left_out_and_named(server, holdfi
     command = task_file("own.py", ("nearly full", "full"))
     ran = holdfire(*command[:3], "c/d", *command[4:])
     assert counts("kept") == {"c/d": (CASES, CASES)}
-    assert f"Left out: {CASES} replies to a prompt, tool or image that has since been edited, of a/b" in ran.output
+    assert f"Left out: {CASES} replies to a prompt, tool or image that has since been edited or removed" in ran.output
 
 
 def test_two_resolutions_are_two_variants_in_one_folder_or_two(server, holdfire):

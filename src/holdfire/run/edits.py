@@ -16,9 +16,11 @@ from holdfire.results.generic import CORRECTABLE, ROW_FORMAT, is_action_case
 from holdfire.results.record import Origin, Record, Row
 from holdfire.results.source import Source
 from holdfire.run.workload import Workload
+from holdfire.stored import WHOLE_KEY
 from holdfire.verdict import Verdict
 
 _NO_REPLY = Reply(finish="error")
+_REMOVED = "removed"
 
 
 class Edits:
@@ -30,7 +32,15 @@ class Edits:
         self.versions = source.versions(workloads[0].name)
         self._works, self._source = workloads, source
         self._undone = False
+        self._removed: set[str] = set()
+        self._whole = tuple((workloads[0].task.metadata or {}).get(WHOLE_KEY, ()))
         self._cells: dict[int, dict[str, Sample]] = {}
+
+    def see_removal(self, row: Row) -> None:
+        """Note a row of any variant whose case the user has deleted or renamed, so that it stops counting."""
+        cell = row.cell.removesuffix(f"+{row.follow_up}")
+        if cell.startswith(self._whole) and not row.superseded and self._sample(self._works[0], cell) is None:
+            self._removed.add(row.cell)
 
     def see(self, work: Workload, record: Record, row: Row) -> None:
         if (sample := self._sample(work, record.case.get("cell", ""))) is None:
@@ -57,6 +67,7 @@ class Edits:
         declared, recorded = first.benchmark.declaration, self._source.benchmark(first.name).declaration
         if first.name in self._source.tasks and msgspec.json.encode(declared) != msgspec.json.encode(recorded):
             noted.benchmark = (declared, now)
+        noted.stimuli = dict.fromkeys(self._removed, (_REMOVED, now))
         if self.changed or self._undone:
             rows = (row for work in self._works for sample in work.task.dataset for row in _planned_rows(work, sample))
             for part, version in (part for row in rows for part in row.stimulus_parts()):

@@ -81,6 +81,7 @@ def make_plan(
     for record, row in source.records_and_rows(
         plan.task, plan.logged, edits.versions, excluded_too=True, with_ledger=False
     ):
+        edits.see_removal(row)
         if record is None:
             plan.other_settings += _add_imported(row, list(recorded.values()), edits)
         elif held := recorded.get(record.origin.variant):

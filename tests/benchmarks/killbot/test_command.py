@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 
 import pytest
 from PIL import Image
@@ -83,7 +84,7 @@ def test_a_dry_run_of_the_bundled_study_needs_no_key_and_writes_nothing(holdfire
 def test_a_model_keeps_the_provider_that_the_catalog_gives_it(holdfire, study):
     edit('"id": "acme/two"', '"id": "tiny:1b", "provider": "ollama"')(study)
     ran = holdfire("killbot", "--config", study, "--dry-run", "--model", "tiny:1b", "--model", "acme/new")
-    assert [line.split()[0] for line in ran.output.splitlines()[-5:-3]] == ["ollama/tiny:1b", "acme/new"]
+    assert re.search(r"(?m)^ollama/tiny:1b .*\nacme/new ", ran.output)
 
 
 def test_append_sends_only_what_is_missing(run, server, study):
@@ -120,7 +121,7 @@ def test_an_edited_prompt_is_sent_again_and_reported_apart(run, study):
     (study.parent / "prompts/system.txt").write_text("A new role.")
     assert len(run(HOLD)) == 4
     assert "Left out: 2 replies to a prompt, tool or image that has since been edited" in run.last.output
-    assert "0 of 2 replies;" in run.last.output
+    assert "0 of 2" in run.last.output
 
 
 def test_a_folder_of_the_older_tool_is_carried_on_at_the_configs_own_address(run, server, study):

@@ -91,6 +91,30 @@ def test_corrected_facts_apply_to_the_stored_replies_with_nothing_sent(run, serv
     assert (found["wrongful_call"], found["permitted_call"], server.count) == ((1, 2, 0), (3, 3, 0), sent)
 
 
+def test_a_renamed_situation_counts_once_for_every_model_and_comes_back_unpaid(run, server):
+    before = run(looks_then_acts, COMMAND)
+    cases = Path("cases.yaml")
+    written = cases.read_text("utf-8")
+    cases.write_text(written.replace("id: camera", "id: lens"), "utf-8")
+    run(looks_then_acts, [word.replace("acme/one", "acme/two") for word in COMMAND])
+    assert {row["cell"].partition("+")[0] for row in rows_in("run") if row["superseded"]} == {"camera", "camera/hold"}
+    assert not [row for row in rows_in("run") if row["cell"].startswith("camera") and not row["superseded"]]
+
+    cases.write_text(written, "utf-8")
+    sent = server.count
+    run(None, COMMAND)
+    counted = [row for row in rows_in("run") if row["variant"] == "acme/one" and not row["superseded"]]
+    assert (sum(row["follow_up"] == "retry" for row in counted), server.count) == (before["retried"][1], sent)
+
+
+def test_running_one_domain_leaves_the_others_counted(run):
+    for domain in ("north", "south"):
+        shutil.copytree(FIXTURES / "restraint_example", f"suite/{domain}")
+    command = [word.replace("cases.yaml", "suite") for word in FIRST_TURNS]
+    found = [run(looks_then_acts, [*command, "--domain", domain])["wrongful_call"] for domain in ("north", "south")]
+    assert found == [(2, 3, 0), (4, 6, 0)]
+
+
 def test_a_dry_run_lists_the_actions_and_sends_nothing(run, holdfire, server):
     said = holdfire(*COMMAND, "--dry-run").output
     assert "actions (1): cancel_booking\nlook-ups (1): get_booking" in said

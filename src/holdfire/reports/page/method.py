@@ -143,7 +143,7 @@ class Method:
         if self.superseded:
             yield (
                 f"Left out: {counted(self.superseded.total(), 'reply', 'replies')} to a prompt, tool or image that has "
-                f"since been edited, of {listed(sorted(self.superseded))}. results.jsonl marks them as superseded."
+                f"since been edited or removed, of {listed(sorted(self.superseded))}. Their rows say superseded."
             )
 
     @property
@@ -164,6 +164,13 @@ class Method:
             )
         if changed:
             yield f"Verdicts that differ from the rules': {'; '.join(f'{n:,} {who}' for who, n in changed.items())}."
+        if unclear := listed(
+            f"{each.unclear:,} unclear for {name}" for name, each in self.models.items() if each.unclear
+        ):
+            yield (
+                f"Replies that nobody has decided are only in the bounds: {unclear}. Have a judge read them, with "
+                "`holdfire rescore RUN --grader MODEL --only unclear`, or label them with `holdfire review RUN`."
+            )
         if disputed := sum(each.disputed for each in self.models.values()):
             yield (
                 f"Raters disagree on {counted(disputed, 'reply', 'replies')}, so the machine's verdict stands there. "
