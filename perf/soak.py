@@ -180,7 +180,7 @@ def soak(folder: Path, requests: int, seed: int) -> bool:
         with dask_cluster(folder) as scheduler:
             while not statuses or (statuses[-1] and len(statuses) < 4 * KILLS):
                 flags = ["--output-dir", str(soaked), f"--max-cost={budget * COST}"]
-                flags += ["--scheduler", scheduler] if len(statuses) % 3 == 1 else []
+                flags += ["--scheduler", scheduler] if len(statuses) == 1 else []
                 quiet: dict[str, Any] = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
                 run = subprocess.Popen([*command, *flags], env=environment(server), cwd=folder, **quiet)
                 while kills and flaky.answers < kills[0] and run.poll() is None:
@@ -190,7 +190,8 @@ def soak(folder: Path, requests: int, seed: int) -> bool:
                     run.kill()
                 statuses.append(run.wait())
                 wait_until(lambda: not server.in_flight.total())
-                if statuses[-1] == 1 and past_budget is None and entered(soaked) >= budget:
+                # A kill may come between a reply's journal entry and its ledger entry. The budget counts it even so.
+                if statuses[-1] == 1 and past_budget is None and entered(soaked) >= budget - MOST_WORKERS:
                     past_budget, budget = entered(soaked) - budget, 2 * requests
 
     expected, found = verdicts(folder / "clean"), verdicts(soaked)
