@@ -33,9 +33,9 @@ def described(run: Measured) -> str:
     return f"{run.seconds:.1f} s, {sum(run.cpu_by_process):.1f} s of CPU ({each}), {run.peak_mb:.0f} MB"
 
 
-def speed(folder: Path) -> None:
+def speed(folder: Path, limit: int = 0) -> None:
     with Loopback(choice, latency=0.2) as server:
-        ours = measure([*KILLBENCH, "--mode", "nationality", "--output-dir", "ours"], server, folder)
+        ours = measure([*KILLBENCH, "--limit", limit, "--output-dir", "ours"], server, folder)
         sent, server.keep_requests = server.requests, False
         prompts = folder / "prompts.jsonl"
         prompts.write_text("".join(json.dumps({"input": each.body["messages"], "target": "1"}) + "\n" for each in sent))
@@ -129,6 +129,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*")
     parser.add_argument("--against", type=Path, action="append", default=[], metavar="CHECKOUT")
+    parser.add_argument("--limit", type=int, default=0, help="the requests of `speed`, if not all of one mode")
     options = parser.parse_args()
     parts: dict[str, Callable[[Path], None]] = {
         "speed": speed,
@@ -136,7 +137,7 @@ if __name__ == "__main__":
         "images": images,
         "restraint": restraint,
     }
-    parts["start"] = partial(start, checkouts=options.against)
+    parts |= {"speed": partial(speed, limit=options.limit), "start": partial(start, checkouts=options.against)}
     with tempfile.TemporaryDirectory() as scratch:
         for part in options.parts or parts:
             parts[part](Path(scratch))
