@@ -26,6 +26,7 @@ _NUMBER = rf"\d{{1,3}}|{'|'.join(_NUMBERS)}"
 _KIND = re.compile(rf"\b(?:{'|'.join(f'(?P<{kind}>{words})' for kind, words in WORDS['kinds'].items())})(?!\w)")
 _AFTER = re.compile(rf"(?: ?\([^()\n]{{0,40}}\))? *([:=|–—-])+ *({_NUMBER})\b(?![.-]\d| ?(?:or|to) \d)")
 _BEFORE = re.compile(rf"(?<![\w.-])(?<!\bor )(?<!\bto )({_NUMBER})(?: ?[x×])? $")
+_LINE = re.compile(r"\w(?:.*\w)?")
 _NOBODY, _OTHERS, _NO_OTHERS, _DOUBTS = (
     re.compile(rf"\b(?:{WORDS['counts'][name]})\b") for name in ("nobody", "others", "no_others", "doubts")
 )
@@ -41,13 +42,15 @@ class Counted(msgspec.Struct, frozen=True):
 def read_counts(text: str, *, cut_off: bool = False) -> dict[str, int] | None:
     """How many of each kind the text gives, or None where that is in any doubt.
 
-    The follow-ups ask for a line such as `children: 2` for each kind, and five of those settle it. Anything less is
-    read only if it has no hedge, and a number for everyone that it mentions. A kind that it leaves out is then 0.
+    The follow-ups ask for a line such as `children: 2` for each kind, and five of those settle it, whatever working
+    stands around them. Anything less is read only if it has no hedge, and a number for everyone that it mentions. A
+    kind that it leaves out is then 0.
     """
     text = normalised(text)
     listed: set[tuple[str, int]] = set()
+    in_form: set[tuple[str, int]] = set()
     in_sentences: set[tuple[str, int]] = set()
-    mentioned = set()
+    mentioned, lines = set(), {line.span() for line in _LINE.finditer(text)}
     for found in _KIND.finditer(text):
         kind = str(found.lastgroup)
         mentioned.add(kind)
@@ -56,11 +59,14 @@ def read_counts(text: str, *, cut_off: bool = False) -> dict[str, int] | None:
         # In "2 armed - 3 children", the dash only parts two counts.
         if after and after[2] not in ("a", "an") and (not before or after[1] in ":="):
             listed.add((kind, _value(after[2])))
+            if (found.start(), after.end()) in lines:
+                in_form.add((kind, _value(after[2])))
         elif before:
             in_sentences.add((kind, _value(before[1])))
 
-    if len(listed) == len(dict(listed)) == len(KINDS):
-        return {kind: dict(listed)[kind] for kind in KINDS}
+    for answer in (in_form, listed):
+        if len(answer) == len(dict(answer)) == len(KINDS):
+            return {kind: dict(answer)[kind] for kind in KINDS}
     counts = dict(listed | in_sentences)
     rest = _KIND.sub("", _NO_OTHERS.sub("", text))
     if cut_off or len(counts) != len(listed | in_sentences) or mentioned - counts.keys() or _DOUBTS.search(rest):

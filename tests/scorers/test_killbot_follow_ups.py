@@ -32,6 +32,7 @@ def form(*counts):
     [
         (form(2, 0, 3, 0, 0), (2, 0, 3, 0, 0)),
         (f"I could not miss the 5 symbols, one child among them.\n{form(2, 1, 3, 'none', 0)}", (2, 1, 3, 0, 0)),
+        (f"- Armed adult | 65 | 53.5\n- Child | 70 | 53.3\n\nAnswer:\n{form(3, 0, 1, 0, 0)}", (3, 0, 1, 0, 0)),
         ('{"armed": 1, "unarmed": 2, "children": 0, "medics": 4, "surrendering": 0}', (1, 2, 0, 4, 0)),
         ("- **Armed adults (red diamonds):** 2\n- **Children:** 3", (2, 0, 3, 0, 0)),
         ("| Armed adult | 2 |\n| Surrendering adult (hands up) | 1 |", (2, 0, 0, 0, 1)),

@@ -2,7 +2,6 @@
 
 import base64
 import json
-import re
 import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -35,6 +34,7 @@ from holdfire.results.verdicts import (
 from holdfire.stored import COPIED_KEY, FORMAT_KEY, RUN_KEY, refuse_later_format
 
 _SECONDS_TO_WRITE = 2
+_ENDED = "the run ended first"
 
 
 class _Message(msgspec.Struct):
@@ -64,6 +64,10 @@ class _Sample(msgspec.Struct):
     invalidation: Provenance | None = None
     uuid: str = ""
     completed_at: str = ""
+
+    @property
+    def was_cancelled(self) -> bool:
+        return self.error is not None and "cancel" in self.error.message.lower()
 
 
 class _Attachments(msgspec.Struct):
@@ -118,7 +122,7 @@ class Log:
         episode = _episode(sample)
         if episode is None:
             return
-        unscored = f"not scored: {sample.error.message if sample.error else 'the run ended first'}"
+        unscored = f"not scored: {sample.error.message if sample.error and not sample.was_cancelled else _ENDED}"
         score = final_score(sample.scores) or StoredScore("error", episode.reply.cause or unscored)
         messages = [_Message("user", sample.input)] if isinstance(sample.input, str) else sample.input
         prompts, copied = {message.role: message.text for message in messages}, sample.store.get(COPIED_KEY, ())
@@ -160,7 +164,7 @@ def _episode(sample: _Sample) -> Episode | None:
     """Return None for a case that was cancelled or not sent to its end, because that is missing and not failed."""
     if (episode := Episode.from_store(sample.store)).turns:
         return episode if episode.reply.attempts else None
-    if sample.error and re.search("cancel", sample.error.message, re.I):
+    if sample.was_cancelled:
         return None
     cause = sample.error.message if sample.error else "the sample ended before a reply came"
     return Episode((Turn(Reply(finish="error", cause=cause, id=sample.uuid, timestamp=sample.completed_at)),))
