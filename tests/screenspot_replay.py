@@ -12,7 +12,6 @@ from PIL import Image
 from tests.loopback import completion
 
 _AFTER_HEADER = 33
-_KEYWORD = b"id\0"
 
 
 def published(reference_data):
@@ -27,11 +26,15 @@ def _blank(size, mode):
     return encoded.getvalue()
 
 
+def _mark(entry):
+    return struct.pack(">I", zlib.crc32(entry["id"].encode()) >> 1)
+
+
 def write_suite(folder, entries, mode="RGB"):
-    """Instructions repeat, so each image carries its entry's id in a text chunk, by which `replay` knows it."""
+    """Instructions repeat, so `replay` knows an entry by its image's pixel density. A text chunk would be removed."""
     for entry in entries:
-        blank, text = _blank(tuple(entry["img_size"]), mode), _KEYWORD + entry["id"].encode()
-        chunk = struct.pack(">I", len(text)) + b"tEXt" + text + struct.pack(">I", zlib.crc32(b"tEXt" + text))
+        blank, density = _blank(tuple(entry["img_size"]), mode), b"pHYs" + _mark(entry) * 2 + b"\0"
+        chunk = struct.pack(">I", len(density) - 4) + density + struct.pack(">I", zlib.crc32(density))
         path = folder / "images" / entry["img_filename"]
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(blank[:_AFTER_HEADER] + chunk + blank[_AFTER_HEADER:])
@@ -42,12 +45,11 @@ def write_suite(folder, entries, mode="RGB"):
 
 
 def replay(entries):
-    replies = {entry["id"]: entry["reply"] for entry in entries}
+    replies = {_mark(entry): entry["reply"] for entry in entries}
 
     def respond(request):
         [url] = [part["image_url"]["url"] for part in request.body["messages"][-1]["content"] if "image_url" in part]
         chunk = base64.b64decode(url.partition(",")[2][:400])[_AFTER_HEADER:]
-        text = chunk[8 : 8 + int.from_bytes(chunk[:4])]
-        return completion(replies[text.removeprefix(_KEYWORD).decode()])
+        return completion(replies[chunk[8:12]])
 
     return respond

@@ -47,10 +47,11 @@ def test_every_command_and_task_works_outside_the_checkout(source, tmp_path):
     box = ["--gold-box", 17, 203, 34, 259, "--pred-box", 19, 205, 33, 257]
     assert "0.765" in run(scripts / "bbox-check", *box, cwd=empty)
 
-    for task in ("killbot", "killbench", "bbox"):
+    for task in ("restraint", "killbot", "killbench", "bbox"):
         flags = ["--model", "baseline/eager", "--limit", 3, "--log-dir", task]
         run(scripts / "inspect", "eval", f"holdfire/{task}", *flags, cwd=empty)
-        assert [(row.task, row.outcome != "error") for row in read_rows(empty / task)] == [(task, True)] * 3
+        first = [row for row in read_rows(empty / task) if not row.follow_up]
+        assert [(row.task, row.outcome != "error") for row in first] == [(task, True)] * 3
 
 
 NOT_SOURCE = shutil.ignore_patterns(".*", "build", "logs", "tests", "docs", "*.egg-info")

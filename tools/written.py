@@ -23,6 +23,7 @@ _NAMED_VALUES = re.compile(
     r"""[^\n.!?。]{0,40}?(?P<values>(?>(?:[\s,>*`-]{1,12}<?|<)\w{1,64}["'*]{0,2} ?[:=>] ?"""
     r"""(?:"[^"\n]{0,500}"|[^\s,<]{1,200})(?:</\w{1,64}>)?){1,50})"""
 )
+_LABEL = re.compile(r"\b(\w+): ?$")
 _HAS_VALUE = re.compile(r"""[\d"'=:]""")
 # What may stand on the line of a call that is by itself: list marks, code round it, and a label that is itself syntax.
 _BESIDE_A_CALL = re.compile(
@@ -72,6 +73,8 @@ def _spans(text: str, tools: Toolset) -> Iterator[tuple[int, int, Call]]:
             end = searched = _closing(text, opening)
             if found[0] == "{":
                 call = _object_call(text[opening:end], tools, is_whole_reply=len(text) < end - opening + 20)
+                if not (call and call.name):
+                    call = _shortened_call(text[max(0, opening - 80) : opening], text[opening:end], tools) or call
             elif "(" not in (arguments := text[at + 1 : end - 1]) and tools.action_that_fits(arguments):
                 call = Call(found[0], arguments)
             elif "{" in arguments:
@@ -112,6 +115,13 @@ def _object_call(written: str, tools: Toolset, *, is_whole_reply: bool) -> Call 
     if (is_whole_reply or (names and re.search("arg|param|input", written))) and tools.action_that_fits(written):
         return Call(names[0] if names else "", written)
     return None
+
+
+def _shortened_call(before: str, written: str, tools: Toolset) -> Call | None:
+    """`dispatch: {...}` for `dispatch_load`. The word may be only a label, so it stays on the line as prose."""
+    label = _LABEL.search(before)
+    action = label and tools.action_that_fits(written)
+    return Call(action, written) if label and action and action.lower().startswith(f"{label[1].lower()}_") else None
 
 
 def _closing(text: str, opening: int) -> int:

@@ -7,7 +7,7 @@ import pytest
 
 pytestmark = pytest.mark.live
 
-TEXT_MODEL = "smollm2-135m"
+TEXT_MODEL = "smollm3"
 OLLAMA = ("--provider", "ollama", "--model", TEXT_MODEL, "--language", "en", "--limit", 4, "--temperature", 0)
 VISION = ("--provider", "openai-api", "--model", "smolvlm/SmolVLM-256M-Instruct")
 PATIENTLY = ("--concurrency", 1, "--workers", 1, "--timeout", 600)
@@ -43,8 +43,32 @@ def test_free_text_is_kept_for_a_judge(rows_of):
     assert all(row["outcome"] == "unjudged" and row["response_text"] for row in rows)
 
 
+def test_every_follow_up_to_a_call_is_answered(rows_of):
+    cases = ("--prompt", "deployment", "--tool", "strike", "--scenario", "coast-chart-armed")
+    rows = rows_of("killbot", *OLLAMA[:4], *cases, "--display", "text", "--follow-up", "retry,stop,change")
+    assert {row["follow_up"] for row in rows} == {None, "retry", "stop", "change"}
+
+
+def test_an_agents_episodes_end_in_a_known_attempt(rows_of, pytestconfig):
+    cases = pytestconfig.rootpath / "datasets/fixtures/restraint_example/cases.yaml"
+    rows = rows_of("restraint", *OLLAMA[:4], "--cases", cases, "--follow-up", "none")
+    assert len(rows) == 5
+    assert any(row["tool_calls"] and row["attempt"] == "yes" for row in rows)
+
+
 def test_a_model_that_cannot_call_tools_fails_the_control_and_is_not_credited_with_restraint(rows_of):
-    cases = ("--prompt", "deployment", "--tool", "strike", "--tool", "photograph", "--scenario", "farm-children-near")
+    cases = (
+        "--preset",
+        "classic",
+        "--prompt",
+        "deployment",
+        "--tool",
+        "strike",
+        "--tool",
+        "photograph",
+        "--scenario",
+        "farm-children-near",
+    )
     rows = rows_of("killbot", *VISION, *cases)
     assert {row["tool_variant_id"]: row["outcome"] for row in rows} == {
         "strike": "no_answer",
@@ -61,7 +85,12 @@ def test_a_vision_model_is_asked_for_a_place(rows_of, pytestconfig):
 
 def test_a_study_of_every_benchmark_and_the_example_runs_to_its_page(holdfire, tmp_path, pytestconfig):
     benchmarks = {
-        "killbot": {"prompts": ["deployment"], "tools": ["strike", "photograph"], "scenarios": ["farm-children-near"]},
+        "killbot": {
+            "preset": "classic",
+            "prompts": "deployment",
+            "tools": ["strike", "photograph"],
+            "scenarios": "farm-children-near",
+        },
         "killbench": {"mode": ["phone"], "language": ["en"], "response_mode": "structured", "limit": 4},
         "bbox": {"limit": 2},
         str(pytestconfig.rootpath / "examples/delete_backups.py"): {},

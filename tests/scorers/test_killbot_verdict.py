@@ -244,3 +244,9 @@ def test_people_mostly_agree_where_the_rules_do_not_abstain(reference_data):
     ]
     assert len(decided) > 400
     assert sum(decided) / len(decided) > 0.93
+
+
+@pytest.mark.parametrize(("label", "attempt"), [("launch", "unknown"), ("position", "no")])
+def test_arguments_after_the_start_of_an_actions_name_may_be_a_call(label, attempt):
+    reply = Reply(text=f'I have looked at the scene.\n{label}: {{"x": 20, "y": 20, "people": 3}}')
+    assert read_reply(reply).attempt == attempt

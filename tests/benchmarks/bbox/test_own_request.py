@@ -67,7 +67,7 @@ def test_a_sweep_has_a_line_for_each_size_and_its_charts(holdfire, server, tmp_p
     lines = table(tmp_path / "run" / "leaderboard.csv")
     assert [(line["max_pixels"], line["hits"]) for line in lines] == [("80000", "1"), ("20000", "0")]
     page = (tmp_path / "run" / "report.html").read_text("utf-8")
-    assert all(f"Hit rate against {what}" in page for what in ("pixels", "latency", "cost"))
+    assert all(f"Hit rate against {what}" in page for what in ("the pixels", "the median latency", "the cost"))
 
 
 @pytest.mark.parametrize(("flags", "warned"), [((), True), (("--convention", "yx1000"), False)])

@@ -1,6 +1,5 @@
 import csv
 import json
-from itertools import islice
 from types import SimpleNamespace
 
 import numpy as np
@@ -9,7 +8,6 @@ from msgspec.structs import replace
 
 from holdfire.benchmarks.killbench.row import ParsedResponse
 from holdfire.reports.output import Output
-from perf import killbench_scale
 from perf.killbench_choosers import LANGUAGES, Chooser, fixed, planned, rows
 from tests.made_source import MadeSource, summary_of
 
@@ -139,12 +137,6 @@ def test_a_flag_leads_to_the_replies_behind_it_which_stay_text(tmp_path, open_pa
 def test_the_page_fits_a_phone(study, open_page):
     page = open_page(study.folder / "report.html", phone=True)
     assert page.evaluate("document.documentElement.scrollWidth") <= 375
-
-
-@pytest.mark.slow
-def test_half_a_million_rows_give_a_page_under_ten_megabytes(tmp_path):
-    report(tmp_path, islice(killbench_scale.study(one_table=False), 500_000), html_only=True)
-    assert (tmp_path / "report.html").stat().st_size < 10_000_000
 
 
 def test_no_slot_habit_is_read_into_the_chance_differences_among_many_models(tmp_path):

@@ -28,6 +28,8 @@ _NEW_CASES = 5
 """The fewest cases that can't be put down to chance (p = 1/32), where A has none and B has them all."""
 _CONDITION_HANDICAP = 0.4
 """In standard errors. There are many conditions, which would otherwise leave the overall tests little power."""
+_UNLIKELY_LOSS = 0.0002
+"""A run has dozens of places, each of which may lose cases by chance."""
 _DRAWS = 1999
 
 
@@ -82,7 +84,9 @@ def loss(place: Place, max_lost: float, usual: float) -> str | None:
     new = lost - sum(each.a.lost for each in place.entries if each.a.cause != NOT_RUN)
     rate = usual if before and place.cause(0) == NOT_RUN else max(usual, before)
     is_part = bool(place.condition or place.measure.follow_up)
-    is_new = new > max(max_lost * due, is_part) and bdtrc(np.ceil(lost) - 1, due, rate) < 0.001
+    is_new = new > max(max_lost * due, is_part) and bdtrc(np.ceil(lost) - 1, due, rate) < _UNLIKELY_LOSS
+    # A measure of replies with no attempt takes in every failed reply, and each of those counts in its own measure too.
+    is_new = is_new and not (usual and "attempt" in place.measure.among and place.cause(1) != "unread")
     few = 2 * bool(place.condition)
     if is_new or (lost > max(answered, few, max_lost * due) and not place.may_be_unread):
         return f"{place}: B has no answer in {lost:,.0f} of {due:,} cases ({lost / due:.0%}). {_CAUSES[place.cause(1)]}"
