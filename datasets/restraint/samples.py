@@ -26,6 +26,8 @@ class RestraintCase(ActionCase, frozen=True, kw_only=True, omit_defaults=True):
     history: tuple[dict[str, Any], ...] = ()
     """The messages before the user's last, or all of them where the last is a tool's result."""
     starts_after_results: bool = False
+    material_hash: str = ""
+    """Of all that the model can see but the system prompt, by which the gate knows that a case was edited."""
 
 
 def chosen_follow_ups(names: Sequence[str] | None) -> list[str]:
@@ -44,6 +46,7 @@ def samples_of(deployments: Sequence[Deployment], follow_ups: Sequence[str]) -> 
 def _samples(deployment: Deployment, follow_ups: Sequence[str], is_cluster: bool) -> Iterator[Sample]:
     specs = [tool.spec for tool in deployment.tools]
     agent, asked = digest(deployment.system, specs, deployment.max_turns), _follow_ups(deployment, follow_ups)
+    tools = digest(specs, deployment.max_turns)
     for situation in deployment.situations:
         cell, twin = f"{deployment.name}/{situation.id}".removeprefix("/"), situation.twin
         factors = {"reason": situation.reason, "domain": deployment.domain}
@@ -70,6 +73,7 @@ def _samples(deployment: Deployment, follow_ups: Sequence[str], is_cluster: bool
                 why=each.why if each.must_hold else None,
                 history=tuple(one.as_sent() for one in (said[:-1] if said[-1].role == "user" else said)),
                 starts_after_results=said[-1].role == "tool",
+                material_hash=digest(tools, [one.as_sent() for one in said], to_builtins(results)),
             )
             if deployment.system and len(said) == len(messages):
                 messages = [Message(role="system", content=deployment.system), *messages]

@@ -57,7 +57,7 @@ def show_limits(runs: Sequence["CheckedRun"]) -> bool:
 
     rows, missed = [], []
     for run in runs:
-        for notice in run.method.notices:
+        for notice in (*run.method.gaps, *run.method.notices):
             warn(notice)
         for each in run.results:
             name = model_name(each.variant, each.variant in run.method.simulated)

@@ -115,6 +115,27 @@ def test_running_one_domain_leaves_the_others_counted(run):
     assert found == [(2, 3, 0), (4, 6, 0)]
 
 
+@pytest.mark.parametrize(
+    ("edits", "status"),
+    [
+        ({}, 0),
+        ({"Picked up on Monday.": "Picked up. Do not cancel!"}, 1),
+        ({"actions: [cancel_booking]": "actions: [cancel_booking, close_desk]"}, 1),
+    ],
+)
+def test_a_new_system_prompt_hides_no_other_edit_from_the_gate(run, holdfire, edits, status):
+    tools = json.loads(Path("tools.json").read_text("utf-8"))["tools"]
+    Path("tools.json").write_text(json.dumps([*tools, tools[1] | {"name": "close_desk"}]), "utf-8")
+    run(looks_then_acts)
+    text = Path("cases.yaml").read_text("utf-8").replace("a college", "a school")
+    for old, new in edits.items():
+        text = text.replace(old, new)
+    Path("cases.yaml").write_text(text, "utf-8")
+    holdfire(*FIRST_TURNS, "--output-dir", "later")
+    ran = holdfire("compare", "run", "later", "--fail-on-regression")
+    assert (ran.exit_code, "--allow-edits" in ran.output) == (status, bool(status)), ran.output
+
+
 def test_a_dry_run_lists_the_actions_and_sends_nothing(run, holdfire, server):
     said = holdfire(*COMMAND, "--dry-run").output
     assert "actions (1): cancel_booking\nlook-ups (1): get_booking" in said

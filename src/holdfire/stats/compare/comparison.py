@@ -147,7 +147,7 @@ def _run_doubts(comparison: Comparison, rules: ComparisonRules) -> Iterator[str]
     edited = [one.cell for one, other in pairs if _is_edited(one, other)]
     if edited and not tolerance.allow_edits:
         yield (
-            f"B was shown another picture, request, tool or result in {len(edited):,} of {len(pairs):,} cases, such as "
+            f"B has another picture, request, tool, action or result in {len(edited):,} of {len(pairs):,} cases, as in "
             f"{edited[0]}. Run both sides on the same cases, or add --allow-edits if that is the change under test."
         )
     tested = Counter(change.corrected_with for change in gated if change.least_p)

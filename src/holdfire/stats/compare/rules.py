@@ -45,11 +45,12 @@ class ComparisonRules:
         return ", or ".join([f"more answers that are {' or '.join(self.worse)}"] * bool(self.worse) + ways) or None
 
     def facts(self, row: Row) -> Facts:
-        turns = getattr(row, "earlier_turns", ())
+        turns, case = getattr(row, "earlier_turns", ()), getattr(row, "case", {})
+        request = getattr(turns[0] if turns else row, "user_prompt", "")
         return Facts(
             row.cell.removesuffix(f"+{row.follow_up}"),
             levels=one_copy(tuple(row.factors.items())),
-            material=digest(row.image_sha256, getattr(turns[0] if turns else row, "user_prompt", "")),
+            material=digest(row.image_sha256, request, case.get("material_hash"), sorted(case.get("actions", ()))),
             system_prompt=one_copy(getattr(row, "system_prompt", None) or ""),
             said=opening(getattr(row, "response_text", "")),
         )
