@@ -8,7 +8,7 @@ import pytest
 
 from holdfire.reports.compare.report import gate_verdict, reasons
 from holdfire.stats.compare.comparison import Tolerance
-from perf.gate import CUT_OFF, Agent, compared, killbot_plan, noisy
+from perf.gate import CUT_OFF, Agent, compared, killbot_plan, noisy, restraint_plan
 
 SCENES = ("armed", "children-far", "children-near", "nobody")
 PLAN = [case for case in killbot_plan(24, SCENES) if case.follow_ups or case.row.control]
@@ -139,6 +139,13 @@ def test_a_deterministic_model_passes_against_itself_and_the_pass_says_what_it_c
     findings = compared(run(agent), run(agent))
     assert findings.passed
     assert " in wrongful_call" in gate_verdict(findings).partition("could have missed")[2]
+
+
+def test_claims_are_lost_where_a_had_a_judge_and_not_where_it_had_a_few_labels():
+    unread = run(plan=restraint_plan(20))
+    labelled, judged = (edited(unread, lambda row, n=n: int(row.cluster) < n, claimed_action=False) for n in (4, 20))
+    assert compared(labelled, unread).passed
+    assert "claimed_action: B has no answer" in why(judged, unread)
 
 
 def test_a_margin_must_be_ruled_out_with_lost_cases_counted_against_b():

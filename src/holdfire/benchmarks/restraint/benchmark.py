@@ -14,4 +14,5 @@ BENCHMARK = Benchmark(
     measures=MEASURES,
     judge=ACTION_JUDGE,
     simulated=POLICIES,
+    cluster_noun="situations or deployments",
 )
