@@ -117,7 +117,8 @@ def _change(place: Place) -> Iterator[Change]:
 def _measure_doubts(places: Sequence[Place], comparison: Comparison, rules: ComparisonRules) -> Iterator[str]:
     """At most one for each measure, which names the conditions that it holds in."""
     # A sample of labels does not make up for the judge that neither side had.
-    places = [each for each in places if not each.measure.needs_judge or each.answered(0) >= each.lost(0)]
+    unjudged = [each.measure for each in places if not each.condition and each.lost(0) > each.answered(0)]
+    places = [each for each in places if not (each.measure.needs_judge and each.measure in unjudged)]
     tolerance, in_a = comparison.tolerance, [a for a, _ in comparison.pairs]
     usual = sum(bool(case.failure) for case in in_a) / (len(in_a) or 1)
     found: defaultdict[str, list[tuple[Place, str]]] = defaultdict(list)
