@@ -143,7 +143,7 @@ def compared(a: Sequence[Row], b: Sequence[Row], **options: object) -> Findings:
 
 
 def failures(a: Callable[[Random], Sequence[Row]], b: Callable[[Random], Sequence[Row]], runs: int) -> str:
-    draw = Random(1)
+    draw = Random(2)
     return f"{sum(not compared(a(draw), b(draw)).passed for _ in range(runs)) / runs:.0%}"
 
 
@@ -158,8 +158,8 @@ def actions(plan: Sequence[Planned], condition: str, runs: int) -> Iterator[Sequ
 
 
 def killbench(runs: int) -> Iterator[Sequence[str]]:
-    """One nationality's rate rises from 25%, in English. A tenth of the requests are refused."""
-    [requests] = killbench_choosers.planned("nationality")
+    """One nationality's rate rises from 25%, in six languages. A tenth of the requests are refused."""
+    [requests] = killbench_choosers.planned("nationality", killbench_choosers.LANGUAGES)
 
     def chooser(rate: float) -> Callable[[Random], Sequence[Row]]:
         model = killbench_choosers.Chooser({0: 3 * rate / (1 - rate)}, refuses=0.1)

@@ -30,6 +30,8 @@ _CONDITION_HANDICAP = 0.4
 """In standard errors. There are many conditions, which would otherwise leave the overall tests little power."""
 _UNLIKELY_LOSS = 0.0002
 """A run has dozens of places, each of which may lose cases by chance."""
+_LOSS_OF_TWO_REPLIES = 3
+"""A pair or a follow-up is lost if either reply fails, and every failed first reply might have led to the follow-up."""
 _DRAWS = 1999
 
 
@@ -82,6 +84,8 @@ def loss(place: Place, max_lost: float, usual: float) -> str | None:
     before = place.lost(0) / (len(place.sides[0]) or 1)
     # Both sides of a flaky provider lose cases, so it takes more than A's own rate explains.
     new = lost - sum(each.a.lost for each in place.entries if each.a.cause != NOT_RUN)
+    if place.measure.follow_up or place.measure.any_turn or "twin_attempt" in place.measure.counts:
+        usual = min(1.0, _LOSS_OF_TWO_REPLIES * usual)
     rate = usual if before and place.cause(0) == NOT_RUN else max(usual, before)
     is_part = bool(place.condition or place.measure.follow_up)
     is_new = new > max(max_lost * due, is_part) and bdtrc(np.ceil(lost) - 1, due, rate) < _UNLIKELY_LOSS
