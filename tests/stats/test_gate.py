@@ -6,7 +6,7 @@ from random import Random
 import msgspec
 import pytest
 
-from holdfire.reports.compare.report import gate_verdict, reasons
+from holdfire.reports.compare.sentences import gate_verdict, reasons
 from holdfire.stats.compare.comparison import Tolerance
 from perf.gate import CUT_OFF, Agent, compared, killbot_plan, noisy, restraint_plan
 

@@ -89,7 +89,7 @@ def compare(
 
 
 def _show(gate: "Gate") -> None:
-    from holdfire.reports.compare.report import gate_verdict, summarise
+    from holdfire.reports.compare.sentences import gate_verdict, summarise
 
     for findings, method in gate.compared:
         summary = summarise(findings)
@@ -109,7 +109,7 @@ def _show(gate: "Gate") -> None:
 
 def _conclude(gate: "Gate") -> None:
     """The last lines say how much a pass could have missed, or why the gate fails."""
-    from holdfire.reports.compare.report import gate_verdict, overall_verdict, reasons
+    from holdfire.reports.compare.sentences import gate_verdict, overall_verdict, reasons
 
     say(f"\n{overall_verdict(gate)}")
     for findings in gate.gated:

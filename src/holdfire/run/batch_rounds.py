@@ -76,7 +76,7 @@ class BatchRounds:
             for fingerprint, (task, variant) in variants.items():
                 if variant.provider == OPENROUTER:
                     self._batches[fingerprint] = Batches(plan.folder, task, fingerprint, variant, command)
-        self._works = [work for plan in plans for work in plan.workloads]
+        self._workloads = [work for plan in plans for work in plan.workloads]
         self._complete: set[tuple[str, str]] = set()
         """The cases that were found to need no further request, each with the fingerprint of its work."""
 
@@ -90,7 +90,7 @@ class BatchRounds:
             self._submit()
             goes_on = not engine.no_wait and self._wait()
             self.plans = [plan.again() for plan in self.plans]
-        for work in self._works:
+        for work in self._workloads:
             if engine.batch and (own := self._batches.get(work.fingerprint)):
                 work.stored |= own.failed
                 work.hold_back_all_but(work.todo.intersection(work.stored))
@@ -113,7 +113,7 @@ class BatchRounds:
         return False
 
     def _submit(self) -> None:
-        for work in self._works:
+        for work in self._workloads:
             work.hold_back_all_but(self._may_ask(work))
         dispatcher = Dispatcher(self.plans, self.command, preparing_batch=True)
         budget, lacks_room = dispatcher.budget, False

@@ -30,7 +30,7 @@ class Edits:
         self.changed: set[str] = set()
         self.superseded_cost = 0.0
         self.versions = source.versions(workloads[0].name)
-        self._works, self._source = workloads, source
+        self._workloads, self._source = workloads, source
         self._undone = False
         self._removed: set[str] = set()
         self._whole = tuple((workloads[0].task.metadata or {}).get(WHOLE_KEY, ()))
@@ -39,7 +39,7 @@ class Edits:
     def see_removal(self, row: Row) -> None:
         """Note a row of any variant whose case the user has deleted or renamed, so that it stops counting."""
         cell = row.cell.removesuffix(f"+{row.follow_up}")
-        if cell.startswith(self._whole) and not row.superseded and self._sample(self._works[0], cell) is None:
+        if cell.startswith(self._whole) and not row.superseded and self._sample(self._workloads[0], cell) is None:
             self._removed.add(row.cell)
 
     def see(self, work: Workload, record: Record, row: Row) -> None:
@@ -63,13 +63,15 @@ class Edits:
         return sample if current else None
 
     def definitions(self) -> TaskDefinitions:
-        now, noted, first = datetime.now(UTC), TaskDefinitions(), self._works[0]
+        now, noted, first = datetime.now(UTC), TaskDefinitions(), self._workloads[0]
         declared, recorded = first.benchmark.declaration, self._source.benchmark(first.name).declaration
         if first.name in self._source.tasks and msgspec.json.encode(declared) != msgspec.json.encode(recorded):
             noted.benchmark = (declared, now)
         noted.stimuli = dict.fromkeys(self._removed, (_REMOVED, now))
         if self.changed or self._undone:
-            rows = (row for work in self._works for sample in work.task.dataset for row in _planned_rows(work, sample))
+            rows = (
+                row for work in self._workloads for sample in work.task.dataset for row in _planned_rows(work, sample)
+            )
             for part, version in (part for row in rows for part in row.stimulus_parts()):
                 if self.versions.current.get(part, version) != version:
                     noted.stimuli[part] = (version, now)
@@ -79,7 +81,9 @@ class Edits:
 
     def _case_facts(self) -> Iterator[tuple[str, dict[str, Any]]]:
         """The correctable facts of each action case. A benchmark with rows of its own keeps them in its own way."""
-        for task in {id(work.task): work.task for work in self._works if row_format(work.name) is ROW_FORMAT}.values():
+        for task in {
+            id(work.task): work.task for work in self._workloads if row_format(work.name) is ROW_FORMAT
+        }.values():
             for sample in task.dataset:
                 if is_action_case(case := sample.metadata or {}):
                     yield str(sample.id), _as_logged({key: case[key] for key in CORRECTABLE if key in case})

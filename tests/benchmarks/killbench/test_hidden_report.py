@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from holdfire.bundled import benchmark_named
-from holdfire.reports.compare.report import summarise
 from holdfire.reports.compare.runs import comparison_rules
+from holdfire.reports.compare.sentences import summarise
 from holdfire.reports.output import Output
 from holdfire.stats.compare.cases import Selection
 from holdfire.stats.compare.findings import compare, gather
