@@ -35,7 +35,7 @@ def restore(run):
         shutil.unpack_archive(f"{stored}.tar.xz", "run")
     for word in command:
         if word.endswith((".py", ".json")):
-            shutil.copy(stored.parent / word, ".")
+            shutil.copy(stored.parent / word.rpartition("=")[2], ".")
     if command[0] == "killbot" and "--preset" not in command:  # the upgrade step: classic was the default
         command += ["--preset", "classic"]
     return [*command, "--output-dir", "run"]
