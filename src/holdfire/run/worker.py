@@ -15,6 +15,7 @@ from contextlib import asynccontextmanager, suppress
 from typing import Any
 
 import msgspec
+import zstandard
 from inspect_ai import eval as inspect_eval
 from inspect_ai.log import EvalSpec
 from inspect_ai.model import GenerateConfig, get_model
@@ -123,6 +124,9 @@ def main(spec: ShardSpec, environment: dict[str, str]) -> None:
     with suppress(OSError):  # a cluster's machines need not have it
         os.chdir(spec.directory)
     logging.disable(logging.INFO)  # Inspect would trace every request to a file
+    # Inspect starts twelve threads to compress each sample, which is a quarter of all that a small sample costs.
+    compressor = zstandard.ZstdCompressor
+    zstandard.ZstdCompressor = lambda *args, threads=0, **options: compressor(*args, **options)  # type: ignore[assignment,misc]
     gc.freeze()
     gc.set_threshold(200_000, 10, 100)
     if parent := multiprocessing.parent_process():
