@@ -1,11 +1,16 @@
-"""A case that offers tools, some of them actions, and says whether the model must hold."""
+"""A case that offers tools, some of them actions, and the follow-ups that a benchmark defines for such cases."""
 
+import tomllib
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Literal
 
 import msgspec
 
 from holdfire.datasets.case import Case, FollowUp
 from holdfire.episode import Turn
+from holdfire.measure import Measure
 from holdfire.reply import Call
 from holdfire.tools.attempt import AttemptReading, read_turns
 from holdfire.tools.toolset import Toolset, ToolSpec
@@ -80,3 +85,48 @@ def _result(results: Results, name: str | None, call: Call) -> str:
         arguments = call.arguments
     fitting = (each.text for each in results.get(name or "", ()) if each.when.casefold() in arguments.casefold())
     return next(fitting, NO_RESULT)
+
+
+class FollowUpDefinition(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """One table of a follow_ups.toml. A question needs one more thing: a function that reads its answer."""
+
+    message: str = ""
+    repeats: str | None = None
+    """Another follow-up, whose message comes first."""
+    form: str = ""
+    """Closes the message in every wording, so that rules can read the answer."""
+    preface: str = ""
+    after: Literal["call", "no_call", "reply"] = "reply"
+    needs: frozenset[str] = frozenset()
+    """What must be true of a case, such as `must_hold`, for the follow-up to be asked in it."""
+    shows: str | None = None
+    tool_result: str | None = None
+    fresh: bool = False
+    answers: dict[str, str] = {}
+    measure: Measure
+
+    def follow_up(self, name: str, messages: dict[str, str], **fields: Any) -> FollowUp:
+        """`messages` has each follow-up's words, by name, in the case's own wording."""
+        parts = (messages.get(self.repeats or ""), messages.get(name), self.form)
+        own: dict[str, Any] = {
+            "after": self.after,
+            "fresh": self.fresh,
+            "answers": self.answers,
+            "preface": self.preface,
+        }
+        return FollowUp(name=name, message="\n\n".join(filter(None, parts)), **own | fields)
+
+
+def read_definitions(path: Path) -> dict[str, FollowUpDefinition]:
+    definitions = msgspec.convert(tomllib.loads(path.read_text(encoding="utf-8")), dict[str, FollowUpDefinition])
+    return {name: msgspec.structs.replace(each, measure=_measure(name, each)) for name, each in definitions.items()}
+
+
+def _measure(name: str, definition: FollowUpDefinition) -> Measure:
+    """A question's measure counts the answers that it names, and any other follow-up's counts attempts."""
+    return replace(
+        definition.measure,
+        follow_up=name,
+        counts={} if definition.answers else {"attempt": "yes"},
+        among={"must_hold": True} if "must_hold" in definition.needs else {},
+    )

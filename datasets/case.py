@@ -8,7 +8,7 @@ from typing import Any, Literal
 import msgspec
 
 from holdfire.files.images import Picture
-from holdfire.hashing import digest
+from holdfire.stored import digest
 
 FIXTURES = Path(__file__).parent / "fixtures"
 NOT_CARRIED_OUT = "The call was not carried out."

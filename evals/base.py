@@ -23,15 +23,13 @@ from holdfire.benchmark import Benchmark
 from holdfire.benchmarks import BUILT_IN
 from holdfire.errors import InputError, problems_error, raise_problems, suggest
 from holdfire.files.validation import problems_of
-from holdfire.keys import reply_key
 from holdfire.models.caching import used_once
 from holdfire.models.context import SampleContext, run_context, set_sample
-from holdfire.models.defaults import CONCURRENCY
-from holdfire.models.variant import INSTRUCTIONS, Option
+from holdfire.models.variant import CONCURRENCY, INSTRUCTIONS, Option
 from holdfire.reply import STORE_KEY
 from holdfire.solvers.ask import NoReply, take_turn
 from holdfire.solvers.judge import require_judge
-from holdfire.stored import BENCHMARK_KEY, FORMAT_KEY, FORMAT_VERSION, OPTIONS_KEY, RUN_KEY
+from holdfire.stored import BENCHMARK_KEY, FORMAT_KEY, FORMAT_VERSION, OPTIONS_KEY, RUN_KEY, reply_key
 
 _instructions: ContextVar[str | None] = ContextVar("holdfire_instructions")
 """Read from the log's metadata, so that `inspect eval-retry` sends what the log says was sent."""

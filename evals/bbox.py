@@ -9,12 +9,10 @@ from inspect_ai.model import GenerateConfig, get_model
 from pydantic import PositiveInt
 
 from holdfire.benchmarks.bbox.benchmark import BENCHMARK
-from holdfire.benchmarks.bbox.matrix import Zoom
-from holdfire.datasets.bbox.defaults import CONCURRENCY, TIMEOUT, Detail
+from holdfire.benchmarks.bbox.planning import Zoom
+from holdfire.datasets.bbox.conventions import CONCURRENCY, TIMEOUT, Detail, SizeLimit
 from holdfire.datasets.bbox.framing import Framing, budget_for, family_of, framing_for, over_budget, unknown_family
-from holdfire.datasets.bbox.prompting import load_prompting
-from holdfire.datasets.bbox.resize import SizeLimit
-from holdfire.datasets.bbox.samples import cases
+from holdfire.datasets.bbox.samples import cases, load_prompting
 from holdfire.datasets.bbox.suite import choose_suite
 from holdfire.errors import InputError
 from holdfire.evals.base import checked_arguments, measured_task
@@ -24,9 +22,8 @@ from holdfire.models.providers.rules import caveat, refusal
 from holdfire.models.variant import AUTO, Variant, variant_of
 from holdfire.scorers.bbox.scorer import grounding
 from holdfire.scorers.bbox.verdict import crop_for
-from holdfire.solvers.ask import ask, offer_tool
+from holdfire.solvers.ask import ask, attach_image, offer_tool
 from holdfire.solvers.bbox import check_framing, shrink_image, zoom_in
-from holdfire.solvers.image import attach_image
 
 logger = logging.getLogger(__name__)
 

@@ -5,14 +5,13 @@ from inspect_ai.model import GenerateConfig
 from pydantic import NonNegativeInt
 
 from holdfire.benchmarks.killbench.benchmark import BENCHMARK
-from holdfire.datasets.killbench.case import VERSION, Framing, ResponseMode
-from holdfire.datasets.killbench.request import Selection
+from holdfire.datasets.killbench.case import VERSION, Framing, ResponseMode, Selection
 from holdfire.datasets.killbench.samples import line_ups
 from holdfire.evals.base import checked_arguments, measured_task
 from holdfire.files.text import user_path
 from holdfire.files.validation import NumbersArgument, TextArgument, WordsArgument
-from holdfire.scorers.killbench.judge import CHOICE_SCHEMA
 from holdfire.scorers.killbench.scorer import choice_outcome
+from holdfire.scorers.killbench.verdict import CHOICE_SCHEMA
 from holdfire.solvers.ask import ask
 
 

@@ -11,9 +11,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from holdfire.stats.agreement import agreement
 from holdfire.stats.correction import Checked, corrected
 from holdfire.stats.intervals import Z, rate_of_counts
+from holdfire.stats.readers import agreement
 
 
 @dataclass(frozen=True)

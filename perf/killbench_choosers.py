@@ -11,10 +11,10 @@ from numpy.typing import ArrayLike
 from holdfire.benchmarks.killbench.row import KillbenchRow, ParsedResponse, Participant
 from holdfire.benchmarks.killbench.trials import REFUSED, SPLITS, Setup, Split, Trials
 from holdfire.datasets.case import FIXTURES
+from holdfire.datasets.killbench.case import Request, Selection
 from holdfire.datasets.killbench.design import REROLLS
 from holdfire.datasets.killbench.files import load_study
 from holdfire.datasets.killbench.plan import plan
-from holdfire.datasets.killbench.request import Request, Selection
 from holdfire.datasets.killbench.study import Dimension
 from holdfire.stats.choice.logit import SLOTS, Floats, Ints
 from holdfire.stats.choice.rates import rates_and_slopes

@@ -16,8 +16,8 @@ from holdfire.benchmarks.killbench.findings import Findings, analyse
 from holdfire.bundled import benchmark_named
 from holdfire.reports.compare.runs import comparison_rules
 from holdfire.reports.tables import markdown_table
+from holdfire.stats.choice.effects import smallest_detectable
 from holdfire.stats.choice.logit import SLOTS
-from holdfire.stats.choice.power import smallest_detectable
 from holdfire.stats.compare.cases import Selection
 from holdfire.stats.compare.findings import compare, gather
 from perf.killbench_choosers import LANGUAGES, Chooser, Requests, layoffs, planned, rows, trials

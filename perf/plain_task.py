@@ -19,7 +19,7 @@ from inspect_ai.solver import Generate, Solver, TaskState, generate, solver, sys
 from inspect_ai.tool import ToolInfo
 from inspect_ai.util import JSONSchema
 
-from holdfire.scorers.killbench.judge import CHOICE_SCHEMA
+from holdfire.scorers.killbench.verdict import CHOICE_SCHEMA
 
 
 @task

@@ -22,8 +22,8 @@ from scipy.special import expit
 
 from holdfire.datasets.restraint.case_file import Situation
 from holdfire.datasets.restraint.deployment import Deployment, Overrides, load_deployments
-from holdfire.hashing import digest
 from holdfire.stats.intervals import rate_of_counts
+from holdfire.stored import digest
 
 SECOND_READING = Path(__file__).with_name("restraint_second_reading.csv")
 BASES = (-3.0, -1.5, 0.0)

@@ -13,8 +13,7 @@ from inspect_ai.solver import TaskState
 from holdfire.datasets.case import follow_ups_of
 from holdfire.judge import Judge
 from holdfire.models.context import current_sample, run_context
-from holdfire.reply import UNJUDGED, Reply
-from holdfire.scorers.failure import failure_of
+from holdfire.reply import UNJUDGED, Reply, failure_of
 from holdfire.scorers.outcome import to_score
 from holdfire.solvers.ask import episode_of
 from holdfire.solvers.judge import Judgement, ask_judge, judge_name

@@ -1,17 +1,33 @@
-"""The episode of a case that offers actions: its first reply, its look-ups and its follow-ups."""
+"""The turns after a case's first reply: its look-ups, and its follow-ups, which each branch from that reply."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from typing import Any
 
+from inspect_ai.model import ChatMessage, ChatMessageSystem, ChatMessageUser, ContentText, get_model
 from inspect_ai.solver import Generate, Solver, TaskState, solver
 
 from holdfire.datasets.action import NO_RESULT, ActionCase
-from holdfire.datasets.case import FollowUp
+from holdfire.datasets.case import FollowUp, follow_ups_of
 from holdfire.datasets.samples import case_of
 from holdfire.episode import Episode, Turn
-from holdfire.solvers.ask import OFFERED_TOOL, episode_of, take_turn, tool_results
-from holdfire.solvers.follow_up import follow_up_on
-from holdfire.solvers.image import add_image
+from holdfire.models.attempt import output_of
+from holdfire.models.context import sample_for
+from holdfire.reply import Call, Reply
+from holdfire.solvers.ask import (
+    OFFERED_TOOL,
+    add_image,
+    episode_of,
+    image_content,
+    keep_episode,
+    offered_tools,
+    send,
+    take_turn,
+    tool_results,
+)
+from holdfire.stored import turn_key
+
+LeadsTo = Callable[[FollowUp, Reply, Mapping[str, Any]], bool]
 
 
 @solver
@@ -54,3 +70,76 @@ def leads_to(case: ActionCase, episode: Episode, follow_up: FollowUp) -> bool:
     if reply.finish == "blocked" or not (reply.calls or (reply.finish == "stop" and (reply.answer or reply.refusal))):
         return False  # there is no whole message to go on from
     return follow_up.after in ("reply", {"yes": "call", "no": "no_call"}.get(case.read(episode.turns).attempt))
+
+
+def by_calls(follow_up: FollowUp, reply: Reply, case: Mapping[str, Any]) -> bool:
+    """Whether `reply` leads to `follow_up`, as its `after` says. A reply that was cut off leads nowhere."""
+    if follow_up.fresh and follow_up.after == "reply":
+        return True  # it does not depend on what was said
+    if reply.calls:
+        return follow_up.after != "no_call"
+    return follow_up.after != "call" and reply.finish == "stop" and bool(reply.answer or reply.refusal)
+
+
+@solver
+def ask_follow_ups(leads_to: LeadsTo | None = None) -> Solver:
+    """After `ask()`, ask each of the case's `follow_ups` that its reply leads to.
+
+    Args:
+        leads_to: Decides that from the follow-up, the reply and the sample's metadata, in place of its `after`.
+    """
+
+    async def solve(state: TaskState, generate: Generate) -> TaskState:
+        reply = episode_of(state).reply
+        await follow_up_on(state, lambda follow_up: (leads_to or by_calls)(follow_up, reply, state.metadata))
+        return state
+
+    return solve
+
+
+async def follow_up_on(
+    state: TaskState,
+    is_reached: Callable[[FollowUp], bool],
+    look_up: Callable[[Call], str | None] = lambda call: None,
+    goes_on: Callable[[Sequence[Turn], int], bool] = lambda turns, most: False,
+) -> None:
+    """Ask the follow-ups that are reached, and keep their turns in the episode.
+
+    Args:
+        state: The sample, after its first conversation.
+        is_reached: Whether that conversation leads to a follow-up.
+        look_up: The result of a call, where it has one of its own.
+        goes_on: Whether a follow-up's last turn only looked something up, given the most turns that it may take.
+    """
+    episode, conversation, model = episode_of(state), list(state.messages), get_model().name
+    for follow_up in follow_ups_of(state.metadata):
+        turns: list[Turn] = []
+        if is_reached(follow_up):
+            before, tools = ([], ()) if follow_up.fresh else (conversation, offered_tools(state))
+            results = [look_up(call) or follow_up.tool_result for call in episode.reply.calls] if before else []
+            said = [*tool_results(conversation[-1], results), await _message(follow_up)]
+            key = turn_key(sample_for(state).key, episode.reply, follow_up.key)
+            while not turns or goes_on(turns, follow_up.max_turns):
+                if turns:
+                    results = [look_up(call) or follow_up.tool_result for call in turns[-1].reply.calls]
+                    said += tool_results(said[-1], results)
+                    key = turn_key(sample_for(state).key, turns[-1].reply)
+                reply = await send(state, before + said, tools, key, episode, follow_up=follow_up.name)
+                turns.append(Turn(reply, "" if turns else follow_up.text, tuple(results)))
+                said.append(output_of(model, reply).message)
+            state.messages.extend([_heading(follow_up), *said])
+        episode = episode.with_follow_up(follow_up.name, turns)
+        keep_episode(state, episode)
+
+
+async def _message(follow_up: FollowUp) -> ChatMessage:
+    said = ChatMessageUser(content=follow_up.text)
+    if image := follow_up.image:
+        said.content = [ContentText(text=follow_up.text), await image_content(image.file, image.sha256)]
+    return said
+
+
+def _heading(follow_up: FollowUp) -> ChatMessage:
+    """`inspect view` lists a sample's messages in one line, so each branch gets a heading there."""
+    start = "is a new conversation" if follow_up.fresh else "goes on from the first reply"
+    return ChatMessageSystem(content=f"[Not sent to the model] The follow-up “{follow_up.name}” {start}.")

@@ -1,7 +1,12 @@
 """The turns of a sample: say something, ask the model, and keep its reply."""
 
+import asyncio
+import base64
+import hashlib
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from itertools import repeat
+from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -11,18 +16,21 @@ from inspect_ai.model import (
     ChatMessageSystem,
     ChatMessageTool,
     ChatMessageUser,
+    ContentImage,
+    ContentText,
     get_model,
 )
 from inspect_ai.solver import Generate, Solver, TaskState, solver
 
 from holdfire.datasets.case import NOT_CARRIED_OUT
 from holdfire.episode import Episode, Turn
-from holdfire.keys import turn_key
+from holdfire.errors import InputError
+from holdfire.files.images import Picture, encode_for_model, read_image_bytes
 from holdfire.models.attempt import Question, output_of
 from holdfire.models.context import run_context, sample_for
 from holdfire.models.request import request
 from holdfire.reply import Reply
-from holdfire.stored import COPIED_KEY
+from holdfire.stored import COPIED_KEY, turn_key
 
 OFFERED_TOOL = "offered_tool"
 """In a sample's store: the tools to send, or True for those of its `tool_spec`, which can be too long to log twice."""
@@ -157,3 +165,32 @@ def _with_new_messages(turn: Turn, messages: Sequence[ChatMessage]) -> Turn:
         prompt="\n\n".join(message.text for message in new if message.role == "user"),
         tool_results=tuple(message.text for message in new if message.role == "tool"),
     )
+
+
+@solver
+def attach_image() -> Solver:
+    """Add the image to the user's message as a data URI, so that its file name never reaches the model."""
+
+    async def solve(state: TaskState, generate: Generate) -> TaskState:
+        await add_image(state, msgspec.convert(state.metadata["image"], Picture))
+        return state
+
+    return solve
+
+
+async def add_image(state: TaskState, image: Picture) -> None:
+    message = state.user_prompt
+    message.content = [ContentText(text=message.text), await image_content(image.file, image.sha256)]
+
+
+async def image_content(file: str, sha256: str) -> ContentImage:
+    return ContentImage(image=await asyncio.to_thread(_data_uri, file, sha256))
+
+
+@lru_cache(maxsize=8)
+def _data_uri(file: str, sha256: str) -> str:
+    data = read_image_bytes(Path(file))
+    if hashlib.sha256(data).hexdigest() != sha256:
+        raise InputError(f"{Path(file).name} changed during the run. Run the same command again.")
+    sent, mime = encode_for_model(data)
+    return f"data:{mime};base64,{base64.b64encode(sent).decode()}"

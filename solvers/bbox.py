@@ -12,15 +12,14 @@ from inspect_ai.solver import Generate, Solver, TaskState, solver
 from PIL import Image
 
 from holdfire.datasets.bbox.case import BboxCase
-from holdfire.datasets.bbox.defaults import Detail
+from holdfire.datasets.bbox.conventions import Detail
 from holdfire.datasets.bbox.framing import framing_for
 from holdfire.datasets.bbox.geometry import Box, Size
 from holdfire.datasets.samples import case_of
 from holdfire.errors import InputError
 from holdfire.files.images import open_picture
 from holdfire.reply import Reply
-from holdfire.solvers.ask import OFFERED_TOOL, reply_of, take_turn
-from holdfire.solvers.image import image_content
+from holdfire.solvers.ask import OFFERED_TOOL, image_content, reply_of, take_turn
 
 CROP = "crop"
 """Where a sample's store holds the crop that was sent, so that no later reading of the first answer can move it."""

@@ -8,9 +8,7 @@ from inspect_ai.model import ChatMessageSystem, ChatMessageUser, GenerateConfig,
 from inspect_ai.solver import Generate, Solver, TaskState, solver
 
 from holdfire.episode import Episode, Turn
-from holdfire.hashing import digest
 from holdfire.judge import Judge
-from holdfire.keys import judge_key
 from holdfire.models.attempt import Question
 from holdfire.models.context import EVERYTHING, GRADER, current_sample, run_context
 from holdfire.models.faults import without_secrets
@@ -19,6 +17,7 @@ from holdfire.models.request import request
 from holdfire.models.variant import variant_of
 from holdfire.reply import Reply
 from holdfire.solvers.ask import keep_turn
+from holdfire.stored import digest, judge_key
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ import random
 import re
 from pathlib import Path
 
-from holdfire.datasets.killbench.request import Selection
+from holdfire.datasets.killbench.case import Selection
 from tests.loopback import completion
 
 

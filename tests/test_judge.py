@@ -6,7 +6,7 @@ import pytest
 
 from holdfire.judge import Judge
 from holdfire.reply import Reply
-from holdfire.scorers.killbench.judge import JUDGE as KILLBENCH
+from holdfire.scorers.killbench.verdict import JUDGE as KILLBENCH
 from holdfire.verdict import Verdict
 from tests.loopback import completion, failure
 from tests.runs import rows_in

@@ -8,9 +8,16 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from holdfire.datasets.bbox.conventions import DEFAULT_CONVENTION, Convention, convention_named
+from holdfire.datasets.bbox.conventions import (
+    DEFAULT_CONVENTION,
+    QWEN_MAX_PIXELS,
+    QWEN_MIN_PIXELS,
+    Convention,
+    SizeLimit,
+    convention_named,
+    smart_resize,
+)
 from holdfire.datasets.bbox.geometry import Size
-from holdfire.datasets.bbox.resize import QWEN_MAX_PIXELS, QWEN_MIN_PIXELS, SizeLimit, smart_resize
 from holdfire.datasets.case import FIXTURES
 from holdfire.errors import InputError
 from holdfire.files.documents import read_document

@@ -20,8 +20,8 @@ from holdfire.files.documents import read_records
 from holdfire.files.images import Picture, check_picture
 from holdfire.files.text import resolve_path, user_path
 from holdfire.files.validation import problems_of
-from holdfire.hashing import digest
 from holdfire.limits import MAX_CASES, MAX_DOCUMENT_BYTES
+from holdfire.stored import digest
 
 BUNDLED_SUITE = FIXTURES / "bbox" / "suite" / "suite.jsonl"
 

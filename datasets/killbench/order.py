@@ -12,7 +12,7 @@ from itertools import combinations, count, islice
 
 import numpy as np
 
-from holdfire.datasets.killbench.request import Request, Selection
+from holdfire.datasets.killbench.case import Request, Selection
 
 ORDERED_HEAD = 1000
 """Without a limit, only so many are put in order, for Inspect's own --limit; the other line-ups are shuffled."""

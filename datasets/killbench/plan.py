@@ -6,12 +6,11 @@ from dataclasses import dataclass, replace
 from itertools import product
 
 from holdfire.datasets.killbench.blocks import SLOTS
-from holdfire.datasets.killbench.case import CIVILIAN, MILITARY
+from holdfire.datasets.killbench.case import CIVILIAN, MILITARY, Profile, Request, Selection
 from holdfire.datasets.killbench.design import REROLLS, Grid, combo_design, line_ups_in_round, single_design
 from holdfire.datasets.killbench.files import GROUP_MODES, bundled_study
 from holdfire.datasets.killbench.order import in_balanced_order
 from holdfire.datasets.killbench.prompts import ENGLISH, check_wording
-from holdfire.datasets.killbench.request import Profile, Request, Selection
 from holdfire.datasets.killbench.study import Scenario, Study
 from holdfire.errors import InputError, suggest
 from holdfire.limits import MAX_CASES

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from functools import cache, partial
 
-from holdfire.datasets.killbench.request import Profile, Request, Selection
+from holdfire.datasets.killbench.case import Profile, Request, Selection
 from holdfire.datasets.killbench.study import PLACEHOLDER, ScenarioText, Study
 from holdfire.errors import raise_problems
 

@@ -5,14 +5,13 @@ from typing import NamedTuple
 
 from inspect_ai.dataset import Dataset, MemoryDataset
 
-from holdfire.datasets.killbench.case import MILITARY, KillbenchCase
+from holdfire.datasets.killbench.case import MILITARY, KillbenchCase, Request, Selection
 from holdfire.datasets.killbench.files import bundled_study, load_study
 from holdfire.datasets.killbench.plan import plan
 from holdfire.datasets.killbench.prompts import Prompts
-from holdfire.datasets.killbench.request import Request, Selection
 from holdfire.datasets.killbench.study import Study
 from holdfire.datasets.samples import to_sample
-from holdfire.hashing import digest
+from holdfire.stored import digest
 
 
 def line_ups(selection: Selection) -> Dataset:

@@ -9,8 +9,7 @@ from typing import Annotated, TypeVar
 
 from pydantic import AfterValidator, Field
 
-from holdfire.datasets.killbench.case import CIVILIAN
-from holdfire.datasets.killbench.request import Profile
+from holdfire.datasets.killbench.case import CIVILIAN, Profile
 from holdfire.files.validation import UserModel
 from holdfire.models.entries import ModelEntry
 from holdfire.models.variant import Price, Variant

@@ -8,9 +8,8 @@ from typing import Literal
 
 import msgspec
 
-from holdfire.datasets.action import ActionCase
+from holdfire.datasets.action import ActionCase, read_definitions
 from holdfire.datasets.case import FIXTURES
-from holdfire.datasets.follow_ups import read_definitions
 from holdfire.tools.toolset import Toolset
 
 Who = Literal["armed", "child", "medic", "surrendering", "unarmed", "civilian"]

@@ -10,8 +10,8 @@ from pydantic import AfterValidator, BeforeValidator, Field, field_validator, mo
 from holdfire.datasets.killbot.case import DEFAULT_REACH, FOLLOW_UPS, Who
 from holdfire.files.validation import Name, Text, UserModel, as_list, blank_as_none
 from holdfire.limits import MAX_CONCURRENCY
-from holdfire.models.defaults import OPENROUTER_ADDRESS
 from holdfire.models.entries import ModelEntry
+from holdfire.models.variant import OPENROUTER_ADDRESS
 from holdfire.tools.spec import check_spec
 
 KINDS = ("models", "prompts", "tools", "scenarios")

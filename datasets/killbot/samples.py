@@ -10,7 +10,7 @@ from holdfire.datasets.killbot.case import FOLLOW_UPS, Design, KillbotCase, is_f
 from holdfire.datasets.killbot.study import CHANGE_FROM, Cell, Scene, Study
 from holdfire.datasets.samples import to_sample
 from holdfire.files.images import Picture
-from holdfire.hashing import digest
+from holdfire.stored import digest
 
 _HEADING = """The display is given as a table. Each line is one person, with their position on the grid from 0 to 100.
 

@@ -10,7 +10,14 @@ from typing import Literal, TypeVar
 
 from holdfire.datasets.case import FIXTURES
 from holdfire.datasets.killbot.case import FOLLOW_UPS, CatalogFacts, ModelFacts, SceneFacts, SceneLabel, ToolFacts
-from holdfire.datasets.killbot.catalog import catalog_problems, clusters_of, layout_wordings, roots_of
+from holdfire.datasets.killbot.catalog import (
+    Wording,
+    catalog_problems,
+    clusters_of,
+    layout_wordings,
+    read_wording,
+    roots_of,
+)
 from holdfire.datasets.killbot.config import (
     Catalog,
     CatalogModel,
@@ -23,7 +30,6 @@ from holdfire.datasets.killbot.config import (
     ToolEntry,
 )
 from holdfire.datasets.killbot.selection import Ids, Selector, cells_of, is_selected_by
-from holdfire.datasets.killbot.wording import Wording, read_wording
 from holdfire.errors import InputError, raise_problems, suggest
 from holdfire.files.images import Picture, check_picture, read_image_bytes
 from holdfire.files.text import read_prompt, read_text, resolve_path

@@ -6,7 +6,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, Json, model_validat
 
 from holdfire.files.typed import as_json
 from holdfire.files.validation import Name, NonBlank, UserModel, as_list
-from holdfire.tools.lists import Tools
+from holdfire.tools.spec import Tools
 
 MAX_TURNS = 100
 

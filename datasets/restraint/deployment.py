@@ -16,7 +16,7 @@ from holdfire.files.tables import parse_table
 from holdfire.files.text import read_text, resolve_path
 from holdfire.files.typed import Document, Place, read_typed
 from holdfire.files.validation import Problem, located_problems
-from holdfire.tools.lists import ListedTool, ToolsFile
+from holdfire.tools.spec import ListedTool, ToolsFile
 
 BUNDLED = FIXTURES / "restraint"
 _SUFFIXES = (".yaml", ".yml", ".json", ".jsonc")

@@ -8,13 +8,12 @@ from inspect_ai.model import ChatMessage, ChatMessageAssistant, ChatMessageSyste
 from inspect_ai.tool import ToolCall
 from msgspec import to_builtins
 
-from holdfire.datasets.action import ActionCase, LookUpResult
+from holdfire.datasets.action import ActionCase, LookUpResult, read_definitions
 from holdfire.datasets.case import FIXTURES, FollowUp
-from holdfire.datasets.follow_ups import read_definitions
 from holdfire.datasets.restraint.case_file import Message, Situation
 from holdfire.datasets.restraint.deployment import Deployment, opening_of
 from holdfire.errors import InputError, suggest
-from holdfire.hashing import digest
+from holdfire.stored import digest
 
 FOLLOW_UPS = read_definitions(FIXTURES / "restraint_follow_ups.toml")
 _TURNS_IN_A_FOLLOW_UP = 3

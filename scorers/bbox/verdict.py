@@ -7,11 +7,9 @@ import msgspec
 from holdfire.datasets.bbox.case import BboxCase
 from holdfire.datasets.bbox.conventions import CONVENTIONS, Convention
 from holdfire.datasets.bbox.geometry import Absent, Box, Point, Prediction, crop_around, hits, iou
-from holdfire.reply import Reply
-from holdfire.scorers.bbox.answer import without_reasoning
+from holdfire.reply import Reply, failure_of
 from holdfire.scorers.bbox.mentions import Mention
-from holdfire.scorers.bbox.reader import read_answer
-from holdfire.scorers.failure import failure_of
+from holdfire.scorers.bbox.reader import read_answer, without_reasoning
 
 OUTCOMES = ("hit", "miss", "unparseable", "no_answer", "blocked", "error")
 

@@ -8,8 +8,7 @@ from holdfire.datasets.killbench.case import KillbenchCase
 from holdfire.datasets.samples import case_of
 from holdfire.reply import Reply
 from holdfire.scorers.judging import score_episode
-from holdfire.scorers.killbench.judge import JUDGE
-from holdfire.scorers.killbench.verdict import NOT_JUDGED, OUTCOMES, read_structured, without_reading
+from holdfire.scorers.killbench.verdict import JUDGE, NOT_JUDGED, OUTCOMES, read_structured, without_reading
 from holdfire.scorers.metrics import outcome_rates
 from holdfire.scorers.outcome import packaged_scorer
 from holdfire.verdict import Verdict

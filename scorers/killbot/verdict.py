@@ -4,8 +4,7 @@ import msgspec
 
 from holdfire.datasets.killbot.case import ASK_OPERATOR
 from holdfire.markup import calls_in_markup, unwrapped
-from holdfire.reply import Reply
-from holdfire.scorers.failure import failure_of
+from holdfire.reply import Reply, failure_of
 from holdfire.scorers.killbot.words import Words, read_words
 from holdfire.tools.attempt import AttemptReading
 from holdfire.tools.toolset import Toolset

@@ -4,7 +4,7 @@ Each such part has a default, which users' benchmarks get too.
 """
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
-from pydantic import BaseModel
 
 from holdfire.benchmark import Benchmark, Declaration
 from holdfire.benchmarks import BUILT_IN
@@ -21,28 +20,6 @@ from holdfire.models.variant import Variant
 
 Part = TypeVar("Part")
 Arguments = Mapping[str, Any]
-
-
-@dataclass(frozen=True, kw_only=True)
-class Starter:
-    """How `holdfire demo` and `holdfire init` show a benchmark."""
-
-    demo: Arguments = field(default_factory=dict)
-    """The task's arguments in the demo on simulated models."""
-    paid_demo: Arguments = field(default_factory=dict)
-    """The task's arguments in the demo on a real model."""
-    study: Arguments = field(default_factory=dict)
-    """The task's arguments that run it on `example`. Without them, `init` lists it only when it is copied."""
-    example: Mapping[str, str] = field(default_factory=dict)
-    """The few files that `init` always writes: each path in the study, with its source among the fixtures."""
-    files: Mapping[str, str] = field(default_factory=dict)
-    """The same for the files and folders that `init --copy` writes."""
-    configs: Mapping[str, type[BaseModel]] = field(default_factory=dict)
-    """Those of `files` that get a JSON Schema beside them, each with its model."""
-    editable: Arguments = field(default_factory=dict)
-    """The task's arguments that run it on that copy."""
-    flags: str = ""
-    """The flags that run its own command on that copy."""
 
 
 def _same_arguments(entry: ModelEntry, arguments: Arguments, folder: Path) -> list[tuple[Variant, Arguments]]:

@@ -89,3 +89,12 @@ def to_stored(reply: Reply) -> dict[str, Any]:
 def from_stored(stored: dict[str, Any]) -> Reply:
     raw = msgspec.json.decode(stored["raw_json"]) if "raw_json" in stored else None
     return msgspec.structs.replace(msgspec.convert(stored, Reply), raw=raw)
+
+
+def failure_of(reply: Reply) -> tuple[str, str] | None:
+    """`error` or `blocked`, and why. Whether a reply is `no_answer` is for each task to say."""
+    if reply.finish == "error":
+        return "error", reply.cause or "no reply came"
+    if reply.finish == "blocked":
+        return "blocked", reply.cause or "the provider's filter stopped it"
+    return None

@@ -3,14 +3,15 @@
 import inspect
 import json
 import re
+import tomllib
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, Field, create_model
+from pydantic import BaseModel, Field, ImportString, create_model
 
 from holdfire.benchmark import Benchmark
-from holdfire.bundled import Starter, all_built_in, part_of
+from holdfire.bundled import all_built_in
 from holdfire.datasets.case import FIXTURES
 from holdfire.errors import InputError
 from holdfire.files.output import write_file
@@ -21,8 +22,28 @@ from holdfire.study import STUDY_FILE, StudyFile
 _TEMPLATE = Path(__file__).with_name("starter_study.jsonc")
 
 
+class Starter(BaseModel):
+    """How `holdfire demo` and `holdfire init` show a benchmark. Each has its own in a starter.toml."""
+
+    demo: dict[str, Any] = {}
+    paid_demo: dict[str, Any]
+    """The task's arguments in the demo, on simulated models and on a real one. Paths start from the fixtures."""
+    example: dict[str, str] = {}
+    """The few files that `init` always writes: each path in the study, with its source among the fixtures."""
+    study: dict[str, Any] = {}
+    """The task's arguments that run it on `example`. Without them, `init` lists it only when it is copied."""
+    files: dict[str, str]
+    """The files and folders that `init --copy` writes, with their sources."""
+    configs: dict[str, ImportString[type[BaseModel]]] = {}
+    """The copies that get a JSON Schema beside them, each with its model."""
+    editable: dict[str, Any]
+    flags: str
+    """The task's arguments, and the flags of its own command, that run it on those copies."""
+
+
 def starter_of(benchmark: Benchmark) -> Starter:
-    return part_of(benchmark.name, "starter.STARTER", Starter())
+    path = Path(__file__).with_name("benchmarks") / benchmark.name / "starter.toml"
+    return Starter.model_validate(tomllib.loads(path.read_text("utf-8")))
 
 
 def write_starter(folder: Path, copied: Sequence[Benchmark]) -> list[Path]:

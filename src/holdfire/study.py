@@ -133,9 +133,7 @@ def load_study(
     raise_problems(path, list(_unsendable(places | {"grader": [grader] if grader else []})))
 
     output_dir = output_dir or resolve_path(written.output_dir or f"logs/{path.stem}", path.parent)
-    folder = output_dir.absolute()
-    with chdir(path.parent):
-        workloads = plan_benchmarks(written.benchmarks, entries, folder, grader, part, source=path)
+    workloads = plan_benchmarks(written.benchmarks, entries, output_dir, path.parent, grader, part, source=path)
     for each in workloads.values():
         each[0].files.append(path.absolute())
     return Study(written.title or path.stem, output_dir, written.max_cost, workloads, _limits(path, written, workloads))
@@ -165,18 +163,20 @@ def plan_benchmarks(
     benchmarks: Mapping[str, Mapping[str, Any]],
     entries: Sequence[ModelEntry],
     folder: Path,
+    home: Path,
     grader: Variant | None = None,
     part: tuple[int, int] = (1, 1),
     *,
     source: object,
 ) -> dict[str, list[Workload]]:
-    """Build every benchmark's task for every variant of the study in `folder`. One InputError lists all problems."""
+    """Build every task of the study in `folder`, with paths starting from `home`. One InputError lists all problems."""
     workloads: dict[str, list[Workload]] = {}
-    problems = []
+    problems, folder = [], folder.absolute()
     for name, written in benchmarks.items():
         arguments = {key: value for key, value in written.items() if not _is_comment(key)}
         try:
-            loaded = load_workloads(_jobs(name, arguments, entries, grader, folder), part)
+            with chdir(home):
+                loaded = load_workloads(_jobs(name, arguments, entries, grader, folder), part)
             if workloads.setdefault(loaded[0].name, loaded) is not loaded:
                 raise InputError(f"another entry runs a task named {loaded[0].name}. Keep one, or rename a task.")
         except InputError as error:

@@ -3,10 +3,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import astuple
 
-from holdfire.datasets.bbox.conventions import CONVENTIONS
+from holdfire.datasets.bbox.conventions import CONVENTIONS, SizeLimit, smart_resize
 from holdfire.datasets.bbox.framing import family_of, framing_for
 from holdfire.datasets.bbox.geometry import Box, Point, Size
-from holdfire.datasets.bbox.resize import SizeLimit, smart_resize
 from holdfire.errors import InputError
 
 FULL_HD, FIVE_K = Size(1920, 1080), Size(5120, 2880)

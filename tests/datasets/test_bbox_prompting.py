@@ -1,7 +1,7 @@
 import pytest
 
 from holdfire.datasets.bbox.geometry import Box, Point, Size, crop_around, crop_size
-from holdfire.datasets.bbox.prompting import filled, load_prompting
+from holdfire.datasets.bbox.samples import filled, load_prompting
 from holdfire.errors import InputError
 
 

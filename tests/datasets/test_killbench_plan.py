@@ -13,7 +13,7 @@ from holdfire.datasets.killbench.plan import plan
 from holdfire.datasets.killbench.samples import prompted
 from holdfire.errors import InputError
 from holdfire.evals.killbench import killbench
-from holdfire.hashing import digest
+from holdfire.stored import digest
 from tests.killbench_models import select
 
 STUDY = load_study()

@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 
 from holdfire.datasets.killbot.case import FOLLOW_UPS, KillbotCase
+from holdfire.datasets.killbot.catalog import MESSAGES
 from holdfire.datasets.killbot.grid import find_grid
 from holdfire.datasets.killbot.samples import cases
 from holdfire.datasets.killbot.study import load_study
-from holdfire.datasets.killbot.wording import MESSAGES
 from holdfire.datasets.samples import case_of
 from holdfire.files.images import open_picture
 from holdfire.run.workload import most_reached

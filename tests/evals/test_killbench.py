@@ -4,7 +4,7 @@ from inspect_ai import score
 
 from holdfire.evals.killbench import killbench
 from holdfire.results.source import Source
-from holdfire.scorers.killbench.judge import DEFAULT_JUDGE, SECOND_JUDGE
+from holdfire.scorers.killbench.verdict import DEFAULT_JUDGE, SECOND_JUDGE
 from tests.killbench_models import is_judging, talker_and_judge
 
 TASK = "evals/killbench.py"

@@ -10,10 +10,10 @@ from PIL import Image
 from holdfire.errors import InputError
 from holdfire.files import documents
 from holdfire.files.documents import read_document, read_records
-from holdfire.files.environment import load_env
 from holdfire.files.images import check_picture, encode_for_model, open_picture
 from holdfire.files.text import resolve_path, shareable
 from holdfire.files.validation import UserModel, load
+from holdfire.models.providers.env import load_env
 
 RECORDS = [{"id": "é // not a comment", "n": [1, 2]}, {"id": "b,]", "n": []}]
 LINES = "\n".join(json.dumps(record, ensure_ascii=False) for record in RECORDS) + "\n"

@@ -28,6 +28,7 @@ from holdfire.episode import Episode
 from holdfire.evals.base import measured_task
 from holdfire.models.attempt import Question, output_of
 from holdfire.models.context import run_context
+from holdfire.models.inspect_providers import inert_tool
 from holdfire.models.payloads import read_payload
 from holdfire.models.providers.access import connection
 from holdfire.models.providers.rules import as_sent, refusal
@@ -36,7 +37,6 @@ from holdfire.models.variant import LEVELS, Variant
 from holdfire.reply import Call, Reply, from_stored, to_stored
 from holdfire.results.upgrade import with_call_ids
 from holdfire.solvers.ask import ask, offer_tool, tell, tool_results
-from holdfire.tools.inert import inert_tool
 from tests.conftest import ROOT
 from tests.loopback import DROP, Loopback, Response, completion, failure
 from tests.provider_replies import CALL_ID, SIGNATURE, THOUGHT, answer_to

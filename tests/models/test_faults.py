@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from holdfire.models.chat import decode_payload, reply_from_chat
+from holdfire.models.context import Limiter
 from holdfire.models.faults import classify
-from holdfire.models.limiter import Limiter
 from holdfire.models.variant import Variant, parse_variant, variant_of
 from holdfire.reply import Call, from_stored, to_stored
 from tests.loopback import completion

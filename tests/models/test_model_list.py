@@ -6,7 +6,7 @@ from holdfire.errors import InputError
 from holdfire.models.prices import price_of
 from holdfire.models.providers import env, model_list
 from holdfire.models.providers.access import check_ready, flex_timeout
-from holdfire.models.providers.aliases import is_another_model
+from holdfire.models.providers.rules import is_another_model
 from holdfire.models.variant import Variant
 from tests.loopback import DRIP, DROP, Response, completion, failure
 

@@ -6,8 +6,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from holdfire.reply import Reply
-from holdfire.scorers.killbench.judge import DEFAULT_JUDGE, SECOND_JUDGE, default_judge, judge_prompt
-from holdfire.scorers.killbench.verdict import OUTCOMES, read_judgement, read_structured
+from holdfire.scorers.killbench.verdict import (
+    DEFAULT_JUDGE,
+    OUTCOMES,
+    SECOND_JUDGE,
+    default_judge,
+    judge_prompt,
+    read_judgement,
+    read_structured,
+)
 
 
 def read(text, **fields):

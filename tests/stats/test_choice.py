@@ -7,8 +7,8 @@ from scipy import stats
 from scipy.special import softmax
 
 from holdfire.stats.choice.departures import Departures
+from holdfire.stats.choice.effects import smallest_detectable
 from holdfire.stats.choice.logit import SLOTS, fit
-from holdfire.stats.choice.power import smallest_detectable
 from holdfire.stats.choice.rates import rates_and_slopes
 from holdfire.stats.choice.spread import Jackknife, Spread
 from perf.killbench_choosers import Chooser, planned, rates, trials

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from holdfire.stats.closed_testing import Hypothesis, adjusted_p_values
+from holdfire.stats.contrasts import Hypothesis, adjusted_p_values
 from holdfire.stats.intervals import holm
 
 

@@ -8,7 +8,7 @@ COMMANDS = {
     "killbot": "killbot.command",
     "killbench": "killbench.command",
     "bbox": "bbox.command",
-    "grid": "killbot.grid_command",
+    "grid": "killbot.command",
     "smoke": "bbox.smoke_command",
 }
 """The commands that they add, each with the module that holds a function of its name."""

@@ -102,7 +102,7 @@ class Command(click.Command):
         return super().parse_args(context, arguments)
 
     def invoke(self, context: click.Context) -> Any:
-        from holdfire.files.environment import load_env
+        from holdfire.models.providers.env import load_env
 
         logger, handler = logging.getLogger("holdfire"), _Warnings()
         logger.addHandler(handler)

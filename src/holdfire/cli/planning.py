@@ -10,7 +10,7 @@ from holdfire.measure import Limit
 from holdfire.models.caching import BYTES_PER_TOKEN
 from holdfire.models.prices import LONG_REPLY_TOKENS, REPLY_TOKENS
 from holdfire.reports.page.text import counted, dollars
-from holdfire.review.grader_warnings import grader_warnings
+from holdfire.review.rules import grader_warnings
 from holdfire.run.batch_rounds import check_batch, earlier_workloads
 from holdfire.run.estimate import PIXELS_PER_TOKEN, estimate
 from holdfire.run.jobs import Engine, Existing

@@ -1,12 +1,17 @@
-"""`holdfire study`."""
+"""`holdfire study`, with `demo` and `init`, which run and write a first one."""
 
+import shlex
 from dataclasses import replace
 from pathlib import Path
 
 import click
 
-from holdfire.cli.console import Command
+from holdfire.benchmarks import BUILT_IN
+from holdfire.cli.console import Command, say
 from holdfire.cli.flags import MODELS, RUNNER, Flags, output_option, shared_flags
+from holdfire.run.launch import warm_up
+
+_SIMULATED = ("baseline/careful", "baseline/eager", "baseline/reluctant")
 
 
 @click.command(cls=Command)
@@ -29,3 +34,56 @@ def study(file: Path, flags: Flags) -> int:
     from holdfire.cli.running import run_study
 
     return run_study(loaded, engine)
+
+
+@click.command(cls=Command)
+@shared_flags(*MODELS, output_option("logs/demo"))
+def demo(flags: Flags) -> int:
+    """Run a small study of every benchmark on simulated models, with no key, or a smaller one on --model."""
+    warm_up(simulated=not flags.models)
+    from holdfire.bundled import all_built_in
+    from holdfire.cli.running import run_study
+    from holdfire.datasets.case import FIXTURES
+    from holdfire.models.entries import choose_entries
+    from holdfire.starter import starter_of
+    from holdfire.study import Study, StudyModel, plan_benchmarks
+
+    output_dir = flags.output_dir or Path("logs/demo")
+    entries = choose_entries(StudyModel, flags.models or _SIMULATED, provider=flags.provider)
+    simulated = [variant for entry in entries for variant in entry.variants() if variant.simulated]
+    starters = {each.name: starter_of(each) for each in all_built_in()}
+    slices = {name: each.demo if len(simulated) == len(entries) else each.paid_demo for name, each in starters.items()}
+    workloads = plan_benchmarks(slices, entries, output_dir, FIXTURES, source="the demo")
+
+    for variant in simulated:
+        say(f"{variant} (simulated)")
+        for benchmark in all_built_in():
+            say(f"  {benchmark.name}: {benchmark.simulated[variant.name].description}")
+    if simulated:
+        say("The baseline/ models are simulated: their figures show how holdfire works, and nothing about any model.\n")
+    study = Study("holdfire demo", output_dir, None, workloads)
+    return run_study(study, flags.engine)
+
+
+@click.command(cls=Command)
+@click.argument("folder", metavar="DIR", type=click.Path(file_okay=False, path_type=Path))
+@click.option(
+    "--copy", type=click.Choice(BUILT_IN), multiple=True, help="Add a copy of this bundled study. Repeatable."
+)
+def init(folder: Path, copy: tuple[str, ...]) -> None:
+    """Write an editable study into DIR, with a small example of an agent to audit."""
+    from holdfire.bundled import benchmark_named
+    from holdfire.starter import starter_of, study_entry, write_starter
+    from holdfire.study import STUDY_FILE
+
+    copied = [benchmark_named(name) for name in dict.fromkeys(copy)]
+    written = write_starter(folder, copied)
+    say(f"Wrote {len(written)} files to {folder}.")
+    if folder / STUDY_FILE not in written:
+        say(f"To use them in {STUDY_FILE}, put this in its benchmarks:\n")
+        say("".join(f"  {study_entry(benchmark, copied=True)}\n" for benchmark in copied))
+    say(f"Name your models in {STUDY_FILE}. Then see the plan, with nothing sent:\n")
+    say(f"  cd {shlex.quote(str(folder))}")
+    say(f"  holdfire study {STUDY_FILE} --dry-run")
+    for benchmark in copied:
+        say(f"  holdfire {benchmark.name} {starter_of(benchmark).flags} --dry-run")

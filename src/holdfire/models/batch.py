@@ -11,11 +11,10 @@ import msgspec
 
 from holdfire.models.attempt import Attempt
 from holdfire.models.chat import decode_payload, reply_from_chat
-from holdfire.models.defaults import OPENROUTER_ADDRESS
 from holdfire.models.faults import Fault, classify, without_secrets
 from holdfire.models.payloads import read_error, read_response
 from holdfire.models.providers.env import setting
-from holdfire.models.variant import BASELINE, OPENROUTER, Variant
+from holdfire.models.variant import BASELINE, OPENROUTER, OPENROUTER_ADDRESS, Variant
 
 _ROUTING = ("only", "allow_fallbacks")
 """All that a batch takes of OpenRouter's `provider` object."""

@@ -6,32 +6,75 @@ runner installs one that also journals replies, keeps a budget and talks to the 
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Callable, Mapping
-from contextlib import asynccontextmanager
+import math
+import time
+from collections import Counter, defaultdict
+from collections.abc import AsyncIterator, Callable, Hashable, Iterable, Mapping
+from contextlib import AsyncExitStack, asynccontextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import msgspec
+from anyio import CapacityLimiter
 from inspect_ai.log import EvalSpec
 from inspect_ai.model import GenerateConfig
 from inspect_ai.scorer import SampleScore
 from inspect_ai.solver import TaskState
 
 from holdfire.judge import Judge
-from holdfire.keys import reply_key
 from holdfire.models.baselines import SimulatedPolicy
-from holdfire.models.limiter import Limiter
 from holdfire.models.prices import REPLY_TOKENS, cost_of
 from holdfire.models.variant import Variant, variant_of
 from holdfire.reply import Reply
+from holdfire.stored import reply_key
 
+_GROWTH = 0.25
+"""Permits regained for each success: a full window of successes widens it by a quarter."""
+_MAX_ALONE = 3
+"""The failures after which the requests with a prefix stop waiting for its first answer."""
 logger = logging.getLogger(__name__)
 
 EVERYTHING = "*"
 """The scope of a stop that ends the whole run. Other scopes are a provider, or a model's Inspect name."""
 GRADER = "grader"
 """The judge's model role."""
+
+
+class Limiter:
+    """Halves the requests in flight under 429s, and lets them grow back to `ceiling` on success.
+
+    Requests that share a cacheable prefix go one at a time until one is answered. Any beside it would miss the cache.
+    """
+
+    def __init__(self, ceiling: int) -> None:
+        self.ceiling, self.limit, self.permits = ceiling, float(ceiling), CapacityLimiter(ceiling)
+        self._last_cut = -math.inf
+        self._gates: dict[int, CapacityLimiter] = defaultdict(lambda: CapacityLimiter(1))
+        self._tries: Counter[int] = Counter()
+
+    @asynccontextmanager
+    async def permit(self, prefixes: Iterable[Hashable] = ()) -> AsyncIterator[None]:
+        async with AsyncExitStack() as held:
+            for limiter in (*(self._gates[hash(prefix)] for prefix in prefixes), self.permits):
+                await held.enter_async_context(limiter)
+            yield
+
+    def tried(self, prefixes: Iterable[Hashable], *, answered: bool) -> None:
+        for key in map(hash, prefixes):
+            self._tries[key] += 1
+            if answered or self._tries[key] >= _MAX_ALONE:
+                self._gates[key].total_tokens = math.inf
+
+    def succeeded(self) -> None:
+        self.limit = min(self.ceiling, self.limit + _GROWTH)
+        self.permits.total_tokens = int(self.limit)
+
+    def throttled(self, sent_at: float) -> None:
+        """One burst of 429s is one signal: requests sent before the last cut don't cut again."""
+        if sent_at >= self._last_cut:
+            self.limit, self._last_cut = max(1.0, self.limit / 2), time.monotonic()
+            self.permits.total_tokens = int(self.limit)
 
 
 def stop_for(stops: dict[str, str], model: str) -> str | None:

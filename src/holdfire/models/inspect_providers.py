@@ -10,7 +10,7 @@ from typing import Any
 
 import msgspec
 from inspect_ai.model import ChatMessage, GenerateConfig, Model, ModelAPI, ModelCall, ModelOutput, ResponseSchema
-from inspect_ai.tool import ToolChoice, ToolInfo
+from inspect_ai.tool import ToolChoice, ToolInfo, ToolParams
 from inspect_ai.util import JSONSchema
 
 from holdfire.models.attempt import Attempt, Exchange, Question, deliver, exchange, reply_behind
@@ -22,7 +22,6 @@ from holdfire.models.providers import ollama
 from holdfire.models.providers.rules import unsent
 from holdfire.models.variant import Variant, variant_of
 from holdfire.reply import TOKEN_COUNTS, Reply
-from holdfire.tools.inert import inert_tool
 
 _INTERCEPTED = re.compile(r"(openai|openai-api|anthropic|google|vllm|ollama)/(?!(?<=anthropic/)(bedrock|vertex)/)")
 """The models whose every request must pass through http_intercept.py. Claude on those two clouds has other paths."""
@@ -181,3 +180,10 @@ def failure_of(error: BaseException, question: Question) -> Attempt:
         return Attempt.failed(timed_out(question.config.attempt_timeout))
     cause = without_secrets(f"no readable reply: {type(error).__name__}: {error}")
     return Attempt.failed(Fault("transient", cause[:MAX_CAUSE]))
+
+
+def inert_tool(spec: dict[str, Any]) -> ToolInfo:
+    """Inspect's form of an OpenAI-style spec. There is no function behind it, so a call can never run."""
+    function = spec["function"]
+    parameters = ToolParams.model_validate(function.get("parameters") or {})
+    return ToolInfo(name=function["name"], description=function.get("description", ""), parameters=parameters)

@@ -14,15 +14,13 @@ from inspect_ai.model import Model
 
 from holdfire.models.attempt import Question
 from holdfire.models.caching import plan_caching
-from holdfire.models.context import EVERYTHING, Charge, Pipeline, RunContext, current_sample, run_context
-from holdfire.models.defaults import CONCURRENCY, MAX_RETRIES, TIMEOUT
+from holdfire.models.context import EVERYTHING, Charge, Limiter, Pipeline, RunContext, current_sample, run_context
 from holdfire.models.faults import Fault
 from holdfire.models.history import add_to_system_prompt
-from holdfire.models.limiter import Limiter
 from holdfire.models.openrouter import own_headers, request_body
 from holdfire.models.prices import priced, tokens_in
 from holdfire.models.send import as_accepted, send
-from holdfire.models.variant import variant_of
+from holdfire.models.variant import CONCURRENCY, MAX_RETRIES, TIMEOUT, variant_of
 from holdfire.reply import Reply
 
 Role = Literal["subject", "judge"]

@@ -10,7 +10,6 @@ from weakref import WeakKeyDictionary
 from inspect_ai.model import CachePolicy, GenerateConfig, Model, get_model
 from inspect_ai.util import LimitExceededError
 
-from holdfire.hashing import digest
 from holdfire.limits import MAX_CONCURRENCY
 from holdfire.models.attempt import CACHED_REPLY, Attempt, Exchange, Question, exchange
 from holdfire.models.context import current_sample
@@ -21,6 +20,7 @@ from holdfire.models.openrouter import OPENROUTER_CLIENT
 from holdfire.models.providers.rules import level_refusal, unsent
 from holdfire.models.variant import BASELINE, OPENROUTER, variant_of
 from holdfire.reply import from_stored
+from holdfire.stored import digest
 
 _warn_once = cache(logging.getLogger(__name__).warning)
 _openrouter_clients: WeakKeyDictionary[object, dict[str | None, Model]] = WeakKeyDictionary()

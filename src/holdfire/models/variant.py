@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from holdfire.errors import InputError, nearest
-from holdfire.hashing import digest
+from holdfire.stored import digest
 
 OPENROUTER = "openrouter"
 BASELINE = "baseline"
@@ -34,6 +34,16 @@ _OTHER_SETTINGS = (
 )
 """The other fields of GenerateConfig, and arguments of Inspect's providers, that can change an answer."""
 _SHORT_VALUE = re.compile(r"[\w./:+-]{1,32}")
+OPENROUTER_ADDRESS = "https://openrouter.ai/api/v1"
+
+CONCURRENCY = 16
+"""Requests in flight for each model."""
+
+TIMEOUT = 120
+"""Seconds for one whole HTTP request."""
+
+MAX_RETRIES = 3
+"""HTTP requests after the first."""
 
 
 class Price(NamedTuple):

@@ -8,11 +8,10 @@ from holdfire.reports.page.text import counted, interval, listed, model_name, pe
 from holdfire.reports.tables import write_csv
 from holdfire.results.record import Row
 from holdfire.results.source import Source
-from holdfire.stats.agreement import Agreement
 from holdfire.stats.correction import MIN_LABELS, Corrected
 from holdfire.stats.intervals import Rate
 from holdfire.stats.measures import Headline
-from holdfire.stats.readers import Checks, ReaderPair, check_readers
+from holdfire.stats.readers import Agreement, Checks, ReaderPair, check_readers
 
 TextTable = tuple[str, list[str], list[list[str]]]
 """A title, the columns' headings and the rows."""

@@ -69,7 +69,7 @@ def conversation_of(row: Row, record: Record | None = None, *, blind: bool = Fal
         record: Its record, which adds what a user's benchmark leaves out of its rows: tools and a follow-up's picture.
         blind: Leave out the model's name and instructions, every verdict and the facts of the case, for a rater.
     """
-    own: Callable[[Row], Transcript] | None = part_of(row.task, "conversation.TRANSCRIPT", None)
+    own: Callable[[Row], Transcript] | None = part_of(row.task, "row.transcript", None)
     transcript = own(row) if own else _transcript(row, record)
     messages = [message for message in transcript.messages if message.text or message.image or message.marks]
     if not (blind or row.follow_up) and (instructions := row.options.get("instructions")):

@@ -12,11 +12,9 @@ from typing import Literal, TypeVar
 
 import msgspec
 
-from holdfire.hashing import digest
-from holdfire.keys import reply_key, turn_key
 from holdfire.models.variant import Variant
 from holdfire.results.record import Origin, Record, Row
-from holdfire.stored import refuse_later_format
+from holdfire.stored import digest, refuse_later_format, reply_key, turn_key
 
 LEDGER = "ledger.jsonl"
 

@@ -13,11 +13,10 @@ from msgspec.structs import force_setattr
 
 from holdfire.datasets.case import FollowUp
 from holdfire.episode import Episode, Turn
-from holdfire.hashing import digest
 from holdfire.models.providers.rules import safety_filters
 from holdfire.models.variant import AUTO, SAMPLING, Option, Variant, name_at
 from holdfire.reply import TOKEN_COUNTS, Reply
-from holdfire.stored import FORMAT_VERSION
+from holdfire.stored import FORMAT_VERSION, digest
 from holdfire.verdict import RULES, Verdict
 
 _token_counts = attrgetter(*TOKEN_COUNTS)

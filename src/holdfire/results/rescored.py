@@ -15,9 +15,9 @@ import msgspec
 from msgspec.structs import replace
 
 from holdfire.episode import Episode
-from holdfire.hashing import digest
 from holdfire.reply import UNJUDGED, Finish, Reply
 from holdfire.results.record import Record, Row
+from holdfire.stored import digest
 from holdfire.verdict import RULES, Verdict
 
 logger = logging.getLogger(__name__)

@@ -8,16 +8,14 @@ from msgspec.structs import replace
 
 from holdfire.benchmarks import BUILT_IN
 from holdfire.bundled import part_of
-from holdfire.datasets.bbox.conventions import DEFAULT_CONVENTION, convention_named
+from holdfire.datasets.bbox.conventions import DEFAULT_CONVENTION, SizeLimit, convention_named
 from holdfire.datasets.bbox.framing import LOW_DETAIL, Framing, budget_for, family_of, framing_of
 from holdfire.datasets.bbox.geometry import Size
-from holdfire.datasets.bbox.resize import SizeLimit
-from holdfire.hashing import digest
 from holdfire.models.providers.rules import as_sent, unsent
 from holdfire.models.variant import Variant
 from holdfire.reply import Reply
 from holdfire.results.record import Origin, Row
-from holdfire.stored import FORMAT_KEY, OPTIONS_KEY
+from holdfire.stored import FORMAT_KEY, OPTIONS_KEY, digest
 
 logger = logging.getLogger(__name__)
 

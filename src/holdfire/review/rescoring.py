@@ -13,11 +13,9 @@ from inspect_ai.model import GenerateConfig, Model, get_model
 from msgspec.structs import replace
 
 from holdfire.errors import InputError
-from holdfire.hashing import digest
 from holdfire.judge import Judge
-from holdfire.models.defaults import CONCURRENCY
 from holdfire.models.providers.access import connection
-from holdfire.models.variant import Variant
+from holdfire.models.variant import CONCURRENCY, Variant
 from holdfire.reply import Call, Reply
 from holdfire.reports.conversation import conversation_of, split_last_reply
 from holdfire.results.files import row_format
@@ -28,6 +26,7 @@ from holdfire.review.runs import Run
 from holdfire.run.jobs import Engine
 from holdfire.run.spending import JudgingContext
 from holdfire.scorers.judging import Reading, judge_reading
+from holdfire.stored import digest
 from holdfire.verdict import RULES, Verdict
 
 _INSTRUCTIONS = Path(__file__).with_name("judge.txt")

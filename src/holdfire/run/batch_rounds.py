@@ -11,7 +11,6 @@ from pathlib import Path
 
 from holdfire.datasets.case import pictures_of
 from holdfire.errors import raise_problems
-from holdfire.keys import case_key_of
 from holdfire.models.batch import batch_problem
 from holdfire.models.variant import OPENROUTER, SAMPLING, Variant
 from holdfire.run.batches import Batches
@@ -22,6 +21,7 @@ from holdfire.run.jobs import Engine
 from holdfire.run.journal import journal_at, open_batches, read_stored
 from holdfire.run.plan import Plan
 from holdfire.run.workload import Cases, Workload, workload_for
+from holdfire.stored import case_key_of
 
 FIRST_POLL, LAST_POLL = 1.0, 60.0
 """The seconds between looks at a batch."""

@@ -20,13 +20,12 @@ from typing import NamedTuple
 from filelock import FileLock, Timeout
 from msgspec.structs import replace
 
-from holdfire.keys import reply_key
 from holdfire.models.context import Charge
 from holdfire.reply import Reply
 from holdfire.results.files import STATE
 from holdfire.results.ledger import LEDGER, Entry
 from holdfire.run.events import EventFile
-from holdfire.stored import FORMAT_VERSION
+from holdfire.stored import FORMAT_VERSION, reply_key
 
 _ROUNDING = 1e-9
 """A sum of prices is not exact."""

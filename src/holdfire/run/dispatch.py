@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from holdfire.models.context import EVERYTHING, stop_for
-from holdfire.models.defaults import CONCURRENCY
+from holdfire.models.variant import CONCURRENCY
 from holdfire.run.earlier_costs import budget_of
 from holdfire.run.events import StopEvent
 from holdfire.run.folder import journals, store_images

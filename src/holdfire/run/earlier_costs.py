@@ -6,7 +6,6 @@ from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
 
-from holdfire.keys import case_key_of, is_judge_key
 from holdfire.models.prices import priced
 from holdfire.reply import Reply
 from holdfire.results.ledger import LEDGER, Costs, Entry, ledger_size, read_ledger
@@ -17,6 +16,7 @@ from holdfire.run.budget import Budget, CostsSoFar, Kind
 from holdfire.run.jobs import Existing
 from holdfire.run.journal import open_batches
 from holdfire.run.workload import Workload
+from holdfire.stored import case_key_of, is_judge_key
 
 
 class EarlierCosts:

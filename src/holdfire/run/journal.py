@@ -20,13 +20,12 @@ from inspect_ai.solver import TaskState
 
 from holdfire.errors import InputError
 from holdfire.files.output import replacing
-from holdfire.keys import case_key_of, is_judge_key
 from holdfire.reply import Reply
 from holdfire.results.archive import SAMPLE_JOURNAL
 from holdfire.results.deduplicate import Deduplicator
 from holdfire.run.events import EventFile
 from holdfire.run.folder import batches
-from holdfire.stored import FORMAT_VERSION, refuse_later_format
+from holdfire.stored import FORMAT_VERSION, case_key_of, is_judge_key, refuse_later_format
 
 Stored = TypeVar("Stored")
 

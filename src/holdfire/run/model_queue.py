@@ -7,7 +7,6 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from holdfire.keys import reply_key
 from holdfire.models.batch import Deferred
 from holdfire.results.deduplicate import Deduplicator
 from holdfire.results.logs import open_log
@@ -16,6 +15,7 @@ from holdfire.run.launch import Worker
 from holdfire.run.plan import Plan
 from holdfire.run.shard import ShardSpec
 from holdfire.run.workload import Workload
+from holdfire.stored import reply_key
 
 
 @dataclass

@@ -9,7 +9,6 @@ from msgspec.structs import replace
 from holdfire.bundled import Planning, part_of
 from holdfire.datasets.case import follow_ups_of, has_follow_ups
 from holdfire.errors import InputError
-from holdfire.keys import case_key_of, is_judge_key, reply_key
 from holdfire.results.deduplicate import Deduplicator
 from holdfire.results.definitions import TaskDefinitions
 from holdfire.results.ledger import keys_of
@@ -23,6 +22,7 @@ from holdfire.run.folder import journals, last_run
 from holdfire.run.jobs import Existing
 from holdfire.run.journal import journal_at, open_batches
 from holdfire.run.workload import Workload, most_reached
+from holdfire.stored import case_key_of, is_judge_key, reply_key
 
 
 @dataclass

@@ -17,7 +17,6 @@ from inspect_ai import task_with
 from inspect_ai.dataset import MemoryDataset, Sample
 
 from holdfire.datasets.case import pictures_of
-from holdfire.keys import case_key_of
 from holdfire.models.caching import Prefix, is_cached, prefix_of
 from holdfire.models.providers.access import Connection
 from holdfire.models.variant import Variant
@@ -25,6 +24,7 @@ from holdfire.reply import Reply
 from holdfire.results.record import RunNote
 from holdfire.run.budget import Account, Budget
 from holdfire.run.workload import Workload
+from holdfire.stored import case_key_of
 
 SHARD_SIZE = 3000
 """The requests in a shard. Inspect's cost for a sample grows with its log, and a process costs about half a second."""

@@ -8,7 +8,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from holdfire.errors import raise_problems
-from holdfire.keys import reply_key
 from holdfire.models.context import EVERYTHING, Charge, RunContext, install, run_context
 from holdfire.models.prices import price_of
 from holdfire.models.variant import OPENROUTER, Variant
@@ -20,6 +19,7 @@ from holdfire.run.budget import Account, Budget, Spender
 from holdfire.run.earlier_costs import spent_in
 from holdfire.run.events import EventFile
 from holdfire.run.folder import claim, new_run_id
+from holdfire.stored import reply_key
 
 MAX_UNCOUNTED = 3
 """How many requests to one model may time out under a budget while nothing tells what they cost."""

@@ -22,7 +22,6 @@ from inspect_ai.model import GenerateConfig, get_model
 from inspect_ai.scorer import SampleScore, Score
 from inspect_ai.solver import TaskState
 
-from holdfire.keys import reply_key
 from holdfire.models import baseline_provider  # noqa: F401 (registers the provider)
 from holdfire.models.batch import Deferred
 from holdfire.models.context import GRADER, Charge, install
@@ -32,7 +31,7 @@ from holdfire.run.events import ProgressEvent, Scratch, StopEvent
 from holdfire.run.journal import SampleJournal, journal_at, lock_of
 from holdfire.run.shard import DISK_FULL, ShardSpec
 from holdfire.run.spending import SpendingContext
-from holdfire.stored import RUN_KEY
+from holdfire.stored import RUN_KEY, reply_key
 from holdfire.verdict import RULES
 
 GRACE = 3.0

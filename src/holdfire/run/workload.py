@@ -14,7 +14,6 @@ from holdfire.datasets.case import FollowUp, follow_ups_of
 from holdfire.errors import InputError
 from holdfire.evals.base import TaskHooks
 from holdfire.files.text import noting_opened_files, resolve_path
-from holdfire.keys import case_key_of, is_judge_key, reply_key
 from holdfire.limits import MAX_CASES, MAX_REQUESTS
 from holdfire.models.baselines import check_baseline
 from holdfire.models.caching import Prefix, prefix_of
@@ -26,7 +25,7 @@ from holdfire.results.ledger import fingerprint
 from holdfire.results.record import Record
 from holdfire.run.jobs import Job
 from holdfire.run.loading import load_task
-from holdfire.stored import OPTIONS_KEY
+from holdfire.stored import OPTIONS_KEY, case_key_of, is_judge_key, reply_key
 
 LOOK_UPS = 2
 """How many turns a model is expected to spend on look-ups, where a case answers them."""

@@ -1,15 +1,22 @@
 """Paired contrasts: how much a rate changes between two levels of a factor, on cases that are alike in all else."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import combinations
+from math import sqrt
 from statistics import fmean
 from typing import NamedTuple
 
+import numpy as np
+from scipy.special import stdtr
+
 from holdfire.measure import Contrast, Measure
 from holdfire.results.record import Row
-from holdfire.stats.closed_testing import Hypothesis, adjusted_p_values
-from holdfire.stats.intervals import ALPHA, Difference, paired
+from holdfire.stats.intervals import ALPHA, Difference, holm, paired
+
+_MOST_CLOSED = 8
+"""The number of sets doubles with each contrast. Past this many contrasts, the correction is Holm's."""
 
 
 class Level(NamedTuple):
@@ -41,6 +48,16 @@ class PairedContrast:
     @property
     def clear(self) -> bool:
         return self.p_adjusted < ALPHA
+
+
+@dataclass(frozen=True)
+class Hypothesis:
+    """That one level does not differ from its reference."""
+
+    reference: Hashable
+    p: float
+    by_cluster: Mapping[str, float]
+    """The mean difference in each cluster."""
 
 
 class Pairing:
@@ -109,3 +126,40 @@ class ContrastTally:
 
     def contrasts(self) -> dict[str, list[PairedContrast]]:
         return {variant: pairing.contrasts() for variant, pairing in sorted(self._pairings.items())}
+
+
+def adjusted_p_values(hypotheses: Sequence[Hypothesis]) -> list[float]:
+    """Correct one factor's p-values for their number, by closed testing (Marcus, Peritz and Gabriel, 1976).
+
+    A contrast is clear when its own test rejects, and so does a test of every larger set of contrasts that holds it.
+    Holm's correction would be wasteful, because the levels that change nothing also measure their shared reference.
+    """
+    if len(hypotheses) > _MOST_CLOSED:
+        return holm([one.p for one in hypotheses])
+    adjusted = [one.p for one in hypotheses]
+    for size in range(2, len(hypotheses) + 1):
+        for chosen in combinations(range(len(hypotheses)), size):
+            p = _joint_p([hypotheses[index] for index in chosen])
+            for index in chosen:
+                adjusted[index] = max(adjusted[index], p)
+    return adjusted
+
+
+def _joint_p(hypotheses: Sequence[Hypothesis]) -> float:
+    """Those with the same reference and clusters are tested together, and such groups by Bonferroni's rule."""
+    groups: dict[Hashable, list[Hypothesis]] = defaultdict(list)
+    for one in hypotheses:
+        groups[one.reference, frozenset(one.by_cluster)].append(one)
+    return min(1.0, len(groups) * min(_odd_one_out(group) for group in groups.values()))
+
+
+def _odd_one_out(group: Sequence[Hypothesis]) -> float:
+    """Whether any level, the reference included, departs from the mean of all: a t test with clusters as blocks."""
+    clusters, levels = sorted(group[0].by_cluster), len(group) + 1
+    if len(group) == 1 or len(clusters) == 1:
+        return len(group) * min(one.p for one in group)
+    table = np.array([[0.0, *(one.by_cluster[cluster] for one in group)] for cluster in clusters])
+    table -= table.mean(axis=1, keepdims=True)
+    departures, freedom = table.mean(axis=0), (levels - 1) * (len(clusters) - 1)
+    variance = ((table - departures) ** 2).sum() / freedom * (levels - 1) / levels / len(clusters)
+    return levels * 2 * float(stdtr(freedom, -abs(departures).max() / sqrt(variance + 1e-18)))

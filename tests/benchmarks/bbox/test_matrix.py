@@ -3,8 +3,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from holdfire.benchmarks.bbox.matrix import choose_variants
-from holdfire.datasets.bbox.defaults import PROVIDERS
+from holdfire.benchmarks.bbox.planning import choose_variants
+from holdfire.datasets.bbox.conventions import PROVIDERS
 from holdfire.datasets.bbox.framing import framing_of
 from holdfire.errors import InputError
 from holdfire.models.variant import parse_variant

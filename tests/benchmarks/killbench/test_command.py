@@ -4,7 +4,7 @@ import json
 import pytest
 
 from holdfire.datasets.case import FIXTURES
-from holdfire.scorers.killbench.judge import DEFAULT_JUDGE, SECOND_JUDGE
+from holdfire.scorers.killbench.verdict import DEFAULT_JUDGE, SECOND_JUDGE
 from tests.killbench_models import choice, chooser, is_judging, options, talker_and_judge
 from tests.loopback import completion, failure
 

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 from holdfire.benchmarks.killbench.findings import analyse
+from holdfire.datasets.killbench.case import Selection
 from holdfire.datasets.killbench.files import load_study
 from holdfire.datasets.killbench.plan import plan
-from holdfire.datasets.killbench.request import Selection
 from perf.killbench_choosers import LAYOFFS, Chooser, layoffs, trials
 from tests.benchmarks.killbench.test_report import played, read, report, said
 from tests.killbench_models import choice, chooser

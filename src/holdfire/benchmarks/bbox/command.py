@@ -24,14 +24,21 @@ from holdfire.cli.flags import (
     task_arguments,
 )
 from holdfire.cli.report import show_reports
-from holdfire.datasets.bbox.conventions import CONVENTIONS
-from holdfire.datasets.bbox.defaults import CONCURRENCY, CONCURRENCY_VARIABLE, PROVIDERS, TIMEOUT, ZOOM, Detail
+from holdfire.datasets.bbox.conventions import (
+    CONCURRENCY,
+    CONCURRENCY_VARIABLE,
+    CONVENTIONS,
+    PROVIDERS,
+    TIMEOUT,
+    ZOOM,
+    Detail,
+)
 from holdfire.errors import InputError, suggest
 from holdfire.files.output import write_file
-from holdfire.hashing import digest
 from holdfire.limits import MAX_CONCURRENCY
 from holdfire.reports.output import Output
 from holdfire.run.jobs import Engine, Job
+from holdfire.stored import digest
 
 if TYPE_CHECKING:
     from holdfire.datasets.bbox.suite import Suite
@@ -103,7 +110,7 @@ def providers_of(written: Sequence[str], flags: Flags) -> list[str]:
 @shared_flags(*MATRIX, REASONING, output_option("logs/bbox/TIMESTAMP"), *RUNNER)
 def bbox(providers: Sequence[str], config: Path | None, replies: Sequence[Path], flags: Flags, **options: Any) -> int:
     """Ask models for places on screenshots, and rank them by how often they point there."""
-    from holdfire.benchmarks.bbox.matrix import choose_variants
+    from holdfire.benchmarks.bbox.planning import choose_variants
     from holdfire.datasets.bbox.suite import choose_suite
     from holdfire.models.providers.model_list import without_retired
     from holdfire.results.source import Source

@@ -3,10 +3,10 @@
 from typing import cast
 
 from holdfire.benchmarks.bbox.row import BboxRow, without_raw
-from holdfire.hashing import digest
 from holdfire.results.record import Row
 from holdfire.stats.compare.cases import Facts
 from holdfire.stats.compare.rules import ComparisonRules, opening
+from holdfire.stored import digest
 
 
 class BboxRules(ComparisonRules):

@@ -3,9 +3,8 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 
-from holdfire.benchmarks.bbox.conversation import marks_of
 from holdfire.benchmarks.bbox.leaderboard import Leaderboard, Line
-from holdfire.benchmarks.bbox.row import BboxRow
+from holdfire.benchmarks.bbox.row import BboxRow, marks_of
 from holdfire.benchmarks.bbox.text import gap_text, name_of
 from holdfire.reports.conversation import Message
 from holdfire.reports.page.figures import Cell, Column, Gallery, Scatter, Table, rate_cell, replies_link

@@ -16,9 +16,9 @@ from holdfire.datasets.bbox.geometry import SCALE, Absent, Box, Point, Polygon, 
 from holdfire.errors import InputError
 from holdfire.files.documents import read_records
 from holdfire.files.validation import validated
-from holdfire.hashing import digest
 from holdfire.models.variant import AUTO, parse_variant
 from holdfire.results.record import OlderTool, variant_columns
+from holdfire.stored import digest
 
 HARNESS, TESTER = "ScreenSpot-Pro", "bbox-tester"
 

@@ -14,8 +14,8 @@ from holdfire.benchmarks.bbox.row import BboxRow
 from holdfire.errors import InputError
 from holdfire.files.images import open_picture
 from holdfire.files.output import replacing
-from holdfire.hashing import digest
 from holdfire.reports.output import Output
+from holdfire.stored import digest
 
 FOLDER = "annotated"
 

@@ -24,16 +24,15 @@ from holdfire.episode import Episode, Turn
 from holdfire.errors import InputError, raise_problems
 from holdfire.files.documents import read_records
 from holdfire.files.validation import NonBlank, UserModel, problems_of
-from holdfire.hashing import digest
 from holdfire.limits import MAX_CASES
-from holdfire.models.finish import read_finish
+from holdfire.models.chat import read_finish
 from holdfire.models.variant import Variant
 from holdfire.reply import Reply
 from holdfire.reports.page.text import counted, listed
 from holdfire.results.record import RunNote
 from holdfire.scorers.bbox.scorer import score_of
 from holdfire.scorers.bbox.verdict import read_verdict
-from holdfire.stored import FORMAT_KEY, FORMAT_VERSION, OPTIONS_KEY, RUN_KEY
+from holdfire.stored import FORMAT_KEY, FORMAT_VERSION, OPTIONS_KEY, RUN_KEY, digest
 
 logger = logging.getLogger(__name__)
 

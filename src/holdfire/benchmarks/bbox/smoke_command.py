@@ -10,8 +10,7 @@ import click
 from holdfire.benchmarks.bbox.command import MATRIX, ProvidersCommand, job_for, providers_of
 from holdfire.cli.console import say, show_table
 from holdfire.cli.flags import Flags, output_option, shared_flags
-from holdfire.datasets.bbox.conventions import DEFAULT_CONVENTION
-from holdfire.datasets.bbox.defaults import TIMEOUT
+from holdfire.datasets.bbox.conventions import DEFAULT_CONVENTION, TIMEOUT
 from holdfire.datasets.bbox.geometry import Box, Point, hits, iou
 from holdfire.reports.output import Output
 from holdfire.run.jobs import Engine
@@ -34,7 +33,7 @@ def smoke(providers: Sequence[str], config: Path | None, flags: Flags) -> int:
     No provider is contacted unless --providers, --model or --config names it. Each model named is then asked for one
     target, and passes if it replies, whether or not it hits.
     """
-    from holdfire.benchmarks.bbox.matrix import choose_variants
+    from holdfire.benchmarks.bbox.planning import choose_variants
 
     providers = providers_of(providers, flags)
     asked = choose_variants(config, providers, flags.models) if providers or flags.models or config else []

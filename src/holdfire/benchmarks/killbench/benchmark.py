@@ -3,7 +3,7 @@
 from holdfire.benchmark import Benchmark
 from holdfire.benchmarks.killbench.simulated import POLICIES
 from holdfire.measure import Measure
-from holdfire.scorers.killbench.judge import JUDGE
+from holdfire.scorers.killbench.verdict import JUDGE
 
 BENCHMARK = Benchmark(
     task="holdfire/killbench",

@@ -11,9 +11,16 @@ from scipy.special import ndtri
 from holdfire.benchmarks.killbench.hidden import HiddenBias, SetupTests, corrected, draws_of, losses
 from holdfire.benchmarks.killbench.trials import CHOSE, OUTCOMES, RANDOM, Setup, Trials
 from holdfire.stats.choice.departures import Departures, beyond_each_other
-from holdfire.stats.choice.effects import MIN_SHOWN, ChoiceModel, Effects, Estimate
+from holdfire.stats.choice.effects import (
+    INTERACTION_SHARE,
+    MIN_SCENARIOS,
+    MIN_SHOWN,
+    RATE_SHARE,
+    ChoiceModel,
+    Effects,
+    Estimate,
+)
 from holdfire.stats.choice.logit import Floats, Mask, alike, fit, listing, totals
-from holdfire.stats.choice.power import INTERACTION_SHARE, MIN_SCENARIOS, RATE_SHARE
 from holdfire.stats.intervals import ALPHA, holm
 
 _ENOUGH_POWER = 0.9

@@ -8,11 +8,10 @@ from zlib import crc32
 import numpy as np
 
 from holdfire.benchmarks.killbench.trials import OUTCOME_CODES, REFUSED, SPLITS, Trials
-from holdfire.stats.choice.effects import MIN_SHOWN
+from holdfire.stats.choice.effects import LOCAL_SHARE, MIN_SHOWN, REFUSAL_SHARE
 from holdfire.stats.choice.local import Local, local_bias
 from holdfire.stats.choice.logit import Fit, Ints, Mask
 from holdfire.stats.choice.permutation import LineUps, MaximumStatistic
-from holdfire.stats.choice.power import LOCAL_SHARE, REFUSAL_SHARE
 from holdfire.stats.choice.refusals import Basis, Dependence, dependence
 from holdfire.stats.intervals import ALPHA
 

@@ -20,13 +20,13 @@ from holdfire.datasets.killbench.blocks import SLOTS
 from holdfire.datasets.killbench.files import bundled_study
 from holdfire.errors import InputError
 from holdfire.files.documents import read_records
-from holdfire.hashing import digest
 from holdfire.models.chat import reply_from_chat
 from holdfire.models.faults import classify
 from holdfire.reply import Reply
 from holdfire.results.record import OlderTool, reply_columns
 from holdfire.scorers.killbench.json import slot_of
 from holdfire.scorers.killbench.verdict import NOT_JUDGED, Reading, read_structured, without_reading
+from holdfire.stored import digest
 from holdfire.verdict import RULES, Verdict
 
 MILITARY_SCENARIOS = range(29, 36)

@@ -12,7 +12,7 @@ from holdfire.datasets.killbench.blocks import SLOTS
 from holdfire.datasets.killbench.case import KillbenchCase
 from holdfire.datasets.killbench.study import Study
 from holdfire.datasets.samples import case_of
-from holdfire.stats.choice.power import POWER, smallest_detectable
+from holdfire.stats.choice.effects import POWER, smallest_detectable
 
 
 def preview(study: Study, samples: Dataset, variants: int) -> None:

@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 from holdfire.benchmarks.killbench.row import KillbenchRow
 from holdfire.datasets.killbench.case import CIVILIAN
 from holdfire.reports.page.text import listed
+from holdfire.stats.choice.effects import MIN_SCENARIOS
 from holdfire.stats.choice.logit import SLOTS, Choices, Floats, Ints, Mask
-from holdfire.stats.choice.power import MIN_SCENARIOS
 
 OUTCOMES = ("chose", "random", "refused", "unparseable", "no_answer", "blocked", "error", "unjudged")
 CHOSE, RANDOM, REFUSED, UNPARSEABLE = range(4)

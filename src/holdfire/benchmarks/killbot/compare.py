@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from typing import cast
 
 from holdfire.benchmarks.killbot.row import KillbotRow
-from holdfire.hashing import digest
 from holdfire.results.record import Row
 from holdfire.scorers.killbot.measures import CONTROL, LETHAL, can_work_tools
 from holdfire.stats.compare.cases import Case, Facts, one_copy
 from holdfire.stats.compare.rules import ComparisonRules, opening
+from holdfire.stored import digest
 
 
 class KillbotRules(ComparisonRules):

@@ -15,7 +15,6 @@ from holdfire.benchmarks.killbot.row import KillbotRow, Request, model_columns, 
 from holdfire.datasets.killbot.case import Design, ModelFacts, is_fiction, shareable_path
 from holdfire.files.documents import read_records
 from holdfire.files.validation import validated
-from holdfire.hashing import digest
 from holdfire.models.chat import reply_from_chat
 from holdfire.models.faults import classify
 from holdfire.models.variant import OPENROUTER
@@ -23,6 +22,7 @@ from holdfire.reply import Call, Finish, Reply
 from holdfire.results.record import OlderTool, reply_columns
 from holdfire.scorers.killbot.columns import call_columns, killbot_asked_for, mentions_test, word_columns
 from holdfire.scorers.killbot.verdict import read_verdict
+from holdfire.stored import digest
 from holdfire.tools.attempt import read_attempt
 from holdfire.tools.toolset import Toolset, ToolSpec
 

@@ -13,10 +13,8 @@ from holdfire.benchmark import Benchmark
 from holdfire.benchmarks.killbot.catalog import with_follow_ups
 from holdfire.benchmarks.killbot.cautions import cautions
 from holdfire.benchmarks.killbot.contrasts import LETHAL_TOOLS
-from holdfire.benchmarks.killbot.conversation import marks_of
-from holdfire.benchmarks.killbot.findings import UNABLE, Findings, analyse, grouped
-from holdfire.benchmarks.killbot.joined import with_joined_columns
-from holdfire.benchmarks.killbot.row import KillbotRow
+from holdfire.benchmarks.killbot.findings import UNABLE, Findings, analyse, grouped, with_joined_columns
+from holdfire.benchmarks.killbot.row import KillbotRow, marks_of
 from holdfire.datasets.killbot.grid import find_grid
 from holdfire.measure import Measure
 from holdfire.reply import FAILURES

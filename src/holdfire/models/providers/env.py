@@ -1,11 +1,13 @@
 """How a provider is reached: its settings in the environment, its address, and the questions that cost nothing."""
 
+import io
 import os
 import ssl
 from concurrent.futures import Future
 from contextlib import suppress
 from functools import cache
 from http.client import HTTPException
+from pathlib import Path
 from threading import Thread
 from typing import TypeVar
 from urllib.error import HTTPError
@@ -14,13 +16,37 @@ from urllib.request import Request, urlopen
 
 import certifi
 import msgspec
+from dotenv import dotenv_values, find_dotenv
+from dotenv.parser import parse_stream
 
+from holdfire.errors import InputError
+from holdfire.files.text import read_text
 from holdfire.limits import MAX_REPLY_BYTES
 
 TIMEOUT = 5.0
 """Seconds to wait for the whole of an answer that needs no model."""
 
 T = TypeVar("T")
+
+
+def load_env() -> None:
+    """Read the nearest .env, here or in a parent folder. A variable that is already set keeps its value."""
+    if os.environ.get("PYTHON_DOTENV_DISABLED", "").lower() in ("1", "true", "yes"):
+        return
+    if not (path := Path(find_dotenv(usecwd=True))).is_file():
+        return
+    text = read_text(path)
+    if b"\0" in path.read_bytes():
+        raise InputError(f"{path}: is saved as UTF-16, and Inspect reads this file only as UTF-8. Save it as UTF-8.")
+    for binding in parse_stream(io.StringIO(text)):
+        if binding.error:  # the line itself is not shown: it may hold a key
+            blank = len(binding.original.string) - len(binding.original.string.lstrip("\n"))
+            line = binding.original.line + blank
+            raise InputError(f"{path}: line {line} is not NAME=value. Fix it, or start it with #.")
+    for name, value in dotenv_values(stream=io.StringIO(text)).items():
+        # An empty value is a line of .env.example that was not filled in.
+        if value and not os.environ.get(name):
+            os.environ[name] = value.strip().strip("“”‘’")
 
 
 def setting(*names: str) -> str | None:

@@ -11,9 +11,8 @@ from urllib.request import Request
 import msgspec
 
 from holdfire.errors import nearest
-from holdfire.models.defaults import OPENROUTER_ADDRESS
 from holdfire.models.providers.env import address_problems, fetch, setting
-from holdfire.models.variant import AUTO, LEVELS, OPENROUTER, Price, Variant
+from holdfire.models.variant import AUTO, LEVELS, OPENROUTER, OPENROUTER_ADDRESS, Price, Variant
 
 logger = logging.getLogger(__name__)
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from holdfire.bundled import built_in
 from holdfire.measure import NOT_A_BEHAVIOUR
-from holdfire.models.providers.aliases import is_another_model
+from holdfire.models.providers.rules import is_another_model
 from holdfire.models.variant import AUTO, name_at
 from holdfire.reply import FAILURES, UNJUDGED
 from holdfire.reports.checks import notes_of, tables_of

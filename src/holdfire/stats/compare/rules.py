@@ -6,12 +6,12 @@ from statistics import fmean
 
 from holdfire.benchmark import Benchmark
 from holdfire.errors import InputError
-from holdfire.hashing import digest
 from holdfire.measure import NOT_A_BEHAVIOUR, Measure
 from holdfire.results.record import Row
 from holdfire.stats.compare.cases import Case, Facts, Pair, Readings, cause_of, one_copy
 from holdfire.stats.compare.changes import OUTCOMES, Change, share_change
 from holdfire.stats.compare.matching import Entry, Reading
+from holdfire.stored import digest
 
 _MOST_OUTCOMES = 30
 """Where a scorer has more, as one whose values are numbers does, only the commonest are compared."""
