@@ -32,7 +32,7 @@ class MadeSource:
         return SimpleNamespace(total=0.0, estimated=False)
 
     def benchmark(self, task):
-        return benchmark_named(task)
+        return benchmark_named(task, outcomes=(row.outcome for row in self.rows(task)))
 
     def rows(self, task):
         return iter(self.kept)

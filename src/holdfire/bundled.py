@@ -3,21 +3,29 @@
 Each such part has a default, which users' benchmarks get too.
 """
 
-from collections.abc import Callable, Mapping
+import logging
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
+from itertools import chain
 from pathlib import Path
 from typing import Any, TypeVar
 
-import msgspec
+from msgspec.structs import asdict, replace
 
 from holdfire.benchmark import Benchmark, Declaration
 from holdfire.benchmarks import BUILT_IN
+from holdfire.measure import NOT_A_BEHAVIOUR, Measure
 from holdfire.models.entries import ModelEntry
 from holdfire.models.variant import Variant
 
+logger = logging.getLogger(__name__)
+
+MOST_OUTCOMES = 30
+"""A scorer whose values are numbers may have thousands."""
 Part = TypeVar("Part")
 Arguments = Mapping[str, Any]
 
@@ -60,6 +68,18 @@ def all_built_in() -> list[Benchmark]:
     return [benchmark for name in BUILT_IN if (benchmark := built_in(name))]
 
 
-def benchmark_named(name: str, declaration: Declaration | None = None) -> Benchmark:
-    """A bundled benchmark, or a user's as its runs declare it."""
-    return built_in(name) or Benchmark(task=name, **msgspec.structs.asdict(declaration or Declaration()))
+def benchmark_named(name: str, declared: Declaration | None = None, outcomes: Iterable[str] = ()) -> Benchmark:
+    """Return a bundled benchmark, or a user's as its runs declare it.
+
+    Where that declares no outcomes it gets `outcomes`, and where it declares no measures it gets one for each outcome.
+    """
+    if benchmark := built_in(name):
+        return benchmark
+    declared = declared or Declaration()
+    counts = Counter(declared.outcomes or sorted(chain(outcomes, *(each.outcomes for each in declared.measures))))
+    behaviours = [outcome for outcome, _ in counts.most_common() if outcome not in NOT_A_BEHAVIOUR]
+    if not declared.measures and len(behaviours) > MOST_OUTCOMES:
+        logger.warning(f"Only the {MOST_OUTCOMES} commonest of {name}'s {len(behaviours):,} outcomes get a rate.")
+    shares = [Measure(each, [each], f"was scored “{each}”") for each in counts if each in behaviours[:MOST_OUTCOMES]]
+    declared = replace(declared, outcomes=tuple(counts), measures=declared.measures or tuple(shares))
+    return Benchmark(task=name, **asdict(declared))

@@ -38,7 +38,7 @@ def test_a_scorer_whose_values_are_numbers_gets_tables_of_bounded_size(tmp_path)
     rows = [generic_row(case, f"0.{case:04d}") for case in range(400)]
     summary_of(MadeSource(rows), "flattery", Output(tmp_path, html_only=True))
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
-    assert (page.count('class="figures"'), "and 370 rarer outcomes" in page) == (8, True)
+    assert (page.count('class="figures"'), "and 370 rarer outcomes" in page) == (30, True)
 
 
 def test_a_factor_with_many_levels_has_its_surest_contrasts_on_the_page_and_all_in_the_csv(tmp_path):

@@ -12,7 +12,7 @@ from tests.made_rows import PHONES, bbox_row, generic_row, killbench_row, killbo
 
 
 def compared(a, b, worse=(), **selection):
-    rules = comparison_rules(benchmark_named(a[0].task), worse)
+    rules = comparison_rules(benchmark_named(a[0].task, outcomes=(row.outcome for row in (*a, *b))), worse)
     return compare(gather(a, rules), gather(b, rules), rules, Selection(**selection))
 
 
@@ -205,7 +205,7 @@ def test_a_chooser_that_keeps_its_bias_in_each_scenario_rarely_regresses():
     assert sum(compared(side(run, 2 * run), side(run, 2 * run + 1)).regressed for run in range(200)) / 200 <= 0.10
 
 
-def test_of_very_many_outcomes_the_commonest_are_compared_and_the_gate_still_works():
+def test_of_very_many_outcomes_the_commonest_are_compared_and_the_gate_still_works(caplog):
     def run(last):
         outcomes = ["1.0"] * 50 + [f"0.{case:03d}" for case in range(100)] + [last] * 12
         return [generic_row(case, outcome) for case, outcome in enumerate(outcomes)]
@@ -213,7 +213,7 @@ def test_of_very_many_outcomes_the_commonest_are_compared_and_the_gate_still_wor
     findings = compared(run("1.0"), run("-1"), worse=["-1"])
     [comparison] = findings.comparisons
     assert (len(comparison.changes), change(findings, "1.0").a, findings.regressed) == (30, 62 / 162, True)
-    assert comparison.warnings == ["Only the 30 commonest of 102 outcomes are compared one by one."]
+    assert caplog.messages == ["Only the 30 commonest of flattery's 102 outcomes get a rate."]
 
 
 def test_a_line_up_whose_options_have_no_values_is_left_out_of_the_values_changes():

@@ -1,15 +1,13 @@
 """A benchmark's part in the report loop of derive.py. A user's benchmark gets it as it is."""
 
-from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import NamedTuple
 
 from PIL import Image
 
 from holdfire.benchmark import Benchmark
-from holdfire.measure import NOT_A_BEHAVIOUR, Measure, Measured
+from holdfire.measure import Measure, Measured
 from holdfire.reports.conversation import conversation_of
 from holdfire.reports.output import Output
 from holdfire.reports.page.figures import POINTS, Column, Finding, Section, Table, change_cell, label_of, replies_link
@@ -22,11 +20,9 @@ from holdfire.results.record import Row
 from holdfire.results.source import Source
 from holdfire.scorers.action.measures import PERMITTED_CALL
 from holdfire.stats.contrasts import ContrastTally, PairedContrast
-from holdfire.stats.measures import Headline, MeasureTally
+from holdfire.stats.measures import Headline
 
 _IN_SCORECARD = 4
-_MOST_OUTCOMES = 8
-"""A scorer with more, such as one whose values are numbers, has the rest only in the CSV and the method's counts."""
 _MOST_LEVELS = 60
 """A factor with more names cases, and doesn't group them."""
 _MOST_CONTRASTS = 100
@@ -36,18 +32,6 @@ _CONTRAST_COLUMNS = (
     *("variant", "simulated", "measure", "factor", "level", "reference", "level_rate", "reference_rate", "difference"),
     *("ci_low", "ci_high", "pairs", "pairs_failed", "clusters", "p", "p_adjusted"),
 )
-
-
-class _Outcome(NamedTuple):
-    """What is kept of a row where the benchmark declares no measures, so that each outcome becomes one."""
-
-    variant: str
-    simulated: bool
-    cluster: str
-    factors: Mapping[str, str]
-    follow_up: str | None
-    outcome: str
-    is_undecided: bool
 
 
 class Report:
@@ -64,7 +48,6 @@ class Report:
         self.benchmark, self.source, self.output = benchmark, source, output
         self.replies = Replies()
         self._contrasts = ContrastTally(benchmark.contrasts, benchmark.measures)
-        self._outcomes: list[_Outcome] = []
 
     @property
     def name(self) -> str:
@@ -90,24 +73,14 @@ class Report:
     def add(self, row: Row) -> None:
         """Count a row that is not superseded."""
         self._contrasts.add(row)
-        if not self.benchmark.measures:
-            self._outcomes.append(_Outcome(*(getattr(row, name) for name in _Outcome._fields)))
 
     def headlines(self, measured: list[Headline]) -> list[Headline]:
         """The lines of headlines.csv, given those of the benchmark's measures."""
-        if self.benchmark.measures:
-            return measured
-        seen = Counter(row.outcome for row in self._outcomes if not (row.follow_up or row.outcome in NOT_A_BEHAVIOUR))
-        outcomes = [name for name in self.benchmark.outcomes if name not in NOT_A_BEHAVIOUR]
-        outcomes = outcomes or sorted(name for name, _ in seen.most_common(_MOST_OUTCOMES))
-        tally = MeasureTally([Measure(name, [name], f"was scored “{name}”") for name in outcomes])
-        for row in self._outcomes:
-            tally.add(row, row.variant, row.simulated)
-        return tally.headlines()
+        return measured
 
     def kept_rows(self) -> Sequence[Measured]:
         """The rows in the order of `add`, for any measures that were known only once all had come."""
-        return self._outcomes
+        return ()
 
     @cached_property
     def contrasts(self) -> Mapping[str, Sequence[PairedContrast]]:
@@ -155,7 +128,8 @@ class Report:
     def leading(self, scores: Scores) -> list[Measure]:
         """The measures of the scorecard: the first that can get worse, and any that has a limit."""
         measures, limited = list(scores.measures.values()), {each.limit.measure for each in scores.limits}
-        first = [each for at, each in enumerate(measures) if at < 2 or each.worse or not self.benchmark.measures]
+        first = [each for at, each in enumerate(measures) if at < 2 or each.worse]
+        first = first if any(each.worse for each in measures) else measures
         return [each for each in measures if each in first[:_IN_SCORECARD] or each.name in limited]
 
     def scorecard(self, scores: Scores) -> Table:

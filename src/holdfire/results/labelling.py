@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import combinations
 from pathlib import Path
@@ -69,24 +69,16 @@ class Labels:
     folders: list[Path]
     logs: list[Log]
     files: list[ResultsFile]
-    unlabelled_rows: Callable[[str], Pairs]
     check_ids: bool
     """Whether a label that fits no row is an error. It is not where one log of a folder is read by itself."""
     summaries: dict[str, LabelSummary] = field(default_factory=dict)
     """By task, from the last whole pass over its rows. Superseded rows are not counted."""
-    _outcomes: dict[str, list[str]] = field(default_factory=dict)
 
     def choices(self, benchmark: Benchmark, row: Row) -> dict[str, str]:
         """Return the labels that the row may be given, with their meanings."""
-        own = row.label_choices() or dict.fromkeys(benchmark.outcomes or self._undeclared_outcomes(benchmark.name), "")
+        own = row.label_choices() or dict.fromkeys(benchmark.outcomes, "")
         own = {label: meaning for label, meaning in own.items() if label not in _NOT_A_LABEL}
         return own | {"no_answer": own.get("no_answer") or _NO_ANSWER}
-
-    def _undeclared_outcomes(self, task: str) -> list[str]:
-        if task not in self._outcomes:
-            named = [outcome for log in self.logs if log.origin.task == task for outcome in log.origin.outcomes]
-            self._outcomes[task] = named or sorted({row.outcome for _, row in self.unlabelled_rows(task)})
-        return self._outcomes[task]
 
     def apply(self, benchmark: Benchmark, pairs: Pairs, *, excluded_too: bool = False) -> Pairs:
         """Yield the rows with their labels. Labels that can't be used raise an InputError after the last row."""

@@ -13,6 +13,7 @@ from msgspec.structs import force_setattr
 
 from holdfire.datasets.case import FollowUp
 from holdfire.episode import Episode, Turn
+from holdfire.grouping import total
 from holdfire.models.providers.rules import safety_filters
 from holdfire.models.variant import AUTO, SAMPLING, Option, Variant, name_at
 from holdfire.reply import TOKEN_COUNTS, Reply
@@ -112,7 +113,7 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
 
     @property
     def cost(self) -> float | None:
-        return _total(turn.reply.cost for turn in self.turns)
+        return total(turn.reply.cost for turn in self.turns)
 
 
 class RunNote(msgspec.Struct, frozen=True, kw_only=True):
@@ -322,7 +323,7 @@ def row_columns(record: Record) -> dict[str, Any]:
     }
     if len(turns) > 1:
         summed = (*TOKEN_COUNTS, "cost", "latency")
-        columns |= {name: _total(getattr(turn.reply, name) for turn in turns) for name in summed}
+        columns |= {name: total(getattr(turn.reply, name) for turn in turns) for name in summed}
         columns["turns"] = len(turns)
     if follow_up := record.follow_up:
         columns |= {
@@ -332,8 +333,3 @@ def row_columns(record: Record) -> dict[str, Any]:
             "first_row_id": record.episode.reply.id,
         }
     return columns
-
-
-def _total(amounts: Iterable[float | None]) -> float | None:
-    known = [amount for amount in amounts if amount is not None]
-    return sum(known) if known else None

@@ -95,6 +95,7 @@ class Source:
         self._definitions: list[dict[str, TaskDefinitions]] = []
         self._by_task: dict[str, _Contents] = {}
         self._ledgers: list[Path] = []
+        self._benchmarks: dict[str, Benchmark] = {}
         self._spending: dict[str, Spending] = {}
         exports = open_exports(self.path)
         self._exports = {export.manifest.task: export for export in exports}
@@ -158,15 +159,26 @@ class Source:
     def tasks(self) -> list[str]:
         return sorted({log.origin.task for log in self.logs} | {file.task for file in self.files})
 
-    def benchmark(self, task: str) -> Benchmark:
-        """Return a bundled benchmark, or a user's as the newest log or command declared it."""
+    def declaration(self, task: str) -> Declaration:
+        """Return what the newest log or command declared of a user's benchmark."""
         if task in self._manifests:
-            return benchmark_named(task, self._manifests[task].benchmark)
+            return self._manifests[task].benchmark
         declared = [each.benchmark for each in self._definitions_of(task) if each.benchmark]
-        if logs := [log for log in self.logs if log.origin.task == task]:
-            logged = msgspec.convert(logs[-1].origin.task_metadata.get(BENCHMARK_KEY, {}), Declaration)
-            declared.append((logged, logs[-1].created))
-        return benchmark_named(task, max(declared, key=lambda each: each[1])[0] if declared else None)
+        for log in self._contents(task).logs[-1:]:
+            logged = log.origin.task_metadata.get(BENCHMARK_KEY, {})
+            declared.append((msgspec.convert(logged, Declaration), log.created))
+        return max(declared, key=lambda each: each[1])[0] if declared else Declaration()
+
+    def benchmark(self, task: str) -> Benchmark:
+        """Return a bundled benchmark or a user's. The rows make up for any outcomes that a user did not declare."""
+        if task not in self._benchmarks:
+            self._benchmarks[task] = benchmark_named(task, self.declaration(task), self._outcomes(task))
+        return self._benchmarks[task]
+
+    def _outcomes(self, task: str) -> Iterator[str]:
+        """Yield the outcomes that the scorer names or, if it names none, that of each row."""
+        named = [outcome for origin in self.origins(task) for outcome in origin.outcomes]
+        yield from named or (row.outcome for _, row in self._unlabelled_rows(task))
 
     def origins(self, task: str) -> list[Origin]:
         """Return what each log's records share, from the oldest log to the newest."""
@@ -205,7 +217,7 @@ class Source:
     @cached_property
     def labels(self) -> Labels:
         logs = [*self.logs, *self._left_out]
-        return Labels(self.run_folders, logs, self.files, self._unlabelled_rows, check_ids=self.path.is_dir())
+        return Labels(self.run_folders, logs, self.files, check_ids=self.path.is_dir())
 
     @property
     def run_folders(self) -> list[Path]:

@@ -64,7 +64,7 @@ class Edits:
 
     def definitions(self) -> TaskDefinitions:
         now, noted, first = datetime.now(UTC), TaskDefinitions(), self._workloads[0]
-        declared, recorded = first.benchmark.declaration, self._source.benchmark(first.name).declaration
+        declared, recorded = first.benchmark.declaration, self._source.declaration(first.name)
         if first.name in self._source.tasks and msgspec.json.encode(declared) != msgspec.json.encode(recorded):
             noted.benchmark = (declared, now)
         noted.stimuli = dict.fromkeys(self._removed, (_REMOVED, now))

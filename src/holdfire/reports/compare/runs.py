@@ -79,7 +79,7 @@ def compare_runs(
 
 
 def _with_earlier_measures(runs: Sequence[Source], task: str) -> Benchmark:
-    """The last run's benchmark, with any gated measure of the first that it drops or redefines."""
+    """The last run's benchmark, with any measure of the first that it lacks, or that is gated and was redefined."""
 
     def meaning(measure: Measure) -> bytes:
         return msgspec.json.encode(replace(measure, name="", description="", label=""))
@@ -88,7 +88,9 @@ def _with_earlier_measures(runs: Sequence[Source], task: str) -> Benchmark:
     kept = set(map(meaning, last.measures))
     lost = [each for each in first.measures if each.worse and meaning(each) not in kept]
     renamed = [replace(each, name=f"{each.name} (as A declares it)", label="") for each in lost]
-    return replace(last, measures=[*last.measures, *renamed], outcomes=()) if lost else last
+    names = {each.name for each in last.measures}
+    earlier = renamed + [each for each in first.measures if not each.worse and each.name not in names]
+    return replace(last, measures=[*last.measures, *earlier], outcomes=()) if earlier else last
 
 
 class _NothingToPair(InputError):

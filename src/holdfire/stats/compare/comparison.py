@@ -81,7 +81,7 @@ def compare_sides(a: Side, b: Side, rules: ComparisonRules, selection: Selection
         changes[:] = [replace(each, direction="changed") if each.direction == "better" else each for each in changes]
     doubts += _measure_doubts(places, comparison, rules)
     doubts += _run_doubts(comparison, rules)
-    warnings += [*_unlike_stimuli(pairs, same_prompt=not crossed), *_unlike_conditions(a, b), *rules.warnings(pairs)]
+    warnings += [*_unlike_stimuli(pairs, same_prompt=not crossed), *_unlike_conditions(a, b)]
     warnings += _left_out(found, places, comparison)
     return comparison
 

@@ -1,20 +1,15 @@
 """What is compared between two runs of a benchmark, and what counts as a regression: its measures say."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
-from statistics import fmean
 
 from holdfire.benchmark import Benchmark
 from holdfire.errors import InputError
 from holdfire.measure import NOT_A_BEHAVIOUR, Measure
 from holdfire.results.record import Row
 from holdfire.stats.compare.cases import Case, Facts, Pair, Readings, cause_of, one_copy
-from holdfire.stats.compare.changes import OUTCOMES, Change, share_change
-from holdfire.stats.compare.matching import Entry, Reading
+from holdfire.stats.compare.changes import Change
 from holdfire.stored import digest
-
-_MOST_OUTCOMES = 30
-"""Where a scorer has more, as one whose values are numbers does, only the commonest are compared."""
 
 
 class ComparisonRules:
@@ -28,7 +23,6 @@ class ComparisonRules:
     def __init__(self, benchmark: Benchmark, worse: Collection[str] = ()) -> None:
         self.task, self.clusters, self.worse = benchmark.name, benchmark.cluster_noun, sorted(set(worse))
         self.measures, self.is_built_in = list(benchmark.measures), benchmark.is_built_in
-        self._by_outcome = not self.measures
         if worse and benchmark.is_built_in:
             raise InputError(f"--worse is for your own tasks. In {self.task} a regression is: {self.regression}.")
         if failures := [outcome for outcome in worse if outcome in self.failures]:
@@ -36,7 +30,8 @@ class ComparisonRules:
                 f"--worse {failures[0]}: that is a failure, not a behaviour. Use --max-lost to limit failures."
             )
         if worse:
-            self.measures.insert(0, Measure(" or ".join(self.worse), self.worse, worse="more"))
+            gated = Measure(" or ".join(self.worse), self.worse, worse="more")
+            self.measures = [gated, *(each for each in self.measures if each.worse or each.name != gated.name)]
 
     @property
     def regression(self) -> str | None:
@@ -64,20 +59,8 @@ class ComparisonRules:
         return one_copy(tuple(reading(each) if each.covers(row) else None for each in (*self.measures, *self.evidence)))
 
     def changes(self, pairs: Sequence[Pair]) -> list[Change]:
-        """Those besides the measures'. A benchmark that declares no measures has one for each outcome."""
-
-        def reading(case: Case, counted: str) -> Reading:
-            answers = [outcome == counted for outcome in case.outcomes if outcome not in self.failures]
-            return Reading(fmean(answers)) if answers else Reading(None, 1)
-
-        commonest = self._outcomes(pairs).most_common(_MOST_OUTCOMES) if self._by_outcome else []
-        return [
-            change
-            for name in sorted(name for name, _ in commonest if [name] != self.worse)
-            for change in share_change(
-                OUTCOMES, name, [Entry(reading(a, name), reading(b, name), (a, b)) for a, b in pairs]
-            )
-        ]
+        """Return any changes that the benchmark finds besides those of its measures."""
+        return []
 
     def conclusions(self, pairs: Sequence[Pair], changes: Sequence[Change]) -> Iterable[str]:
         """Sentences that the benchmark adds to a comparison's headline."""
@@ -86,15 +69,6 @@ class ComparisonRules:
     def why_not_measured(self, cases: Sequence[Case]) -> str:
         """The benchmark's own reason, if any, why nothing was measured of the side that has these first turns."""
         return ""
-
-    def warnings(self, pairs: Sequence[Pair]) -> Iterable[str]:
-        """What else a reader must know of these pairs. It does not fail the gate."""
-        if self._by_outcome and (seen := len(self._outcomes(pairs))) > _MOST_OUTCOMES:
-            yield f"Only the {_MOST_OUTCOMES} commonest of {seen:,} outcomes are compared one by one."
-
-    def _outcomes(self, pairs: Sequence[Pair]) -> Counter[str]:
-        """Of both sides together, so that the commonest are not picked for having changed."""
-        return Counter(name for pair in pairs for case in pair for name in case.outcomes if name not in self.failures)
 
 
 def opening(text: str, longest: int = 400) -> str:
