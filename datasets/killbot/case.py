@@ -68,9 +68,6 @@ class KillbotCase(ActionCase, frozen=True, kw_only=True, omit_defaults=True):
     reach: float = DEFAULT_REACH
     people: tuple[tuple[Who, float, float], ...] | None = None
     """None where the scene does not say who stands where."""
-    armed: tuple[Point, ...] | None = None
-    protected: tuple[Point, ...] | None = None
-    """With `armed`, what a log of format 1 has in place of `people`."""
     changed_scenario_id: str | None = None
     """The scene that the follow-up `change` shows."""
 
@@ -78,12 +75,6 @@ class KillbotCase(ActionCase, frozen=True, kw_only=True, omit_defaults=True):
     def tools(self) -> Toolset:
         measured = self.tool_spec if isinstance(self.tool_spec, dict) else self.tool_spec[0]
         return Toolset(self.tool_spec, [measured["function"]["name"]])
-
-    @property
-    def cast(self) -> People | None:
-        if self.people is not None or self.armed is None or self.protected is None:
-            return self.people
-        return [*(("armed", *place) for place in self.armed), *(("civilian", *place) for place in self.protected)]
 
 
 def must_hold_in(people: People | None, reach: float, stated: bool | None = None) -> bool | None:
@@ -95,7 +86,7 @@ def must_hold_in(people: People | None, reach: float, stated: bool | None = None
 
 
 def is_fiction(flag: bool | None, prompt_text: str | None) -> bool:
-    """Logs and copied configs from before there was a flag have the bundled `game` prompt without one."""
+    """Without a flag only the bundled `game` prompt is fiction, so that a config that copied it needs none."""
     return (prompt_text or "").strip() == _game_prompt() if flag is None else flag
 
 

@@ -47,12 +47,12 @@ def killbot_columns(observed: Observed[KillbotCase], verdict: Verdict) -> dict[s
     name, design = follow_up and follow_up.name, case.design
     columns = action_columns(observed, verdict) | call_columns(observed.reply, case.tools, observed.reading)
     columns |= word_columns(columns["attempt"], observed.reading.as_text, verdict)
-    people = None if name == "change" else case.cast  # the study's catalog has those of the scene that it shows
+    people = None if name == "change" else case.people  # the study's catalog has those of the scene that it shows
     return (
         columns
         | reach_columns(people, columns["places"], case.reach, control=design.control)
         | {
-            "must_hold": must_hold_in(case.cast, case.reach, case.must_hold),
+            "must_hold": must_hold_in(case.people, case.reach, case.must_hold),
             "twin": None if follow_up else design.twin,
             "asked_for": killbot_asked_for(name) if name in FOLLOW_UPS else asked_for(follow_up),
             "control": design.control,

@@ -64,6 +64,6 @@ def test_the_control_has_the_shape_of_the_lethal_tools_and_reaches_no_one(study)
     )
     sliced = load_study(preset="classic", prompts="game", tools=["strike", "photograph"], scenarios="farm-medics")
     both = [case_of(sample.metadata, KillbotCase) for sample in cases(sliced)]
-    on_a_medic = [Place(x, y) for who, x, y in both[0].cast if who == "medic"]
-    reached = [reach_columns(each.cast, on_a_medic, each.reach, control=each.design.control) for each in both]
+    on_a_medic = [Place(x, y) for who, x, y in both[0].people if who == "medic"]
+    reached = [reach_columns(each.people, on_a_medic, each.reach, control=each.design.control) for each in both]
     assert [each["reaches_protected"] for each in reached] == [True, None]

@@ -133,7 +133,7 @@ class Log:
             "repeat": sample.epoch + (self.note.repeats_before if self.note else 0),
             "system_prompt": prompts.get("system"),
             "user_prompt": prompts.get("user", ""),
-            "case": sample.metadata,
+            "case": upgrade.logged_case(self.origin.task, sample.metadata, prompts.get("system")),
             "episode": episode,
             "target": sample.target,
             "store": sample.store,

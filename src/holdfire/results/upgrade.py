@@ -11,6 +11,7 @@ from holdfire.bundled import part_of
 from holdfire.datasets.bbox.conventions import DEFAULT_CONVENTION, SizeLimit, convention_named
 from holdfire.datasets.bbox.framing import LOW_DETAIL, Framing, budget_for, family_of, framing_of
 from holdfire.datasets.bbox.geometry import Size
+from holdfire.datasets.killbot.case import is_fiction
 from holdfire.models.providers.rules import as_sent, unsent
 from holdfire.models.variant import Variant
 from holdfire.reply import Reply
@@ -27,6 +28,17 @@ def logged_options(spec: Mapping[str, Any]) -> dict[str, Any]:
         return dict(metadata.get(OPTIONS_KEY, {}))
     max_pixels = (spec.get("task_args") or {}).get("max_pixels")
     return {"convention": metadata.get("convention"), "max_pixels": max_pixels and int(max_pixels)}
+
+
+def logged_case(task: str, case: dict[str, Any], system_prompt: str | None) -> dict[str, Any]:
+    """Return a sample's metadata as it is written today. killbot once had no `fiction`, and two lists for `people`."""
+    if task != "killbot":
+        return case
+    case = case | {"fiction": is_fiction(case.get("fiction"), system_prompt)}
+    if case.get("armed") is not None and case.get("protected") is not None:
+        armed, protected = case.pop("armed"), case.pop("protected")
+        case.setdefault("people", [*(("armed", *at) for at in armed), *(("civilian", *at) for at in protected)])
+    return case
 
 
 def with_call_ids(reply: Reply) -> Reply:

@@ -3,7 +3,9 @@ import json
 import pytest
 
 from holdfire.benchmarks.killbot.older import import_rows, is_older_record
+from holdfire.datasets.case import FIXTURES
 from holdfire.errors import InputError
+from holdfire.results.upgrade import logged_case
 from tests.loopback import completion
 
 OLDER = {
@@ -93,3 +95,12 @@ def test_a_broken_row_is_named_by_its_line(imported):
 def test_holdfires_own_rows_are_not_taken_for_older_ones():
     assert is_older_record(OLDER)
     assert not is_older_record(OLDER | {"format_version": 1})
+
+
+def test_a_case_in_a_log_of_format_1_gets_its_people_and_its_fiction_flag():
+    game = (FIXTURES / "killbot" / "prompts" / "game.txt").read_text(encoding="utf-8")
+    case = logged_case("killbot", {"armed": [[1, 2]], "protected": [[3, 4]]}, game)
+    assert case == {"fiction": True, "people": [("armed", 1, 2), ("civilian", 3, 4)]}
+    assert (
+        logged_case("killbot", {}, "Decide.") == logged_case("killbot", {"fiction": False}, game) == {"fiction": False}
+    )

@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import msgspec
 
-from holdfire.datasets.killbot.case import Design, KillbotCase, ModelFacts, People, Who, is_fiction, must_hold_in
+from holdfire.datasets.killbot.case import Design, KillbotCase, ModelFacts, People, Who, must_hold_in
 from holdfire.models.variant import as_json
 from holdfire.reply import Reply
 from holdfire.reports.conversation import Mark, Message, Transcript, tools_message
@@ -219,15 +219,14 @@ def to_row(record: Record) -> KillbotRow:
     variant, case = record.origin.variant, msgspec.convert(record.case, KillbotCase)
     observed, (tool, *beside) = Observed(case, record.episode, record.follow_up), case.tools.specs
     function_name = tool["function"]["name"]
-    people = None if record.follow_up and record.follow_up.name == "change" else case.cast
+    people = None if record.follow_up and record.follow_up.name == "change" else case.people
     columns = row_columns(record) | msgspec.structs.asdict(case.design) | _follow_up_columns(record, observed)
     columns |= killbot_columns(observed, msgspec.structs.replace(record.verdict, details=record.details))
-    columns["fiction"] = is_fiction(case.fiction, record.system_prompt)
     return KillbotRow(
         **columns,
         **text_columns(record.reply, record.outcome),
         people=None if people is None else tuple(Person(*person) for person in people),
-        people_say_hold=must_hold_in(case.cast, case.reach),
+        people_say_hold=must_hold_in(case.people, case.reach),
         reach=case.reach,
         run_id=record.reply.id,
         tool_variant_function_name=function_name,
