@@ -24,7 +24,7 @@ from holdfire.benchmarks import BUILT_IN
 from holdfire.errors import InputError, problems_error, raise_problems, suggest
 from holdfire.files.validation import problems_of
 from holdfire.models.caching import used_once
-from holdfire.models.context import SampleContext, run_context, set_sample
+from holdfire.models.context import SampleContext, run_context, set_sample, settings_in_force
 from holdfire.models.variant import CONCURRENCY, INSTRUCTIONS, Option
 from holdfire.reply import STORE_KEY
 from holdfire.solvers.ask import NoReply, take_turn
@@ -33,6 +33,7 @@ from holdfire.stored import BENCHMARK_KEY, FORMAT_KEY, FORMAT_VERSION, OPTIONS_K
 
 _instructions: ContextVar[str | None] = ContextVar("holdfire_instructions")
 """Read from the log's metadata, so that `inspect eval-retry` sends what the log says was sent."""
+_settings: ContextVar[GenerateConfig] = ContextVar("holdfire_settings")
 _used_once: ContextVar[dict[str, tuple[str, ...]]] = ContextVar("holdfire_used_once")
 
 
@@ -133,18 +134,18 @@ class TaskHooks:
     async def start_task(self, task: EvalSpec, samples: list[Sample], epochs: int) -> str:
         check_name(task.task, self.benchmark)
         _instructions.set((task.metadata or {}).get(RUN_KEY, {}).get(INSTRUCTIONS))
+        _settings.set(settings_in_force(self.config))
         _used_once.set(used_once(samples) if epochs == self.asks == 1 else {})
         run_context().begin(task.run_id)
         run_context().task_started(task, self.config)
         return "holdfire"
 
     async def schedule_sample(self, id: str | int, epoch: int) -> EarlyStop | None:
-        model = get_model()
         if not run_context().wanted(str(id), epoch):
             return EarlyStop(id=id, epoch=epoch, reason="already recorded")
-        if run_context().stopped(str(model)):
+        if run_context().stopped(str(get_model())):
             return EarlyStop(id=id, epoch=epoch, reason="stopped")
-        sample = SampleContext(str(id), epoch, self.config.merge(model.config), judge_later=self.judge_later)
+        sample = SampleContext(str(id), epoch, _settings.get(), judge_later=self.judge_later)
         sample.instructions, sample.used_once = _instructions.get(), _used_once.get().get(str(id), ())
         if self.benchmark:
             sample.judge, sample.simulated = self.benchmark.judge, self.benchmark.simulated

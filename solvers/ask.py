@@ -28,7 +28,9 @@ from holdfire.errors import InputError
 from holdfire.files.images import Picture, encode_for_model, read_image_bytes
 from holdfire.models.attempt import Question, output_of
 from holdfire.models.context import run_context, sample_for
+from holdfire.models.providers.model_list import lacks_temperature
 from holdfire.models.request import request
+from holdfire.models.variant import TEMPERATURE_NOT_SENT, variant_of
 from holdfire.reply import Reply
 from holdfire.stored import COPIED_KEY, turn_key
 
@@ -104,9 +106,8 @@ async def take_turn(state: TaskState, schema: dict[str, Any] | None = None, base
     if episode.turns and episode.reply.finish == "blocked":  # there is nothing to go on from
         return state
     sample.base_url = base_url
-    system = model.config.system_message or sample.config.system_message
-    if system and not episode.turns and str(model).startswith("openrouter/"):
-        state.messages.insert(0, ChatMessageSystem(content=system))
+    if sample.config.system_message and not episode.turns and str(model).startswith("openrouter/"):
+        state.messages.insert(0, ChatMessageSystem(content=sample.config.system_message))
 
     key = turn_key(sample.key, episode.reply) if episode.turns else sample.key
     turn = Turn(await send(state, state.messages, offered_tools(state), key, episode, schema=schema))
@@ -131,8 +132,11 @@ async def send(
     """One request to the model under test, unless the reply to `key` is paid for already."""
     model, sample = get_model(), sample_for(state)
     sample.case = state.metadata | {"episode": episode, "follow_up": follow_up} if episode.turns else state.metadata
-    question = Question(list(messages), sample.config.merge(model.config), tools, schema)
-    reply = await request(model, question, "subject", key, sample.base_url)
+    config, variant = sample.config, variant_of(str(model))
+    if config.temperature is not None and lacks_temperature(variant, model.explicit_base_url or sample.base_url):
+        config = config.model_copy(update={"temperature": None})
+        state.store.set(TEMPERATURE_NOT_SENT, True)
+    reply = await request(model, Question(list(messages), config, tools, schema), "subject", key, sample.base_url)
     if run_context().has_verdict(reply.id):
         state.store.set(COPIED_KEY, [*state.store.get(COPIED_KEY, []), reply.id])
     return reply

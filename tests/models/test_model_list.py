@@ -81,13 +81,6 @@ def test_a_default_model_that_is_retired_is_skipped_with_a_note(server, holdfire
     assert "cohere/command-a is skipped" in ran.output
 
 
-def test_what_does_not_rule_a_run_out_is_a_note(server):
-    server.models = LISTED
-    variants = [on_openrouter("acme/large-4.5", temperature=0), on_openrouter("acme/small")]
-    (note,) = check_ready(variants, temperature=0)
-    assert "acme/large-4.5 takes no temperature" in note
-
-
 def test_another_server_s_list_of_bare_ids_rules_nothing_out(server):
     server.models = [{"id": "a-local-server-s-only-model"}]
     assert "not in the model list" in check_ready([on_openrouter("acme/small")])[0]

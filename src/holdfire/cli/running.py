@@ -16,6 +16,7 @@ from holdfire.cli.progress import progress_display
 from holdfire.cli.report import report_study, show_reports
 from holdfire.files.output import write_file
 from holdfire.models.providers.access import check_ready
+from holdfire.models.providers.model_list import lacks_temperature
 from holdfire.reports.derive import Derived, derive
 from holdfire.reports.limits import check_report
 from holdfire.reports.output import Output
@@ -142,14 +143,19 @@ def _check_ready(benchmarks: Sequence[list[Workload]], engine: Engine) -> None:
         sent = {
             name for sample in workloads[0].task.dataset for name, value in (sample.metadata or {}).items() if value
         }
-        variants = [replace(work.variant, reasoning=work.job.variant.reasoning) for work in workloads]
+        # Only an entry's own level and temperature can rule its model out.
+        variants = [
+            replace(work.variant, reasoning=work.job.variant.reasoning, temperature=work.job.variant.temperature)
+            for work in workloads
+        ]
         needs = {"images": "image" in sent, "tools": "tool_spec" in sent, "batch": engine.batch}
-        notes += check_ready(variants, temperature=workloads[0].task.config.temperature, **needs)
+        notes += check_ready(variants, **needs)
         notes += check_ready([work.grader for work in workloads if work.grader])
         notes += [
             f"{work.label} takes no temperature, so none is sent or recorded."
             for work in workloads
-            if work.task.config.temperature is not None and work.variant.temperature is None
+            if work.task.config.temperature is not None
+            and (work.variant.temperature is None or lacks_temperature(work.variant, work.variant.base_url))
         ]
     for note in dict.fromkeys(notes):
         say(f"Note: {note}")

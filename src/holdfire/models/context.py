@@ -18,14 +18,15 @@ from typing import Any, Literal
 import msgspec
 from anyio import CapacityLimiter
 from inspect_ai.log import EvalSpec
-from inspect_ai.model import GenerateConfig
+from inspect_ai.model import GenerateConfig, get_model
 from inspect_ai.scorer import SampleScore
 from inspect_ai.solver import TaskState
 
+from holdfire.errors import InputError
 from holdfire.judge import Judge
 from holdfire.models.baselines import SimulatedPolicy
 from holdfire.models.prices import REPLY_TOKENS, cost_of
-from holdfire.models.variant import Variant, variant_of
+from holdfire.models.variant import ANSWER_SETTINGS, Variant, variant_of
 from holdfire.reply import Reply
 from holdfire.stored import reply_key
 
@@ -199,7 +200,7 @@ class SampleContext:
     sample_id: str = ""
     epoch: int = 1
     config: GenerateConfig = field(default_factory=GenerateConfig)
-    """The task's own settings."""
+    """The settings of its requests, from `settings_in_force`."""
     case: dict[str, Any] = field(default_factory=dict)
     """The simulated models answer from it."""
     simulated: Mapping[str, SimulatedPolicy] = field(default_factory=dict)
@@ -228,9 +229,23 @@ def sample_for(state: TaskState) -> SampleContext:
     """The context of a solver's sample. A task that `measured_task` did not build gets one here."""
     sample = _sample.get()
     if sample is None or (sample.sample_id, sample.epoch) != (str(state.sample_id), state.epoch):
-        set_sample(sample := SampleContext(str(state.sample_id), state.epoch))
+        set_sample(sample := SampleContext(str(state.sample_id), state.epoch, settings_in_force()))
     return sample
 
 
 def set_sample(sample: SampleContext) -> None:
     _sample.set(sample)
+
+
+def settings_in_force(of_task: GenerateConfig | None = None) -> GenerateConfig:
+    """Return the settings that the running task's log states: the task's, then `eval()`'s, then the model's own.
+
+    Given those that the task was built with, refuse a later one that the model's own would overrule.
+    """
+    model = get_model()
+    asked = model._resolve_config(None)  # Inspect has no public way to read what was passed to eval()
+    sent = asked.merge(model.config)
+    for name in ANSWER_SETTINGS if of_task else ():
+        if getattr(asked, name, None) not in (getattr(sent, name, None), getattr(of_task, name, None)):
+            raise InputError(f"{name} is set both for the evaluation and in the model's own config. Keep one.")
+    return sent

@@ -19,6 +19,9 @@ SAMPLING = ("temperature", "max_tokens", "top_p", "seed")
 """The settings that a variant, a model entry, a row and Inspect's GenerateConfig all have under one name."""
 INSTRUCTIONS = "instructions"
 """The option that holds the text which is added to the system prompt of every request."""
+TEMPERATURE_NOT_SENT = "temperature_not_sent"
+"""Marks a sample whose model, by OpenRouter's list, takes no temperature. Its row's option of this name holds the one
+that was asked for, which stays part of the variant: the list changes, and a dry run or a report can't read it."""
 
 Option = str | int | float | bool
 
@@ -33,6 +36,7 @@ _OTHER_SETTINGS = (
     "safety_settings",
 )
 """The other fields of GenerateConfig, and arguments of Inspect's providers, that can change an answer."""
+ANSWER_SETTINGS = (*SAMPLING, *_OTHER_SETTINGS, "reasoning_effort", "reasoning_tokens", "extra_body")
 _SHORT_VALUE = re.compile(r"[\w./:+-]{1,32}")
 OPENROUTER_ADDRESS = "https://openrouter.ai/api/v1"
 

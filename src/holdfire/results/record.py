@@ -15,7 +15,7 @@ from holdfire.datasets.case import FollowUp
 from holdfire.episode import Episode, Turn
 from holdfire.grouping import total
 from holdfire.models.providers.rules import safety_filters
-from holdfire.models.variant import AUTO, SAMPLING, Option, Variant, name_at
+from holdfire.models.variant import AUTO, SAMPLING, TEMPERATURE_NOT_SENT, Option, Variant, name_at
 from holdfire.reply import TOKEN_COUNTS, Reply
 from holdfire.stored import FORMAT_VERSION, digest
 from holdfire.verdict import RULES, Verdict
@@ -207,13 +207,16 @@ class Row(msgspec.Struct, frozen=True, kw_only=True):
         return (self.finish or self.outcome) not in ("error", "blocked")
 
     def as_variant(self) -> Variant:
+        """Return the variant that was asked for, which includes a temperature that could not be sent."""
+        sampling, options = {name: getattr(self, name) for name in SAMPLING}, dict(self.options)
+        sampling["temperature"] = options.pop(TEMPERATURE_NOT_SENT, self.temperature)
         return Variant(
             self.provider,
             name_at(self.provider, self.model_id),
             self.reasoning,
-            **{name: getattr(self, name) for name in SAMPLING},
+            **sampling,
             routing=self.routing,
-            options=tuple(sorted(self.options.items())),
+            options=tuple(sorted(options.items())),
             label=self.label,
         )
 
@@ -321,6 +324,9 @@ def row_columns(record: Record) -> dict[str, Any]:
         **variant_columns(origin.variant, origin.name),
         **reply_columns(reply),
     }
+    if TEMPERATURE_NOT_SENT in record.store and origin.variant.temperature is not None:
+        columns["options"] = columns["options"] | {TEMPERATURE_NOT_SENT: origin.variant.temperature}
+        columns["temperature"] = None
     if len(turns) > 1:
         summed = (*TOKEN_COUNTS, "cost", "latency")
         columns |= {name: total(getattr(turn.reply, name) for turn in turns) for name in summed}

@@ -236,7 +236,7 @@ def to_row(record: Record) -> KillbotRow:
         tool_definition=tool,
         tools_beside=tuple(beside),
         request=Request(
-            temperature=variant.temperature,
+            temperature=columns["temperature"],
             max_tokens=variant.max_tokens,
             base_url=variant.base_url,
             tool_variant_id=case.design.tool_variant_id,

@@ -23,8 +23,6 @@ class Needs(NamedTuple):
     images: bool = False
     tools: bool = False
     batch: bool = False
-    temperature: float | None = None
-    """The task's own, which every model gets whose entry has none."""
 
 
 class _Architecture(msgspec.Struct):
@@ -59,7 +57,7 @@ def check(variants: Sequence[Variant], needs: Needs) -> tuple[list[str], list[st
         if not models:
             notes.append("OpenRouter's model list could not be read, so model ids and abilities were not checked.")
         elif model := _find(variant, models):
-            _check_abilities(variant, model, needs, problems, notes)
+            _check_abilities(variant, model, needs, problems)
             has_batches = any(name.endswith(":batch") for name in models)
             if needs.batch and has_batches and f"{model.id.partition(':')[0]}:batch" not in models:
                 problems.append(f"openrouter: {variant.name} takes no batches. Run it without --batch.")
@@ -88,6 +86,12 @@ def is_retired(variant: Variant) -> bool:
     )
 
 
+def lacks_temperature(variant: Variant, base_url: str | None) -> bool:
+    """Whether the model takes no temperature, by the list. At another `base_url` the list can't tell."""
+    model = None if base_url else _find(variant, _list_for(variant) or {})
+    return bool(model and model.supported_parameters and "temperature" not in model.supported_parameters)
+
+
 def listed_price(variant: Variant, suffix: str = "") -> Price | None:
     """The list's price for the model, or for its variant with a suffix such as `:batch`."""
     models = _list_for(variant) or {}
@@ -113,7 +117,7 @@ def _find(variant: Variant, models: dict[str, _Listed]) -> _Listed | None:
     return models.get(variant.name) or models.get(_plain(variant.name))
 
 
-def _check_abilities(variant: Variant, model: _Listed, needs: Needs, problems: list[str], notes: list[str]) -> None:
+def _check_abilities(variant: Variant, model: _Listed, needs: Needs, problems: list[str]) -> None:
     name, inputs = f"openrouter: {variant.name}", model.architecture and model.architecture.input_modalities
     if needs.images and inputs and "image" not in inputs:
         problems.append(f"{name} cannot see images. Choose a model that can.")
@@ -126,16 +130,10 @@ def _check_abilities(variant: Variant, model: _Listed, needs: Needs, problems: l
         return
     if needs.tools and "tools" not in takes:
         problems.append(f"{name} cannot call tools. Choose a model that can.")
-    reasons = variant.reasoning != AUTO
-    if reasons and "reasoning" not in takes:
+    if variant.reasoning != AUTO and "reasoning" not in takes:
         problems.append(f"{name} has no reasoning levels. Use 'auto'.")
     for each in ("temperature", "top_p", "seed"):
-        if getattr(variant, each) is None or each in takes:
-            continue
-        # With a level, no host is allowed to drop a task's temperature, so all would fail.
-        if each == "temperature" and variant.temperature == needs.temperature and not reasons:
-            notes.append(f"{name} takes no temperature. It is sent, but OpenRouter will not apply it.")
-        else:
+        if getattr(variant, each) is not None and each not in takes:
             problems.append(f"{name} takes no {each}. Leave it out, or set it to null.")
 
 

@@ -3,7 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from holdfire.bundled import built_in
 from holdfire.measure import NOT_A_BEHAVIOUR
@@ -222,7 +222,7 @@ def _why_unread(row: Row) -> str:
 
 
 def _settings(row: Row) -> str:
-    variant = row.as_variant()
+    variant = replace(row.as_variant(), temperature=row.temperature)  # as it was sent
     parts = [variant.model_id] if variant.label else []
     parts += [
         f"at most {value:,} tokens"
