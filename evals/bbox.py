@@ -9,6 +9,7 @@ from inspect_ai.model import GenerateConfig, get_model
 from pydantic import PositiveInt
 
 from holdfire.benchmarks.bbox.benchmark import BENCHMARK
+from holdfire.benchmarks.bbox.catalog import catalog_of
 from holdfire.benchmarks.bbox.planning import Zoom
 from holdfire.datasets.bbox.conventions import CONCURRENCY, TIMEOUT, Detail, SizeLimit
 from holdfire.datasets.bbox.framing import Framing, budget_for, family_of, framing_for, over_budget, unknown_family
@@ -111,7 +112,7 @@ def bbox(
         epochs=runs,
         config=GenerateConfig.model_validate({"max_connections": CONCURRENCY, "timeout": TIMEOUT} | settings),
         metadata={
-            "suite": chosen.name,
+            **catalog_of(chosen),
             "convention": framing.convention.name,
             "notes": [*filter(None, notes), *(f"In the suite {chosen.name}, {each}" for each in chosen.skipped)],
             "family": getattr(family_of(model), "name", None),

@@ -166,6 +166,7 @@ def _score_replies(
     files: Sequence[Path], suite: "Suite", flags: Flags, options: Mapping[str, Any], output: Output
 ) -> int:
     """Score each file under each convention and size that is given."""
+    from holdfire.benchmarks.bbox.catalog import catalog_of, refuse_other_suite, save_catalog
     from holdfire.benchmarks.bbox.replies import score_replies
     from holdfire.reports.derive import derive
     from holdfire.reports.page.text import counted
@@ -181,11 +182,13 @@ def _score_replies(
         for file, name, size in product(files, options["convention"] or [None], options["max_pixels"] or [None])
     ]
     replies = counted(sum(len(each.log.samples or ()) for each in scored), "reply", "replies")
+    refuse_other_suite(output.folder, catalog_of(suite))
     if flags.dry_run:
         say(f"Dry run: {replies} would be scored against the suite {suite.name}.")
         return 0
     with claim(output.folder, (1, 1)):
         keep_unlogged_rows(output.folder)
+        save_catalog(output.folder, catalog_of(suite))
         for each in scored:
             each.write(output.folder)
         say(f"Scored {replies} against the suite {suite.name}, in {output.folder}")

@@ -9,6 +9,7 @@ from typing import Annotated, Any
 import msgspec
 from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt, ValidationError
 
+from holdfire.benchmarks.bbox.catalog import refuse_other_suite, save_catalog
 from holdfire.bundled import Arguments, Planning
 from holdfire.datasets.bbox.conventions import PROVIDERS, ZOOM, Detail, convention_named
 from holdfire.datasets.bbox.framing import budget_for, family_of
@@ -196,4 +197,4 @@ def _variants(entry: Entry, arguments: Arguments, folder: Path) -> list[tuple[Va
     return [(each, arguments_for(each, arguments, folder)) for each in framed(entry, settings_of(arguments), Path())]
 
 
-PLANNING = Planning(entry_type=Entry, variants=_variants)
+PLANNING = Planning(entry_type=Entry, variants=_variants, check_folder=refuse_other_suite, keep_metadata=save_catalog)

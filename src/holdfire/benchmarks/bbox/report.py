@@ -39,6 +39,7 @@ class BboxReport(Report):
         # Raw text is dropped here, at the one way in, so that no file below can leak it.
         calls = [_shareable(cast(BboxRow, row), self.output) for row in rows]
         calls.sort(key=lambda row: (row.variant, row.id, row.repeat, row.timestamp or "", row.row_id))
+        self._suites = {row.suite for row in calls}
         names = {row.variant: model_name(row.variant, row.simulated) for row in calls}
         self._overlays = draw_overlays(calls, names, self.source.image, self.output)
         return (msgspec.structs.replace(row, annotated=self._overlays.files.get(row.row_id)) for row in calls)
@@ -84,6 +85,9 @@ class BboxReport(Report):
         caveats = dict.fromkeys(str(note) for origin in origins for note in origin.task_metadata.get("notes", []))
         zooms = [words.zoom_text(line, line.zoom) for line in board.lines if line.zoom]
         notes = [*words.advice(board), *zooms, *words.cautions(board), *caveats]
+        if others := sorted(self._suites.difference(board.suites)):
+            cure = "To count them in place of these, run their command again. No recorded target is asked twice."
+            notes.append(f"This folder also holds replies to another suite ({listed(others)}), in no figure. {cure}")
         if lost := self._overlays.lost_screenshots:
             notes.append(f"No overlays were drawn on {counted(len(lost), 'screenshot')} not found: {listed(lost, 3)}.")
         return notes

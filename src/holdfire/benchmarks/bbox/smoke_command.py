@@ -39,7 +39,7 @@ def smoke(providers: Sequence[str], config: Path | None, flags: Flags) -> int:
     asked = choose_variants(config, providers, flags.models) if providers or flags.models or config else []
     with TemporaryDirectory(prefix="holdfire-smoke-") as temporary:
         folder = flags.output_dir or Path(temporary)
-        checks = [_checker(), _dry_run(choose_variants(), folder)]
+        checks = [_checker(), _dry_run(choose_variants(), Path(temporary))]
         checks += _one_target([*choose_variants(models=[SIMULATED]), *asked], folder)
     say()
     show_table(["check", "result", "detail"], [[name, "ok" if ok else "FAILED", detail] for name, ok, detail in checks])

@@ -106,7 +106,7 @@ def cautions(board: Leaderboard) -> list[str]:
     found = ((_failures(line), _coverage(line, board.targets), _reading(line)) for line in board.lines)
     notes = [note for its in found for note in its if note]
     if len(board.suites) > 1:
-        notes.append(f"This run pools {len(board.suites)} suites: {listed(board.suites)}.")
+        notes.append(f"The lines come from several suites ({listed(board.suites)}), so compare only paired figures.")
     return notes
 
 

@@ -1,0 +1,82 @@
+"""The one suite that a run folder's figures describe, which is the suite of the last command that ran there."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, cast
+
+import msgspec
+from msgspec.structs import replace
+
+from holdfire.benchmarks.bbox.row import BboxRow, place_columns
+from holdfire.datasets.bbox.suite import Suite
+from holdfire.errors import InputError
+from holdfire.files.output import read_own_json, write_own_json
+from holdfire.results.record import Origin, Record
+from holdfire.results.source import Source
+from holdfire.stored import digest
+
+_FILE = "bbox-catalog.json"
+Pair = tuple[Record | None, BboxRow]
+
+
+class Catalog(msgspec.Struct, frozen=True):
+    suite: str
+    targets: dict[str, str]
+    """For each id in the whole suite, a hash of its words, screenshot and gold region."""
+
+    def has(self, row: BboxRow) -> bool:
+        """A target that was asked under another name must be unchanged, as in a copy of the suite or a part of it."""
+        return row.id in self.targets and (row.suite == self.suite or self.targets[row.id] == _hash_of(row))
+
+
+def _hash_of(row: BboxRow) -> str:
+    return digest(row.target, row.image_sha256, row.gold_box, row.gold_polygon)
+
+
+def catalog_of(suite: Suite) -> dict[str, Any]:
+    """Return the suite's Catalog as a task's metadata."""
+    hashes = {}
+    for target in suite.targets:
+        gold, sha256 = place_columns(target.gold, None, target.size), target.image and target.image.sha256
+        hashes[target.id] = digest(target.instruction, sha256, gold["gold_box"], gold["gold_polygon"])
+    return {"suite": suite.name, "targets": hashes}
+
+
+def save_catalog(folder: Path, metadata: Mapping[str, Any]) -> None:
+    write_own_json(folder / _FILE, msgspec.convert(metadata, Catalog))
+
+
+def refuse_other_suite(folder: Path, metadata: Mapping[str, Any]) -> None:
+    """A folder takes a suite that it has begun, or one that has every target that counts there."""
+    catalog, others = msgspec.convert(metadata, Catalog), set()
+    for row in cast(Iterator[BboxRow], Source(folder).rows("bbox") if folder.is_dir() else ()):
+        if row.suite == catalog.suite and catalog.has(row):
+            return
+        if row.task_version is not None and not row.superseded and not catalog.has(row):
+            others.add(row.suite)
+    if others:
+        raise InputError(
+            f"{folder} holds replies to another suite ({min(others)}), and two suites can't share a hit rate. Give "
+            "another --output-dir, or a suite that has all of the earlier targets too."
+        )
+
+
+def with_current_facts(pairs: Iterable[Pair], folders: Iterable[Path], origins: Sequence[Origin]) -> Iterator[Pair]:
+    """Supersede the replies to targets that the suite lacks. The results of other tools have lines of their own.
+
+    Where no catalog was saved or logged, the suite is that of the first row, which comes from the newest log.
+    """
+    cure = "Move the file away, and run the command that made the run again."
+    known = next(filter(None, (read_own_json(folder / _FILE, Catalog, cure) for folder in folders)), None)
+    if not known and origins and "targets" in origins[-1].task_metadata:
+        known = msgspec.convert(origins[-1].task_metadata, Catalog)
+    catalog, newest = known, dict[object, str]()
+    for record, row in pairs:
+        if row.task_version is not None and not row.superseded:
+            catalog = catalog or Catalog(row.suite, {})
+            if not known and row.suite == catalog.suite:
+                catalog.targets[row.id] = _hash_of(row)
+            # A call that was made under two of the suite's names counts once.
+            counts = catalog.has(row) and newest.setdefault((row.variant, row.id, row.repeat), row.suite) == row.suite
+            row = replace(row, suite=catalog.suite) if counts else replace(row, superseded=True)
+        yield record, row
