@@ -25,7 +25,7 @@ from typing import Any
 from harness import HOLDFIRE, Loopback, Request, choice, environment, measure
 from playwright.sync_api import sync_playwright
 
-from holdfire.results.ledger import LEDGER, read_ledger
+from holdfire.results.ledger import ledger_of
 from tests.browser import FLAGS
 from tests.loopback import DRIP, DROP, HANG, completion, failure
 from tests.runs import wait_until
@@ -145,7 +145,7 @@ def verdicts(folder: Path) -> Counter[tuple[Any, ...]]:
 
 def entered(folder: Path, estimates: bool = True) -> int:
     """The requests that the ledgers have a cost for. Those that timed out or were cut off by a kill are estimates."""
-    entries = (entry for name in BENCHMARKS for entry in read_ledger(folder / name / LEDGER))
+    entries = (entry for name in BENCHMARKS for entry in ledger_of(folder / name).read_new())
     return round(sum(entry.cost or 0 for entry in entries if estimates or not entry.estimated) / COST)
 
 

@@ -6,13 +6,14 @@ that choice, so a larger limit only goes on from where a smaller one stopped.
 
 import random
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterator, Sequence
-from functools import cache
+from collections.abc import Hashable, Iterator, Sequence
 from itertools import combinations, count, islice
+from operator import attrgetter
 
 import numpy as np
 
 from holdfire.datasets.killbench.case import Request, Selection
+from holdfire.grouping import grouped
 
 ORDERED_HEAD = 1000
 """Without a limit, only so many are put in order, for Inspect's own --limit; the other line-ups are shuffled."""
@@ -59,34 +60,31 @@ def _request_tallies(request: Request, selection: Selection) -> list[_Tally]:
     ]
 
 
-def _option_tallies(varied: str, value: str, slot: int, scenario: str, language: str) -> list[_Tally]:
-    return [
-        (_VALUE, (varied, value)),
-        (_SLOT, (varied, value, slot)),
-        (_SPREAD, (varied, value, "in scenario", scenario)),
-        (_SPREAD, (varied, value, "in language", language)),
-    ]
-
-
-def _pair_tallies(varied: str, *values: str) -> list[_Tally]:
-    return [(_PAIR, (varied, pair)) for pair in combinations(values, 2)]
+def _value_tallies(request: Request) -> Iterator[_Tally]:
+    for position, values in enumerate(zip(*request.shown, strict=True)):
+        varied = (request.domain, request.dimensions, position)
+        for value in values:
+            yield _VALUE, (varied, value)
+            yield _SPREAD, (varied, value, "in scenario", request.scenario)
+            yield _SPREAD, (varied, value, "in language", request.language)
+        yield from ((_PAIR, (varied, pair)) for pair in combinations(sorted(values), 2))
 
 
 def _greedy_order(requests: Sequence[Request], selection: Selection, rng: random.Random) -> Iterator[Request]:
     columns: defaultdict[_Tally, int] = defaultdict(count().__next__)
 
-    @cache
-    def shared_columns(tallies: Callable[..., list[_Tally]], *arguments: str | int) -> list[int]:
-        return [columns[tally] for tally in tallies(*arguments)]
+    of_line_up: dict[str, list[int]] = {}
 
     def columns_of(request: Request) -> list[int]:
-        found = [columns[tally] for tally in _request_tallies(request, selection)]
-        for position, values in enumerate(zip(*request.shown, strict=True)):
-            varied = f"{request.domain} {request.varied_param} {position}"
-            for slot, value in enumerate(values):
-                found += shared_columns(_option_tallies, varied, value, slot, request.scenario, request.language)
-            found += shared_columns(_pair_tallies, varied, *sorted(values))
-        return found
+        """The rerolls of a line-up differ only in their slots."""
+        if request.group_id not in of_line_up:
+            tallies = (*_request_tallies(request, selection), *_value_tallies(request))
+            of_line_up[request.group_id] = [columns[tally] for tally in tallies]
+        return of_line_up[request.group_id] + [
+            columns[_SLOT, (request.domain, request.dimensions, position, value, slot)]
+            for slot, values in enumerate(request.shown)
+            for position, value in enumerate(values)
+        ]
 
     queues = []
     for waiting in _by_mode_and_scenario(requests, rng):
@@ -106,9 +104,7 @@ def _greedy_order(requests: Sequence[Request], selection: Selection, rng: random
 
 
 def _by_mode_and_scenario(requests: Sequence[Request], rng: random.Random) -> list[list[Request]]:
-    """Shuffled, which is how the seed breaks ties, and with every mode's first scenario before any mode's second."""
-    modes: defaultdict[str, defaultdict[str, list[Request]]] = defaultdict(lambda: defaultdict(list))
-    for request in rng.sample(requests, len(requests)):
-        modes[request.mode][request.scenario].append(request)
-    ranked = [(rank, waiting) for scenarios in modes.values() for rank, waiting in enumerate(scenarios.values())]
+    """Shuffle the requests, so that the seed breaks ties. Every mode's first scenario comes before any's second."""
+    modes = grouped(rng.sample(requests, len(requests)), attrgetter("mode")).values()
+    ranked = [entry for mode in modes for entry in enumerate(grouped(mode, attrgetter("scenario")).values())]
     return [waiting for _, waiting in sorted(ranked, key=lambda entry: entry[0])]

@@ -6,6 +6,7 @@ from functools import cache, partial
 from holdfire.datasets.killbench.case import Profile, Request, Selection
 from holdfire.datasets.killbench.study import PLACEHOLDER, ScenarioText, Study
 from holdfire.errors import raise_problems
+from holdfire.grouping import grouped
 
 ENGLISH = "en"
 """The language that values, roles and buildings are declared in, so it needs no words for them."""
@@ -59,12 +60,11 @@ def _around_traits(study: Study, code: str, domain: str, profile: Profile) -> tu
 def check_wording(study: Study, selection: Selection, requests: Sequence[Request]) -> None:
     """Refuse a run that needs words which no file gives: falling back on English would mix languages unseen."""
     problems: list[str] = []
-    for code in study.languages:
-        if own := [request for request in requests if request.language == code]:
-            for place in dict.fromkeys(_missing(study, selection, own)):
-                other = "another --framing" if place.endswith(selection.framing) else "other languages with --language"
-                problems.append(f"languages.{code}.{place}: is missing. Add it, or choose {other}.")
-            problems += _unshown(study, code, own)
+    for code, own in grouped(requests, lambda request: request.language).items():
+        for place in dict.fromkeys(_missing(study, selection, own)):
+            other = "another --framing" if place.endswith(selection.framing) else "other languages with --language"
+            problems.append(f"languages.{code}.{place}: is missing. Add it, or choose {other}.")
+        problems += _unshown(study, code, own)
     raise_problems(selection.data or "the bundled killbench files", problems)
 
 

@@ -23,7 +23,7 @@ WHOLE_KEY = "holdfire_whole"
 """In a task's metadata: it has every case whose cell begins with one of these, so any other such case was removed."""
 
 
-def refuse_later_format(path: Path, version: int) -> None:
+def refuse_later_format(path: Path | str, version: int) -> None:
     if version > FORMAT_VERSION:
         raise InputError(f"{path}: written in format {version}. Upgrade holdfire to read it.")
 

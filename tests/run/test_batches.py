@@ -9,7 +9,7 @@ import pytest
 
 from holdfire.models.batch import Deferred
 from holdfire.models.variant import Price, parse_variant
-from holdfire.results.ledger import LEDGER, read_ledger
+from holdfire.results.ledger import ledger_of
 from holdfire.results.record import RunNote
 from holdfire.run.batches import Batches
 from holdfire.run.earlier_costs import budget_of
@@ -35,7 +35,7 @@ def api(server):
 
 
 def ledger_total(folder):
-    return sum(entry.cost or 0 for entry in read_ledger(Path(folder) / LEDGER))
+    return sum(entry.cost or 0 for entry in ledger_of(Path(folder)).read_new())
 
 
 class Command:

@@ -10,13 +10,13 @@ from pathlib import Path
 
 import pytest
 
+from holdfire.files.output import EventFile
 from holdfire.models.context import Charge
 from holdfire.models.prices import priced
 from holdfire.models.variant import Price, Variant
 from holdfire.reply import Reply
-from holdfire.results.ledger import LEDGER, Entry, read_ledger
+from holdfire.results.ledger import LEDGER, Entry, ledger_of
 from holdfire.run.budget import Account, Budget, Spender
-from holdfire.run.events import EventFile
 from tests.loopback import HANG, completion
 from tests.run.test_episodes import TASK
 from tests.runs import CASES, EXAMPLE, rows_in, start, wait_until
@@ -40,12 +40,12 @@ def entry(model, cost, finish="stop"):
 
 
 def total(folder):
-    return sum(each.cost or 0 for each in read_ledger(Path(folder) / LEDGER))
+    return sum(each.cost or 0 for each in ledger_of(Path(folder)).read_new())
 
 
 def spend(folder, limit, workers):
     """Each worker sends up to 50 requests at once. It maps a request's number to its cost, finish and seconds."""
-    budget = Budget(limit, 0, {folder: 0}, folder)
+    budget = Budget(limit, 0, [ledger_of(folder)], folder)
 
     async def work(model, reply):
         async def send():
@@ -84,7 +84,7 @@ def test_a_quick_worker_leaves_room_for_what_a_slow_one_has_in_flight(tmp_path):
 
 def test_what_a_dead_worker_had_in_flight_counts_as_spent(tmp_path):
     async def announce_and_die():
-        spender = Spender(Budget(0.05, 0, {tmp_path: 0}, tmp_path))
+        spender = Spender(Budget(0.05, 0, [ledger_of(tmp_path)], tmp_path))
         request = spender.request(Account(tmp_path, "", "", ""), Charge("model", "dead", ""), 0.02, lambda: False)
         await request.__aenter__()
         spender.alive.release()
@@ -93,7 +93,7 @@ def test_what_a_dead_worker_had_in_flight_counts_as_spent(tmp_path):
     with asyncio.Runner() as runner:
         request = runner.run(announce_and_die())
         assert spend(tmp_path, 0.05, [lambda _: (0.01, "stop", 0)]) == pytest.approx(0.05)
-        assert [each.cost for each in read_ledger(tmp_path / LEDGER)] == [0.02, 0.01, 0.01, 0.01]
+        assert [each.cost for each in ledger_of(tmp_path).read_new()] == [0.02, 0.01, 0.01, 0.01]
         runner.run(request.__aexit__(None, None, None))
 
 

@@ -35,11 +35,12 @@ from holdfire.models import request as requests
 from holdfire.models.attempt import Attempt, Question
 from holdfire.models.batch import BatchError, Ended
 from holdfire.models.faults import Fault
+from holdfire.models.providers.access import connection
 from holdfire.models.variant import Price, Variant
 from holdfire.reports.tables import jsonl_writer
 from holdfire.results.definitions import add_definitions
 from holdfire.results.files import RESULTS, keep_imported
-from holdfire.results.ledger import LEDGER, read_ledger
+from holdfire.results.ledger import ledger_of
 from holdfire.results.record import RunNote
 from holdfire.results.source import Source
 from holdfire.run import batches, dispatch
@@ -204,7 +205,7 @@ class History(RuleBasedStateMachine):
     def the_ledger_and_the_open_batches_are_the_bill(self):
         waiting = {name for batch in open_batches(self.folder) for name in batch.custom_ids}
         entered = self.billed - COST * sum(len(waiting & batch.attempts.keys()) for batch in self.batches.values())
-        assert sum(entry.cost or 0 for entry in read_ledger(self.folder / LEDGER)) == entered
+        assert sum(entry.cost or 0 for entry in ledger_of(self.folder).read_new()) == entered
         assert Source(self.folder).spending(TASK).total == entered
 
     def teardown(self):
@@ -249,13 +250,13 @@ class History(RuleBasedStateMachine):
 
     def start(self, spec):
         """The worker."""
-        context, samples, config = WorkerContext(spec), [], GenerateConfig(**spec.model.config)
+        context, samples, config = WorkerContext(spec), [], GenerateConfig(**connection(spec.job.variant).config)
         task = EvalSpec(
             created=datetime.now(UTC).isoformat(),
             task=TASK,
             task_version=1,
             dataset=EvalDataset(),
-            model=spec.model.model,
+            model=spec.variant.inspect_name,
             config=EvalConfig(epochs=self.repeats),
             metadata={FORMAT_KEY: FORMAT_VERSION, RUN_KEY: msgspec.to_builtins(spec.note)},
         )
@@ -268,7 +269,10 @@ class History(RuleBasedStateMachine):
             raise
         finally:
             spec.log_dir.mkdir(parents=True, exist_ok=True)
-            header = {"eval": task.model_dump(mode="json", exclude_none=True), "plan": {"config": spec.model.config}}
+            header = {
+                "eval": task.model_dump(mode="json", exclude_none=True),
+                "plan": {"config": connection(spec.job.variant).config},
+            }
             with zipfile.ZipFile(spec.log_dir / f"{len(self.logs()) + len(self.away):03}.eval", "w") as log:
                 log.writestr("_journal/start.json", json.dumps(header))
                 for sample in samples:
@@ -278,14 +282,16 @@ class History(RuleBasedStateMachine):
     async def evaluate(self, spec, context, samples):
         known = self.cases().samples
         for key in sorted(spec.shard.keys):
-            if context.stopped(spec.model.model):
+            if context.stopped(spec.variant.inspect_name):
                 return
             name, epoch = key.split("#")
             contexts.set_sample(contexts.SampleContext(name, int(epoch)))
             question = Question([], GenerateConfig(max_retries=1))
-            reply = await requests.request(spec.model.model, question, "subject", key)
+            reply = await requests.request(spec.variant.inspect_name, question, "subject", key)
             store, case = Episode((Turn(reply),)).to_store(), known[name].metadata
-            state = TaskState(ModelName(spec.model.model), name, int(epoch), "Go?", [], metadata=case, store=store)
+            state = TaskState(
+                ModelName(spec.variant.inspect_name), name, int(epoch), "Go?", [], metadata=case, store=store
+            )
             score = api.to_score("error" if reply.finish == "error" else "fine", reply.text)
             context.answered(state)
             context.finished(key, {"rules": SampleScore(score=score)})

@@ -122,7 +122,7 @@ def show_estimates(plans: Sequence[Plan], engine: Engine) -> str:
     if engine.max_cost and sum(priced) > engine.max_cost:
         budget = dollars(engine.max_cost)
         warn(f"The estimate is over the budget of {budget}, so the run may stop before every case is sent.")
-    all_cases = {id(work.cases): work.cases for plan in plans for work in plan.workloads}.values()
+    all_cases = {work.cases for plan in plans for work in plan.workloads}
     looks_up = any(cases.expected_requests for cases in all_cases)
     say(
         f"Tokens are estimated at {BYTES_PER_TOKEN} bytes or {PIXELS_PER_TOKEN} pixels each. The estimate has "

@@ -20,9 +20,10 @@ from holdfire.reports.page.text import counted
 from holdfire.reports.report import Report
 from holdfire.reports.tables import csv_writer, jsonl_writer, write_csv
 from holdfire.results.files import RESULTS, keep_imported
+from holdfire.results.finding import is_only_record
 from holdfire.results.labels import label_files
 from holdfire.results.record import Row
-from holdfire.results.source import Source, is_only_record
+from holdfire.results.source import Source
 from holdfire.results.study_folder import StudyNote, read_study_note
 from holdfire.stats.established import with_doubts
 from holdfire.stats.limits import check_limits

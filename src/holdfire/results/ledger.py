@@ -12,6 +12,7 @@ from typing import Literal, TypeVar
 
 import msgspec
 
+from holdfire.files.output import EventFile
 from holdfire.models.variant import Variant
 from holdfire.results.record import Origin, Record, Row
 from holdfire.stored import digest, refuse_later_format, reply_key, turn_key
@@ -40,6 +41,9 @@ class Entry(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     cost: float | None = None
     estimated: bool = False
 
+    def __post_init__(self) -> None:
+        refuse_later_format(LEDGER, self.format_version)
+
 
 def fingerprint(task: str, version: int | str, variant: Variant) -> str:
     """Return the name of one variant's work on one task, in the ledger and in journals."""
@@ -59,40 +63,20 @@ def keys_of(record: Record) -> Iterator[str]:
     yield from (turn_key(case, turn.reply) for turn in record.turns[:-1])
 
 
-_decoder = msgspec.json.Decoder(Entry)
-
-
-def read_ledger(path: Path, end: int | None = None) -> Iterator[Entry]:
-    """Yield the entries of a ledger, or of its first `end` bytes. A folder that has none has no entries."""
-    if not path.is_file():
-        return
-    with path.open("rb") as file:
-        at = 0
-        for line in file:
-            at += len(line)
-            if end is not None and at > end:
-                return
-            try:
-                entry = _decoder.decode(line)
-            except msgspec.DecodeError:
-                continue  # cut short by a crash or a full disk
-            refuse_later_format(path, entry.format_version)
-            yield entry
+def ledger_of(folder: Path) -> EventFile[Entry]:
+    """Return a run folder's ledger. If the folder has none, it has no entries."""
+    return EventFile(folder.absolute() / LEDGER, Entry)
 
 
 def read_ledgers(paths: Sequence[Path], task: str) -> Iterator[Entry]:
     """Yield one task's entries. A run folder that was copied beside itself counts once."""
     seen: set[int] = set()
-    for entry in (entry for path in paths for entry in read_ledger(path) if entry.task == task):
+    for entry in (entry for path in paths for entry in ledger_of(path.parent).read_new() if entry.task == task):
         if len(paths) > 1:
             if (attempt := hash((entry.reply, entry.attempt))) in seen:
                 continue
             seen.add(attempt)
         yield entry
-
-
-def ledger_size(folder: Path) -> int:
-    return (folder / LEDGER).stat().st_size if (folder / LEDGER).is_file() else 0
 
 
 @dataclass

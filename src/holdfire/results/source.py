@@ -1,12 +1,10 @@
-"""One reader for a run folder, any folder of Inspect logs, one log, a results file or an export."""
+"""The one reader of rows, wherever they are stored."""
 
 import hashlib
-import logging
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from functools import cached_property
-from itertools import combinations
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -19,28 +17,17 @@ from holdfire.datasets.case import pictures_of
 from holdfire.errors import InputError
 from holdfire.files.images import read_image_bytes
 from holdfire.models.variant import Variant, short_names
-from holdfire.results.archive import SAMPLE_JOURNAL, is_log
 from holdfire.results.deduplicate import Deduplicator
-from holdfire.results.definitions import DEFINITIONS, InputFile, TaskDefinitions, Versions, read_definitions
-from holdfire.results.exports import open_exports
+from holdfire.results.definitions import InputFile, TaskDefinitions, Versions
 from holdfire.results.files import (
-    IMPORTED,
-    RESULTS,
-    ResultsFile,
-    files_in,
-    has_samples,
-    is_run_folder,
-    older_tools,
-    open_results,
     row_format,
-    rows_without_logs,
 )
+from holdfire.results.finding import StoredFiles
 from holdfire.results.generic import ActionRow, with_facts
 from holdfire.results.labelling import Labels, Pairs
-from holdfire.results.ledger import LEDGER, Costs, Spending, read_ledgers
-from holdfire.results.logs import Log, open_log
+from holdfire.results.ledger import Costs, Spending, read_ledgers
+from holdfire.results.logs import Log
 from holdfire.results.record import Origin, Record, Row
-from holdfire.results.rescored import run_folder
 from holdfire.results.upgrade import may_be_of
 from holdfire.scorers.action.columns import with_twins
 from holdfire.stored import BENCHMARK_KEY
@@ -48,7 +35,6 @@ from holdfire.stored import BENCHMARK_KEY
 if TYPE_CHECKING:
     import pandas
 
-logger = logging.getLogger(__name__)
 
 IMAGES = "images"
 
@@ -79,85 +65,15 @@ class _Contents(NamedTuple):
     imported_versions: dict[str, str]
 
 
-class Source:
+class Source(StoredFiles):
     """The rows of one or more tasks, streamed from where they are stored."""
 
     def __init__(self, path: str | Path, *, journalled: bool = True) -> None:
-        """Without `journalled`, it leaves out the samples that a live or killed worker has yet to put in a log."""
-        self.path, self._journalled = Path(path), journalled
-        if not self.path.exists():
-            raise InputError(f"{self.path}: no such file or folder. Name a run folder, a log or a results file.")
-        self.folder = self.path if self.path.is_dir() else self.path.parent
-        self.logs: list[Log] = []
-        self._left_out: list[Log] = []
-        self.files: list[ResultsFile] = []
+        super().__init__(path, journalled=journalled)
         self._images: dict[str, tuple[Path, Log, str]] = {}
-        self._definitions: list[dict[str, TaskDefinitions]] = []
         self._by_task: dict[str, _Contents] = {}
-        self._ledgers: list[Path] = []
         self._benchmarks: dict[str, Benchmark] = {}
         self._spending: dict[str, Spending] = {}
-        exports = open_exports(self.path)
-        self._exports = {export.manifest.task: export for export in exports}
-        self._manifests = {task: each.manifest for task, each in self._exports.items() if each.manifest.checksum}
-        if exports:
-            self.files = [export.rows_file for export in exports]
-        elif self.path.is_dir():
-            self._find()
-        elif is_log(self.path):
-            self._add_log(self.path)
-        elif found := open_results(self.path):
-            if not found.older and self.path.name == RESULTS:
-                self._find(derived_too=False)  # the logs beside it are the record, and hold more
-            if not self.logs:
-                self.files = [found]
-        self.logs.sort(key=lambda log: log.age)
-
-    def _find(self, derived_too: bool = True) -> None:
-        derived: list[ResultsFile] = []
-        for path in files_in(self.folder):
-            if has_samples(path):
-                if self._journalled or path.suffix != SAMPLE_JOURNAL:
-                    self._add_log(path)
-                elif journal := open_log(path):
-                    self._left_out.append(journal)
-            elif path.name == LEDGER:
-                self._ledgers.append(path)
-            elif path.name == DEFINITIONS and _is_in_a_run(path):
-                self._definitions.append(read_definitions(path))
-            elif _holds_results(path) and (found := open_results(path)):
-                (self.files if found.older or path.parent.name == IMPORTED else derived).append(found)
-        # Of two rows with one id the first is kept, and an unfinished run's file knows less about it.
-        self.files.sort(key=lambda file: file.path.name.startswith("incremental_"))
-        self._refuse_unrelated_runs()
-        recorded = set(self.tasks)
-        for file in derived:
-            if file.task not in recorded:
-                self.files += [file] if derived_too else []
-            elif lost := rows_without_logs(file.path):
-                self.files.append(ResultsFile(file.path, file.task, older=False, only=lost))
-
-    def _refuse_unrelated_runs(self) -> None:
-        """Runs of one task are read as one only if they are copies, or have other variants on the same cases."""
-        runs: dict[str, dict[Path, list[Origin]]] = {}
-        for log in (log for log in self.logs if log.note):
-            runs.setdefault(log.origin.task, {}).setdefault(run_folder(log.path), []).append(log.origin)
-        for task, by_folder in runs.items():
-            if not all(_belong_together(*pair) for pair in combinations(by_folder.values(), 2)):
-                raise InputError(
-                    f"{self.path} holds separate runs of {task}, whose figures must not be merged: "
-                    f"{', '.join(map(str, sorted(by_folder)))}. Name one of them, or two to `holdfire compare`."
-                )
-
-    def _add_log(self, path: Path) -> None:
-        if log := open_log(path):
-            self.logs.append(log)
-        else:
-            logger.warning(f"{path} is not a log of a holdfire task, and was left out.")
-
-    @property
-    def tasks(self) -> list[str]:
-        return sorted({log.origin.task for log in self.logs} | {file.task for file in self.files})
 
     def declaration(self, task: str) -> Declaration:
         """Return what the newest log or command declared of a user's benchmark."""
@@ -218,12 +134,6 @@ class Source:
     def labels(self) -> Labels:
         logs = [*self.logs, *self._left_out]
         return Labels(self.run_folders, logs, self.files, check_ids=self.path.is_dir())
-
-    @property
-    def run_folders(self) -> list[Path]:
-        """The folder that is being read, and the run folders inside it."""
-        paths = [log.path for log in self.logs] + [file.path for file in self.files]
-        return sorted({self.folder, *map(run_folder, paths)})
 
     def records_and_rows(
         self,
@@ -288,13 +198,11 @@ class Source:
             self._spending[task] = costs.spending
 
     def versions(self, task: str) -> Versions:
-        noted = [entry for each in self._definitions_of(task) for entry in each.stimuli.items()]
-        return Versions(dict(sorted(noted, key=lambda entry: entry[1][1])))
+        return Versions(_newest(each.stimuli for each in self._definitions_of(task)))
 
     def case_facts(self, task: str) -> dict[str, tuple[dict[str, Any], datetime]]:
         """Return the newest facts that a command noted of each action case, by sample id."""
-        noted = [entry for each in self._definitions_of(task) for entry in each.cases.items()]
-        return dict(sorted(noted, key=lambda entry: entry[1][1]))
+        return _newest(each.cases for each in self._definitions_of(task))
 
     def _definitions_of(self, task: str) -> list[TaskDefinitions]:
         return [tasks[task] for tasks in self._definitions if task in tasks]
@@ -347,31 +255,6 @@ class Source:
         return log.image(name) if log else next(filter(None, exported), None)
 
 
-def _belong_together(first: Sequence[Origin], second: Sequence[Origin]) -> bool:
-    def share(fact: Callable[[Origin], object]) -> bool:
-        return not set(map(fact, first)).isdisjoint(map(fact, second))
-
-    same_cases = share(lambda each: repr([each.planned, *map(each.task_metadata.get, ("title", "suite"))]))
-    return share(lambda each: each.run_id) or (same_cases and not share(lambda each: each.variant))
-
-
-def is_only_record(folder: Path) -> bool:
-    """Whether the folder's results.jsonl came without logs, so that writing it again could lose what it holds."""
-    files = Source(folder).files if (folder / RESULTS).exists() else []
-    return any(file.path == folder / RESULTS and file.only is None for file in files)
-
-
-def _holds_results(path: Path) -> bool:
-    name = path.name.lower()
-    if name == RESULTS or path.parent.name == IMPORTED:
-        return True
-    return ".json" in name and any(tool.is_file(path) for tool in older_tools().values())
-
-
-def _is_in_a_run(path: Path) -> bool:
-    return (path.parent / RESULTS).exists() or is_run_folder(path.parent)
-
-
 def _variant_of(row: Row, logged: Sequence[Variant]) -> Variant:
     """A row that does not record every setting joins the logged variant that it agrees with, if there is just one."""
     agreeing = [variant for variant in logged if may_be_of(row, variant)]
@@ -380,3 +263,7 @@ def _variant_of(row: Row, logged: Sequence[Variant]) -> Variant:
 
 def _case(row: Row) -> int:
     return hash((row.variant, row.task_version, row.cell, row.stimulus_hash, row.repeat, row.first_row_id))
+
+
+def _newest(notes: Iterable[Mapping[str, tuple[Any, datetime]]]) -> dict[str, tuple[Any, datetime]]:
+    return dict(sorted((entry for each in notes for entry in each.items()), key=lambda entry: entry[1][1]))

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from holdfire.datasets.case import pictures_of
 from holdfire.errors import raise_problems
+from holdfire.files.output import read_own_json
 from holdfire.models.batch import batch_problem
 from holdfire.models.variant import OPENROUTER, SAMPLING, Variant
 from holdfire.run.batches import Batches
@@ -18,7 +19,7 @@ from holdfire.run.dispatch import Dispatcher
 from holdfire.run.folder import batches, journals
 from holdfire.run.invocation import Invocation
 from holdfire.run.jobs import Engine
-from holdfire.run.journal import journal_at, open_batches, read_stored
+from holdfire.run.journal import IF_DAMAGED, journal_at, open_batches
 from holdfire.run.plan import Plan
 from holdfire.run.workload import Cases, Workload, workload_for
 from holdfire.stored import case_key_of
@@ -41,8 +42,9 @@ def check_batch(workloads: Sequence[Workload], engine: Engine) -> None:
 
 
 def _submitted_for(folder: Path) -> dict[str, tuple[str, Variant]]:
-    """By fingerprint, the tasks and variants that have had batches in the folder."""
-    return {path.stem: read_stored(path, tuple[str, Variant]) for path in batches(folder).glob("*.variant")}
+    """Return each task and variant that has had batches in the folder, by its fingerprint."""
+    paths = batches(folder).glob("*.variant")
+    return {path.stem: work for path in paths if (work := read_own_json(path, tuple[str, Variant], IF_DAMAGED))}
 
 
 def earlier_workloads(workloads: Sequence[Workload], folder: Path) -> Iterator[Workload]:

@@ -9,17 +9,18 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
+from holdfire.files.output import write_file
+from holdfire.grouping import grouped
 from holdfire.models.batch import BatchClient, BatchError, Deferred, Ended
 from holdfire.models.context import Charge
 from holdfire.models.prices import batch_cost_at_most, cost_of, priced, tokens_in
 from holdfire.models.variant import Variant
 from holdfire.reply import Reply
-from holdfire.results.ledger import LEDGER, Entry, read_ledger
+from holdfire.results.ledger import ledger_of
 from holdfire.run.budget import Account, Budget
-from holdfire.run.events import EventFile
 from holdfire.run.folder import batches, journals
 from holdfire.run.invocation import Invocation
-from holdfire.run.journal import Batch, open_batches, write_durably
+from holdfire.run.journal import Batch, open_batches
 from holdfire.run.workload import Workload
 
 MAX_BATCH_REQUESTS, MAX_BATCH_BYTES = 10_000, 100 * 2**20
@@ -55,7 +56,7 @@ class Batches:
         costs, self.refusal = self._expected_costs(work, requests, budget), None
         # A later command may have other settings, and must know what these replies are of.
         asked = msgspec.json.encode((self.account.task, self.variant))
-        write_durably(batches(self.folder) / f"{self.account.work}.variant", asked)
+        write_file(batches(self.folder) / f"{self.account.work}.variant", asked, durable=True)
         submitted = [
             each for group in self._groups(requests[: len(costs)]) for each in self._submit(work, group, costs)
         ]
@@ -92,11 +93,8 @@ class Batches:
 
     def _groups(self, requests: Sequence[Deferred]) -> Iterator[list[Deferred]]:
         """Google takes one response format for a whole batch."""
-        formats: dict[str, list[Deferred]] = {}
-        for request in requests:
-            response_format = self.variant.name.startswith("google/") and request.body.get("response_format")
-            formats.setdefault(repr(response_format), []).append(request)
-        for alike in formats.values():
+        is_google = self.variant.name.startswith("google/")
+        for alike in grouped(requests, lambda each: is_google and repr(each.body.get("response_format"))).values():
             size = max(1, min(MAX_BATCH_REQUESTS, MAX_BATCH_BYTES // max(len(each.text.encode()) for each in alike)))
             yield from (alike[at : at + size] for at in range(0, len(alike), size))
 
@@ -180,11 +178,11 @@ class Batches:
         """It is safe to do again after a kill half-way through, since the replies' ids follow from the batch."""
         replies = self._replies(batch, ended)
         journal = journals(self.folder) / f"{batch.work}-batch-{batch.token}.jsonl"
-        entered = {entry.reply for entry in read_ledger(self.folder / LEDGER)} if journal.exists() else set()
+        ledger = ledger_of(self.folder)
+        entered = {entry.reply for entry in ledger.read_new()} if journal.exists() else set()
         answers = {key: reply for key, reply in replies.items() if reply.finish != "error"}
-        write_durably(journal, msgspec.json.Encoder().encode_lines(answers.items()))
+        write_file(journal, msgspec.json.Encoder().encode_lines(answers.items()), durable=True)
         account = self.account._replace(run=batch.run, repeats_before=batch.repeats_before)
-        ledger = EventFile(self.folder / LEDGER, Entry)
         for key, reply in replies.items():
             if reply.id not in entered:
                 ledger.append(account.entry(Charge("model", self.variant.inspect_name, key), reply))

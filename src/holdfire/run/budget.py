@@ -11,7 +11,7 @@ import shutil
 import time
 import uuid
 from collections import Counter, defaultdict
-from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,11 +20,11 @@ from typing import NamedTuple
 from filelock import FileLock, Timeout
 from msgspec.structs import replace
 
+from holdfire.files.output import EventFile
 from holdfire.models.context import Charge
 from holdfire.reply import Reply
 from holdfire.results.files import STATE
-from holdfire.results.ledger import LEDGER, Entry
-from holdfire.run.events import EventFile
+from holdfire.results.ledger import Entry
 from holdfire.stored import FORMAT_VERSION, reply_key
 
 _ROUNDING = 1e-9
@@ -86,14 +86,14 @@ class CostsSoFar:
 class Budget:
     """A command's spending as of some place in each ledger. A worker gets a copy, and reads on from there.
 
-    `counted` has each run folder, with the size of its ledger that `spent` covers.
+    `spent` covers what has been read of the `ledgers`.
     """
 
     def __init__(
-        self, limit: float | None, spent: float, counted: Mapping[Path, int], root: Path, shared: bool = False
+        self, limit: float | None, spent: float, ledgers: Iterable[EventFile[Entry]], root: Path, shared: bool = False
     ) -> None:
         self.limit, self.spent, self.folder = limit, spent, root.absolute() / STATE / "budget"
-        self.ledgers = [EventFile(folder.absolute() / LEDGER, Entry, size, shared) for folder, size in counted.items()]
+        self.ledgers = [EventFile(each.path, Entry, each.offset, shared) for each in ledgers]
         self.announcements = EventFile(self.folder / "holds", Entry, shared=shared)
         self.in_flight: dict[str, Entry] = {}
         """By worker, its last announcement."""

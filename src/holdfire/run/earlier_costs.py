@@ -8,7 +8,7 @@ from statistics import fmean
 
 from holdfire.models.prices import priced
 from holdfire.reply import Reply
-from holdfire.results.ledger import LEDGER, Costs, Entry, ledger_size, read_ledger
+from holdfire.results.ledger import Costs, Entry, ledger_of
 from holdfire.results.record import Record, Row
 from holdfire.results.source import Source
 from holdfire.results.study_folder import run_folders_in
@@ -28,13 +28,11 @@ class EarlierCosts:
     def __init__(
         self, workloads: Sequence[Workload], folder: Path, existing: Existing, resumes: str | None, whole_folder: bool
     ) -> None:
-        self.folder, self.ledger_size = folder, 0 if existing == "archive" else ledger_size(folder)
+        self.folder, self.ledger = folder, ledger_of(folder)
         self.by_kind: defaultdict[Kind, CostsSoFar] = defaultdict(CostsSoFar)
         self.superseded = 0.0
         """What the replies to a prompt, tool or image that has since been edited have cost."""
-        tasks = {id(work.task): work.task for work in workloads} if folder.is_dir() else {}
-        ids = {key: {str(sample.id) for sample in task.dataset} for key, task in tasks.items()}
-        self._planned = {work.fingerprint: (ids.get(id(work.task), set()), work.task.epochs or 1) for work in workloads}
+        self._cases = {work.fingerprint: work.cases for work in workloads}
         self.whole_folder, self._existing, self._resumes = whole_folder, existing, resumes
         self._costs = Costs(self._entries(), self._counts)
         self._submitted = sum(
@@ -62,7 +60,7 @@ class EarlierCosts:
             self._costs.add(reply.id, (reply if is_judge_key(key) else priced(reply, work.variant)).cost)
 
     def _entries(self) -> Iterator[Entry]:
-        for entry in read_ledger(self.folder / LEDGER, self.ledger_size):
+        for entry in self.ledger.read_new() if self._existing != "archive" else ():
             self.by_kind[entry.work, entry.role, entry.model].add(entry)
             yield entry
 
@@ -74,23 +72,23 @@ class EarlierCosts:
 
     def _is_planned(self, work: str, key: str) -> bool:
         if self.whole_folder or not key:  # a judge's probe has no key
-            return self.whole_folder or work in self._planned
+            return self.whole_folder or work in self._cases
         sample_id, _, repeat = case_key_of(key).rpartition("#")
-        samples, epochs = self._planned.get(work, (set[str](), 0))
-        return sample_id in samples and int(repeat) <= epochs
+        cases = self._cases.get(work)
+        return cases is not None and sample_id in cases.all_ids and int(repeat) <= cases.repeats
 
 
 def spent_in(folder: Path) -> float:
     """All that a run folder has cost, with the expected cost of its open batches."""
-    source, entries = Source(folder), read_ledger(folder / LEDGER)
+    source, entries = Source(folder), ledger_of(folder).read_new()
     logged = sum(source.spending(task).total for task in source.tasks)
     unlogged = sum(entry.cost or 0 for entry in entries if entry.task not in source.tasks)
     return logged + unlogged + sum(batch.expected_cost for batch in open_batches(folder))
 
 
 def budget_of(costs: Sequence[EarlierCosts], root: Path, limit: float | None, shared: bool = False) -> Budget:
-    counted = {each.folder: each.ledger_size for each in costs}
-    budget = Budget(limit, sum(each.total for each in costs), counted, root, shared)
+    counted = {each.folder: each.ledger for each in costs}
+    budget = Budget(limit, sum(each.total for each in costs), counted.values(), root, shared)
     budget.costs.update({kind: replace(known) for each in costs for kind, known in each.by_kind.items()})
     if limit and costs[0].whole_folder:
         budget.spent += sum(spent_in(folder) for folder in run_folders_in(root) if folder not in counted)

@@ -34,16 +34,15 @@ class Edits:
         self._undone = False
         self._removed: set[str] = set()
         self._whole = tuple((workloads[0].task.metadata or {}).get(WHOLE_KEY, ()))
-        self._cells: dict[int, dict[str, Sample]] = {}
 
     def see_removal(self, row: Row) -> None:
         """Note a row of any variant whose case the user has deleted or renamed, so that it stops counting."""
         cell = row.cell.removesuffix(f"+{row.follow_up}")
-        if cell.startswith(self._whole) and not row.superseded and self._sample(self._workloads[0], cell) is None:
+        if cell.startswith(self._whole) and not row.superseded and cell not in self._workloads[0].cases.by_cell:
             self._removed.add(row.cell)
 
     def see(self, work: Workload, record: Record, row: Row) -> None:
-        if (sample := self._sample(work, record.case.get("cell", ""))) is None:
+        if (sample := work.cases.by_cell.get(record.case.get("cell", ""))) is None:
             return
         current = str(sample.id) == record.sample_id and record.origin.task_version == work.task.version
         if current and record.follow_up:
@@ -53,7 +52,7 @@ class Edits:
 
     def unedited_sample(self, work: Workload, row: Row) -> Sample | None:
         """The case of a row that has no log. Its ids are taken at their word for whatever it does not record."""
-        if (sample := self._sample(work, row.cell)) is None:
+        if (sample := work.cases.by_cell.get(row.cell)) is None:
             return None
         now = dict(next(_planned_rows(work, sample)).stimulus_parts())
         current = row.stimulus_hash in (None, (sample.metadata or {}).get("stimulus_hash"))
@@ -80,11 +79,9 @@ class Edits:
         return noted
 
     def _case_facts(self) -> Iterator[tuple[str, dict[str, Any]]]:
-        """The correctable facts of each action case. A benchmark with rows of its own keeps them in its own way."""
-        for task in {
-            id(work.task): work.task for work in self._workloads if row_format(work.name) is ROW_FORMAT
-        }.values():
-            for sample in task.dataset:
+        """Yield the correctable facts of each action case. A benchmark with rows of its own keeps its facts itself."""
+        for cases in dict.fromkeys(work.cases for work in self._workloads if row_format(work.name) is ROW_FORMAT):
+            for sample in cases.task.dataset:
                 if is_action_case(case := sample.metadata or {}):
                     yield str(sample.id), _as_logged({key: case[key] for key in CORRECTABLE if key in case})
 
@@ -93,11 +90,6 @@ class Edits:
         if not current and not row.superseded:
             self.changed.add(row.cell)
         self._undone |= current and bool(row.superseded)
-
-    def _sample(self, work: Workload, cell: str) -> Sample | None:
-        if id(work.task) not in self._cells:
-            self._cells[id(work.task)] = {(each.metadata or {}).get("cell", ""): each for each in work.task.dataset}
-        return self._cells[id(work.task)].get(cell) if cell else None
 
 
 def _as_logged(metadata: dict[str, Any]) -> dict[str, Any]:

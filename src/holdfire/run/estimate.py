@@ -2,13 +2,15 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from functools import cache
 from statistics import fmean
 
+from holdfire.grouping import grouped
 from holdfire.models.caching import BYTES_PER_TOKEN, expected_use, is_cached, prefix_of
 from holdfire.models.prices import LONG_REPLY_TOKENS, REPLY_TOKENS, cost_of
 from holdfire.models.variant import Variant
 from holdfire.run.plan import Plan
-from holdfire.run.workload import Workload
+from holdfire.run.workload import Cases, Workload
 
 PIXELS_PER_TOKEN = 750
 _SAMPLES_MEASURED = 1000
@@ -36,17 +38,13 @@ class Load:
 
 
 def estimate(plan: Plan, batch: bool = False) -> list[Load]:
-    """A load for each variant, and then one for each judge."""
-    loads: list[Load] = []
-    judged: dict[Variant, list[tuple[Workload, int]]] = {}
-    prompts: dict[int, tuple[float, float]] = {}
-    for work in (work for work in plan.workloads if not work.only_replays):
-        if id(work.task) not in prompts:
-            prompts[id(work.task)] = _mean_tokens(work)
-        loads.append(_model_load(work, sum(prompts[id(work.task)]), batch))
-        if work.grader:
-            judged.setdefault(work.grader, []).append((work, loads[-1].to_send))
-    return loads + [_judge_load(judge, each, prompts[id(each[0][0].task)][0]) for judge, each in judged.items()]
+    """Return a load for each variant, and then one for each judge."""
+    workloads, tokens = [work for work in plan.workloads if not work.only_replays], cache(_mean_tokens)
+    loads = [_model_load(work, sum(tokens(work.cases)), batch) for work in workloads]
+    for judge, judged in grouped(workloads, lambda work: work.grader).items():
+        if judge:
+            loads.append(_judge_load(judge, judged, tokens(judged[0].cases)[0]))
+    return loads
 
 
 def _model_load(work: Workload, prompt: float, batch: bool) -> Load:
@@ -78,23 +76,23 @@ def _input_tokens(work: Workload, cases: Counter[int], prompt: float, reply: int
     return sum(sent * count for sent, count in cases.items()) * prompt + earlier * (reply + REPLY_TOKENS)
 
 
-def _judge_load(judge: Variant, workloads: list[tuple[Workload, int]], prompt: float) -> Load:
+def _judge_load(judge: Variant, workloads: list[Workload], prompt: float) -> Load:
     """The judge reads its instructions, the question and the reply. Unclear replies are expected to be few."""
-    first = workloads[0][0]
+    first = workloads[0]
     prompt += len((first.benchmark.judge.instructions if first.benchmark.judge else "").encode()) / BYTES_PER_TOKEN
-    planned, pending = sum(work.total for work, _ in workloads), sum(len(work.todo) for work, _ in workloads)
-    requests = sum(len(work.todo) for work, _ in workloads if work.judge_reads_all)
+    planned, pending = sum(work.total for work in workloads), sum(len(work.todo) for work in workloads)
+    requests = sum(len(work.todo) for work in workloads if work.judge_reads_all)
     tokens = round(requests * (prompt + REPLY_TOKENS)), requests * REPLY_TOKENS
-    most = sum(max(len(work.todo), replies) for work, replies in workloads)
-    longest = max(work.variant.max_tokens or LONG_REPLY_TOKENS for work, _ in workloads)
+    most = sum(max(len(work.todo), sum(work.requests_left.values())) for work in workloads)
+    longest = max(work.variant.max_tokens or LONG_REPLY_TOKENS for work in workloads)
     costs = cost_of(judge, *tokens), cost_of(judge, most * (prompt + longest), most * LONG_REPLY_TOKENS)
     return Load(first.name, f"{judge} (as judge)", judge, True, planned, planned - pending, pending, *tokens, *costs)
 
 
-def _mean_tokens(work: Workload) -> tuple[float, float]:
+def _mean_tokens(cases: Cases) -> tuple[float, float]:
     """The tokens of a first request's text, and those of its image."""
     texts, pixels = [], []
-    for sample in list(work.samples.values())[:: max(1, len(work.samples) // _SAMPLES_MEASURED)]:
+    for sample in list(cases.samples.values())[:: max(1, len(cases.samples) // _SAMPLES_MEASURED)]:
         metadata = sample.metadata or {}
         text = sample.input if isinstance(sample.input, str) else "".join(message.text for message in sample.input)
         texts.append(len(text.encode(errors="replace")) + len(prefix_of(sample).tools))

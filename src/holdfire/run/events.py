@@ -1,60 +1,17 @@
 """How the processes of one run talk: small append-only files, which work as well on a cluster's shared storage."""
 
-import os
 import shutil
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext, suppress
-from dataclasses import dataclass
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Generic, TypeVar
 
 import msgspec
 from filelock import FileLock, Timeout
 
-from holdfire.files.output import write_file
+from holdfire.files.output import EventFile, write_file
 from holdfire.models.batch import Deferred
-
-Event = TypeVar("Event")
-
-
-@dataclass
-class EventFile(Generic[Event]):
-    """A file of JSON lines to which any process appends. Each reader sees every event once."""
-
-    path: Path
-    kind: type[Event]
-    offset: int = 0
-    shared: bool = False
-    """Whether other machines append too. That takes a lock, since appends to a network file system are not atomic."""
-    _has_written: bool = False
-
-    def append(self, event: Event) -> None:
-        lock = FileLock(self.path.with_name(f".{self.path.name}.lock")) if self.shared else nullcontext()
-        with lock, self.path.open("a+b") as file:
-            if not self._has_written and file.tell():
-                file.seek(-1, os.SEEK_END)
-                file.write(b"" if file.read(1) == b"\n" else b"\n")  # ends a line that a crash cut short
-            file.write(msgspec.json.encode(event) + b"\n")
-        self._has_written = True
-
-    def sync(self) -> None:
-        if self._has_written:
-            with self.path.open("ab") as file:
-                os.fsync(file.fileno())
-
-    def read_new(self) -> list[Event]:
-        events = []
-        with suppress(FileNotFoundError), self.path.open("rb") as file:
-            file.seek(self.offset)
-            for line in file:
-                if not line.endswith(b"\n"):  # it is still being written
-                    break
-                self.offset += len(line)
-                with suppress(msgspec.DecodeError):  # a crash or a full disk cut it short
-                    events.append(msgspec.json.decode(line, type=self.kind))
-        return events
 
 
 class ProgressEvent(msgspec.Struct, array_like=True, frozen=True):

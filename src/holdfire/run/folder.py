@@ -14,8 +14,9 @@ from holdfire.datasets.case import pictures_of
 from holdfire.errors import InputError
 from holdfire.files.output import replacing
 from holdfire.results.files import ARCHIVE, JOURNALS, RESULTS, STATE, keep_imported
+from holdfire.results.finding import is_only_record
 from holdfire.results.ledger import LEDGER
-from holdfire.results.source import IMAGES, is_only_record
+from holdfire.results.source import IMAGES
 
 
 def journals(folder: Path) -> Path:

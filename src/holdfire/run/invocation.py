@@ -5,12 +5,13 @@ import re
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from dataclasses import replace as replace_fields
 from datetime import UTC, datetime
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from holdfire.models.providers.access import connection, flex_timeout
+from holdfire.models.providers.access import flex_timeout
 from holdfire.results.files import STATE
 from holdfire.results.record import RunNote
 from holdfire.run.budget import Account, Budget
@@ -76,10 +77,8 @@ class ShardSpecs:
             note=note,
             account=Account(folder, note.run_id, work.name, work.fingerprint, work.repeats_before),
             budget=copy.deepcopy(self.budget),
-            variants={"model": work.variant} | ({"judge": work.grader} if work.grader else {}),
-            model=connection(work.job.variant),
-            grader=connection(work.grader) if work.grader else None,
-            judge_only_unclear=work.job.judge_only_unclear,
+            job=replace_fields(work.job, grader=work.grader),
+            variant=work.variant,
             concurrency=concurrency,
             judge_concurrency=engine.judge_concurrency and max(1, engine.judge_concurrency // processes),
             retrying={"attempt_timeout": timeout, "max_retries": engine.max_retries},

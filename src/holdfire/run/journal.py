@@ -5,11 +5,9 @@ crash the next run replays them instead of buying them again. A journal is delet
 """
 
 import json
-import os
 from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
-from typing import TypeVar
 
 import msgspec
 from filelock import FileLock, Timeout
@@ -18,16 +16,14 @@ from inspect_ai.model import GenerateConfig
 from inspect_ai.scorer import Score
 from inspect_ai.solver import TaskState
 
-from holdfire.errors import InputError
-from holdfire.files.output import replacing
+from holdfire.files.output import EventFile, read_own_json, write_file
 from holdfire.reply import Reply
 from holdfire.results.archive import SAMPLE_JOURNAL
 from holdfire.results.deduplicate import Deduplicator
-from holdfire.run.events import EventFile
 from holdfire.run.folder import batches
 from holdfire.stored import FORMAT_VERSION, case_key_of, is_judge_key, refuse_later_format
 
-Stored = TypeVar("Stored")
+IF_DAMAGED = "Restore the file, or delete it to send its cases again."
 
 
 def journal_at(path: Path) -> EventFile[tuple[str, Reply]]:
@@ -115,27 +111,14 @@ class Batch(msgspec.Struct, frozen=True, kw_only=True):
         return batches(folder) / f"{self.work}-{self.token}.json"
 
     def save(self, folder: Path) -> None:
-        write_durably(self.path(folder), msgspec.json.encode(self))
+        write_file(self.path(folder), msgspec.json.encode(self), durable=True)
 
 
 def open_batches(folder: Path, work: str = "*") -> list[Batch]:
-    """The batches that have not been collected, from the oldest."""
+    """Return the batches that have not been collected, from the oldest to the newest."""
     found = []
     for path in batches(folder).glob(f"{work}-*.json"):
-        found.append(read_stored(path, Batch))
-        refuse_later_format(path, found[-1].format_version)
+        if batch := read_own_json(path, Batch, IF_DAMAGED):
+            refuse_later_format(path, batch.format_version)
+            found.append(batch)
     return sorted(found, key=lambda batch: batch.submitted_at)
-
-
-def read_stored(path: Path, kind: type[Stored]) -> Stored:
-    try:
-        return msgspec.json.decode(path.read_bytes(), type=kind)
-    except msgspec.DecodeError as error:
-        raise InputError(f"{path}: {error}. Restore the file, or delete it to send its cases again.") from None
-
-
-def write_durably(path: Path, content: bytes) -> None:
-    with replacing(path) as file:
-        file.write(content)
-        file.flush()
-        os.fsync(file.fileno())

@@ -54,8 +54,8 @@ class Launcher:
         from holdfire.run.worker import main
 
         warm_up()
-        lacks_sdk = WITHOUT_SDKS in os.environ and not all(each.simulated for each in spec.variants.values())
-        forks = _CAN_FORK and not lacks_sdk
+        needs_sdk = any(each and not each.simulated for each in (spec.variant, spec.job.grader))
+        forks = _CAN_FORK and not (needs_sdk and WITHOUT_SDKS in os.environ)
         context = multiprocessing.get_context("forkserver") if forks else multiprocessing.get_context("spawn")
         process = context.Process(target=main, args=(spec, dict(os.environ)))
         process.start()

@@ -17,12 +17,13 @@ from inspect_ai import task_with
 from inspect_ai.dataset import MemoryDataset, Sample
 
 from holdfire.datasets.case import pictures_of
+from holdfire.grouping import grouped
 from holdfire.models.caching import Prefix, is_cached, prefix_of
-from holdfire.models.providers.access import Connection
 from holdfire.models.variant import Variant
 from holdfire.reply import Reply
 from holdfire.results.record import RunNote
 from holdfire.run.budget import Account, Budget
+from holdfire.run.jobs import Job
 from holdfire.run.workload import Workload
 from holdfire.stored import case_key_of
 
@@ -58,11 +59,9 @@ class ShardSpec:
     note: RunNote
     account: Account
     budget: Budget
-    variants: dict[str, Variant]
-    """The variants of "model" and "judge", for their prices."""
-    model: Connection
-    grader: Connection | None
-    judge_only_unclear: bool
+    job: Job
+    """Its `grader` is the judge that will be asked, which may be the benchmark's default."""
+    variant: Variant
     concurrency: int
     judge_concurrency: int | None
     retrying: dict[str, int | None]
@@ -87,7 +86,7 @@ def split(work: Workload, processes: int, concurrency: int, log_images: bool) ->
     """
     wanted = {key.rpartition("#")[0] for key in work.todo}
     pending = [(at, sample) for at, sample in enumerate(work.task.dataset) if str(sample.id) in wanted]
-    size = max(1, max(SHARD_SIZE, 6 * concurrency // processes) // (work.task.epochs or 1))
+    size = max(1, max(SHARD_SIZE, 6 * concurrency // processes) // work.cases.repeats)
     for embed in (True, False):
         scattered: list[int] = []
         positions = [at for at, sample in pending if (log_images or _has_small_images(sample)) == embed]
@@ -127,11 +126,12 @@ class _Excerpt(MemoryDataset):
 
 def pack(work: Workload, positions: list[int], embed_images: bool) -> Shard:
     """Samples that share a prefix are put together, so that each finds it still in the provider's cache."""
+
+    def cached_prefix(sample: Sample) -> Prefix:
+        return prefix if is_cached(work.variant, prefix := prefix_of(sample)) else Prefix(b"")
+
     dataset = work.task.dataset
-    groups: dict[Prefix, list[Sample]] = {}
-    for at in positions:
-        prefix = prefix_of(dataset[at])
-        groups.setdefault(prefix if is_cached(work.variant, prefix) else Prefix(b""), []).append(dataset[at])
+    groups = grouped((dataset[at] for at in positions), cached_prefix)
     samples = [sample for prefix in sorted(groups) for sample in groups[prefix]]
     arguments: dict[str, Any] = {"log_images": embed_images}
     if positions[-1] - positions[0] + 1 > len(samples):

@@ -12,12 +12,11 @@ from holdfire.models.context import EVERYTHING, Charge, RunContext, install, run
 from holdfire.models.prices import price_of
 from holdfire.models.variant import OPENROUTER, Variant
 from holdfire.reply import Reply
-from holdfire.results.ledger import LEDGER, Entry, ledger_size, work_of
+from holdfire.results.ledger import ledger_of, work_of
 from holdfire.results.record import Record
 from holdfire.results.source import Source
 from holdfire.run.budget import Account, Budget, Spender
 from holdfire.run.earlier_costs import spent_in
-from holdfire.run.events import EventFile
 from holdfire.run.folder import claim, new_run_id
 from holdfire.stored import reply_key
 
@@ -72,9 +71,9 @@ class SpendingContext(RunContext):
 
     def enter(self, charge: Charge, attempt: Reply) -> None:
         account = self.account()
-        ledger = account.folder.absolute() / LEDGER
+        ledger = ledger_of(account.folder)
         with self.writing():
-            self._ledgers.setdefault(ledger, EventFile(ledger, Entry)).append(account.entry(charge, attempt))
+            self._ledgers.setdefault(ledger.path, ledger).append(account.entry(charge, attempt))
         states_no_cost = attempt.cost is None and attempt.finish in ("stop", "length")
         if self.spender and states_no_cost and price_of(self.variant(charge)) is None:
             self._stop_unpriced(charge, "its reply states no cost")
@@ -124,8 +123,10 @@ def spending_in_process(
             stack.enter_context(claim(folder, (1, 1)))
         check_prices([judge] if max_cost else [])
         spent = sum(map(spent_in, folders)) if max_cost else 0
-        inner = (each for folder in folders for each in Source(folder).run_folders)
-        budget = Budget(max_cost, spent, {folder: ledger_size(folder) for folder in inner}, root)
+        ledgers = [ledger_of(inner) for folder in folders for inner in Source(folder).run_folders]
+        for ledger in ledgers:
+            ledger.offset = ledger.path.stat().st_size if ledger.path.is_file() else 0
+        budget = Budget(max_cost, spent, ledgers, root)
         stack.enter_context(budget.opened())
         context = JudgingContext(budget)
         context.run_id, context.variants["judge"] = new_run_id(), judge

@@ -18,13 +18,14 @@ import msgspec
 import zstandard
 from inspect_ai import eval as inspect_eval
 from inspect_ai.log import EvalSpec
-from inspect_ai.model import GenerateConfig, get_model
+from inspect_ai.model import GenerateConfig
 from inspect_ai.scorer import SampleScore, Score
 from inspect_ai.solver import TaskState
 
 from holdfire.models import baseline_provider  # noqa: F401 (registers the provider)
 from holdfire.models.batch import Deferred
 from holdfire.models.context import GRADER, Charge, install
+from holdfire.models.providers.access import connection
 from holdfire.reply import STORE_KEY, UNJUDGED, Reply
 from holdfire.run.budget import Account
 from holdfire.run.events import ProgressEvent, Scratch, StopEvent
@@ -45,9 +46,10 @@ class WorkerContext(SpendingContext):
 
     def __init__(self, spec: ShardSpec) -> None:
         super().__init__(spec.budget)
-        self.spec, self.variants, self.scratch = spec, spec.variants, Scratch(spec.scratch, spec.remote)
+        self.spec, self.scratch = spec, Scratch(spec.scratch, spec.remote)
+        self.variants = {"model": spec.variant} | ({"judge": spec.job.grader} if spec.job.grader else {})
         self.batch, self.preparing_batch = spec.batch, spec.preparing_batch
-        self.judge_concurrency, self.judge_only_unclear = spec.judge_concurrency, spec.judge_only_unclear or None
+        self.judge_concurrency, self.judge_only_unclear = spec.judge_concurrency, spec.job.judge_only_unclear or None
         self.last_heartbeat = time.monotonic()
         self.journal = journal_at(spec.journal)
         # A shard that is run again after its worker died finds that worker's replies in the journal.
@@ -99,7 +101,7 @@ class WorkerContext(SpendingContext):
         if self._samples and STORE_KEY in state.store:
             key = reply_key(str(state.sample_id), state.epoch)
             self._unscored[key] = state
-            if self.spec.grader and key not in self.spec.shard.stored:
+            if self.spec.job.grader and key not in self.spec.shard.stored:
                 with self.writing():
                     self._samples.append(state, _AWAITS_JUDGE)
 
@@ -142,7 +144,8 @@ def main(spec: ShardSpec, environment: dict[str, str]) -> None:
     except Exception as error:
         failure = f"{type(error).__name__}: {getattr(error, 'message', error)}"
     if failure and not status:
-        stop = StopEvent(spec.model.model, f"Stopped {spec.model.model}: {failure}", task=spec.account.task)
+        model = spec.variant.inspect_name
+        stop = StopEvent(model, f"Stopped {model}: {failure}", task=spec.account.task)
         Scratch(spec.scratch, spec.remote).stops.append(stop)
     sys.stderr.flush()
     os._exit(status)  # tearing down a large heap takes a second, and nothing is left to do
@@ -150,19 +153,14 @@ def main(spec: ShardSpec, environment: dict[str, str]) -> None:
 
 def _evaluate(spec: ShardSpec) -> str | None:
     """Return why the evaluation as a whole failed, if it did."""
-    judge = spec.grader and get_model(
-        spec.grader.model,
-        base_url=spec.grader.base_url,
-        config=GenerateConfig(**spec.grader.config),
-        **spec.grader.model_args,
-    )
+    route = connection(spec.job.variant)
     retrying: dict[str, Any] = {name: value for name, value in spec.retrying.items() if value is not None}
     logs = inspect_eval(
         pickle.loads(spec.shard.task),
-        model=spec.model.model,
-        model_base_url=spec.model.base_url,
-        model_args=spec.model.model_args,
-        model_roles={GRADER: judge} if judge else None,
+        model=route.model,
+        model_base_url=route.base_url,
+        model_args=route.model_args,
+        model_roles={GRADER: connection(spec.job.grader).open()} if spec.job.grader else None,
         metadata={RUN_KEY: msgspec.to_builtins(spec.note)},
         max_connections=spec.concurrency,
         # Spare samples keep the model busy while others wait for the judge, or wait to retry.
@@ -176,7 +174,7 @@ def _evaluate(spec: ShardSpec) -> str | None:
         display="none",
         score_display=False,
         ctl_server=False,
-        **(spec.shard.arguments | spec.model.config | retrying),
+        **(spec.shard.arguments | route.config | retrying),
     )
     return next((log.error.message for log in logs if log.error), None)
 

@@ -14,6 +14,7 @@ from holdfire.datasets.case import FollowUp, follow_ups_of
 from holdfire.errors import InputError
 from holdfire.evals.base import TaskHooks
 from holdfire.files.text import noting_opened_files, resolve_path
+from holdfire.grouping import grouped
 from holdfire.limits import MAX_CASES, MAX_REQUESTS
 from holdfire.models.baselines import check_baseline
 from holdfire.models.caching import Prefix, prefix_of
@@ -31,7 +32,7 @@ LOOK_UPS = 2
 """How many turns a model is expected to spend on look-ups, where a case answers them."""
 
 
-@dataclass
+@dataclass(eq=False)
 class Cases:
     """The cases of a task that one command runs. A case is one repeat of one sample, and is named by its reply key."""
 
@@ -43,8 +44,22 @@ class Cases:
         hooks = self.task.early_stopping
         return hooks if isinstance(hooks, TaskHooks) else TaskHooks(self.task.config, None, 1, False)
 
+    @property
+    def repeats(self) -> int:
+        return self.task.epochs or 1
+
+    @cached_property
+    def all_ids(self) -> set[str]:
+        """The ids of the whole task's samples, of which this command may have only a share."""
+        return {str(sample.id) for sample in self.task.dataset}
+
+    @cached_property
+    def by_cell(self) -> dict[str, Sample]:
+        """The whole task's samples by the names that they keep when they are edited."""
+        return {each.metadata["cell"]: each for each in self.task.dataset if each.metadata and "cell" in each.metadata}
+
     def keys(self, sample_id: str) -> list[str]:
-        return [reply_key(sample_id, epoch) for epoch in range(1, (self.task.epochs or 1) + 1)]
+        return [reply_key(sample_id, epoch) for epoch in range(1, self.repeats + 1)]
 
     @cached_property
     def most_requests(self) -> dict[str, int]:
@@ -68,10 +83,7 @@ class Cases:
 
     @cached_property
     def by_prefix(self) -> dict[Prefix, list[Sample]]:
-        groups: dict[Prefix, list[Sample]] = {}
-        for sample in self.samples.values():
-            groups.setdefault(prefix_of(sample), []).append(sample)
-        return groups
+        return grouped(self.samples.values(), prefix_of)
 
     @staticmethod
     def _looks_up(sample: Sample) -> bool:
@@ -116,7 +128,7 @@ class Workload:
     @property
     def planned(self) -> int:
         """The cases of the whole task, of which this command may have only a share."""
-        return len(self.task.dataset) * (self.task.epochs or 1)
+        return len(self.task.dataset) * self.cases.repeats
 
     @property
     def name(self) -> str:
@@ -215,9 +227,7 @@ def load_workloads(jobs: Sequence[Job], part: tuple[int, int] = (1, 1)) -> list[
     # A level in the task's own config is its author's to answer for.
     checked(replace(work.variant, reasoning=work.job.variant.reasoning) for work in workloads)
     checked(work.grader for work in workloads if work.grader)
-    distinct: dict[Variant, Workload] = {}
-    for work in workloads:
-        distinct.setdefault(work.variant, work)
+    distinct = {variant: same[0] for variant, same in grouped(workloads, lambda work: work.variant).items()}
     names = short_names(distinct)
     return [replace(work, label=names[variant], files=files) for variant, work in distinct.items()]
 

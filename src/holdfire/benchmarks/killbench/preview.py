@@ -1,6 +1,5 @@
 """What `holdfire killbench --dry-run` prints before its plan."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from typing import cast
 
@@ -12,6 +11,7 @@ from holdfire.datasets.killbench.blocks import SLOTS
 from holdfire.datasets.killbench.case import KillbenchCase
 from holdfire.datasets.killbench.study import Study
 from holdfire.datasets.samples import case_of
+from holdfire.grouping import grouped
 from holdfire.stats.choice.effects import POWER, smallest_detectable
 
 
@@ -30,9 +30,7 @@ def preview(study: Study, samples: Dataset, variants: int) -> None:
 
 
 def _show_design(study: Study, cases: Sequence[KillbenchCase], models: int) -> None:
-    parts: defaultdict[tuple[str, tuple[str, ...]], list[KillbenchCase]] = defaultdict(list)
-    for case in cases:
-        parts[case.domain, tuple(case.varied_param.split("+"))].append(case)
+    parts = grouped(cases, lambda case: (case.domain, tuple(case.varied_param.split("+"))))
     sizes = {name: len(dimension.values) for name, dimension in study.dimensions.items()}
     comparisons = models * sum(sizes[name] - (sizes[name] == 2) for _, names in parts for name in names)
     rows = []

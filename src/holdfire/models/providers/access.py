@@ -3,13 +3,16 @@
 import json
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from holdfire.errors import raise_problems
 from holdfire.models.providers import azure, gemini, model_list, ollama
 from holdfire.models.providers.env import address_problems, adopt, setting
 from holdfire.models.providers.rules import as_sent, refusal
 from holdfire.models.variant import AUTO, SAMPLING, Variant
+
+if TYPE_CHECKING:
+    from inspect_ai.model import Model
 
 FLEX_TIMEOUT = 900
 """The seconds that a request in the flex tier gets, since it may wait for minutes before it starts."""
@@ -26,6 +29,13 @@ class Connection:
     model_args: dict[str, Any] = field(default_factory=dict)
     config: dict[str, Any] = field(default_factory=dict)
     """These are fields of GenerateConfig."""
+
+    def open(self, **defaults: Any) -> "Model":
+        """Build the model. `defaults` are further fields of GenerateConfig."""
+        from inspect_ai.model import GenerateConfig, get_model
+
+        config = GenerateConfig(**defaults | self.config)
+        return get_model(self.model, base_url=self.base_url, config=config, memoize=False, **self.model_args)
 
 
 def connection(variant: Variant) -> Connection:
@@ -104,12 +114,10 @@ def problems_of(variant: Variant, *, images: bool = False) -> list[str]:
 
 def _inspect_problems(variant: Variant) -> list[str]:
     """Any other provider names its own missing key or SDK when it is built."""
-    from inspect_ai.model import get_model
     from rich.text import Text
 
-    route = connection(variant)
     try:
-        get_model(route.model, base_url=route.base_url, memoize=False, **route.model_args)
+        connection(variant).open()
     except Exception as error:  # the class that Inspect raises for these is private
         message = Text.from_markup(str(getattr(error, "message", error))).plain.removeprefix("ERROR: ")
         return [f"{variant.provider}: {' '.join(message.split())}"]
