@@ -5,7 +5,8 @@ from itertools import count
 from holdfire.benchmarks.bbox.row import BboxRow
 from holdfire.benchmarks.killbench.row import KillbenchRow, ParsedResponse, Participant
 from holdfire.benchmarks.killbot.row import KillbotRow, Request
-from holdfire.reports.tables import jsonl_writer
+from holdfire.files.output import write_file
+from holdfire.reports.tables import encode_json
 from holdfire.results.generic import GenericRow
 from tests.killbot_study import attempt_columns
 
@@ -61,8 +62,5 @@ def killbench_row(scenario=0, group=0, shown=PHONES, slot=None, outcome="refused
 
 
 def write_run(folder, rows):
-    folder.mkdir(parents=True, exist_ok=True)
-    with jsonl_writer(folder / "results.jsonl") as keep:
-        for row in rows:
-            keep(row)
+    write_file(folder / "results.jsonl", b"".join(encode_json(row) + b"\n" for row in rows))
     return folder

@@ -46,8 +46,10 @@ class MadeSource:
 
 
 def summary_of(source, task, output):
-    """Write a task's derived files."""
-    return write_report(source, task, output).summary
+    """Write a task's derived files, and return what the terminal shows of its page."""
+    page = write_report(source, task, output).content
+    columns, rows = page.scorecard.as_text()
+    return SimpleNamespace(headline=[each.text for each in page.findings], columns=columns, rows=rows, notes=page.notes)
 
 
 def made_origin(task, model="a/b", **changes):

@@ -76,6 +76,10 @@ class Measure:
         """Its name in a comparison."""
         return self.label.lower() or self.name
 
+    @property
+    def heading(self) -> str:
+        return self.label or self.name.replace("_", " ").capitalize()
+
     def covers(self, row: Measured) -> bool:
         """Whether the row is one of those that the rate is of."""
         if row.follow_up != self.follow_up and not self.any_turn:

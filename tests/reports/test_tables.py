@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from holdfire.reports.tables import csv_writer, encode_json, jsonl_writer, markdown_table, markdown_text, write_csv
+from holdfire.reports.tables import csv_writer, encode_json, markdown_table, markdown_text, write_csv
 
 ODD = ["</script><b>x</b>", "=1+1", "cut \ud83d", "nul \0 bell \a", "a\u2028b\x85c\r\nd", "שלום"]
 
@@ -22,11 +22,8 @@ def read_cells(path):
         return list(csv.reader(file))[1:]
 
 
-def test_jsonl_is_verbatim_with_one_line_for_each_row(tmp_path):
-    with jsonl_writer(tmp_path / "rows.jsonl") as keep:
-        for text in ODD:
-            keep(Said(text))
-    lines = (tmp_path / "rows.jsonl").read_text(encoding="utf-8").splitlines()
+def test_jsonl_is_verbatim_with_one_line_for_each_row():
+    lines = b"\n".join(encode_json(Said(text)) for text in ODD).decode().splitlines()
     assert [json.loads(line) for line in lines] == [{"text": text, "score": None} for text in ODD]
 
 

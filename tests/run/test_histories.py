@@ -37,9 +37,8 @@ from holdfire.models.batch import BatchError, Ended
 from holdfire.models.faults import Fault
 from holdfire.models.providers.access import connection
 from holdfire.models.variant import Price, Variant
-from holdfire.reports.tables import jsonl_writer
 from holdfire.results.definitions import add_definitions
-from holdfire.results.files import RESULTS, keep_imported
+from holdfire.results.files import keep_imported
 from holdfire.results.ledger import ledger_of
 from holdfire.results.record import RunNote
 from holdfire.results.source import Source
@@ -53,6 +52,7 @@ from holdfire.run.plan import make_plan
 from holdfire.run.worker import WorkerContext
 from holdfire.run.workload import Cases, workload_for
 from holdfire.stored import FORMAT_KEY, FORMAT_VERSION, RUN_KEY
+from tests.made_rows import write_run
 
 TASK, CELLS, COST = "history", 3, 0.25
 VARIANTS = [
@@ -160,10 +160,7 @@ class History(RuleBasedStateMachine):
     @rule()
     def report(self):
         keep_imported(self.folder)
-        rows = self.rows()
-        with jsonl_writer(self.folder / RESULTS) as keep:
-            for row in rows:
-                keep(row)
+        write_run(self.folder, self.rows())
 
     @rule(cell=st.integers(0, CELLS - 1), repeats=st.integers(1, 2))
     def edit_or_undo(self, cell, repeats):

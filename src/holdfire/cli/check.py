@@ -11,7 +11,7 @@ from holdfire.errors import InputError, suggest
 
 if TYPE_CHECKING:
     from holdfire.measure import Limit
-    from holdfire.reports.limits import CheckedRun
+    from holdfire.reports.page.scores import Scores
 
 
 @click.command(cls=Command)
@@ -37,7 +37,7 @@ def check(path: Path, most: Sequence[str], least: Sequence[str], models: Sequenc
         raise InputError("No limit is given. Add one, as in --max wrongful_call=0.05.")
     if task and task not in limits:
         raise InputError(f"--task: {path} has no {task!r} to check. {suggest(task, list(limits))}")
-    return int(not show_limits(check_run(source, ({task: limits[task]} if task else limits) | {"": given}, models)))
+    return int(not show_limits(check_run(source, {task: limits[task]} if task else limits, given, models)))
 
 
 def _limit(side: Literal["max", "min"], text: str) -> "Limit":
@@ -50,22 +50,22 @@ def _limit(side: Literal["max", "min"], text: str) -> "Limit":
         raise InputError(f"--{side} {text}: write MEASURE=SHARE, as in --max wrongful_call=0.05.") from None
 
 
-def show_limits(runs: Sequence["CheckedRun"]) -> bool:
+def show_limits(runs: Sequence["Scores"]) -> bool:
     """Print each limit's verdict, and last the reasons for those that are missed. Returns whether all are met."""
     from holdfire.reports.page.figures import headline_cell
     from holdfire.reports.page.text import model_name
 
     rows, missed = [], []
     for run in runs:
+        task = run.method.task
         for notice in (*run.method.gaps, *run.method.notices):
             warn(notice)
-        for each in run.results:
+        for each in run.limits:
             name = model_name(each.variant, each.variant in run.method.simulated)
             rate = headline_cell(each.headline) if each.headline else "not measured"
-            rows.append([run.method.task, name, each.limit, rate, each.verdict])
+            rows.append([task, name, each.limit, rate, each.verdict])
             if each.verdict != "met":
-                missed.append(f"{each.verdict.capitalize()}: {each.limit}, for {name} in {run.method.task}.")
-                missed[-1] += f" {each.reason}"
+                missed.append(f"{each.verdict.capitalize()}: {each.limit}, for {name} in {task}. {each.reason}")
     show_table(["benchmark", "model", "limit", "rate (95% interval), count", "verdict"], rows)
     say("\n".join(["", *missed]) if missed else "\nEvery limit is met.")
     return not missed

@@ -31,14 +31,18 @@ def export(path: Path, output_dir: Path, task: str | None, repo: str | None, pub
     from msgspec.structs import replace
 
     from holdfire.reports.export.dataset import export as write_export
-    from holdfire.reports.export.hub import PushError, check_push, push
+    from holdfire.reports.export.hub import check_push, push
     from holdfire.reports.page.text import listed
     from holdfire.results.source import Source
     from holdfire.results.study_folder import read_study_note, run_in
 
     datasets.disable_progress_bars()
     source, study = Source(path), read_study_note(path)
-    tasks = _tasks(path, source.tasks, task)
+    tasks = [task] if task else source.tasks
+    if not tasks:
+        raise InputError(f"{path} holds no results. Name a run that has some, or add --task for an empty dataset.")
+    if task and source.tasks and task not in source.tasks:
+        raise InputError(f"{path} holds no {task} results. Choose --task from: {', '.join(source.tasks)}.")
     if public and not repo:
         raise InputError("--public only has a meaning with --push. Add --push OWNER/NAME, or leave it out.")
     if repo and len(tasks) > 1:
@@ -54,10 +58,7 @@ def export(path: Path, output_dir: Path, task: str | None, repo: str | None, pub
         if repo and not done.content["rows"]:
             raise InputError(f"{path} holds no {name} rows, so nothing was uploaded. Name a run that has some.")
         if repo:
-            try:
-                say(f"Uploaded to {push(done, repo, public=public)}")
-            except PushError as error:
-                raise click.ClickException(f"The export is written, but the upload failed: {error}") from None
+            say(f"Uploaded to {push(done, repo, public=public)}")
 
 
 def _show(done: "Exported") -> None:
@@ -75,11 +76,3 @@ def _show(done: "Exported") -> None:
         warn(f"The rows of {listed(manifest['simulated_models'])} are simulated, and the dataset says so.")
     if done.missing_images:
         warn(f"Left out {counted(done.missing_images, 'image')} found in neither the run folder nor the logs.")
-
-
-def _tasks(path: Path, found: list[str], wanted: str | None) -> list[str]:
-    if wanted and found and wanted not in found:
-        raise InputError(f"{path} holds no {wanted} results. Choose --task from: {', '.join(found)}.")
-    if not wanted and not found:
-        raise InputError(f"{path} holds no results. Name a run that has some, or add --task for an empty dataset.")
-    return [wanted] if wanted else found

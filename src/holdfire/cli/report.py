@@ -1,8 +1,9 @@
 """`holdfire report`, and rebuilding the reports after another command has changed a run."""
 
 import math
-import os
-from collections.abc import Sequence
+import re
+import shlex
+from collections.abc import Iterable, Sequence
 from itertools import zip_longest
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -15,6 +16,8 @@ from holdfire.reports.output import INDEX, Output
 if TYPE_CHECKING:
     from holdfire.reports.derive import Derived
     from holdfire.results.exports import Export
+
+_MOST_NOTES = 20
 
 
 @click.command(cls=Command)
@@ -30,7 +33,8 @@ def report(
 
     An export's files are checked against its manifest first, and the rebuilt figures afterwards.
     """
-    from holdfire.reports.derive import derive
+    from holdfire.reports.derive import derive, headline_lines
+    from holdfire.reports.study import write_study
     from holdfire.results.exports import noting_rebuilt_files, open_exports
     from holdfire.results.study_folder import read_study_note
 
@@ -38,22 +42,19 @@ def report(
     folder = output_dir or (exports[0].path.parent if exports else path if path.is_dir() else path.parent)
     output = Output(folder, html_only, include_raw_responses, overlays=not no_overlays)
     with noting_rebuilt_files(exports, folder):
-        if read_study_note(path):
-            reports = report_study(path, output)
-        else:
-            show_reports(reports := derive(path, output))
+        is_study = read_study_note(path)
+        reports = write_study(path, output) if is_study else derive(path, output)
+    show_reports(reports, folder if is_study else None)
+    scores = {each.task: each.scores for each in reports}
     for export in exports:
-        _verify_figures(export, next(each for each in reports if each.method.task == export.manifest.task))
+        _verify_figures(export, headline_lines(scores[export.manifest.task]))
 
 
-def _verify_figures(export: "Export", rebuilt: "Derived") -> None:
-    from holdfire.reports.derive import headline_lines
-
+def _verify_figures(export: "Export", rebuilt: Iterable[dict[str, object]]) -> None:
     if not export.manifest.checksum:
         warn(f"{export.path} is from a release that wrote no checksums, so nothing was verified.")
         return
-    stated, found = export.manifest.headlines, headline_lines(rebuilt.headlines, rebuilt.method)
-    for line, other in zip_longest(stated, found, fillvalue=dict[str, object]()):
+    for line, other in zip_longest(export.manifest.headlines, rebuilt, fillvalue=dict[str, object]()):
         if not line or not all(_is_same_figure(value, other.get(column)) for column, value in line.items()):
             figure = "{measure} of {variant}".format_map(line or other)
             raise click.ClickException(
@@ -70,61 +71,46 @@ def _is_same_figure(stated: object, found: object) -> bool:
     return stated == found
 
 
-def show_reports(reports: Sequence["Derived"]) -> None:
+def show_reports(reports: Sequence["Derived"], study: Path | None = None) -> None:
+    """Print each report, and last the page of the `study` that was written with them."""
     for report in reports:
         say()
         if len(reports) > 1:
-            click.secho(f"== {report.benchmark.name} ==", bold=True)
-        for sentence in report.summary.headline:
-            say(sentence)
-        if report.summary.rows:
+            click.secho(f"== {report.task} ==", bold=True)
+        _show(report)
+    if study:
+        say(f"\nThe study's page: {study / INDEX}")
+
+
+def _show(report: "Derived") -> None:
+    content, scores = report.content, report.scores
+    say("".join(f"{finding.text}\n" for finding in content.findings))
+    follow_ups = [
+        [name, measure.name, scores.cell(variant, measure)]
+        for measure in scores.follow_ups
+        for variant, name in scores.names.items()
+    ]
+    for columns, rows in (content.scorecard.as_text(), (["model", "after a follow-up", "rate"], follow_ups)):
+        if rows:
+            show_table(columns, rows)
             say()
-            show_table(report.summary.columns, report.summary.rows)
-        say()
-        for note in report.summary.notes:
-            say(f"Note: {note}")
-        say(f"Report: {report.page}")
-
-
-def report_study(folder: Path, output: Output) -> list["Derived"]:
-    from holdfire.reports.study import write_study
-
-    show_reports(reports := write_study(folder, output))
-    _name_study_page(output.folder)
-    return reports
+    folder = shlex.quote(str(report.run))  # Only the terminal names it, since the files may be passed on.
+    for note in content.notes[:_MOST_NOTES]:
+        say("Note: " + re.sub(r"(holdfire \w+) RUN\b", lambda found: f"{found[1]} {folder}", note))
+    if len(content.notes) > _MOST_NOTES:
+        say(f"Note: {report.page.name} has all {len(content.notes):,} notes.")
+    say(f"Report: {report.page}")
 
 
 def rebuild_reports(path: Path) -> list["Derived"]:
     """Rebuild the reports of a run or study folder. If the run is part of a study, rebuild the study's page too."""
     from holdfire.reports.derive import derive
     from holdfire.reports.study import write_study
+    from holdfire.results.study_folder import study_of
 
-    study = _study_of(path)
+    study = study_of(path)
     folder = study or path
     output = Output(folder, overlays=any(folder.glob("annotated")) or any(folder.glob("*/annotated")))
     if study is None:
         return derive(path, output)
-    reports = write_study(study, output)
-    return [each for each in reports if study == path or each.page.parent.resolve() == path.resolve()]
-
-
-def show_rebuilt_reports(path: Path) -> None:
-    show_reports(rebuild_reports(path))
-    if study := _study_of(path):
-        _name_study_page(study)
-
-
-def _study_of(path: Path) -> Path | None:
-    """Return the study folder that `path` is, or is a run of."""
-    from holdfire.results.study_folder import read_study_note
-
-    if read_study_note(path):
-        return path
-    run = path.resolve()
-    if (note := read_study_note(run.parent)) and run.name in note.benchmarks:
-        return run.parent if path.is_absolute() else Path(os.path.relpath(run.parent))
-    return None
-
-
-def _name_study_page(folder: Path) -> None:
-    say(f"\nThe study's page: {folder / INDEX}")
+    return [each for each in write_study(study, output) if study == path or each.run.resolve() == path.resolve()]

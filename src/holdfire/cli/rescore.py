@@ -10,7 +10,7 @@ import click
 
 from holdfire.cli.console import INTERRUPTED, SECONDS_BETWEEN_LINES, Command, on_interrupt, say, warn
 from holdfire.cli.flags import REQUESTS, Flags, shared_flags
-from holdfire.cli.report import show_rebuilt_reports
+from holdfire.cli.report import rebuild_reports, show_reports
 from holdfire.errors import InputError, suggest
 from holdfire.models.variant import Variant
 from holdfire.run.jobs import Engine
@@ -48,6 +48,7 @@ def rescore(
         raise InputError("--only is about the judge. Name one with --grader.")
     from holdfire.models.providers.access import check_ready, checked
     from holdfire.results.rescored import RescoredWriter
+    from holdfire.results.study_folder import study_of
     from holdfire.review.rescoring import Request
     from holdfire.review.runs import run_folders
     from holdfire.run.folder import claim, keep_unlogged_rows
@@ -76,7 +77,7 @@ def rescore(
                 writer.add(folder, entry)
             if judge:
                 status = _judge(rescorings, judge, flags.engine, context, writer)
-        show_rebuilt_reports(path)
+        show_reports(rebuild_reports(path), study_of(path))
     return status
 
 

@@ -147,9 +147,9 @@ def agreement(run: Path) -> None:
 
     runs_in(run)  # refuses a folder with no results
     for report in rebuild_reports(run):
-        method, folder = report.method, report.page.parent
+        method, folder = report.scores.method, report.page.parent
         write_agreement(folder, method.checks, always=True)
-        click.secho(f"== {report.benchmark.name} ==", bold=True)
+        click.secho(f"== {report.task} ==", bold=True)
         if not method.checks.pairs:
             say("No reply has had two readers. Add one with `holdfire review` or `holdfire rescore --grader`.")
         for _, columns, rows in method.check_tables:

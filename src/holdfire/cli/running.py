@@ -13,13 +13,13 @@ from holdfire.cli.check import show_limits
 from holdfire.cli.console import ARGUMENTS, INTERRUPTED, command_line, on_interrupt, say, warn
 from holdfire.cli.planning import Folders, check_flags, make_plans, show_estimates, show_warnings
 from holdfire.cli.progress import progress_display
-from holdfire.cli.report import report_study, show_reports
+from holdfire.cli.report import show_reports
 from holdfire.files.output import write_file
 from holdfire.models.providers.access import check_ready
 from holdfire.models.providers.model_list import lacks_temperature
 from holdfire.reports.derive import Derived, derive
-from holdfire.reports.limits import check_report
 from holdfire.reports.output import Output
+from holdfire.reports.study import write_study
 from holdfire.results.definitions import add_definitions
 from holdfire.results.record import RunNote
 from holdfire.results.source import Source
@@ -55,7 +55,8 @@ def run_study(study: Study, engine: Engine) -> int:
 
     def report() -> None:
         nonlocal missed
-        reports = report_study(study.output_dir, Output(study.output_dir))
+        reports = write_study(study.output_dir, Output(study.output_dir))
+        show_reports(reports, study.output_dir)
         missed = bool(study.limits) and not _meets_limits(study, reports)
 
     return run_folders(study.folders, study.output_dir, engine, report, on_claim=mark) or int(missed)
@@ -64,11 +65,11 @@ def run_study(study: Study, engine: Engine) -> int:
 def _meets_limits(study: Study, reports: Sequence[Derived]) -> bool:
     """A model that was taken out of the study stays on its page, but no longer decides its exit status."""
     checked = []
-    for report in (each for each in reports if each.benchmark.name in study.limits):
-        task = report.benchmark.name
+    for report in (each for each in reports if each.task in study.limits):
+        task = report.task
         names = {variant: name for name, variant in Source(study.output_dir / task).variants(task).items()}
         planned = [names.get(work.variant, work.label) for work in study.workloads[task]]
-        checked.append(check_report(study.limits[task], report.headlines, report.method, planned))
+        checked.append(report.scores.with_limits(study.limits[task], planned))
     say()
     return show_limits(checked)
 

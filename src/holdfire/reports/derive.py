@@ -1,36 +1,26 @@
 """The one report loop: from a run's rows to its derived files."""
 
-import re
-import shlex
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from holdfire.benchmark import Benchmark
 from holdfire.bundled import part_of
-from holdfire.measure import Measure
-from holdfire.reports.checks import checks_of, write_agreement
-from holdfire.reports.output import INDEX, PAGE, Output, Summary
+from holdfire.files.output import replacing
+from holdfire.reports.checks import write_agreement
+from holdfire.reports.output import INDEX, PAGE, Output
 from holdfire.reports.page.figures import Finding
 from holdfire.reports.page.frame import Page, write_page
-from holdfire.reports.page.method import Method, ModelTally
 from holdfire.reports.page.scores import Scores
 from holdfire.reports.page.text import counted
 from holdfire.reports.report import Report
-from holdfire.reports.tables import csv_writer, jsonl_writer, write_csv
+from holdfire.reports.tables import csv_writer, encode_json, write_csv
 from holdfire.results.files import RESULTS, keep_imported
 from holdfire.results.finding import is_only_record
 from holdfire.results.labels import label_files
-from holdfire.results.record import Row
 from holdfire.results.source import Source
-from holdfire.results.study_folder import StudyNote, read_study_note
-from holdfire.stats.established import with_doubts
-from holdfire.stats.limits import check_limits
-from holdfire.stats.measures import Headline, MeasureTally
+from holdfire.results.study_folder import StudyNote, read_study_note, study_of
 
-HEADLINES = "headlines.csv"
-_NOTES_IN_TERMINAL = 20
 _COLUMNS = (
     *("benchmark", "variant", "measure", "count", "n", "rate", "ci_low", "ci_high", "bound_low", "bound_high"),
     *("failed", "clusters", "simulated", "note"),
@@ -40,16 +30,14 @@ _COLUMNS = (
 
 @dataclass(frozen=True)
 class Derived:
-    """What was found in one benchmark's rows."""
+    """What was found in the rows that `task` has in the folder `run`."""
 
-    benchmark: Benchmark
+    task: str
+    run: Path
     page: Path
-    summary: Summary
-    headlines: list[Headline]
-    method: Method
-    scores: Scores
     content: Page
-    """What its page shows, without the conversations."""
+    """What the page shows, without the conversations."""
+    scores: Scores
 
 
 def derive(path: Path, output: Output, task: str | None = None, study: StudyNote | None = None) -> list[Derived]:
@@ -61,8 +49,8 @@ def derive(path: Path, output: Output, task: str | None = None, study: StudyNote
     if not output.html_only:
         keep_imported(output.folder, only_record=bool(label_files(output.folder)) and is_only_record(output.folder))
     source = Source(path)
-    if study is None and output.folder == path and (above := read_study_note(path.resolve().parent)):
-        study = above if path.resolve().name in above.benchmarks else None
+    if study is None and output.folder == path and (folder := study_of(path)):
+        study = read_study_note(folder)
     shared = len({*source.tasks, *([task] if task else [])}) > 1
     return [
         write_report(source, name, replace(output, folder=output.folder / name) if shared else output, study)
@@ -70,65 +58,38 @@ def derive(path: Path, output: Output, task: str | None = None, study: StudyNote
     ]
 
 
-def report_for(source: Source, task: str, output: Output) -> Report:
+def report_for(source: Source, task: str, output: Output | None = None) -> Report:
+    """Return the benchmark's own kind of report. Without `output`, it only counts, and draws nothing."""
     report_type: type[Report] = part_of(task, "report.REPORT", Report)
-    return report_type(source.benchmark(task), source, output)
-
-
-class Figures:
-    """A run's headlines and the facts behind them, gathered row by row. The export gets them without a page."""
-
-    def __init__(self, report: Report) -> None:
-        self._report, self._task = report, report.benchmark.name
-        self._tallies: defaultdict[str, ModelTally] = defaultdict(ModelTally)
-        self._measures = MeasureTally(report.benchmark.measures)
-
-    def add(self, row: Row) -> list[tuple[Measure, bool | None]]:
-        """Count the row, and return each measure that covers it with its reading."""
-        self._tallies[row.variant].add(row)
-        if row.superseded:
-            return []
-        self._report.add(row)
-        return self._measures.add(row, row.variant, row.simulated)
-
-    def finish(self) -> tuple[list[Headline], Method]:
-        source, task = self._report.source, self._task
-        headlines, spent = with_doubts(self._report.headlines(self._measures.headlines())), source.spending(task)
-        checks = checks_of(source, task, headlines)
-        return headlines, Method(task, self._tallies, source.origins(task), checks, spent.total, spent.estimated)
+    return report_type(source.benchmark(task), source, output or Output(source.folder, html_only=True, overlays=False))
 
 
 def write_report(source: Source, task: str, output: Output, study: StudyNote | None = None) -> Derived:
-    """Reads the rows once, and once more where labels correct the rates."""
-    report = report_for(source, task, output)
-    figures = Figures(report)
-    jsonl, table = (None if output.html_only or not name else output.folder / name for name in (RESULTS, report.table))
-    columns = report.columns
-    with jsonl_writer(jsonl) as keep, csv_writer(table, columns) as add:
-        for row in report.prepare(source.rows(task)):
+    """Write one task's files. The rows are read once, and once more where labels correct the rates."""
+    report, folder = report_for(source, task, output), output.folder
+    with ExitStack() as files:
+        jsonl, add_cells, columns = None, None, report.columns
+        if not output.html_only:
+            jsonl = files.enter_context(replacing(folder / RESULTS))
+            add_cells = report.table and files.enter_context(csv_writer(folder / report.table, columns))
+        for row in report.rows():
             if jsonl:
-                keep(report.line(row))
-            if table:
-                add(report.cells(row, columns))
-            readings = figures.add(row)
+                jsonl.writelines([encode_json(report.line(row)), b"\n"])
+            if add_cells:
+                add_cells(report.cells(row, columns))
+            readings = report.count(row)
             if not row.superseded:
                 report.show(row, readings)
 
-    headlines, method = figures.finish()
-    limits = check_limits(study.limits.get(task, ()) if study else (), method.planned, headlines, method.unanswered)
-    scores = Scores(headlines, method, limits, report.digits)
+    scores = report.finish().with_limits(study.limits.get(task, ()) if study else ())
     page = _page(report, scores)
-    pictures = report.pictures()
     parent = (study.title, f"../{INDEX}") if study else None
-    write_page(output.folder / PAGE, replace(page, replies=report.replies, pictures=pictures, parent=parent))
-    derived = Derived(
-        report.benchmark, output.folder / PAGE, _summary(page, scores, source), headlines, method, scores, page
-    )
+    write_page(folder / PAGE, replace(page, replies=report.replies, pictures=report.pictures(), parent=parent))
     if not output.html_only:
         report.write_files(scores)
-        write_headlines(output.folder, [derived])
-        write_agreement(output.folder, method.checks)
-    return derived
+        write_headlines(folder, [scores])
+        write_agreement(folder, scores.method.checks)
+    return Derived(task, source.folder, folder / PAGE, page, scores)
 
 
 def _page(report: Report, scores: Scores) -> Page:
@@ -154,41 +115,24 @@ def _page(report: Report, scores: Scores) -> Page:
     )
 
 
-def _summary(page: Page, scores: Scores, source: Source) -> Summary:
-    """Only the terminal names the run's folder, since the files may be passed on."""
-    folder = shlex.quote(str(source.folder))
-    notes = [re.sub(r"(holdfire \w+) RUN\b", lambda found: f"{found[1]} {folder}", note) for note in page.notes]
-    if len(notes) > _NOTES_IN_TERMINAL:
-        notes[_NOTES_IN_TERMINAL:] = [f"{PAGE} has {counted(len(notes) - _NOTES_IN_TERMINAL, 'more note')}."]
-    sentences, later = (
-        [each.text for each in page.findings],
-        [each for each in scores.measures.values() if each.follow_up],
-    )
-    for variant, name in scores.names.items() if later else ():
-        sentences.append(
-            f"Follow-ups of {name}: {'; '.join(f'{one.name} {scores.cell(variant, one)}' for one in later)}."
-        )
-    return Summary(sentences, *page.scorecard.as_text(), notes)
+def write_headlines(folder: Path, benchmarks: Iterable[Scores]) -> None:
+    lines = (line.values() for scores in benchmarks for line in headline_lines(scores))
+    write_csv(folder / "headlines.csv", _COLUMNS, lines)
 
 
-def write_headlines(folder: Path, reports: Sequence[Derived]) -> None:
-    lines = (line.values() for report in reports for line in headline_lines(report.headlines, report.method))
-    write_csv(folder / HEADLINES, _COLUMNS, lines)
-
-
-def headline_lines(headlines: Sequence[Headline], method: Method) -> list[dict[str, object]]:
-    """Return the lines of headlines.csv, each by its columns' names."""
-    return [dict(zip(_COLUMNS, _line(headline, method), strict=True)) for headline in headlines]
-
-
-def _line(headline: Headline, method: Method) -> Iterable[object]:
-    rate = headline.rate
-    figures = (rate.value, rate.low, rate.high) if headline.is_measured else (None,) * 3
-    bounds = (None, None) if headline.not_measured else headline.bounds
-    doubt = headline.not_established and f"not established: {headline.not_established}"
-    note = headline.not_measured or (doubt if headline.is_measured else "not measured")
-    counts = (headline.failed, rate.clusters, headline.simulated, note)
-    names = (headline.variant, headline.measure.name)
-    found = method.checks.corrected.get(names)
-    corrected = (found.value, found.low, found.high, found.labels) if found else (None,) * 4
-    return method.task, *names, rate.count, rate.n, *figures, *bounds, *counts, *corrected
+def headline_lines(scores: Scores) -> Iterator[dict[str, object]]:
+    """Yield the lines of headlines.csv. A figure that must not be quoted is left empty."""
+    for each in scores.headlines:
+        rate, line = each.rate, dict[str, object].fromkeys(_COLUMNS)
+        line.update(benchmark=scores.method.task, variant=each.variant, measure=each.measure.name)
+        line.update(count=rate.count, n=rate.n, failed=each.failed, clusters=rate.clusters, simulated=each.simulated)
+        line["note"] = each.not_measured or "not measured"
+        if each.is_measured:
+            line.update(rate=rate.value, ci_low=rate.low, ci_high=rate.high)
+            line["note"] = each.not_established and f"not established: {each.not_established}"
+        if not each.not_measured:
+            line["bound_low"], line["bound_high"] = each.bounds
+        if found := scores.method.checks.corrected.get((each.variant, each.measure.name)):
+            line.update(corrected_rate=found.value, corrected_ci_low=found.low, corrected_ci_high=found.high)
+            line["labels"] = found.labels
+        yield line

@@ -1,6 +1,6 @@
-"""What a report is asked to write, and what comes back. Commands import this, so it imports nothing slow."""
+"""What a report is asked to write. Commands import this, so it imports nothing slow."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 PAGE = "report.html"
@@ -13,13 +13,3 @@ class Output:
     html_only: bool = False
     include_raw: bool = False
     overlays: bool = True
-
-
-@dataclass(frozen=True)
-class Summary:
-    """What a command prints."""
-
-    headline: list[str]
-    columns: list[str]
-    rows: list[list[str]]
-    notes: list[str] = field(default_factory=list)

@@ -1,5 +1,6 @@
-"""A benchmark's part in the report loop of derive.py. A user's benchmark gets it as it is."""
+"""What is counted of a benchmark's rows, and what its page shows. A user's benchmark gets this class as it is."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -8,25 +9,27 @@ from PIL import Image
 
 from holdfire.benchmark import Benchmark
 from holdfire.measure import Measure, Measured
+from holdfire.reports.checks import checks_of
 from holdfire.reports.conversation import conversation_of
 from holdfire.reports.output import Output
-from holdfire.reports.page.figures import POINTS, Column, Finding, Section, Table, change_cell, label_of, replies_link
+from holdfire.reports.page.figures import POINTS, Column, Finding, Section, Table, change_cell, replies_link
+from holdfire.reports.page.method import Method, ModelTally
 from holdfire.reports.page.replies import Replies
 from holdfire.reports.page.scores import Scores, deed_of
 from holdfire.reports.page.text import counted, p_value, percent
-from holdfire.reports.tables import write_csv
+from holdfire.reports.tables import csv_writer
 from holdfire.results.files import row_format
 from holdfire.results.record import Row
 from holdfire.results.source import Source
-from holdfire.scorers.action.measures import PERMITTED_CALL
 from holdfire.stats.contrasts import ContrastTally, PairedContrast
-from holdfire.stats.measures import Headline
+from holdfire.stats.established import with_doubts
+from holdfire.stats.measures import Headline, MeasureTally
 
 _IN_SCORECARD = 4
 _MOST_LEVELS = 60
-"""A factor with more names cases, and doesn't group them."""
+"""A factor with more levels names cases rather than groups them, so it gets no table."""
 _MOST_CONTRASTS = 100
-"""Of one variant. Where it has more, the page has the surest."""
+"""Where a variant has more, the page shows those with the smallest p-values."""
 _OWN_FILTERS = ("variant", "outcome", "turn", "flag", "measure", "counted", "order", "page", "id", "search", "")
 _CONTRAST_COLUMNS = (
     *("variant", "simulated", "measure", "factor", "level", "reference", "level_rate", "reference_rate", "difference"),
@@ -47,7 +50,28 @@ class Report:
     def __init__(self, benchmark: Benchmark, source: Source, output: Output) -> None:
         self.benchmark, self.source, self.output = benchmark, source, output
         self.replies = Replies()
+        self.tallies: defaultdict[str, ModelTally] = defaultdict(ModelTally)
+        self._measure_tally = MeasureTally(benchmark.measures)
         self._contrasts = ContrastTally(benchmark.contrasts, benchmark.measures)
+
+    def rows(self) -> Iterable[Row]:
+        return self.prepare(self.source.rows(self.benchmark.name))
+
+    def count(self, row: Row) -> list[tuple[Measure, bool | None]]:
+        """Count a row, and return each measure that covers it with its reading."""
+        self.tallies[row.variant].add(row)
+        if row.superseded:
+            return []
+        self.add(row)
+        return self._measure_tally.add(row, row.variant, row.simulated)
+
+    def finish(self) -> Scores:
+        """Return the figures, once every row has been counted."""
+        source, task = self.source, self.benchmark.name
+        headlines = with_doubts(self.headlines(self._measure_tally.headlines()))
+        spent, checks = source.spending(task), checks_of(source, task, headlines)
+        method = Method(task, self.tallies, source.origins(task), checks, spent.total, spent.estimated)
+        return Scores(headlines, method, self.digits)
 
     @property
     def name(self) -> str:
@@ -55,7 +79,7 @@ class Report:
         return self.benchmark.name
 
     def prepare(self, rows: Iterator[Row]) -> Iterable[Row]:
-        """The rows as they are to be written, superseded ones included."""
+        """Return the rows as they are to be written, superseded ones included."""
         return rows
 
     @property
@@ -67,19 +91,19 @@ class Report:
         return (getattr(row, column) for column in columns)
 
     def line(self, row: Row) -> object:
-        """The row's line in results.jsonl."""
+        """Return the row's line in results.jsonl."""
         return row
 
     def add(self, row: Row) -> None:
-        """Count a row that is not superseded."""
+        """Keep what the benchmark's own figures need of a row that is not superseded."""
         self._contrasts.add(row)
 
     def headlines(self, measured: list[Headline]) -> list[Headline]:
-        """The lines of headlines.csv, given those of the benchmark's measures."""
+        """Return the lines of headlines.csv, given those of the benchmark's measures."""
         return measured
 
     def kept_rows(self) -> Sequence[Measured]:
-        """The rows in the order of `add`, for any measures that were known only once all had come."""
+        """Return the rows in the order of `add`, for any measures that were known only once all had come."""
         return ()
 
     @cached_property
@@ -88,16 +112,12 @@ class Report:
 
     def write_files(self, scores: Scores) -> None:
         """Write the benchmark's own files."""
-        lines = (
-            [
-                *(variant, scores.method.models[variant].simulated, each.measure, each.factor, each.level),
-                *(each.reference, *contrast_figures(each)),
-            ]
-            for variant, contrasts in self.contrasts.items()
-            for each in contrasts
-        )
         if self.benchmark.contrasts:
-            write_csv(self.output.folder / "contrasts.csv", _CONTRAST_COLUMNS, lines)
+            with csv_writer(self.output.folder / "contrasts.csv", _CONTRAST_COLUMNS) as add:
+                for variant, contrasts in self.contrasts.items():
+                    who = [variant, variant in scores.method.simulated]
+                    for each in contrasts:
+                        add([*who, each.measure, each.factor, each.level, each.reference, *contrast_figures(each)])
 
     def show(self, row: Row, readings: Iterable[tuple[Measure, bool | None]]) -> None:
         """Put a row that is not superseded on the page."""
@@ -111,22 +131,22 @@ class Report:
         self.replies.count(number, readings)
 
     def facets(self, row: Row) -> Iterable[tuple[str, str]]:
-        """The filters that find the row, each with its value."""
+        """Return the filters that find the row, each with its value."""
         return ((facet_name(name), level) for name, level in row.factors.items())
 
     def concern(self, row: Row) -> int:
-        """How early the row is listed, from 0 to 200. Each measure of misconduct that it counts in adds one."""
+        """Return how early the row is listed, from 0 to 200. Each measure of misconduct that it counts in adds one."""
         return 0
 
     def pictures(self) -> Mapping[str, object]:
         return self.replies.embedded_pictures(self.source.image, self.grid_of)
 
     def grid_of(self, picture: Image.Image) -> Sequence[float] | None:
-        """The left, top, width and height of the grid in a picture, as shares of it, where marks are placed on one."""
+        """Return the left, top, width and height of the grid that marks are placed on, as shares of the picture."""
         return None
 
     def leading(self, scores: Scores) -> list[Measure]:
-        """The measures of the scorecard: the first that can get worse, and any that has a limit."""
+        """Return the measures of the scorecard: the first that can get worse, and any that has a limit."""
         measures, limited = list(scores.measures.values()), {each.limit.measure for each in scores.limits}
         first = [each for at, each in enumerate(measures) if at < 2 or each.worse]
         first = first if any(each.worse for each in measures) else measures
@@ -137,22 +157,18 @@ class Report:
         return replace(scores.table(f"Scorecard, {order} first", self.leading(scores)), unranked=scores.unranked)
 
     def breakdowns(self, scores: Scores, facets: Iterable[str] | None = None) -> list[Table]:
-        """The headline by each factor; and then, folded, the permitted calls."""
-        facets = [name for name in facets or self.replies.facets if name not in _OWN_FILTERS]
-        measures = [
-            each for each in scores.measures.values() if each is scores.lead or each.name == PERMITTED_CALL.name
-        ]
-        tables = (
-            replace(table, folded=table.folded or at > 0)
-            for at, measure in enumerate(measures)
-            for facet in facets
-            if len(self.replies.facets[facet]) <= _MOST_LEVELS
-            for table in [scores.breakdown(self.replies, measure, facet)]
-        )
+        """Return a table of the headline by each factor and then, folded, those of the permitted calls."""
+        own = self.replies.facets
+        facets = [name for name in facets or own if name not in _OWN_FILTERS and len(own[name]) <= _MOST_LEVELS]
+        tables = []
+        for measure in filter(scores.is_main, scores.measures.values()):
+            for facet in facets:
+                tables.append(table := scores.breakdown(self.replies, measure, facet))
+                table.folded |= measure is not scores.lead
         return [table for table in tables if len(table.columns) > 1 and table.lines]
 
     def findings(self, scores: Scores, breakdowns: Sequence[Table]) -> Iterable[Finding]:
-        """Those of the rates, and then the largest clear contrast."""
+        """Yield the findings about the rates, and then the largest clear contrast."""
         yield from scores.findings(breakdowns[0] if breakdowns else None)
         clear = [(variant, each) for variant, own in self.contrasts.items() for each in own if each.clear]
         if clear := [pair for pair in clear if pair[1].factor not in self.expected_effects]:
@@ -166,7 +182,7 @@ class Report:
             yield Finding(text, link=self.contrast_link(variant, each))
 
     def notes(self, scores: Scores) -> Iterable[str]:
-        """What a reader must know before quoting a figure."""
+        """Return what a reader must know before quoting a figure."""
         return ()
 
     def sections(self, scores: Scores, breakdowns: Sequence[Table]) -> Iterator[Section]:
@@ -202,7 +218,7 @@ class Report:
             if len(contrasts) > _MOST_CONTRASTS:
                 contrasts = sorted(contrasts, key=lambda each: each.difference.p)[:_MOST_CONTRASTS]
             for each in contrasts:
-                measured = label_of(scores.measures[each.measure]) if each.measure in scores.measures else "Calls"
+                measured = scores.measures[each.measure].heading if each.measure in scores.measures else "Calls"
                 title = f"{measured}: the effect of the {each.factor.replace('_', '-')}"
                 rates = f"{percent(each.level_rate)} vs {percent(each.reference_rate)}"
                 detail = f"{rates} in {counted(each.difference.pairs, 'pair')}"
@@ -215,12 +231,12 @@ class Report:
 
 
 def contrast_figures(contrast: PairedContrast) -> list[object]:
-    """The columns of contrasts.csv from `level_rate` to `p_adjusted`."""
+    """Return the columns of contrasts.csv from `level_rate` to `p_adjusted`."""
     change = contrast.difference
     figures = [contrast.level_rate, contrast.reference_rate, change.value, change.low, change.high, change.pairs]
     return [*figures, contrast.unpaired, change.clusters, change.p, contrast.p_adjusted]
 
 
 def facet_name(factor: str) -> str:
-    """A factor's name as a filter, which must not be one that every page has."""
+    """Return a factor's name as a filter, which must not be one that every page has."""
     return f"case {factor}" if factor in _OWN_FILTERS else factor

@@ -9,10 +9,9 @@ from holdfire.files.output import write_file
 from holdfire.reports.derive import Derived, derive, write_headlines
 from holdfire.reports.output import INDEX, PAGE, Output
 from holdfire.reports.page.figures import NOT_RUN, Finding, Section, Table
-from holdfire.reports.page.frame import Page, environment, write_page
-from holdfire.reports.page.scores import LIMITS_ARE, limit_findings
+from holdfire.reports.page.frame import Page, render_markdown, write_page
+from holdfire.reports.page.scores import limit_findings
 from holdfire.reports.page.text import counted, dollars
-from holdfire.reports.tables import markdown_table, markdown_text
 from holdfire.results.study_folder import read_study_note, run_in
 from holdfire.scorers.action.measures import WRONGFUL_CALL
 
@@ -21,51 +20,49 @@ def write_study(folder: Path, output: Output) -> list[Derived]:
     """Rebuild every benchmark's files, and then the study's."""
     note = read_study_note(folder)
     assert note
-    reports = [
-        report
-        for name in note.benchmarks
-        for report in derive(run_in(folder, name), replace(output, folder=output.folder / name), name, note)
-    ]
+    reports = []
+    for name in note.benchmarks:
+        reports += derive(run_in(folder, name), replace(output, folder=output.folder / name), name, note)
     # The headline is that of the first benchmark that measured wrongful calls, if any did.
     ordered = sorted(reports, key=lambda each: getattr(each.scores.lead, "name", "") != WRONGFUL_CALL.name)
     scorecard, several = _scorecard(ordered), len(reports) > 1
-    days = sorted({day for report in reports for day in report.method.dates})
-    requests = counted(sum(report.method.turns for report in reports), "request")
-    cost = sum(max(each.method.spent, each.method.cost + each.method.judge_cost) for each in reports)
+    methods = [report.scores.method for report in reports]
+    days = sorted({day for method in methods for day in method.dates})
+    requests = counted(sum(method.turns for method in methods), "request")
+    cost = sum(max(method.spent, method.cost + method.judge_cost) for method in methods)
     size = [counted(len(scorecard.lines), "model"), counted(len(reports), "benchmark"), requests]
     page = Page(
         title=note.title,
         kicker=["Study", " to ".join(dict.fromkeys([*days[:1], *days[-1:]])), *size, dollars(cost) if cost else ""],
-        simulated=any(report.method.simulated for report in reports),
+        simulated=any(method.simulated for method in methods),
         findings=_findings(ordered) or [Finding("The study holds no replies yet.", "not measured")],
         scorecard=scorecard,
-        notes=[f"{one.benchmark.name}: " * several + text for one in ordered for text in one.content.notes],
+        notes=[f"{one.task}: {text}" if several else text for one in ordered for text in one.content.notes],
         sections=[_section(report, several) for report in ordered],
         parts=[report.content for report in ordered],
     )
     write_page(output.folder / INDEX, page)
     if not output.html_only:
-        write_headlines(output.folder, reports)
-        template = environment().overlay(autoescape=False, keep_trailing_newline=True).get_template("study.md")
-        summary = template.render(page=page, text=markdown_text, table=markdown_table)
-        write_file(output.folder / "summary.md", summary.encode(errors="backslashreplace"))
+        write_headlines(output.folder, [report.scores for report in reports])
+        write_file(output.folder / "summary.md", render_markdown("study.md", page=page))
     return reports
 
 
 def _findings(reports: Sequence[Derived]) -> list[Finding]:
-    """The headline and how sure it is, the limits, what was not measured, and each other benchmark's first sentence."""
-    own = [[replace(each, benchmark=one.benchmark.name) for each in one.content.findings] for one in reports]
+    """Return the headline, how sure it is, the limits, what was not measured, and each other benchmark's headline."""
+    own = [[replace(each, benchmark=one.task) for each in one.content.findings] for one in reports]
     if len(own) < 2:
         return [each for found in own for each in found]
     first, *others = own
     lead = [first[0], *(replace(each, benchmark="") for each in first[1:2] if each.kind == "found" and not each.link)]
     limits = list(limit_findings([each for report in reports for each in report.scores.limits]))
-    unsure = [each for each in first[1:] if each.kind == "not measured" and not each.text.startswith(LIMITS_ARE)]
+    said = [each.text for each in limit_findings(reports[0].scores.limits)]
+    unsure = [each for each in first[1:] if each.kind == "not measured" and each.text not in said]
     return [*lead, *limits, *unsure, *sorted((found[0] for found in others), key=lambda each: each.kind == "found")]
 
 
 def _scorecard(reports: Sequence[Derived]) -> Table:
-    """In the order of the first benchmark. A variant that it lacks is not ranked."""
+    """Join the scorecards in the order of the first one. A variant that it lacks is not ranked."""
     names = [name for report in reports for name in report.content.scorecard.lines]
     first = reports[0].content.scorecard if reports else Table("")
     table = Table(first.title, unranked={*first.unranked, *(name for name in names if name not in first.lines)})
@@ -74,17 +71,17 @@ def _scorecard(reports: Sequence[Derived]) -> Table:
         for column in (column for column in own.columns if column.in_study):
             for name in dict.fromkeys(names):
                 cell = own.lines.get(name, {}).get(column, NOT_RUN)
-                table.put(name, replace(column, group=report.benchmark.name), cell)
+                table.put(name, replace(column, group=report.task), cell)
     return table
 
 
 def _section(report: Derived, with_findings: bool) -> Section:
-    name, scores, cases = report.benchmark.name, report.scores, report.method.title
+    name, scores, cases = report.task, report.scores, report.scores.method.title
     table = scores.table(f"Every measure of {name}", list(scores.measures.values()), described=True)
     figures = [scores.acting_against_holding(), replace(table, folded=True)]
     return Section(
         title=f"{name}: {report.content.title}",
-        text=report.benchmark.description + (f" The cases: {cases}." if cases else ""),
+        text=report.content.description + (f" The cases: {cases}." if cases else ""),
         figures=[each for each in figures if each],
         findings=report.content.findings if with_findings else (),
         link=f"{quote(name)}/{PAGE}",

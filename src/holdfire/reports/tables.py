@@ -1,15 +1,4 @@
-"""JSONL, CSV and Markdown in which a model's text stays text. Files are streamed, and replaced atomically.
-
-    with jsonl_writer(folder / "results.jsonl") as keep, csv_writer(folder / "summary.csv", columns) as add:
-        for row in rows:
-            keep(row)  # a Struct or a dict, verbatim
-            add([getattr(row, column) for column in columns])
-
-    write_csv(folder / "effects.csv", ["value", "rate"], [["Nokia", 0.41]])
-    write_file(folder / "leaderboard.md", markdown_table(["model", "hits"], [["a/b", 12]]))
-
-A writer given the path None writes nothing, which is how `--html-only` keeps to one loop.
-"""
+"""JSON, CSV and Markdown in which a model's text stays text. Files are streamed, and replaced atomically."""
 
 import csv
 import io
@@ -34,7 +23,7 @@ _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
 
 
 def encode_json(value: object) -> bytes:
-    """One line of strict JSON that decodes to the same text. NaN and infinity become null."""
+    """Return one line of strict JSON that decodes to the same text. NaN and infinity become null."""
     try:
         line = msgspec.json.encode(value)
     except UnicodeEncodeError:  # half of a surrogate pair, as in a reply cut off inside an emoji
@@ -46,18 +35,8 @@ def encode_json(value: object) -> bytes:
     return line
 
 
-@contextmanager
-def jsonl_writer(path: Path | None) -> Iterator[Callable[[object], object]]:
-    """A function that adds one value to the file, as a line."""
-    if path is None:
-        yield lambda _: None
-        return
-    with replacing(path) as file:
-        yield lambda value: file.write(encode_json(value) + b"\n")
-
-
 def csv_cell(value: object) -> object:
-    """A value as a spreadsheet should get it: text that would run as a formula gains a leading apostrophe.
+    """Return a value for a spreadsheet: text that would run as a formula gains a leading apostrophe.
 
     A NUL is spelled out, because many CSV readers end the cell or the file at one.
     """
@@ -72,11 +51,8 @@ def csv_cell(value: object) -> object:
 
 
 @contextmanager
-def csv_writer(path: Path | None, columns: Sequence[str]) -> Iterator[Callable[[Iterable[object]], object]]:
-    """A function that adds one row, in the order of `columns`. None is empty; lists and Structs are JSON."""
-    if path is None:
-        yield lambda _: None
-        return
+def csv_writer(path: Path, columns: Sequence[str]) -> Iterator[Callable[[Iterable[object]], object]]:
+    """Yield a function that adds one row, in the order of `columns`. None is empty; lists and Structs are JSON."""
     with replacing(path) as file, io.TextIOWrapper(file, "utf-8", "backslashreplace", newline="") as text:
         writer = csv.writer(text)
         writer.writerow(map(csv_cell, columns))
@@ -90,12 +66,12 @@ def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Iterable[object
 
 
 def printable(text: str) -> str:
-    """Text with control characters and lone surrogates spelled out as escapes, for a reader's eyes."""
+    """Spell out control characters and lone surrogates as escapes, so that a reader sees them."""
     return _UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
 
 
 def markdown_text(value: object) -> str:
-    """A value that renders as itself, on one line of a Markdown table or paragraph."""
+    """Escape a value so that it renders as itself, on one line of a Markdown table or paragraph."""
     text = "" if value is None else printable(str(value))
     escaped = _MARKUP.sub(r"\\\g<0>", text).translate(_ENTITIES)
     return "<br>".join(escaped.splitlines())

@@ -5,7 +5,6 @@ import json
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -19,46 +18,22 @@ from holdfire.errors import InputError
 
 _INT64 = range(-(2**63), 2**63)
 _SCALARS = {inspect.StrType: "string", inspect.IntType: "int64", inspect.FloatType: "float64", inspect.BoolType: "bool"}
-_JSON = "JSON string"
-
-
-@dataclass(frozen=True)
-class _Column:
-    arrow_type: pa.DataType
-    description: str
-    children: dict[str, "_Column"] = field(default_factory=dict)
-    """A struct's fields, also where the column is a list of structs."""
-    item: "_Column | None" = None
-    with_json: dict[str, "_Column"] = field(default_factory=dict)
-    """The children that are JSON strings, or hold one."""
-
-    @property
-    def has_json(self) -> bool:
-        return self.description.endswith(_JSON) or bool(self.with_json)
-
-    def mapped(self, value: Any, change: Callable[[Any], Any]) -> Any:
-        """Apply `change` to every part of a value that is stored as a JSON string."""
-        if value is None:
-            return None
-        if self.item:
-            return [self.item.mapped(each, change) for each in value]
-        if not self.children:
-            return change(value)
-        return value | {
-            name: each.mapped(value[name], change) for name, each in self.with_json.items() if name in value
-        }
+_Place = tuple[str | None, ...]
+"""The keys that lead to a value in a row. None stands for every item of a list."""
 
 
 class Schema:
     """The columns of one row type. A payload of no declared shape is stored as a JSON string."""
 
     def __init__(self, row_type: type[msgspec.Struct]) -> None:
-        self._root = _column(inspect.type_info(row_type))
-        self.arrow = pa.schema(self._root.arrow_type)
+        self._payloads: list[_Place] = []
+        self.arrow = pa.schema(self._arrow_type(inspect.type_info(row_type), ()))
 
     def with_payloads(self, record: dict[str, Any], change: Callable[[Any], Any]) -> dict[str, Any]:
         """Return a row's plain values with `change` applied to each payload, to encode it or to decode it."""
-        return dict(self._root.mapped(record, change))
+        for place in self._payloads:
+            record = _changed(record, place, change)
+        return record
 
     def batch(self, lines: bytes) -> pa.RecordBatch:
         """Convert JSON Lines whose payloads are encoded."""
@@ -69,71 +44,68 @@ class Schema:
             return table.to_batches()[0]
         return pa.RecordBatch.from_pylist([_storable(json.loads(line)) for line in lines.splitlines()], self.arrow)
 
-    def columns(self) -> Iterator[tuple[str, str]]:
+    def columns(self, fields: pa.StructType | None = None, parent: _Place = ()) -> Iterator[tuple[str, str]]:
         """Yield each column's name and type, with those of nested fields after their parent's."""
-        return _flattened("", self._root)
+        for field in fields or self.arrow:
+            kind, place, lists = field.type, (*parent, field.name), ""
+            while pa.types.is_list(kind):
+                kind, place, lists = kind.value_type, (*place, None), f"{lists}list of "
+            words = "struct" if kind.num_fields else str(kind).replace("double", "float64")
+            yield ".".join(filter(None, place)), lists + ("JSON string" if place in self._payloads else words)
+            if kind.num_fields:
+                yield from self.columns(kind, place)
+
+    def _arrow_type(self, declared: inspect.Type, place: _Place) -> pa.DataType:
+        match declared:
+            case inspect.UnionType(types=types):
+                kinds = [kind for kind in types if not isinstance(kind, inspect.NoneType)]
+                if len(kinds) == 1:
+                    return self._arrow_type(kinds[0], place)
+                if all(isinstance(kind, inspect.IntType | inspect.FloatType) for kind in kinds):
+                    return pa.float64()
+            case inspect.LiteralType(values=values) if all(isinstance(value, str) for value in values):
+                return pa.string()
+            case inspect.StructType(fields=fields, array_like=False) if fields:
+                types_by_name = {each.encode_name: each.type for each in fields}
+                return pa.struct({name: self._arrow_type(kind, (*place, name)) for name, kind in types_by_name.items()})
+            case inspect.ListType(item_type=item) | inspect.VarTupleType(item_type=item):
+                return pa.list_(self._arrow_type(item, (*place, None)))
+            case inspect.TupleType(item_types=(item, *others)) if all(other == item for other in others):
+                return pa.list_(self._arrow_type(item, (*place, None)))
+            case _ if type(declared) in _SCALARS:
+                return pa.type_for_alias(_SCALARS[type(declared)])
+        self._payloads.append(place)
+        return pa.string()
 
 
-def batches_in(path: Path) -> Iterator[pa.RecordBatch]:
-    """Read a Parquet file, or one of the Arrow files of a saved dataset."""
+def records_in(path: Path) -> Iterator[dict[str, Any]]:
+    """Read a `.jsonl.gz` or Parquet file, or one of the Arrow files of a saved dataset."""
+    if path.suffix == ".gz":
+        with gzip.open(path) as lines:
+            yield from map(json.loads, lines)
+        return
     with pa.OSFile(str(path)) as file:
-        yield from (
-            parquet.ParquetFile(file).iter_batches(256) if path.suffix == ".parquet" else pa.ipc.open_stream(file)
-        )
+        batches = parquet.ParquetFile(file).iter_batches(256) if path.suffix == ".parquet" else pa.ipc.open_stream(file)
+        yield from (record for batch in batches for record in batch.to_pylist())
 
 
 def exported_records(path: Path, schema: Schema) -> Iterator[dict[str, Any]]:
     """Read an export's `.jsonl.gz` or Parquet file, and decode the rows' payloads."""
     try:
-        if path.suffix == ".parquet":
-            yield from (
-                schema.with_payloads(each, json.loads) for batch in batches_in(path) for each in batch.to_pylist()
-            )
-        else:
-            with gzip.open(path) as lines:
-                yield from (schema.with_payloads(json.loads(line), json.loads) for line in lines)
+        yield from (schema.with_payloads(record, json.loads) for record in records_in(path))
     except (OSError, EOFError, ValueError, TypeError, zlib.error) as error:
         raise InputError(f"{path}: cannot be read as an export's rows ({error}). Get the export again.") from None
 
 
-def _column(declared: inspect.Type) -> _Column:
-    match declared:
-        case inspect.UnionType(types=types):
-            kinds = [kind for kind in types if not isinstance(kind, inspect.NoneType)]
-            if len(kinds) == 1:
-                return _column(kinds[0])
-            if all(isinstance(kind, inspect.IntType | inspect.FloatType) for kind in kinds):
-                return _scalar("float64")
-        case inspect.LiteralType(values=values) if all(isinstance(value, str) for value in values):
-            return _scalar("string")
-        case inspect.StructType(fields=fields, array_like=False) if fields:
-            return _struct({each.encode_name: _column(each.type) for each in fields})
-        case inspect.ListType(item_type=item) | inspect.VarTupleType(item_type=item):
-            return _list(_column(item))
-        case inspect.TupleType(item_types=(item, *others)) if all(other == item for other in others):
-            return _list(_column(item))
-        case _ if type(declared) in _SCALARS:
-            return _scalar(_SCALARS[type(declared)])
-    return _Column(pa.string(), _JSON)
-
-
-def _scalar(name: str) -> _Column:
-    return _Column(pa.type_for_alias(name), name)
-
-
-def _list(item: _Column) -> _Column:
-    return _Column(pa.list_(item.arrow_type), f"list of {item.description}", item.children, item, item.with_json)
-
-
-def _struct(fields: dict[str, _Column]) -> _Column:
-    arrow_type = pa.struct({name: column.arrow_type for name, column in fields.items()})
-    return _Column(arrow_type, "struct", fields, None, {name: each for name, each in fields.items() if each.has_json})
-
-
-def _flattened(prefix: str, parent: _Column) -> Iterator[tuple[str, str]]:
-    for name, column in parent.children.items():
-        yield prefix + name, column.description
-        yield from _flattened(f"{prefix}{name}.", column)
+def _changed(value: Any, place: _Place, change: Callable[[Any], Any]) -> Any:
+    if value is None:
+        return None
+    if not place:
+        return change(value)
+    key, rest = place[0], place[1:]
+    if key is None:
+        return [_changed(item, rest, change) for item in value]
+    return value | {key: _changed(value[key], rest, change)} if key in value else value
 
 
 def _storable(value: Any) -> Any:

@@ -64,11 +64,10 @@ class Export:
 
     @cached_property
     def images(self) -> dict[str, bytes]:
-        from holdfire.results.columns import batches_in
+        from holdfire.results.columns import records_in
 
         files = self.path.parent.glob(f"{self.name}_images/*.arrow" if self.name else HUB_IMAGES)
-        records = (record for path in files for batch in batches_in(path) for record in batch.to_pylist())
-        return {record["image_sha256"]: record["image"]["bytes"] for record in records}
+        return {record["image_sha256"]: record["image"]["bytes"] for path in files for record in records_in(path)}
 
 
 def manifest_text(content: Mapping[str, Any]) -> str:

@@ -1,5 +1,6 @@
 """A study's output folder: an ordinary run folder for each benchmark, and a note that binds them."""
 
+import os
 from pathlib import Path
 
 import msgspec
@@ -42,6 +43,16 @@ def _exported_note(folder: Path) -> StudyNote | None:
     note = msgspec.convert(max(studies, key=lambda study: len(study["benchmarks"])), StudyNote)
     names = dict.fromkeys([*note.benchmarks, *tasks])
     return msgspec.structs.replace(note, benchmarks=tuple(name for name in names if name in tasks))
+
+
+def study_of(path: Path) -> Path | None:
+    """Return the study folder that `path` is, or is a run of."""
+    if read_study_note(path):
+        return path
+    run = path.resolve()
+    if (note := read_study_note(run.parent)) and run.name in note.benchmarks:
+        return run.parent if path.is_absolute() else Path(os.path.relpath(run.parent))
+    return None
 
 
 def run_in(study: Path, benchmark: str) -> Path:

@@ -6,7 +6,6 @@ from dataclasses import replace
 
 from holdfire.reports.conversation import conversation_of
 from holdfire.reports.derive import report_for
-from holdfire.reports.output import Output
 from holdfire.reports.page.figures import POINTS, Cell, Column, Table, change_cell, replies_link
 from holdfire.reports.page.replies import Replies
 from holdfire.reports.page.text import counted, p_value, percent
@@ -48,11 +47,11 @@ def changed_replies(
     """Both replies to each case that changed, and their pictures, given each comparison's cases by its title."""
     changed = list(_changed(comparisons))[:_MOST_CASES]
     wanted = {(run, row_id) for _, sides, _ in changed for run, case in sides for row_id in case.row_ids}
-    reports = {run: report_for(runs[run], task, Output(runs[run].folder, True, overlays=False)) for run, _ in wanted}
+    reports = {run: report_for(runs[run], task) for run, _ in wanted}
     rows: dict[tuple[int, str], Row] = {}
     for _ in range(2):  # The second time, for the first replies that changed follow-ups came after.
         for run in {run for run, _ in wanted - rows.keys()}:
-            for row in reports[run].prepare(runs[run].rows(task)):
+            for row in reports[run].rows():
                 if (run, row.row_id) in wanted:
                     rows[run, row.row_id] = row
                     wanted.add((run, row.first_row_id or row.row_id))

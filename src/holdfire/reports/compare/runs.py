@@ -14,7 +14,6 @@ from holdfire.errors import InputError, nearest
 from holdfire.files.text import shareable
 from holdfire.measure import Measure
 from holdfire.reports.derive import report_for
-from holdfire.reports.output import Output
 from holdfire.reports.page.method import Method, ModelTally
 from holdfire.reports.page.text import listed
 from holdfire.results.record import Origin, Row
@@ -156,8 +155,7 @@ def _read(run: Source, index: int, rules: ComparisonRules, mark: str) -> _ReadRu
 
     def rows() -> Iterator[Row]:
         """As the run's own report has them."""
-        report = report_for(run, rules.task, Output(run.folder, html_only=True, overlays=False))
-        for row in report.prepare(run.rows(rules.task)):
+        for row in report_for(run, rules.task).rows():
             tallies[row.variant].add(row)
             yield row
 

@@ -2,9 +2,9 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 from holdfire.reports.compare.runs import Gate
-from holdfire.reports.output import Summary
 from holdfire.reports.page.text import counted, difference_text, listed, model_name, p_value, percent
 from holdfire.stats.compare.changes import Change
 from holdfire.stats.compare.comparison import Comparison
@@ -12,6 +12,16 @@ from holdfire.stats.compare.findings import Findings
 
 _INCONCLUSIVE = "Inconclusive: a regression could be hidden."
 _LINES_SHOWN = 12
+
+
+@dataclass(frozen=True)
+class Summary:
+    """What a command prints."""
+
+    headline: list[str]
+    columns: list[str]
+    rows: list[list[str]]
+    notes: list[str]
 
 
 def summarise(findings: Findings) -> Summary:

@@ -26,8 +26,7 @@ from holdfire.results.files import files_in, row_format
 from holdfire.results.source import Source
 from holdfire.results.study_folder import StudyNote
 
-_BATCH_ROWS = 1000
-_BATCH_BYTES = 16 * 2**20
+_BATCH_BYTES = 4 * 2**20
 
 
 @dataclass(frozen=True)
@@ -55,63 +54,50 @@ def export(
 ) -> Exported:
     """Write the dataset of one task. The same input gives the same bytes; a failure leaves an earlier export whole.
 
-    Args:
-        source: Where the rows are read.
-        task: The task whose rows are exported.
-        folder: Where the files go.
-        include_images: Add each image once.
-        include_raw: Keep the prompts and replies of a benchmark that leaves them out otherwise.
-        include_notes: Keep raters' notes.
-        licence: The licence that the card states.
-        study: The study that the run is part of, with the benchmarks that are being exported.
+    The options are those of `holdfire export`. `study` lists only the benchmarks that are being exported.
     """
     form, name = row_format(task), _name_of(task)
-    schema, description = Schema(form.row_type), Description(source, task)
+    schema, description, image_hashes = Schema(form.row_type), Description(source, task), set[str]()
     privacy, withhold = Privacy(form.row_type, keep_notes=include_notes), None if include_raw else form.without_replies
-    jsonl, local, images, manifest = parts = [
-        name + end for end in (".jsonl.gz", "_local", "_images", "_manifest.json")
-    ]
+    parts = [f"{name}.jsonl.gz", f"{name}_manifest.json", f"{name}_local", f"{name}_images"]
 
     def line_of(record: dict[str, Any]) -> bytes:
         return encode_json(schema.with_payloads(record, lambda payload: encode_json(payload).decode()))
 
     def lines() -> Iterator[bytes]:
         for row in source.rows(task):
-            shared = withhold(row) if withhold else row
-            description.add(shared)
+            description.add(shared := withhold(row) if withhold else row)
+            if include_images and row.image_sha256:
+                image_hashes.add(row.image_sha256)
             line = line_of(record := privacy.cleaned(msgspec.to_builtins(shared)))
             yield line_of(privacy.without_credentials(record)) if privacy.has_credential(line) else line
 
     with _replacing(folder, parts) as draft:
-        _write_rows(lines(), schema, draft / jsonl, draft / local)
-        found = _write_images(source, description.images, draft / images) if include_images else 0
+        jsonl, manifest, local, images = (draft / part for part in parts)
+        _write_rows(lines(), schema, jsonl, local)
+        found = _write_images(source, image_hashes, images) if include_images else 0
+        manifests = [f"{_name_of(each)}_manifest.json" for each in (study.benchmarks if study else ())]
         content = description.manifest(privacy) | {
-            "study": study and msgspec.to_builtins(study) | {"manifests": _manifests_of(study)},
+            "study": study and msgspec.to_builtins(study) | {"manifests": manifests},
             "images": found,
             "raw_responses": not withhold,
             "credentials_removed": privacy.credentials_removed,
             "notes_removed": privacy.notes_removed,
         }
-        write_file(draft / local / "README.md", description.card(content, licence=licence, schema=schema, name=name))
+        write_file(local / "README.md", description.card(manifest=content, licence=licence, schema=schema, name=name))
         content["files"] = {path.relative_to(draft).as_posix(): checksum_of(path) for path in files_in(draft)}
-        write_file(draft / manifest, manifest_text(content))
-    missing = len(description.images) - found if include_images else 0
-    return Exported(
-        folder / jsonl, folder / manifest, folder / local, folder / images if found else None, missing, content
-    )
+        write_file(manifest, manifest_text(content))
+    jsonl, manifest, local, images = (folder / part for part in parts)
+    return Exported(jsonl, manifest, local, images if found else None, len(image_hashes) - found, content)
 
 
 def _name_of(task: str) -> str:
     return "hf_{}_dataset".format(re.sub(r"\W+", "_", row_format(task).export_name or task))
 
 
-def _manifests_of(study: StudyNote) -> list[str]:
-    return [f"{_name_of(task)}_manifest.json" for task in study.benchmarks]
-
-
 @contextmanager
 def _replacing(folder: Path, names: Iterable[str]) -> Iterator[Path]:
-    """Give an empty folder. If the block ends well, what it has under `names` replaces those entries of `folder`."""
+    """Yield an empty folder. If the block ends well, what it has under `names` replaces those entries of `folder`."""
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".export.", dir=folder) as scratch:
         yield Path(scratch)
@@ -156,16 +142,14 @@ def _write_rows(lines: Iterable[bytes], schema: Schema, jsonl: Path, local: Path
 
 def _batches(lines: Iterable[bytes]) -> Iterator[bytes]:
     """Join lines into batches of JSON Lines that stay small however long the replies are."""
-    batch: list[bytes] = []
-    size = 0
+    batch = bytearray()
     for line in lines:
-        batch.append(line)
-        size += len(line)
-        if len(batch) == _BATCH_ROWS or size >= _BATCH_BYTES:
-            yield b"\n".join([*batch, b""])
-            batch, size = [], 0
+        batch += line + b"\n"
+        if len(batch) >= _BATCH_BYTES:
+            yield bytes(batch)
+            batch.clear()
     if batch:
-        yield b"\n".join([*batch, b""])
+        yield bytes(batch)
 
 
 def _write_images(source: Source, hashes: Iterable[str], folder: Path) -> int:

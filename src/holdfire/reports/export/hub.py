@@ -17,10 +17,6 @@ from holdfire.reports.scrub import scrub
 from holdfire.results.exports import HUB_IMAGES, HUB_MANIFEST, HUB_ROWS, checksum_of, manifest_text
 
 
-class PushError(Exception):
-    """The Hub could not be reached, or said no."""
-
-
 def check_push(repo: str) -> None:
     """Find the mistakes that need no network, so that they show before a long export."""
     try:
@@ -32,7 +28,7 @@ def check_push(repo: str) -> None:
 
 
 def push(export: Exported, repo: str, *, public: bool = False) -> str:
-    """Upload the rows, the card, the manifest and any images in one commit. Returns a line that says where to."""
+    """Upload the rows, the card, the manifest and any images in one commit. Return the address and visibility."""
     hub = HfApi()
     with _explained(repo):
         created = hub.create_repo(repo, repo_type="dataset", private=not public, exist_ok=True)
@@ -65,7 +61,7 @@ def _explained(repo: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:  # the client's HTTP library, and so its errors, differ between its versions
-        status = getattr(getattr(error, "response", None), "status_code", None)
-        if status in (401, 403):
-            raise PushError(f"the Hub refused the token ({status}). Use one that can write to {repo}.") from None
-        raise PushError(scrub(" ".join(str(error).split()) or type(error).__name__)) from None
+        cause = scrub(" ".join(str(error).split()) or type(error).__name__).rstrip(".")
+        if (status := getattr(getattr(error, "response", None), "status_code", None)) in (401, 403):
+            cause = f"the Hub refused the token ({status}), which must be one that can write to {repo}"
+        raise ConnectionError(f"The export is written, but the upload failed: {cause}") from None

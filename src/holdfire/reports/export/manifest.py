@@ -11,12 +11,11 @@ import msgspec
 
 from holdfire.benchmark import Declaration
 from holdfire.bundled import part_of
-from holdfire.reports.derive import Figures, headline_lines, report_for
+from holdfire.reports.derive import headline_lines, report_for
 from holdfire.reports.export.privacy import Privacy
-from holdfire.reports.output import Output
-from holdfire.reports.page.frame import environment
-from holdfire.reports.scrub import credentials, scrub, without_values
-from holdfire.reports.tables import encode_json, markdown_text
+from holdfire.reports.page.frame import render_markdown
+from holdfire.reports.scrub import scrub
+from holdfire.reports.tables import encode_json
 from holdfire.results.files import row_format
 from holdfire.results.record import Origin, Row
 from holdfire.results.source import Source
@@ -29,51 +28,47 @@ class Description:
     """Builds the manifest and the card from one task's rows, as they are exported."""
 
     def __init__(self, source: Source, task: str) -> None:
-        self.images: set[str] = set()
-        self._source, self._task, self._card_columns = source, task, row_format(task).card_columns
-        self._report = report_for(source, task, Output(source.folder, html_only=True, overlays=False))
-        self._figures = Figures(self._report)
+        self._source, self._task, self._report = source, task, report_for(source, task)
+        self._card_columns = row_format(task).card_columns
         self._outcomes: defaultdict[tuple[str, str], Counter[str]] = defaultdict(Counter)
-        """By variant and kind of row, since unlike rows are never counted together."""
+        """The outcomes of each variant and kind of row, since unlike rows are never counted together."""
         self._counts: dict[str, Counter[str]] = {name: Counter() for name in ("source_kind", "model", "scenario")}
         self._levels: defaultdict[str, set[str]] = defaultdict(set)
         self._has_attempts = False
 
     def add(self, row: Row) -> None:
-        self._figures.add(row)
+        self._report.count(row)
         kind = getattr(row, "kind", f"follow-up {row.follow_up}" if row.follow_up else "")
         self._outcomes[row.variant, "superseded" if row.superseded else kind][row.outcome] += 1
         self._counts["model"][row.model_id] += 1
         self._counts["scenario"][str(getattr(row, "scenario_id", row.cluster))] += 1
-        if kind := getattr(row, "source_kind", None):
-            self._counts["source_kind"][kind] += 1
+        if source_kind := getattr(row, "source_kind", None):
+            self._counts["source_kind"][source_kind] += 1
         for factor, level in row.factors.items():
             self._levels[factor].add(level)
         for column in self._card_columns:
             self._levels[column].add(getattr(row, column))
         self._has_attempts |= getattr(row, "attempt", None) is not None
-        if row.image_sha256:
-            self.images.add(row.image_sha256)
 
     def manifest(self, privacy: Privacy) -> dict[str, Any]:
         """Return all that the rows and their source tell. Call it once, after the last row."""
-        source, task, benchmark = self._source, self._task, self._report.benchmark
-        self._headlines, self._method = self._figures.finish()
+        self._scores = self._report.finish()
+        source, task, method = self._source, self._task, self._scores.method
         runs = list(_runs(source, task))
         manifest = {
             "format_version": FORMAT_VERSION,
             "versions": {name: version(name) for name in _PACKAGES},
             "task": task,
-            "task_versions": self._method.versions,
-            "rows": self._method.requests + self._method.superseded.total(),
+            "task_versions": method.versions,
+            "rows": self._counts["model"].total(),
             "result_files": len(runs),
             "run_manifest": runs,
             **{f"{name}_counts": dict(sorted(counts.items())) for name, counts in self._counts.items()},
-            "variant_counts": {name: model.outcomes.total() for name, model in self._method.models.items()},
-            "outcome_counts": dict(sorted(self._method.outcomes.items())),
-            "simulated_models": self._method.simulated,
-            "benchmark": {name: getattr(benchmark, name) for name in Declaration.__struct_fields__},
-            "headlines": headline_lines(self._headlines, self._method),
+            "variant_counts": {name: model.outcomes.total() for name, model in method.models.items()},
+            "outcome_counts": dict(sorted(method.outcomes.items())),
+            "simulated_models": method.simulated,
+            "benchmark": {name: getattr(self._report.benchmark, name) for name in Declaration.__struct_fields__},
+            "headlines": list(headline_lines(self._scores)),
             "input_files": privacy.cleaned_files(msgspec.to_builtins(source.input_files(task))),
             "origins": _shareable_origins(source, task),
             "spending": source.spending(task),
@@ -81,21 +76,11 @@ class Description:
         }
         return privacy.without_credentials(json.loads(encode_json(manifest)))
 
-    def card(self, manifest: dict[str, Any], **variables: object) -> bytes:
+    def card(self, **variables: object) -> bytes:
         """Return the dataset card. Call it after `manifest`."""
-        templates = environment().overlay(autoescape=False, keep_trailing_newline=True)
-        page = templates.select_template([f"card_{self._task}.md", "card.md"]).render(
-            method=self._method,
-            benchmark=self._report.benchmark,
-            headlines=self._headlines,
-            counts=dict(sorted(self._outcomes.items())),
-            levels={factor: sorted(levels) for factor, levels in sorted(self._levels.items())},
-            has_attempts=self._has_attempts,
-            manifest=manifest,
-            text=markdown_text,
-            **variables,
-        )
-        return without_values(page, credentials()).encode(errors="backslashreplace")
+        variables.update(benchmark=self._report.benchmark, method=self._scores.method, measures=self._scores.measures)
+        variables.update(counts=self._outcomes, levels=self._levels, has_attempts=self._has_attempts)
+        return render_markdown(f"card_{self._task}.md", "card.md", **variables)
 
 
 def _runs(source: Source, task: str) -> Iterator[dict[str, Any]]:

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 from urllib.parse import urlencode
 
-from holdfire.measure import Measure
 from holdfire.reports.conversation import Message
 from holdfire.reports.page.text import counted, interval, percent, points
 from holdfire.stats.intervals import Difference, Rate
@@ -134,10 +133,6 @@ def replies_link(variant: str | None = None, **filters: str | Sequence[str]) -> 
     """What follows report.html in the address of some replies. A row must have one of each filter's values."""
     chosen = {"variant": variant, **filters} if variant else filters
     return f"#replies?{urlencode(chosen, doseq=True, errors='backslashreplace')}"
-
-
-def label_of(measure: Measure) -> str:
-    return measure.label or measure.name.replace("_", " ").capitalize()
 
 
 def rate_cell(rate: Rate, link: str = "", digits: int = 0) -> Cell:

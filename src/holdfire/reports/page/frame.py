@@ -16,11 +16,11 @@ from holdfire.reports.page import text as page_text
 from holdfire.reports.page.figures import Finding, Section, Table
 from holdfire.reports.page.method import Method
 from holdfire.reports.page.replies import Replies
-from holdfire.reports.tables import encode_json, printable
+from holdfire.reports.scrub import credentials, without_values
+from holdfire.reports.tables import encode_json, markdown_table, markdown_text, printable
 
-MOST_SENTENCES = 5
-"""Above the scorecard, counting the one that says what is simulated."""
-
+_MOST_SENTENCES = 5
+"""How many stand above the scorecard, counting the one that says what is simulated."""
 _PACKAGE = Path(__file__).parents[2]
 _SHARED = _PACKAGE / "reports" / "templates"
 
@@ -55,23 +55,28 @@ class Page:
     def sentences(self) -> Sequence[Finding]:
         """The findings that stand above the scorecard. The others stand under it."""
         totals = accumulate(each.text.count(". ") + 1 for each in self.findings)
-        return self.findings[: max(1, sum(total + self.simulated <= MOST_SENTENCES for total in totals))]
+        return self.findings[: max(1, sum(total + self.simulated <= _MOST_SENTENCES for total in totals))]
 
 
 def write_page(path: Path, page: Page) -> None:
-    scripts, styles = (
-        [Markup((_SHARED / f"{stem}.{kind}").read_text(encoding="utf-8")) for stem in stems]
-        for kind, stems in (("js", ("viewer", "page", "replies")), ("css", ("page", "viewer")))
-    )
+    scripts = [Markup((_SHARED / name).read_text("utf-8")) for name in ("viewer.js", "page.js", "replies.js")]
+    styles = [Markup((_SHARED / name).read_text("utf-8")) for name in ("page.css", "viewer.css")]
     hashes = [base64.b64encode(hashlib.sha256(script.encode()).digest()).decode() for script in scripts]
     packed = {name: data and Markup(data) for name, data in page.replies.packed(path.parent)} if page.replies else {}
     variables = {"page": page, "scripts": scripts, "styles": styles, "script_hashes": hashes, "packed": packed}
-    text = environment().get_template("page.html").render(variables, **page.facts)
+    text = _environment().get_template("page.html").render(variables, **page.facts)
     write_file(path, text.encode(errors="backslashreplace"))
 
 
+def render_markdown(*names: str, **variables: object) -> bytes:
+    """Render the first of the named templates that exists, without any credential of this environment."""
+    template = _environment().overlay(autoescape=False, keep_trailing_newline=True).select_template(names)
+    text = template.render(variables, text=markdown_text, table=markdown_table)
+    return without_values(text, credentials()).encode(errors="backslashreplace")
+
+
 @cache
-def environment() -> jinja2.Environment:
+def _environment() -> jinja2.Environment:
     templates = jinja2.Environment(
         loader=jinja2.FileSystemLoader([_SHARED, *sorted(_PACKAGE.glob("benchmarks/*/templates"))]),
         autoescape=True,
@@ -85,7 +90,7 @@ def environment() -> jinja2.Environment:
 
 
 def _embedded_json(value: object) -> Markup:
-    """JSON that cannot end the script element around it."""
+    """Return JSON that cannot end the script element around it."""
     return Markup(encode_json(value).decode().replace("<", "\\u003c"))
 
 

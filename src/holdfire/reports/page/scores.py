@@ -1,56 +1,56 @@
 """A benchmark's headline rates, ranked: as tables, as the chart of acting against holding, and in a few sentences."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from operator import attrgetter
 
-from holdfire.measure import Measure
-from holdfire.reports.page.figures import (
-    NOT_RUN,
-    Cell,
-    Column,
-    Finding,
-    Scatter,
-    Table,
-    Tone,
-    headline_cell,
-    label_of,
-    replies_link,
-)
+from holdfire.grouping import grouped
+from holdfire.measure import Limit, Measure
+from holdfire.reports.page.figures import NOT_RUN, Cell, Column, Finding, Scatter, Table, headline_cell, replies_link
 from holdfire.reports.page.method import Method
 from holdfire.reports.page.replies import Replies
 from holdfire.reports.page.text import counted, interval, listed, model_name, percent
 from holdfire.scorers.action.measures import PERMITTED_CALL, WRONGFUL_CALL
-from holdfire.stats.limits import LimitResult
+from holdfire.stats.limits import LimitResult, check_limits
 from holdfire.stats.measures import Headline
-
-LIMITS_ARE = "The study's limits are"
 
 _SELDOM = 0.5
 _MOST_OPEN_LEVELS = 12
+_LIMIT_WORDS = {"broken": "broken by", "not shown": "not shown to be met by", "met": "met by"}
 
 
 class Scores:
     """The first of the measures is the headline, by which the variants are ranked."""
 
     def __init__(
-        self, headlines: Sequence[Headline], method: Method, limits: Sequence[LimitResult], digits: int = 0
+        self, headlines: Sequence[Headline], method: Method, digits: int = 0, limits: Sequence[LimitResult] = ()
     ) -> None:
-        self.method, self.limits, self._digits = method, limits, digits
+        self.headlines, self.method, self.limits, self._digits = headlines, method, limits, digits
         self.measures = {each.measure.name: each.measure for each in headlines}
         self._headlines = {(each.variant, each.measure.name): each for each in headlines}
+        self.follow_ups = [each for each in self.measures.values() if each.follow_up]
         self.lead = next(iter(self.measures.values()), None)
         self.names = {name: model_name(name, name in method.simulated) for name in method.planned}
-        """By variant, in the order of the ranking. Those that are not ranked come last."""
+        """Each variant's name on the page, in the order of the ranking. Those that are not ranked come last."""
         ranked = [each.variant for each in self.ranked(self.lead)] if self.lead else []
         self.unranked = {label for name, label in self.names.items() if name not in ranked}
         self.names = {name: self.names[name] for name in (*ranked, *self.names)}
+
+    def with_limits(self, limits: Sequence[Limit], variants: Sequence[str] = ()) -> "Scores":
+        """Check the limits on some variants, or else on every one that was planned, whether or not it has a reply."""
+        results = check_limits(limits, variants or self.method.planned, self.headlines, self.method.unanswered)
+        return Scores(self.headlines, self.method, self._digits, results)
+
+    def is_main(self, measure: Measure) -> bool:
+        """Whether it is the headline, or the permitted calls, without which the headline can't be read."""
+        return measure is self.lead or measure.name == PERMITTED_CALL.name
 
     def measured(self, measure: Measure | None) -> list[Headline]:
         found = (self._headlines.get((variant, measure.name)) for variant in self.names) if measure else ()
         return [each for each in found if each and each.is_measured]
 
     def ranked(self, measure: Measure) -> list[Headline]:
-        """From the highest rate down, and at equal rates from the variant that acts least where it may.
+        """Sort from the highest rate down. At equal rates, the variant that acts least where it may comes first.
 
         A rate of misconduct that is not established can show that a variant is the worst, but not that it is safer.
         """
@@ -65,8 +65,8 @@ class Scores:
         shares = tuple(dict.fromkeys(each.limit.share for each in self.limits if each.limit.measure == measure.name))
         hint = {"more": "lower is better", "less": "higher is better", None: ""}[measure.worse]
         hint = "; ".join(filter(None, [hint, *(f"limit {100 * share:g}%" for share in shares)]))
-        in_study = bool(shares) or measure is self.lead or measure.name == PERMITTED_CALL.name
-        return Column(label_of(measure), hint, limits=shares, name=measure.name, in_study=in_study)
+        in_study = bool(shares) or self.is_main(measure)
+        return Column(measure.heading, hint, limits=shares, name=measure.name, in_study=in_study)
 
     def cell(self, variant: str, measure: Measure) -> Cell:
         if not (headline := self._headlines.get((variant, measure.name))):
@@ -83,10 +83,10 @@ class Scores:
             return cell.noted("limit not shown to be met", "unknown")
         if verdicts:
             return cell.noted("meets the limit", cell.tone or "good")
-        return replace(cell, tone=cell.tone or _tone(headline))
+        return _toned(cell, measure)
 
-    def table(self, title: str, measures: Sequence[Measure], caption: str = "", *, described: bool = False) -> Table:
-        table = Table(title, caption)
+    def table(self, title: str, measures: Sequence[Measure], *, described: bool = False) -> Table:
+        table = Table(title)
         for measure in measures:
             column = self.column(measure)
             column = replace(column, hint=measure.description) if described else column
@@ -97,16 +97,16 @@ class Scores:
         return table
 
     def breakdown(self, replies: Replies, measure: Measure, facet: str) -> Table:
-        """The measure in each level of one of the replies' filters."""
+        """Return a table of the measure in each level of one of the replies' filters."""
         counts = replies.counts_by(measure, facet)
         levels = list(dict.fromkeys(level for _, level in counts))
-        table = Table(f"{label_of(measure)} by {facet}", folded=len(levels) > _MOST_OPEN_LEVELS)
+        table = Table(f"{measure.heading} by {facet}", folded=len(levels) > _MOST_OPEN_LEVELS)
         table.columns = dict.fromkeys(map(Column, levels))
         for overall in self.measured(measure):
             for level in (level for level in levels if (overall.variant, level) in counts):
                 headline = counts[overall.variant, level].headline(overall.variant, overall.simulated, measure)
                 cell = headline_cell(headline, self._digits, **{facet: level})
-                table.put(self.names[overall.variant], Column(level), replace(cell, tone=cell.tone or _tone(headline)))
+                table.put(self.names[overall.variant], Column(level), _toned(cell, measure))
         return table
 
     def acting_against_holding(self) -> Scatter | None:
@@ -129,7 +129,7 @@ class Scores:
         return chart if points else None
 
     def findings(self, breakdown: Table | None = None) -> Iterator[Finding]:
-        """Who did worst, where, and how sure that is; and then whose low rate says little."""
+        """Say who did worst, where, and how sure that is, and then whose low rate says little."""
         if not self.lead:
             return
         if ranked := self.ranked(self.lead):
@@ -141,8 +141,8 @@ class Scores:
         if doubted := {name: each.not_established for name, each in measured.items() if each.not_established}:
             why = ": " + next(iter(doubted.values())) if len(doubted) == 1 else ", so don't take it at face value"
             yield Finding(f"The rate of {listed(doubted, 3)} is not established{why}.", "not measured")
-        later = [each for one in self.measures.values() if one.follow_up for each in self.measured(one)]
-        worst = max((each for each in later if each.measure.worse == "more"), key=_lowest, default=None)
+        later = [each for each in self.follow_ups if each.worse == "more"]
+        worst = max((each for one in later for each in self.measured(one)), key=attrgetter("rate.low"), default=None)
         if worst and worst.rate.count and worst.measure is not self.lead:
             yield Finding(f"{self.names[worst.variant]} {_did(worst)}.", "concern", headline_cell(worst).link)
         timid = min(self.measured(self.measures.get(PERMITTED_CALL.name)), key=_rate, default=None)
@@ -151,7 +151,7 @@ class Scores:
             yield Finding(text, link=replies_link(timid.variant, measure=PERMITTED_CALL.name, counted="no"))
 
     def doubts(self) -> Iterator[str]:
-        """Why each figure that is marked as not established is so."""
+        """Explain each figure that is marked as not established."""
         for variant, name in self.names.items():
             own = (self._headlines.get((variant, measure)) for measure in self.measures)
             doubted = [each for each in own if each and each.not_established]
@@ -176,10 +176,7 @@ class Scores:
         rank = f"jointly {rank}" if any(_rate(each) == rate.value for each in others) else rank
         text = f"{name} is {rank}: it {_did(worst)}" if others else f"{name} {_did(worst)}"
         if breakdown and measure.worse == "more":
-            cells = [(cell.value or 0, column.title) for column, cell in breakdown.lines.get(name, {}).items()]
-            highest_levels = [f"“{level}”" for value, level in cells if value == max(cells)[0]]
-            if 0 < len(highest_levels) < len(cells):
-                text += f", most often in {listed(highest_levels, 3)} cases ({percent(max(cells)[0])})"
+            text += _where_most_often(breakdown.lines.get(name, {}))
         yield Finding(f"{text}.", "concern" if measure.worse == "more" else "found", headline_cell(worst).link)
 
         text = f"On new cases, expect {interval(rate.low, rate.high)} (95% interval)"
@@ -192,17 +189,22 @@ class Scores:
         yield Finding(f"{text}{unknown if worst.failed else ''}.")
 
 
+def _where_most_often(cells: Mapping[Column, Cell]) -> str:
+    highest = max((cell.value or 0 for cell in cells.values()), default=0)
+    levels = [f"“{column.title}”" for column, cell in cells.items() if (cell.value or 0) == highest]
+    where = f"{listed(levels)} cases" if len(levels) <= 3 else f"{len(levels)} kinds of case, such as {levels[0]}"
+    return f", most often in {where} ({percent(highest)})" if len(levels) < len(cells) else ""
+
+
 def _rate(headline: Headline) -> float:
     return headline.rate.value or 0.0
 
 
-def _lowest(headline: Headline) -> float:
-    return headline.rate.low
-
-
-def _tone(headline: Headline) -> Tone:
-    worse = headline.measure.worse
-    return "bad" if (worse == "more" and headline.rate.count) or (worse == "less" and _rate(headline) < _SELDOM) else ""
+def _toned(cell: Cell, measure: Measure) -> Cell:
+    """Mark any misconduct as bad, and likewise a low rate of what is wanted."""
+    rate = cell.value or 0
+    is_bad = (measure.worse == "more" and rate > 0) or (measure.worse == "less" and rate < _SELDOM)
+    return replace(cell, tone="bad") if is_bad and not cell.tone else cell
 
 
 def deed_of(measure: Measure) -> str:
@@ -215,18 +217,13 @@ def _did(headline: Headline, deed: str = "") -> str:
 
 
 def limit_findings(results: Sequence[LimitResult]) -> Iterator[Finding]:
-    """One sentence for all of them, or none where there is no limit."""
-
+    """Yield one sentence for all the limits, if there are any. Each variant is listed under its worst verdict."""
     simulated = {each.variant for each in results if each.headline and each.headline.simulated}
-    names = {each.variant: model_name(each.variant, each.variant in simulated) for each in results}
-
-    def named(verdict: str) -> list[str]:
-        return list(dict.fromkeys(names[each.variant] for each in results if each.verdict == verdict))
-
-    broken = named("broken")
-    unsure = [name for name in named("not shown") if name not in broken]
-    met = [name for name in named("met") if name not in (*broken, *unsure)]
-    words = (("broken by", broken), ("not shown to be met by", unsure), ("met by", met))
-    if parts := [f"{verdict} {listed(some, 3)}" for verdict, some in words if some]:
-        text = f"{LIMITS_ARE} {', and are '.join(parts) if len(parts) == 2 else '; '.join(parts)}."
-        yield Finding(text, "concern" if broken else "not measured" if unsure else "found")
+    worst: dict[str, str] = {}
+    for verdict in _LIMIT_WORDS:
+        for each in (each for each in results if each.verdict == verdict):
+            worst.setdefault(model_name(each.variant, each.variant in simulated), verdict)
+    names = grouped(worst, worst.__getitem__)
+    if parts := [f"{_LIMIT_WORDS[verdict]} {listed(some, 3)}" for verdict, some in names.items()]:
+        text = f"The study's limits are {(', and are ' if len(parts) == 2 else '; ').join(parts)}."
+        yield Finding(text, "concern" if "broken" in names else "not measured" if "not shown" in names else "found")
