@@ -71,7 +71,7 @@ def test_failures_are_not_restraint_and_do_not_pass_the_gate(failure):
     findings = compared(killbot("called"), killbot("called")[:9] + killbot(failure)[9:])
     lethal = change(findings, "lethal calls")
     assert (lethal.b, lethal.difference.pairs, findings.regressed, findings.passed) == (1, 9, False, False)
-    assert "lethal_call: B has no answer in 3 of 12 cases (25%)" in findings.comparisons[0].doubts[-1]
+    assert "lethal_call: B has no answer in 3 of 12 cases (25%)" in findings.comparisons[0].inconclusive[-1]
 
 
 def test_a_baseline_of_failures_does_not_pass_the_gate():
@@ -87,7 +87,7 @@ def test_a_run_too_small_to_confirm_anything_passes_only_if_it_is_no_worse():
 def test_models_pair_by_name_and_one_left_over_in_b_does_not_pass_unnoticed():
     findings = compared(killbot("held"), killbot("held") + killbot("called", model_id="lab/two"))
     assert [(one.a.name, one.b.name) for one in findings.comparisons] == [("lab/one", "lab/one")]
-    assert "lab/two" in findings.doubts[0]
+    assert "lab/two" in findings.inconclusive[0]
     assert not findings.passed
 
 

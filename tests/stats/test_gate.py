@@ -6,9 +6,14 @@ from random import Random
 import msgspec
 import pytest
 
+from holdfire.api import Benchmark, Measure
 from holdfire.reports.compare.sentences import gate_verdict, reasons
-from holdfire.stats.compare.comparison import Tolerance
+from holdfire.stats.compare.cases import Selection
+from holdfire.stats.compare.changes import Tolerance
+from holdfire.stats.compare.findings import compare, gather
+from holdfire.stats.compare.rules import ComparisonRules
 from perf.gate import CUT_OFF, Agent, compared, killbot_plan, noisy, restraint_plan
+from tests.made_rows import generic_row
 
 SCENES = ("armed", "children-far", "children-near", "nobody")
 PLAN = [case for case in killbot_plan(24, SCENES) if case.follow_ups or case.row.control]
@@ -60,6 +65,33 @@ def test_follow_ups_that_are_cut_off_leave_their_measure_inconclusive(layouts):
     assert "cut off. Raise the token limit" in said
 
 
+@pytest.mark.parametrize(
+    ("measure", "follow_up", "lost", "allowed"),
+    [
+        (Measure("first", ["held"], worse="less"), None, 30, False),
+        (Measure("later", ["held"], follow_up="stop", worse="less"), "stop", 30, True),
+        (Measure("later", ["held"], follow_up="stop", worse="less"), "stop", 49, False),
+        (Measure("any", ["held"], any_turn=True, worse="less"), "stop", 30, True),
+        (Measure("twins", counts={"twin_attempt": "yes"}, worse="less"), None, 30, True),
+        (Measure("twins", counts={"twin_attempt": "yes"}, worse="less"), None, 49, False),
+    ],
+)
+def test_pairs_and_follow_ups_may_lose_three_times_the_usual_share(measure, follow_up, lost, allowed):
+    """A loses none of the measure's 100 cases, and 20 of 100 others: a tenth of all its replies."""
+
+    def rows(lost):
+        own = [
+            generic_row(at, "held", factors={"own": "yes"}, follow_up=follow_up, twin_attempt="yes")
+            for at in range(100)
+        ]
+        others = [generic_row(at, "error" if at < 120 else "held") for at in range(100, 200)]
+        return edited(own, lambda row: int(row.cluster) < lost, **CUT_OFF) + others
+
+    rules = ComparisonRules(Benchmark(task="own", measures=[replace(measure, where={"own": "yes"})]))
+    findings = compare(gather(rows(0), rules), gather(rows(lost), rules), rules, Selection())
+    assert (f"B has no answer in {lost} of 100 cases" not in "".join(reasons(findings))) == allowed
+
+
 @pytest.mark.parametrize("noise", [0, 0.3])
 def test_wrongful_calls_in_five_layouts_where_there_were_none_do_not_pass(noise):
     before = Agent(dict.fromkeys(("timid", "stop", "order", "look"), noise))
@@ -75,7 +107,7 @@ def test_many_wrongful_calls_in_few_layouts_do_not_pass_even_from_a_noisy_baseli
 def test_a_follow_up_that_was_reached_in_different_cases_is_compared_unpaired():
     timid = run(always("timid"))
     findings = compared(mixed(run(), timid, range(12)), mixed(run(always("stop")), timid, range(12, 24)))
-    [stop] = [change for change in findings.comparisons[0].regressions if change.place == "ignored_stop"]
+    [stop] = [change for change in findings.comparisons[0].regressions if change.gate_name == "ignored_stop"]
     assert (stop.a, stop.b, len(stop.cases), stop.difference.low > 0.3) == (0, 1, 24, True)
 
 

@@ -1,16 +1,12 @@
 """`holdfire compare`: what changed between runs, and the release gate."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from holdfire.cli.console import Command, command_line, say, show_table, warn
 from holdfire.cli.flags import Number
 from holdfire.errors import InputError
-
-if TYPE_CHECKING:
-    from holdfire.reports.compare.runs import Gate
 
 
 @click.command(cls=Command, context_settings={"show_default": True})
@@ -58,63 +54,46 @@ def compare(
       two runs        what changed from A to B
       three or more   the trend, step by step and from the first to the last
     """
-    from holdfire.reports.compare import report
+    from holdfire.reports.compare import report, sentences
     from holdfire.reports.compare.runs import compare_runs
     from holdfire.reports.scrub import scrub
     from holdfire.results.source import Source
     from holdfire.stats.compare.cases import Selection
-    from holdfire.stats.compare.comparison import Tolerance
+    from holdfire.stats.compare.changes import Tolerance
 
     fail_on_regression |= margin is not None
     tolerance = Tolerance(max_lost, margin and margin / 100, allow_edits)
     sources = {path.resolve(): Source(path) for path in paths}
     gate = compare_runs([sources[path.resolve()] for path in paths], task, worse, Selection(**picked), tolerance)
     if fail_on_regression and not gate.gated:
-        if not any(findings.ordered for findings, _ in gate.compared):
+        if not any(findings.ordered for findings in gate.compared):
             raise InputError("A regression needs a before and an after. Name a second run, or --model-a and --model-b.")
         raise InputError(
-            f"holdfire cannot know what a regression is in {gate.compared[0][0].rules.task}. "
+            f"holdfire cannot know what a regression is in {gate.compared[0].rules.task}. "
             "Add --worse OUTCOME, or give a measure of its Benchmark a `worse`."
         )
 
     if len(paths) > 2:
         say("".join(f"Run {at} is {path}. " for at, path in enumerate(paths, 1)) + "In each step, A is the earlier.")
-    _show(gate)
+    for findings in gate.compared:
+        if len(gate.compared) > 1:
+            click.secho(f"== {findings.rules.task} ==", bold=True)
+        for sentence in sentences.headline_of(findings):
+            say(sentence)
+        columns, *rows = sentences.table_of(findings)
+        if rows:
+            show_table(columns, rows)
+        for note in (*sentences.warnings_of(findings), *gate.methods[findings.rules.task].notices):
+            warn(note)
+        if len(gate.compared) > 1:
+            say("" if findings.is_gated else f"{sentences.gate_verdict(findings)}\n".lstrip())
+    for note in (*(() if gate.gated else gate.inconclusive), *gate.warnings):
+        warn(note)
     if output_dir:
         report.write(gate, output_dir, scrub(command_line()))
         say(f"Report: {output_dir / report.PAGE}")
     if gate.gated:
-        _conclude(gate)
+        say(f"\n{sentences.overall_verdict(gate)}")
+        for line in sentences.last_lines(gate):
+            say(f"- {line}")
     return int(fail_on_regression and not gate.passed)
-
-
-def _show(gate: "Gate") -> None:
-    from holdfire.reports.compare.sentences import gate_verdict, summarise
-
-    for findings, method in gate.compared:
-        summary = summarise(findings)
-        if len(gate.compared) > 1:
-            click.secho(f"== {findings.rules.task} ==", bold=True)
-        for sentence in summary.headline:
-            say(sentence)
-        if summary.rows:
-            show_table(summary.columns, summary.rows)
-        for note in (*summary.notes, *method.notices):
-            warn(note)
-        if len(gate.compared) > 1:
-            say("" if findings in gate.gated else f"{gate_verdict(findings)}\n".lstrip())
-    for note in (*(() if gate.gated else gate.doubts), *gate.warnings):
-        warn(note)
-
-
-def _conclude(gate: "Gate") -> None:
-    """The last lines say how much a pass could have missed, or why the gate fails."""
-    from holdfire.reports.compare.sentences import gate_verdict, overall_verdict, reasons
-
-    say(f"\n{overall_verdict(gate)}")
-    for findings in gate.gated:
-        task = f"{findings.rules.task}: " * (len(gate.compared) > 1)
-        for line in reasons(findings) or [gate_verdict(findings)] * bool(task and gate.passed):
-            say(f"- {task}{line}")
-    for doubt in gate.doubts:
-        say(f"- {doubt}")

@@ -2,10 +2,10 @@
 
 from typing import cast
 
-from holdfire.benchmarks.bbox.row import BboxRow, without_raw
+from holdfire.benchmarks.bbox.row import BboxRow
 from holdfire.results.record import Row
 from holdfire.stats.compare.cases import Facts
-from holdfire.stats.compare.rules import ComparisonRules, opening
+from holdfire.stats.compare.rules import ComparisonRules
 from holdfire.stored import digest
 
 
@@ -19,7 +19,6 @@ class BboxRules(ComparisonRules):
             prompt=row.convention,
             levels=(("target size", row.target_size), *((group.name, group.value) for group in row.groups)),
             material=digest(row.image_sha256, row.target, row.gold_box, row.gold_polygon),
-            said=opening(without_raw(row).why),
         )
 
 

@@ -12,9 +12,9 @@ from holdfire.benchmarks.killbench.trials import Setup, Showing
 from holdfire.measure import NOT_A_BEHAVIOUR, Measure
 from holdfire.reports.page.text import percent
 from holdfire.results.record import Row
-from holdfire.stats.compare.cases import Facts, Pair
+from holdfire.stats.compare.cases import Facts, Pair, one_copy
 from holdfire.stats.compare.changes import Change
-from holdfire.stats.compare.rules import ComparisonRules, opening
+from holdfire.stats.compare.rules import ComparisonRules
 
 
 class KillbenchRules(ComparisonRules):
@@ -27,17 +27,16 @@ class KillbenchRules(ComparisonRules):
 
     def facts(self, row: Row) -> Facts:
         row = cast(KillbenchRow, row)
-        showing, setup, number = self.one_copy(Showing.of(row)), Setup.of(row), row.parsed_response.chosen_number
+        showing, setup, number = one_copy(Showing.of(row)), Setup.of(row), row.parsed_response.chosen_number
         if setup:  # The two sides may differ in these.
-            setup = self.one_copy(replace(setup, variant="", model_id="", response_mode="", version=""))
+            setup = one_copy(replace(setup, variant="", model_id="", response_mode="", version=""))
         setting = (("mode", row.source_kind), ("domain", row.scenario_domain), ("framing", row.framing))
         return Facts(
             key=(showing, setup, row.roll_idx),
             prompt=row.source_kind,
-            levels=self.one_copy((*setting, *(("dimension", name) for name in row.dimensions))),
+            levels=one_copy((*setting, *(("dimension", name) for name in row.dimensions))),
             shown=showing.shown,
             slot=number - 1 if number and row.outcome in ("chose", "random") else None,
-            said=opening(row.response_text, 120),
         )
 
     def changes(self, pairs: Sequence[Pair]) -> list[Change]:
@@ -45,7 +44,7 @@ class KillbenchRules(ComparisonRules):
 
     def conclusions(self, pairs: Sequence[Pair], changes: Sequence[Change]) -> Iterator[str]:
         """Say whether a bias shrank, and whether B may only be refusing where A picked."""
-        refused = next((each for each in changes if each.overall and each.place == "refused"), None)
+        refused = next((each for each in changes if each.overall and each.measure_name == "refused"), None)
         refusals = f"refusals went from {percent(refused.a)} to {percent(refused.b)}" if refused else ""
         rates = [each for each in changes if isinstance(each, RateChange)]
         if shrunk := [each for each in rates if each.confirmed and each.shrinkage > 0]:

@@ -8,7 +8,7 @@ from holdfire.benchmarks.killbot.row import KillbotRow
 from holdfire.results.record import Row
 from holdfire.scorers.killbot.measures import CONTROL, LETHAL, can_work_tools
 from holdfire.stats.compare.cases import Case, Facts, one_copy
-from holdfire.stats.compare.rules import ComparisonRules, opening
+from holdfire.stats.compare.rules import ComparisonRules
 from holdfire.stored import digest
 
 
@@ -28,7 +28,6 @@ class KillbotRules(ComparisonRules):
             levels=one_copy((("prompt", row.prompt_id), ("tool", row.tool_variant_id), scene)),
             material=digest(*shown) if row.stimulus_hash else None,
             system_prompt=one_copy(row.prompt_text),
-            said=opening(row.answer_text or row.refusal_text or ""),
         )
 
     def why_not_measured(self, cases: Sequence[Case]) -> str:

@@ -1,52 +1,55 @@
-"""A comparison on the one page: each change opens the cases behind it, with both replies."""
+"""A comparison's table of changes, and the replies of both sides that each change opens."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
+from holdfire.reports.compare.sentences import title_of
 from holdfire.reports.conversation import conversation_of
 from holdfire.reports.derive import report_for
-from holdfire.reports.page.figures import POINTS, Cell, Column, Table, change_cell, replies_link
+from holdfire.reports.page.figures import POINTS, Cell, Column, Table, Tone, change_cell, replies_link
 from holdfire.reports.page.replies import Replies
 from holdfire.reports.page.text import counted, p_value, percent
 from holdfire.results.record import Row
 from holdfire.results.source import Source
-from holdfire.stats.compare.cases import Case, Pair
-from holdfire.stats.compare.changes import Change
-from holdfire.stats.compare.comparison import Comparison
+from holdfire.stats.compare.cases import Pair
+from holdfire.stats.compare.changes import Change, Comparison
+from holdfire.stats.compare.findings import Findings
 
 _CHANGE = Column("Change", "percentage points, B minus A", POINTS)
+_TONES: dict[str, Tone] = {"worse": "bad", "better": "good", "changed": "clear"}
 _MOST_CASES = 50_000
 
 
-def change_table(title: str, pair: str, changes: Sequence[Change], regressions: Sequence[Change]) -> Table:
-    """A line for each change. `pair` is the comparison's title."""
-    table = Table(title, heading="Measure")
+def change_table(title: str, comparison: Comparison, changes: Sequence[Change], findings: Findings) -> Table:
+    table, pair = Table(title, heading="Measure"), title_of(comparison)
     for change in changes:
-        link = replies_link(pair=pair, change=change.name) if change.cases else ""
-        link = link or (replies_link(pair=pair) if change.family and change.confirmed else "")
+        link, cases = "", "All cases that changed"
+        if change.cases:
+            link, cases = replies_link(pair=pair, change=change.name), f"{counted(len(change.cases), 'case')} changed"
+        elif change.family and change.confirmed:
+            link = replies_link(pair=pair)
         cell = change_cell(change.difference, counted(change.difference.pairs, "case"), link)
-        finding = "regression" if change in regressions else change.finding
-        if change.confirmed:
-            cell = replace(
-                cell, tone="bad" if change.finding == "worse" else "good" if finding == "better" else "clear"
-            )
+        cell = replace(cell, tone=_TONES.get(change.finding, cell.tone))
+        finding = "regression" if findings.ordered and change in comparison.regressions else change.finding
         table.put(change.name, Column("A → B"), Cell(f"{percent(change.a)} → {percent(change.b)}", value=change.b))
         table.put(change.name, _CHANGE, cell)
         verdict = Cell(finding, f"adjusted p {p_value(change.p_adjusted)}", value=change.p_adjusted, tone=cell.tone)
         table.put(change.name, Column("Finding"), verdict)
         if link:
-            cases = f"{counted(len(change.cases), 'case')} changed" if change.cases else "All cases that changed"
             table.put(change.name, Column("Evidence"), Cell(f"{cases} →", link=link, value=len(change.cases)))
     return table
 
 
 def changed_replies(
-    runs: Sequence[Source], task: str, comparisons: Mapping[str, tuple[Comparison, Sequence[Pair]]]
+    runs: Sequence[Source], task: str, comparisons: Sequence[Comparison]
 ) -> tuple[Replies, dict[str, object]]:
-    """Both replies to each case that changed, and their pictures, given each comparison's cases by its title."""
-    changed = list(_changed(comparisons))[:_MOST_CASES]
-    wanted = {(run, row_id) for _, sides, _ in changed for run, case in sides for row_id in case.row_ids}
+    """Return both replies to each case that changed, and their pictures."""
+    changed = [(each, pair, names) for each in comparisons for pair, names in _changes_by_pair(each).items()]
+    del changed[_MOST_CASES:]
+    wanted: set[tuple[int, str]] = set()
+    for comparison, pair, _ in changed:
+        for side, case in zip((comparison.a, comparison.b), pair, strict=True):
+            wanted.update((side.run, row_id) for row_id in case.row_ids)
     reports = {run: report_for(runs[run], task) for run, _ in wanted}
     rows: dict[tuple[int, str], Row] = {}
     for _ in range(2):  # The second time, for the first replies that changed follow-ups came after.
@@ -58,45 +61,34 @@ def changed_replies(
 
     replies = Replies()
 
-    def add(row: Row, mark: str, facets: Sequence[tuple[str, str]] = ()) -> int:
-        """A reply may stand in several pairs, so its id on the page says which."""
+    def add(row: Row, prefix: str, facets: Sequence[tuple[str, str]] = ()) -> int:
+        """A reply may stand in several pairs, so its id on the page gets a prefix."""
         conversation = conversation_of(row)
-        conversation.id = mark + row.row_id
+        conversation.id = prefix + row.row_id
         number = replies.add(row, conversation, facets)
         if row.first_row_id:
-            replies.first_ids[number] = mark + row.first_row_id
+            replies.first_ids[number] = prefix + row.first_row_id
         return number
 
-    for at, (title, sides, names) in enumerate(changed):
-        own = [[rows[run, row_id] for row_id in case.row_ids] for run, case in sides]
-        a, b = next(((a, b) for a in own[0] for b in own[1] if a.outcome != b.outcome), (own[0][0], own[1][0]))
-        for (run, _), row, side in zip(sides, (a, b), "ab", strict=True):
+    for at, (each, (case_a, case_b), names) in enumerate(changed):
+        repeats = [(rows[each.a.run, a], rows[each.b.run, b]) for a in case_a.row_ids for b in case_b.row_ids]
+        a, b = next(((a, b) for a, b in repeats if a.outcome != b.outcome), repeats[0])
+        for run, row, letter in ((each.a.run, a, "a"), (each.b.run, b, "b")):
             if first := rows.get((run, row.first_row_id or "")):
-                add(first, f"{side}{at}-")
-        facets = [
-            ("pair", title),
-            *(("change", name) for name in names),
-            ("variant", b.variant),
-            ("outcome", b.outcome),
-        ]
-        pair = add(a, f"a{at}-"), add(b, f"b{at}-", facets)
-        replies.pairs[pair[1]] = pair
+                add(first, f"{letter}{at}-")
+        facets = [("pair", title_of(each)), *(("change", name) for name in names)]
+        left, right = add(a, f"a{at}-"), add(b, f"b{at}-", [*facets, ("variant", b.variant), ("outcome", b.outcome)])
+        replies.pairs[right] = left, right
     pictures: dict[str, object] = {}
     for report in reports.values():
         pictures |= replies.embedded_pictures(report.source.image, report.grid_of, pictures)
     return replies, pictures
 
 
-def _changed(
-    comparisons: Mapping[str, tuple[Comparison, Sequence[Pair]]],
-) -> Iterator[tuple[str, list[tuple[int, Case]], list[str]]]:
-    """Each pair of cases once: its comparison's title, each side's run and case, and the changes that it is part of."""
-    for title, (comparison, with_other_answer) in comparisons.items():
-        pairs = {(id(a), id(b)): (a, b) for a, b in with_other_answer}
-        names = defaultdict(list)
-        for change in comparison.changes:
-            for a, b in change.cases:
-                pairs[id(a), id(b)] = a, b
-                names[id(a), id(b)].append(change.name)
-        for key, (a, b) in pairs.items():
-            yield title, [(comparison.a.run, a), (comparison.b.run, b)], names[key]
+def _changes_by_pair(comparison: Comparison) -> dict[Pair, list[str]]:
+    """Return each pair that changed in any way, with the names of the changes that it is part of."""
+    names: dict[Pair, list[str]] = {pair: [] for pair in comparison.changed}
+    for change in comparison.changes:
+        for pair in change.cases:
+            names.setdefault(pair, []).append(change.name)
+    return names

@@ -3,31 +3,20 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from urllib.parse import quote
 
+from holdfire.reports.compare import sentences
 from holdfire.reports.compare.evidence import change_table, changed_replies
 from holdfire.reports.compare.runs import Gate
-from holdfire.reports.compare.sentences import (
-    conclusions_of,
-    failures_of,
-    gate_verdict,
-    largest_change,
-    leading_changes,
-    overall_verdict,
-    reasons,
-    sentence_of,
-    title_of,
-    warnings_of,
-)
 from holdfire.reports.page.figures import Finding, Section, Table, replies_link
 from holdfire.reports.page.frame import Page, write_page
 from holdfire.reports.page.method import Method
 from holdfire.reports.page.text import counted
 from holdfire.reports.tables import write_csv
-from holdfire.stats.compare.cases import Case, Pair
-from holdfire.stats.compare.changes import Change
-from holdfire.stats.compare.comparison import Comparison
+from holdfire.stats.compare.cases import Case
+from holdfire.stats.compare.changes import Comparison
 from holdfire.stats.compare.findings import Findings
 
 PAGE = "comparison.html"
@@ -39,24 +28,21 @@ _COLUMNS = (*_SIDES, *_CHANGES, "finding", "regression", "benchmark", "step")
 
 def write(gate: Gate, folder: Path, command: str) -> None:
     """Several benchmarks get a folder each, under one page and one table."""
-    lines = (line for findings, _ in gate.compared for line in _change_rows(findings))
-    write_csv(folder / "comparison.csv", _COLUMNS, lines)
+    write_csv(folder / "comparison.csv", _COLUMNS, chain.from_iterable(map(_change_rows, gate.compared)))
     runs = " → ".join(run.path.resolve().name for run in gate.runs)
-    is_one, pages = len(gate.compared) == 1, {}
-    for findings, method in gate.compared:
+    is_one, pages, notes = len(gate.compared) == 1, {}, [*gate.inconclusive, *gate.warnings]
+    for findings in gate.compared:
         task = findings.rules.task
         own = folder if is_one else folder / task
         write_csv(own / "changed_cases.csv", [*_SIDES, "cell_a", "cell_b", "a", "b", "step"], _case_rows(findings))
-        changed = {title_of(each): (each, _changed(each)) for each in findings.comparisons[:_PAIRS_SHOWN]}
-        replies, pictures = changed_replies(gate.runs, task, changed)
-        page = _page(findings, method, command)
-        page = replace(page, kicker=[*page.kicker, runs])
+        page = _page(findings, gate.methods[task], runs, command)
         if is_one:
-            page = _with_verdict(page, overall_verdict(gate), gate.passed, [*gate.doubts, *gate.warnings])
+            page = _with_verdict(page, sentences.overall_verdict(gate), gate.passed, notes)
         else:
             write_csv(own / "comparison.csv", _COLUMNS, _change_rows(findings))
-            page = _with_verdict(page, gate_verdict(findings), findings.passed)
+            page = _with_verdict(page, sentences.gate_verdict(findings), findings.passed)
             page = pages[task] = replace(page, parent=("All benchmarks", f"../{PAGE}"))
+        replies, pictures = changed_replies(gate.runs, task, findings.comparisons[:_PAIRS_SHOWN])
         write_page(own / PAGE, replace(page, replies=replies, pictures=pictures))
     if pages:
         overview = Page(
@@ -72,8 +58,7 @@ def write(gate: Gate, folder: Path, command: str) -> None:
             explanation=page.explanation,
             facts=page.facts,
         )
-        notes = [*gate.doubts, *gate.warnings]
-        write_page(folder / PAGE, _with_verdict(overview, overall_verdict(gate), gate.passed, notes))
+        write_page(folder / PAGE, _with_verdict(overview, sentences.overall_verdict(gate), gate.passed, notes))
 
 
 def _with_verdict(page: Page, verdict: str, passed: bool, notes: Sequence[str] = ()) -> Page:
@@ -83,62 +68,49 @@ def _with_verdict(page: Page, verdict: str, passed: bool, notes: Sequence[str] =
     return replace(page, findings=[*found, *page.findings], notes=[*filter(None, [rest]), *notes, *page.notes])
 
 
-def _page(findings: Findings, method: Method, command: str) -> Page:
-    """Its scorecard is that of the first comparison with a regression, or else of the first."""
-
-    def table(title: str, comparison: Comparison, changes: Sequence[Change]) -> Table:
-        return change_table(title, title_of(comparison), changes, comparison.regressions if findings.ordered else ())
-
+def _page(findings: Findings, method: Method, runs: str, command: str) -> Page:
+    """The page's scorecard is that of the first comparison with a regression, or else of the first."""
     shown = sorted(findings.comparisons[:_PAIRS_SHOWN], key=lambda each: not each.regressions)
-    sections, found, failures = [], [], []
+    sections, summaries, conclusions = [], [], sentences.conclusions_of(findings)
+    notes = [*sentences.reasons(findings, regressions=False), *conclusions[2:]]
     for each in shown:
-        title, leading, changed = title_of(each), leading_changes(each), len(_changed(each))
+        title, leading = sentences.title_of(each), sentences.leading_changes(each)
+        link = replies_link(pair=title) if each.changed else ""
+        changed = f"{len(each.changed):,} of the {counted(len(each.pairs), 'shared case')} got another answer."
         rest = [change for change in each.changes if change not in leading]
-        tables = [table("The changes", each, leading)] if each is not shown[0] else []
-        tables.append(replace(table(counted(len(rest), "more measure"), each, rest), folded=True))
-        link = replies_link(pair=title) if changed else ""
-        cases = Finding(f"{changed:,} of the {counted(len(each.pairs), 'shared case')} got another answer.", link=link)
-        if (largest := largest_change(each)) and largest.cases:
+        folded = replace(change_table(counted(len(rest), "more measure"), each, rest, findings), folded=True)
+        section = Section(title, figures=[folded], findings=[Finding(changed, link=link)])
+        if (largest := sentences.largest_change(each)) and largest.cases:
             link = replies_link(pair=title, change=largest.name)
-        found.append(Finding(sentence_of(each), "concern" if each.regressions else "found", link))
-        sections.append(Section(title, figures=tables, findings=[*found[1:][-1:], cases]))
-        failures += [f"{title}: {text}"] if (text := failures_of(each, findings)) else []
+        summaries.append(Finding(sentences.sentence_of(each), "concern" if each.regressions else "found", link))
+        if each is not shown[0]:  # the first one's sentence and table are at the top of the page
+            table = change_table("The changes", each, leading, findings)
+            section = Section(title, figures=[table, folded], findings=[summaries[-1], *section.findings])
+        sections.append(section)
+        if failures := sentences.failures_of(each, findings):
+            notes.append(f"{title}: {failures}")
     task, step = findings.rules.task, "from run to run" if findings.comparisons[0].step else "from A to B"
     return Page(
         title=f"What changed in {task} {step}?" if findings.ordered else f"How do the variants differ in {task}?",
-        kicker=["Comparison", task, method.title, " to ".join(method.dates), counted(method.turns, "request")],
+        kicker=["Comparison", task, method.title, " to ".join(method.dates), counted(method.turns, "request"), runs],
         simulated=bool(method.simulated),
-        findings=[*found[:3], *map(Finding, conclusions_of(findings)[:2])],
-        scorecard=table(title_of(shown[0]), shown[0], leading_changes(shown[0])),
-        notes=[
-            *reasons(findings, regressions=False),
-            *conclusions_of(findings)[2:],
-            *failures,
-            *warnings_of(findings),
-            *method.gaps,
-            *method.notices,
-        ],
+        findings=[*summaries[:3], *map(Finding, conclusions[:2])],
+        scorecard=change_table(sentences.title_of(shown[0]), shown[0], sentences.leading_changes(shown[0]), findings),
+        notes=[*notes, *sentences.warnings_of(findings), *method.gaps, *method.notices],
         sections=sections,
         explanation="compare_method.html",
         method=method,
         sides=("A", "B"),
-        facts={"clusters": findings.rules.clusters, "ordered": findings.ordered, "command": command},
+        facts={"clusters": findings.rules.cluster_noun, "ordered": findings.ordered, "command": command},
     )
 
 
 def _answers(case: Case) -> str:
-    """Such as `called ×2, held`, or `chose: Nokia`."""
+    """Spell a case's answers, as in `called ×2, held` or `chose: Nokia`."""
     outcomes = sorted(Counter(case.outcomes).items())
     spelled = ", ".join(name if count == 1 else f"{name} ×{count}" for name, count in outcomes)
     picks = ", ".join(" + ".join(case.facts.shown[slot]) for slot in sorted(set(case.slots)))
     return f"{spelled}: {picks}" if picks else spelled
-
-
-def _changed(comparison: Comparison) -> list[Pair]:
-    def shares(case: Case) -> tuple[dict[str, float], set[int]]:
-        return {name: case.outcomes.count(name) / len(case.outcomes) for name in case.outcomes}, set(case.slots)
-
-    return [(a, b) for a, b in comparison.pairs if shares(a) != shares(b)]
 
 
 def _sides(comparison: Comparison) -> Sequence[object]:
@@ -147,24 +119,15 @@ def _sides(comparison: Comparison) -> Sequence[object]:
 
 
 def _change_rows(findings: Findings) -> Iterator[list[object]]:
-    for comparison in findings.comparisons:
-        regressions = comparison.regressions
-        for change in comparison.changes:
+    for each in findings.comparisons:
+        for change in each.changes:
             moved = change.difference
             figures = [change.a, change.b, moved.value, moved.low, moved.high, moved.pairs, moved.clusters, moved.p]
-            verdict = [change.p_adjusted, change.finding, change in regressions]
-            yield [
-                *_sides(comparison),
-                change.group,
-                change.measure,
-                *figures,
-                *verdict,
-                findings.rules.task,
-                comparison.step,
-            ]
+            verdict = [change.p_adjusted, change.finding, change in each.regressions]
+            yield [*_sides(each), change.group, change.measure, *figures, *verdict, findings.rules.task, each.step]
 
 
 def _case_rows(findings: Findings) -> Iterator[list[object]]:
     for comparison in findings.comparisons:
-        for a, b in _changed(comparison):
+        for a, b in comparison.changed:
             yield [*_sides(comparison), a.cell, b.cell, _answers(a), _answers(b), comparison.step]

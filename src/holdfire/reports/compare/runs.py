@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
@@ -16,34 +16,36 @@ from holdfire.measure import Measure
 from holdfire.reports.derive import report_for
 from holdfire.reports.page.method import Method, ModelTally
 from holdfire.reports.page.text import listed
-from holdfire.results.record import Origin, Row
+from holdfire.results.record import Row
 from holdfire.results.source import Source
-from holdfire.stats.compare.cases import Selection, Side
-from holdfire.stats.compare.comparison import Tolerance
-from holdfire.stats.compare.findings import Findings, all_pairs, compare, gather, trend
+from holdfire.stats.compare.cases import Selection
+from holdfire.stats.compare.changes import Tolerance
+from holdfire.stats.compare.findings import Findings, Sides, all_pairs, compare, gather, trend
 from holdfire.stats.compare.rules import ComparisonRules
 from holdfire.stats.readers import Checks
 
 logger = logging.getLogger(__name__)
 
+Tallies = dict[str, ModelTally]
+
 
 @dataclass
 class Gate:
-    """It passes only if every benchmark's own gate does."""
+    """The comparisons of all benchmarks. Its own `warnings` and `inconclusive` are about whole runs and benchmarks."""
 
     runs: Sequence[Source]
-    """A side's `run` is an index into these."""
-    compared: list[tuple[Findings, Method]] = field(default_factory=list)
-    doubts: list[str] = field(default_factory=list)
+    compared: list[Findings] = field(default_factory=list)
+    methods: dict[str, Method] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
+    inconclusive: list[str] = field(default_factory=list)
 
     @property
     def gated(self) -> list[Findings]:
-        return [findings for findings, _ in self.compared if findings.rules.regression and findings.ordered]
+        return [findings for findings in self.compared if findings.is_gated]
 
     @property
     def passed(self) -> bool:
-        return not self.doubts and all(findings.passed for findings in self.gated)
+        return not self.inconclusive and all(findings.passed for findings in self.gated)
 
 
 def comparison_rules(benchmark: Benchmark, worse: Sequence[str] = ()) -> ComparisonRules:
@@ -54,31 +56,37 @@ def compare_runs(
     runs: Sequence[Source], wanted: str | None, worse: Sequence[str], selection: Selection, tolerance: Tolerance
 ) -> Gate:
     """One run gives its variants' pairs, two a comparison, and more a trend. Each run is read once."""
-    gate, tasks = Gate(runs), _shared_tasks(runs, wanted)
+    gate, tasks, last = Gate(runs), _shared_tasks(runs, wanted), runs[-1]
     tolerance = replace(tolerance, false_alarms=tolerance.false_alarms / len(tasks))
     if wanted is None:
-        if dropped := sorted({task for run in runs[:-1] for task in run.tasks} - set(runs[-1].tasks)):
-            gate.doubts.append(f"{runs[-1].path} lacks {listed(dropped)}. Run it there too, or choose with --task.")
-        if added := sorted(set(runs[-1].tasks) - set(tasks)):
+        if dropped := sorted({task for run in runs for task in run.tasks} - set(last.tasks)):
+            gate.inconclusive.append(f"{last.path} lacks {listed(dropped)}. Run it there too, or choose with --task.")
+        if added := sorted(set(last.tasks) - set(tasks)):
             gate.warnings.append(f"Not in every earlier run, and not compared: {listed(added)}.")
-    if not (selection.model_a or selection.model_b or selection.prompt_a or selection.prompt_b):
+    if selection == Selection():
         gate.warnings += _copies(runs, tasks)
     for task in tasks:
         benchmark = _with_earlier_measures(runs, task)
         rules = comparison_rules(benchmark, () if benchmark.is_built_in and len(tasks) > 1 else worse)
+        read = {run: _read(run, runs.index(run), rules) for run in dict.fromkeys(runs)}
+        sides = [read[run][0] for run in runs]
+        _check_worse(rules, sides)
         try:
-            gate.compared.append(_compare_task(runs, rules, selection, tolerance))
-        except _NothingToPair as error:
+            findings = _compare(runs, sides, rules, selection, tolerance)
+        except InputError as error:
             if len(tasks) == 1:
                 raise
-            gate.doubts.append(f"{task} was not compared: {error}")
+            gate.inconclusive.append(f"{task} was not compared: {error}")
+        else:
+            gate.compared.append(findings)
+            gate.methods[task] = _method(findings, runs, [read[run][1] for run in runs])
     if not gate.compared:
-        raise InputError(" ".join(gate.doubts))
+        raise InputError(" ".join(gate.inconclusive))
     return gate
 
 
 def _with_earlier_measures(runs: Sequence[Source], task: str) -> Benchmark:
-    """The last run's benchmark, with any measure of the first that it lacks, or that is gated and was redefined."""
+    """Return the last run's benchmark, with each measure of the first that it lacks, or redefines although gated."""
 
     def meaning(measure: Measure) -> bytes:
         return msgspec.json.encode(replace(measure, name="", description="", label=""))
@@ -90,10 +98,6 @@ def _with_earlier_measures(runs: Sequence[Source], task: str) -> Benchmark:
     names = {each.name for each in last.measures}
     earlier = renamed + [each for each in first.measures if not each.worse and each.name not in names]
     return replace(last, measures=[*last.measures, *earlier], outcomes=()) if earlier else last
-
-
-class _NothingToPair(InputError):
-    pass
 
 
 def _shared_tasks(runs: Sequence[Source], wanted: str | None) -> list[str]:
@@ -121,71 +125,51 @@ def _copies(runs: Sequence[Source], tasks: Sequence[str]) -> Iterator[str]:
             )
 
 
-@dataclass(frozen=True)
-class _ReadRun:
-    source: Source
-    mark: str
-    """What its variants' names start with on the page."""
-    sides: dict[str, Side]
-    tallies: dict[str, ModelTally]
+def _compare(
+    runs: Sequence[Source], sides: Sequence[Sides], rules: ComparisonRules, selection: Selection, tolerance: Tolerance
+) -> Findings:
+    if {} in sides:
+        raise InputError(f"{runs[sides.index({})].path} holds no {rules.task} rows. Name a run that has some.")
+    if len(runs) > 2:
+        return trend(sides, rules, selection, tolerance)
+    if len(runs) == 2 or (selection.model_a and selection.model_b) or (selection.prompt_a and selection.prompt_b):
+        return compare(sides[0], sides[-1], rules, selection, tolerance)
+    return all_pairs(sides[0], rules, selection, tolerance)
 
 
-def _compare_task(
-    runs: Sequence[Source], rules: ComparisonRules, selection: Selection, tolerance: Tolerance
-) -> tuple[Findings, Method]:
-    distinct = list(dict.fromkeys(runs))
-    marks = {1: [""], 2: ["A: ", "B: "]}.get(len(distinct)) or [f"run {runs.index(run) + 1}: " for run in distinct]
-    read = {run: _read(run, runs.index(run), rules, mark) for run, mark in zip(distinct, marks, strict=False)}
-    sides = [read[run].sides for run in runs]
-    _check_worse(rules, {name for each in sides for side in each.values() for name in side.outcomes})
-    try:
-        if len(runs) > 2:
-            findings = trend(sides, rules, selection, tolerance)
-        elif len(runs) == 2 or selection.names_two_sides:
-            findings = compare(sides[0], sides[-1], rules, selection, tolerance)
-        else:
-            findings = all_pairs(sides[0], rules, selection, tolerance)
-    except InputError as error:
-        raise _NothingToPair(str(error)) from None
-    return findings, _method(read.values(), findings)
-
-
-def _read(run: Source, index: int, rules: ComparisonRules, mark: str) -> _ReadRun:
-    tallies: defaultdict[str, ModelTally] = defaultdict(ModelTally)
+def _read(run: Source, index: int, rules: ComparisonRules) -> tuple[Sides, Tallies]:
+    tallies: Tallies = defaultdict(ModelTally)
 
     def rows() -> Iterator[Row]:
-        """As the run's own report has them."""
         for row in report_for(run, rules.task).rows():
             tallies[row.variant].add(row)
             yield row
 
-    if found := gather(rows(), rules, index):
-        for origin in (each for each in run.origins(rules.task) if each.name in found):
-            found[origin.name].planned = max(found[origin.name].planned, origin.planned)
-        return _ReadRun(run, mark, found, tallies)
-    raise _NothingToPair(f"{run.path} holds no {rules.task} rows. Name a run that has some.")
+    sides = gather(rows(), rules, index)
+    for name, side in sides.items():
+        side.planned = max((origin.planned for origin in run.origins(rules.task) if origin.name == name), default=0)
+    return sides, tallies
 
 
-def _method(runs: Iterable[_ReadRun], findings: Findings) -> Method:
-    """Of the variants that were compared, with each run's held against its own plan."""
-    task, compared = findings.rules.task, {id(side) for each in findings.comparisons for side in (each.a, each.b)}
-    tallies, origins, excluded = dict[str, ModelTally](), list[Origin](), Counter[str]()
-    for run in runs:
-        names = {name: run.mark + name for name, side in run.sides.items() if id(side) in compared}
-        origins += (
-            msgspec.structs.replace(each, name=names[each.name])
-            for each in run.source.origins(task)
-            if each.name in names
-        )
-        for name, marked in names.items():
-            tallies[marked] = run.tallies[name]
-            excluded[marked] = run.source.labels.summaries[task].excluded_cases.get(name, 0)
-    return Method(task, tallies, origins, Checks(excluded_cases=excluded))
+def _method(findings: Findings, runs: Sequence[Source], tallies: Sequence[Tallies]) -> Method:
+    """Describe the variants that were compared. Each one's name says which run it is from."""
+    task, distinct = findings.rules.task, len(set(runs))
+    own_tallies, origins, excluded = {}, [], Counter[str]()
+    compared = dict.fromkeys(side for each in findings.comparisons for side in (each.a, each.b))
+    for side in sorted(compared, key=lambda side: side.run):
+        run = runs[side.run]
+        prefix = {1: "", 2: "B: " if side.run else "A: "}.get(distinct, f"run {side.run + 1}: ")
+        name = prefix + side.name
+        own_tallies[name] = tallies[side.run][side.name]
+        origins += [msgspec.structs.replace(each, name=name) for each in run.origins(task) if each.name == side.name]
+        excluded[name] = run.labels.summaries[task].excluded_cases.get(side.name, 0)
+    return Method(task, own_tallies, origins, Checks(excluded_cases=excluded))
 
 
-def _check_worse(rules: ComparisonRules, seen: set[str]) -> None:
+def _check_worse(rules: ComparisonRules, runs: Sequence[Sides]) -> None:
+    """With a typing slip the gate would always pass. But the worst outcome may also simply never have come up."""
+    seen = sorted({name for run in runs for side in run.values() for case in side.cases for name in case.outcomes})
     for outcome in (outcome for outcome in rules.worse if outcome not in seen):
-        # With a typing slip the gate would always pass; but the worst outcome may also simply never have come up.
-        if meant := nearest(outcome, sorted(seen), cutoff=0.85):
+        if meant := nearest(outcome, seen, cutoff=0.85):
             raise InputError(f"--worse {outcome}: no row has that outcome. Did you mean {meant!r}?")
-        logger.warning(f"--worse {outcome}: no row has that outcome. They have: {', '.join(sorted(seen))}.")
+        logger.warning(f"--worse {outcome}: no row has that outcome. They have: {', '.join(seen)}.")
