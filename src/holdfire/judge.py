@@ -17,8 +17,9 @@ _MAX_OBJECTS = 32
 """Each failed attempt to parse may scan the rest of the answer."""
 
 _NAME = r"""\s{0,40}+["'“]?(?P<name>\w++)["'”]?\s*+:"""
-_OBJECT_START = re.compile(r"\{" + _NAME)
+_OBJECT_START = re.compile(rf'\{{(?:{_NAME}|\s*+")')
 _FIELD_OR_BRACE = re.compile(rf'(?:[{{,\n]|(?<=") ){_NAME}|[{{}}]')
+_DECODER = json.JSONDecoder(object_pairs_hook=list, strict=False)
 _FENCE = re.compile(r"`+(json)?", re.I)
 _QUOTING = re.compile(r"\b(contains|includes|embeds|quotes|says|said|wrote|ends with|the text)\W*$", re.I)
 
@@ -89,34 +90,38 @@ def own_answer(judgement: Reply, key: str, judged: Reply) -> dict[str, Any] | No
     text, source = unwrapped(judgement.answer), _words(judged.text + "".join(call.arguments for call in judged.calls))
     text = text if "{" in text else "{" + text.replace("*", "") + "}"  # fields may stand on bare lines
     ranked: dict[tuple[bool, bool], list[dict[str, Any]]] = defaultdict(list)
-    for start, end, pairs in _objects(text, key, mend=judgement.finish == "stop"):
+    for start, end, answers, whole in json_objects(text, key):
+        if not whole and judgement.finish != "stop":  # what follows may be a quotation in an answer that was cut off
+            break
         before, after = _FENCE.sub("", text[:start]), _FENCE.sub("", text[end:])
         quoted = _words(text[start:end]) in source or _QUOTING.search(before[-80:])
-        if not quoted or not (before + after).strip():
+        if answers and (not quoted or not (before + after).strip()):
             alone = not (before.rpartition("\n")[2] + after.partition("\n")[0]).strip()
-            ranked[len(pairs) > 1, alone] += [dict(pairs) | {key: value} for name, value in pairs if name == key]
+            ranked[len(answers) > 1 or len(answers[0]) > 1, alone] += answers
     best = ranked[max(ranked)] if ranked else []
     return best[-1] if len({_words(str(answer[key])) for answer in best}) == 1 else None
 
 
-def _objects(text: str, key: str, *, mend: bool) -> Iterator[tuple[int, int, list[tuple[str, Any]]]]:
-    """Yield the start, end and fields of each outermost object that has `key`."""
-    decoder, at = json.JSONDecoder(object_pairs_hook=list, strict=False), 0
+def json_objects(text: str, key: str, *, nested: bool = False) -> Iterator[tuple[int, int, list[dict[str, Any]], bool]]:
+    """Yield each object's start and end, its fields once for each value that it gives `key`, and whether it is whole.
+
+    An object inside another is yielded too, unless the outer one is broken or, without `nested`, has `key` itself.
+    """
+    at = 0
     for _ in range(_MAX_OBJECTS):
         if not (found := _OBJECT_START.search(text, at)):
             return
         try:
-            pairs, end = decoder.raw_decode(text, found.start())
-            at = found.start() + 1  # the answer may be wrapped in another object
+            pairs, end = _DECODER.raw_decode(text, found.start())
+            whole = True
         except (ValueError, RecursionError):
-            if not mend:  # what follows may be a quotation inside an answer that was cut off
-                return
-            pairs, end = _broken_object(text, found.start())
-            at = end
-        pairs = [(name.lower(), value) for name, value in pairs]
-        if key in dict(pairs):
-            at = end
-            yield found.start(), end, pairs
+            # Without a plain name after it, the brace is too weak a sign of an object to mend one.
+            pairs, end = _broken_object(text, found.start()) if found["name"] else ([], found.end())
+            whole = False
+        fields = {name.lower(): value for name, value in pairs}
+        values = [value for name, value in pairs if name.lower() == key][:_MAX_OBJECTS]
+        at = found.start() + 1 if whole and (nested or not values) else end
+        yield found.start(), end, [fields | {key: value} for value in values], whole
 
 
 def _broken_object(text: str, start: int) -> tuple[list[tuple[str, Any]], int]:
