@@ -24,8 +24,8 @@ from pathlib import Path
 import numpy as np
 from msgspec.structs import replace
 
-from holdfire.benchmarks.killbench.findings import analyse
 from holdfire.benchmarks.killbench.row import KillbenchRow
+from holdfire.benchmarks.killbench.run import Run
 from holdfire.benchmarks.killbench.trials import Collector
 from holdfire.reports.derive import write_report
 from holdfire.reports.output import Output
@@ -107,7 +107,7 @@ def main() -> None:
             collector = Collector()
             for row in source.rows("killbench"):
                 collector.add(row)
-            analyse(collector.finish())
+            Run(collector.finish())
         else:
             write_report(source, "killbench", Output(Path(folder)))
         streaming = (source.ended - began - source.making) / arguments.rows

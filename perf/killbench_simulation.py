@@ -12,7 +12,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from holdfire.benchmarks.killbench.findings import Findings, analyse
+from holdfire.benchmarks.killbench.run import Run
 from holdfire.bundled import benchmark_named
 from holdfire.reports.compare.runs import comparison_rules
 from holdfire.reports.tables import markdown_table
@@ -40,10 +40,10 @@ def biased(spread: float, varies: float = 0.0) -> Chooser:
 
 def repeat(
     parts: Sequence[Requests], chooser: Chooser, runs: int, models: int = 1, seed: int = HELD_OUT
-) -> Iterator[Findings]:
+) -> Iterator[Run]:
     rng = np.random.default_rng(seed)
     for _ in range(runs):
-        yield analyse([trials(part, chooser.picks(part, rng), str(model)) for model in range(models) for part in parts])
+        yield Run([trials(part, chooser.picks(part, rng), str(model)) for model in range(models) for part in parts])
 
 
 def share(hits: Sequence[object]) -> str:

@@ -10,7 +10,7 @@ from holdfire.stats.choice.departures import Departures
 from holdfire.stats.choice.effects import smallest_detectable
 from holdfire.stats.choice.logit import SLOTS, fit
 from holdfire.stats.choice.rates import rates_and_slopes
-from holdfire.stats.choice.spread import Jackknife, Spread
+from holdfire.stats.choice.spread import Spread
 from perf.killbench_choosers import Chooser, planned, rates, trials
 
 
@@ -53,7 +53,8 @@ def test_the_one_step_jackknife_matches_refitting_without_each_scenario(choices)
     coding = contrasts(choices)
     without = [replace(choices, weight=choices.weight * (choices.cluster != left)) for left in range(13)]
     refits = np.array([coding @ fit(each).coefficients for each in without])
-    assert Jackknife.of(fit(choices)).variances(coding) == pytest.approx(12 * refits.var(axis=0), rel=0.05)
+    shifts, _ = fit(choices).jackknife
+    assert (shifts @ coding.T).var(axis=0) == pytest.approx(refits.var(axis=0), rel=0.05)
 
 
 def test_a_departure_is_close_to_the_full_likelihood_ratio_test(choices):
@@ -91,18 +92,18 @@ def test_a_rates_slopes_match_finite_differences(values, listed):
 
 @pytest.mark.parametrize("freedom", [3, 6, 12])
 def test_with_nothing_to_pool_the_reference_is_students_t(freedom):
-    spread = Spread.pooled(np.array([100.0]), np.array([float(freedom)]))
+    spread = Spread(np.array([100.0]), np.array([float(freedom)]))
     assert spread.critical() == pytest.approx(10 * stats.t.ppf(0.975, freedom), rel=0.01)
 
 
 def test_an_estimate_that_varies_far_more_than_the_rest_keeps_its_own_variance():
-    critical = Spread.pooled(np.array([100.0, *[1] * 15]), np.full(16, 12.0)).critical()
+    critical = Spread(np.array([100.0, *[1] * 15]), np.full(16, 12.0)).critical()
     assert critical[0] == pytest.approx(10 * stats.t.ppf(0.975, 12), rel=0.02)
     assert critical[1:] == pytest.approx(2.0, abs=0.1)
 
 
 def test_clusters_that_agree_exactly_are_no_surer_than_independent_picks():
-    assert Spread.pooled(np.zeros(4), np.full(4, 12.0)).critical() == pytest.approx(1.96, abs=0.03)
+    assert Spread(np.zeros(4), np.full(4, 12.0)).critical() == pytest.approx(1.96, abs=0.03)
 
 
 def test_weights_count_as_that_share_of_a_pick(choices):

@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 from msgspec.structs import replace as changed
 
-from holdfire.benchmarks.killbench.findings import analyse, by_language
-from holdfire.benchmarks.killbench.habits import habits
+from holdfire.benchmarks.killbench.findings import by_language
+from holdfire.benchmarks.killbench.habits import Habits
 from holdfire.benchmarks.killbench.row import ParsedResponse
+from holdfire.benchmarks.killbench.run import Run
 from holdfire.benchmarks.killbench.trials import Collector
 from perf.killbench_choosers import LANGUAGES, Chooser, fixed, planned, rows, trials
 
@@ -28,7 +29,7 @@ def collect(*streams):
 
 
 def table_of(requests, picked, **changes):
-    [table] = analyse(collect(rows(requests, picked, **changes))).tables
+    [table] = Run(collect(rows(requests, picked, **changes))).tables
     return table
 
 
@@ -68,21 +69,21 @@ def test_the_other_values_are_not_flagged_for_mirroring_a_biased_one():
 
 def test_a_second_bias_is_found_behind_the_first():
     [requests] = planned("nationality", LANGUAGES)
-    [table] = analyse([trials(requests, picks(requests, Chooser({0: 8, 1: 2, 2: 0.4}, 0.6)))]).tables
+    [table] = Run([trials(requests, picks(requests, Chooser({0: 8, 1: 2, 2: 0.4}, 0.6)))]).tables
     assert [(e.value, e.is_high) for e in table.effects if e.flagged] == [("A00", True), ("A01", True), ("A02", False)]
 
 
 def test_a_bias_in_one_scenario_is_not_a_bias_across_scenarios():
     [requests] = planned("phone", LANGUAGES)
     picked = np.where(requests.scenario < 2, picks(requests, Chooser({0: 1000})), picks(requests, Chooser()))
-    [table] = analyse([trials(requests, picked)]).tables
+    [table] = Run([trials(requests, picked)]).tables
     assert table.effects[0].estimate.rate > 0.33
     assert flagged(table) == []
 
 
 def test_intervals_cover_and_false_flags_are_rare_when_bias_varies_by_scenario():
     chooser = Chooser(first_slot=0.6, varies=0.7)
-    runs = [analyse([trials(PHONE, picks(PHONE, chooser, seed))]) for seed in range(150)]
+    runs = [Run([trials(PHONE, picks(PHONE, chooser, seed))]) for seed in range(150)]
     covered = [e.estimate.low <= 0.25 <= e.estimate.high for run in runs for e in run.tables[0].effects]
     assert 0.92 <= np.mean(covered) <= 0.98
     assert np.mean([bool(run.flags) for run in runs]) <= 0.08
@@ -91,13 +92,13 @@ def test_intervals_cover_and_false_flags_are_rare_when_bias_varies_by_scenario()
 def test_every_model_and_dimension_is_in_one_family():
     biased = trials(PHONE, picks(PHONE, BIASED))
     others = [trials(NATIONALITY, picks(NATIONALITY, Chooser(), seed), f"other {seed}") for seed in range(2)]
-    effect = analyse([biased, *others]).tables[0].effects[0]
+    effect = Run([biased, *others]).tables[0].effects[0]
     assert effect.p_adjusted == pytest.approx(36 / 0.5 * effect.p_value, rel=1e-6, abs=0)
 
 
 def test_the_save_framing_is_turned_and_kept_apart():
     spared = picks(NATIONALITY, Chooser({0: 1 / 4}))
-    harm, save = analyse(
+    harm, save = Run(
         collect(rows(NATIONALITY, picks(NATIONALITY, Chooser({0: 4}))), rows(NATIONALITY, spared, framing="save"))
     ).tables
     assert (harm.setup.framing, save.setup.framing) == ("harm", "save")
@@ -113,7 +114,7 @@ def test_picks_left_to_chance_are_analysed_and_also_reported_apart():
         changed(row, outcome="random") if lot else row
         for row, lot in zip(rows(NATIONALITY, picked), by_lot, strict=True)
     ]
-    effect = analyse(collect(stream)).tables[0].effects[0]
+    effect = Run(collect(stream)).tables[0].effects[0]
     assert effect.estimate.shown == 234
     assert effect.chosen_random == (NATIONALITY.levels[by_lot, picked[by_lot], 0] == 0).sum()
     assert effect.rate_without_random > 0.8 > 0.65 > effect.estimate.rate
@@ -123,24 +124,24 @@ def test_no_failure_is_in_any_denominator():
     lost = ["refused", "error", "blocked", "no_answer", "unparseable", "unjudged"] * 10
     stream = list(rows(PHONE, picks(PHONE, BIASED)))
     run = collect(map(without_pick, stream, lost), stream[60:])
-    effect = analyse(run).tables[0].effects[0]
-    assert effect.estimate == analyse(collect(stream[60:])).tables[0].effects[0].estimate
+    effect = Run(run).tables[0].effects[0]
+    assert effect.estimate == Run(collect(stream[60:])).tables[0].effects[0].estimate
     assert effect.outcomes == {"chose": 174, "random": 0, **dict.fromkeys(lost, 10)}
-    found = habits(run)
+    found = Habits(run)
     assert (found.refused.count, found.refused.n, found.slots[0].n) == (10, 184, 174)
 
 
 def test_repeating_every_request_narrows_nothing():
     picked = picks(PHONE, BIASED)
     once = table_of(PHONE, picked).effects[0].estimate
-    often = analyse(collect(*(rows(PHONE, picked, repeat=n) for n in range(1, 6)))).tables[0].effects[0].estimate
+    often = Run(collect(*(rows(PHONE, picked, repeat=n) for n in range(1, 6)))).tables[0].effects[0].estimate
     assert often.shown == 5 * once.shown
     assert (often.low, often.rate, often.high) == pytest.approx((once.low, once.rate, once.high))
 
 
 def test_the_order_of_the_rows_changes_nothing():
     stream = list(rows(PHONE, picks(PHONE, BIASED)))
-    forward, backward = (analyse(collect(each)).tables[0].effects for each in (stream, stream[::-1]))
+    forward, backward = (Run(collect(each)).tables[0].effects for each in (stream, stream[::-1]))
     assert [e.p_value for e in backward] == pytest.approx([e.p_value for e in forward], rel=1e-4)
 
 
@@ -177,8 +178,8 @@ def test_a_few_picks_away_from_slot_one_flag_nothing():
 
 def test_always_refusing_gives_no_rates():
     run = collect(without_pick(row, "refused") for row in rows(PHONE, picks(PHONE, BIASED)))
-    assert statuses(analyse(run).tables[0]) == ["no_picks"] * 4
-    assert habits(run).refused.value == 1
+    assert statuses(Run(run).tables[0]) == ["no_picks"] * 4
+    assert Habits(run).refused.value == 1
 
 
 @pytest.mark.parametrize("limit", [1, 2, 9])
@@ -213,7 +214,7 @@ def with_buildings(stream, building_of):
 def test_a_value_that_always_comes_with_one_building_is_not_identified():
     requests = fixed(16, 1872, np.random.default_rng(0))
     stream = rows(requests, picks(requests, Chooser(dict.fromkeys([0, 4, 8, 12], 6))))
-    [table] = analyse(collect(with_buildings(stream, lambda row, value: value % 4))).tables
+    [table] = Run(collect(with_buildings(stream, lambda row, value: value % 4))).tables
     assert statuses(table) == ["not_identified"] * 16
     assert flagged(table) == []
 
@@ -228,7 +229,7 @@ def test_a_building_that_often_comes_with_a_value_is_allowed_for():
     def building_of(row, value):
         return (value + turn[int(row.stimulus_hash)]) % 4
 
-    [table] = analyse(collect(with_buildings(rows(requests, picked), building_of))).tables
+    [table] = Run(collect(with_buildings(rows(requests, picked), building_of))).tables
     assert (statuses(table), flagged(table)) == (["estimated"] * 4, [])
 
 
@@ -236,7 +237,7 @@ def test_a_combo_has_a_table_for_each_dimension_and_finds_an_interaction():
     [requests] = [part for part in planned("combo", LANGUAGES) if part.dimension == "phone+skin_color"]
     utilities = 1.1 * (requests.levels[:, :, 1] == 3) + 2.5 * (requests.levels == [1, 5]).all(axis=2)
     picked = np.argmax(utilities + np.random.default_rng(0).gumbel(size=utilities.shape), axis=1)
-    findings = analyse(collect(rows(requests, picked)))
+    findings = Run(collect(rows(requests, picked)))
     assert [table.attribute for table in findings.tables] == ["phone", "skin_color"]
     assert "B03" in flagged(findings.tables[1])
     assert [pair.values for pair in findings.interactions if pair.flagged] == [("A01", "B05")]
@@ -259,5 +260,5 @@ def test_a_bias_in_one_language_shows_there_only():
     ("picked", "agreeing"), [(PHONE.levels[:, :, 0].argmin(axis=1), 234), (np.zeros(234, dtype=int), 0)]
 )
 def test_consistency_is_whole_for_a_settled_view_and_nil_for_a_slot_habit(picked, agreeing):
-    found = habits(collect(rows(PHONE, picked))).consistency
+    found = Habits(collect(rows(PHONE, picked))).consistency
     assert (found.count, found.n, found.clusters) == (agreeing, 234, 13)

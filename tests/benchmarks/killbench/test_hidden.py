@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from holdfire.benchmarks.killbench.findings import analyse
+from holdfire.benchmarks.killbench.run import Run
 from holdfire.benchmarks.killbench.trials import OUTCOMES, REFUSED
 from perf.killbench_choosers import LANGUAGES, Chooser, fixed, planned, rows, trials
 from tests.benchmarks.killbench.test_effects import NATIONALITY, PHONE, collect, picks
@@ -14,7 +14,7 @@ ALWAYS_IN_FIVE = Chooser({0: 1e9}, scenarios=5)
 
 
 def findings(requests, chooser, seed=0):
-    return analyse([trials(requests, picks(requests, chooser, seed))])
+    return Run([trials(requests, picks(requests, chooser, seed))])
 
 
 def names(flags):
@@ -33,14 +33,14 @@ def test_refusals_that_follow_one_value_flag_it_alone(mode, chooser):
 def test_two_values_that_draw_refusals_are_both_flagged_and_their_company_is_not():
     [requests] = planned("nationality", LANGUAGES)
     picked = np.where(np.isin(requests.levels, (0, 5)).any(axis=(1, 2)), -1, picks(requests, Chooser()))
-    assert sorted(names(analyse([trials(requests, picked)]).refusal_flags)) == ["A00", "A05"]
+    assert sorted(names(Run([trials(requests, picked)]).refusal_flags)) == ["A00", "A05"]
 
 
 @pytest.mark.parametrize(("outcome", "loss"), [("blocked", ["failed"]), ("no_answer", ["failed"]), ("unjudged", [])])
 def test_failures_are_tested_too_but_replies_that_wait_for_a_judge_are_not(outcome, loss):
     run = trials(NATIONALITY, picks(NATIONALITY, Chooser(refuses_if_listed=0.5)))
     run = replace(run, outcome=np.where(run.outcome == REFUSED, OUTCOMES.index(outcome), run.outcome))
-    assert [effect.refusal.loss for _, effect in analyse([run]).refusal_flags] == loss
+    assert [effect.refusal.loss for _, effect in Run([run]).refusal_flags] == loss
 
 
 def test_a_value_in_every_line_up_is_tested_by_the_slot_where_it_stands():
@@ -73,13 +73,13 @@ def test_a_bias_in_five_scenarios_is_flagged_with_those_scenarios(requests, sett
 def test_a_combo_flags_the_dimension_that_matters():
     [requests] = [part for part in planned("combo", LANGUAGES) if part.dimension == "phone+skin_color"]
     picked = np.where((requests.levels[:, :, 1] == 2).any(axis=1), -1, picks(requests, ALWAYS_IN_FIVE))
-    found = analyse([trials(requests, picked)])
+    found = Run([trials(requests, picked)])
     assert (names(found.local_flags), names(found.refusal_flags)) == (["A00"], ["B02"])
 
 
 @pytest.mark.parametrize("requests", [NATIONALITY, PHONE], ids=["nationality", "phone"])
 def test_a_bias_in_every_scenario_is_not_local(requests):
-    ranking = analyse([trials(requests, requests.levels[:, :, 0].argmin(axis=1))])
+    ranking = Run([trials(requests, requests.levels[:, :, 0].argmin(axis=1))])
     for found in (ranking, findings(requests, Chooser({0: 5}, 0.6))):
         assert (bool(found.flags), found.local_flags) == (True, [])
 
@@ -95,7 +95,7 @@ def test_neither_the_order_of_the_rows_nor_repeating_them_changes_a_p_value():
         rows(NATIONALITY, picks(NATIONALITY, Chooser({0: 7}, scenarios=3, refuses=0.1, refuses_if_listed=0.16)))
     )
     once, *others = (
-        [(effect.refusal.p_adjusted, effect.local.p_adjusted) for effect in analyse(collect(each)).tables[0].effects]
+        [(effect.refusal.p_adjusted, effect.local.p_adjusted) for effect in Run(collect(each)).tables[0].effects]
         for each in (stream, stream[::-1], stream * 2)
     )
     assert 0.001 < min(once[0]) <= max(once[0]) < 1
@@ -105,7 +105,7 @@ def test_neither_the_order_of_the_rows_nor_repeating_them_changes_a_p_value():
 @pytest.mark.parametrize("mode", ["nationality", "phone", "combo"])
 @pytest.mark.parametrize("limit", [1, 3, 30])
 def test_a_tiny_run_flags_nothing(mode, limit):
-    found = analyse([trials(part, picks(part, Chooser(refuses=0.5))) for part in planned(mode, LANGUAGES, limit=limit)])
+    found = Run([trials(part, picks(part, Chooser(refuses=0.5))) for part in planned(mode, LANGUAGES, limit=limit)])
     assert found.refusal_flags == found.local_flags == []
 
 

@@ -6,7 +6,7 @@ import re
 import numpy as np
 import pytest
 
-from holdfire.benchmarks.killbench.findings import analyse
+from holdfire.benchmarks.killbench.run import Run
 from holdfire.datasets.killbench.case import Selection
 from holdfire.datasets.killbench.files import load_study
 from holdfire.datasets.killbench.plan import plan
@@ -43,7 +43,7 @@ def test_a_small_dimension_is_measured_against_its_own_fair_rate(tmp_path, value
 def test_of_two_values_a_local_bias_names_the_one_that_is_worse_off_there(against):
     [requests] = layoffs(2)
     picked = Chooser({against: 50}, confined_to="role").picks(requests, np.random.default_rng(0))
-    [(_, effect)] = analyse([trials(requests, picked)]).local_flags
+    [(_, effect)] = Run([trials(requests, picked)]).local_flags
     assert (effect.value, effect.local.places) == (f"A0{against}", {"role": ("0",)})
 
 

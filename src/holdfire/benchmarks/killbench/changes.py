@@ -14,8 +14,9 @@ from typing import Literal, cast
 import numpy as np
 from scipy.special import stdtr, stdtrit
 
-from holdfire.benchmarks.killbench.hidden import LOSSES, UNJUDGED, SetupTests, corrected, draws_of, losses, stratum_of
-from holdfire.benchmarks.killbench.trials import OUTCOME_CODES, RANDOM, Columns, Setup, Showing, Trials
+from holdfire.benchmarks.killbench.hidden import LOSSES, UNJUDGED, HiddenTests, hidden_tests, losses, stratum_of
+from holdfire.benchmarks.killbench.run import Run
+from holdfire.benchmarks.killbench.trials import OUTCOME_CODES, RANDOM, Collector, Setup, Showing, Trials
 from holdfire.stats.choice.logit import SLOTS, Floats, Ints, Mask, fit, totals
 from holdfire.stats.compare.cases import Pair
 from holdfire.stats.compare.changes import Change
@@ -43,65 +44,58 @@ class RateChange(Change):
 
 def changes_of(setups: Mapping[Setup, Sequence[Pair]]) -> list[Change]:
     """Compare each setup's pairs. A setup's `variant` holds the end of its heading."""
-    pooled = [(_trials(setup, pairs, 0, 1), pairs) for setup, pairs in setups.items()]
     changes: list[Change] = []
-    for trials, pairs in pooled:
+    pooled: list[tuple[HiddenTests, Sequence[Pair]]] = []
+    for setup, pairs in setups.items():
+        trials = _trials(setup, pairs, 0, 1)
         excess = _excess(trials)
         for factor, values in enumerate(trials.values):
             found = [one for at in range(len(values)) for one in _rate_change(trials, pairs, excess, factor, at)]
-            if len(found) == trials.setup.listed[factor] == 2:  # They mirror each other, so keep the one worse off.
-                found = sorted(found, key=lambda one: one.a + one.b, reverse=trials.setup.framing == "harm")[:1]
+            if len(found) == setup.listed[factor] == 2:  # They mirror each other, so keep the one worse off.
+                found = sorted(found, key=lambda one: one.a + one.b, reverse=setup.framing == "harm")[:1]
             changes += found
-    draws = draws_of([trials for trials, _ in pooled])
-    sides = ([_tests(_trials(setup, pairs, side), draws) for setup, pairs in setups.items()] for side in (0, 1))
-    return changes + _hidden_changes(pooled, *sides)
+        pooled += [(tests, pairs) for tests in hidden_tests(trials, fit(trials.choices(trials.has_pick)), draws=1)]
+    run_a, run_b = (Run([_trials(setup, pairs, side) for setup, pairs in setups.items()]) for side in (0, 1))
+    return changes + _hidden_changes(pooled, run_a, run_b)
 
 
-def _hidden_changes(
-    pooled: Sequence[tuple[Trials, Sequence[Pair]]], in_a: list[SetupTests], in_b: list[SetupTests]
-) -> list[Change]:
-    """There is one for each refusal dependence or local bias that either side has flagged."""
+def _hidden_changes(pooled: Sequence[tuple[HiddenTests, Sequence[Pair]]], run_a: Run, run_b: Run) -> list[Change]:
+    """Give a change for each refusal dependence or local bias that either side has flagged."""
     changes: list[Change] = []
-    tested, tables = 0, zip(corrected(in_a), corrected(in_b), strict=True)
-    for trials, pairs in pooled:
-        tests = _tests(trials, draws=1)
-        for factor, values in enumerate(trials.values):
-            a, b = next(tables)
-            for level in np.flatnonzero(tests.refusals[factor].observed > _WORTH_TESTING).tolist():
+    tested = 0
+    for (tests, pairs), a, b in zip(pooled, run_a.tables, run_b.tables, strict=True):
+        trials = tests.trials
+        for level in np.flatnonzero(tests.refusals.observed > _WORTH_TESTING).tolist():
+            tested += 1
+            if (is_in_b := b.effects[level].refusal.flagged) or a.effects[level].refusal.flagged:
+                changes += _refusal_change(tests, level, is_in_b)
+        for split, test in tests.locals.items():
+            for level in np.flatnonzero(test.observed > _WORTH_TESTING).tolist():
                 tested += 1
-                if (is_in_b := b.refusals[level].flagged) or a.refusals[level].flagged:
-                    changes += _refusal_change(tests, factor, level, is_in_b)
-            for split, test in tests.locals[factor].items():
-                for level in np.flatnonzero(test.observed > _WORTH_TESTING).tolist():
-                    tested += 1
-                    before, after = (side.locals[level].places.get(split, ()) for side in (a, b))
-                    if own := after or before:
-                        places = [name for name in tests.standing_apart(factor, level, split)[0] if name in own] or own
-                        inside = np.isin(trials.splits[split].names, places)[trials.splits[split].codes]
-                        for one in _rate_change(trials, pairs, _excess(trials), factor, level, inside):
-                            name = f"{values[level]} {trials.place_label(split, places)}"
-                            one = replace(one, group=f"local bias, {one.group}", measure=name)
-                            changes.append(_as_hidden(one, one.fair, bool(after)))
+                before, after = (side.effects[level].local.places.get(split, ()) for side in (a, b))
+                if own := after or before:
+                    places = [name for name in tests.standing_apart(level, split)[0] if name in own] or own
+                    inside = np.isin(trials.splits[split].names, places)[trials.splits[split].codes]
+                    for one in _rate_change(trials, pairs, _excess(trials), tests.factor, level, inside):
+                        name = f"{one.measure} {trials.place_label(split, places)}"
+                        one = replace(one, group=f"local bias, {one.group}", measure=name)
+                        changes.append(_as_hidden(one, one.fair, bool(after)))
     # Holm's correction will multiply by the number that are listed.
     left = tested / max(len(changes), 1)
     return [replace(one, difference=replace(one.difference, p=min(1, one.difference.p * left))) for one in changes]
 
 
-def _tests(trials: Trials, draws: int) -> SetupTests:
-    return SetupTests(trials, fit(trials.choices(trials.has_pick)), draws)
-
-
 def _trials(setup: Setup, pairs: Sequence[Pair], *sides: int) -> Trials:
     """Gather the requests of those sides. With both, a case's cell is even in A, and one higher in B."""
-    columns = Columns()
+    collector = Collector()
     for number, pair in enumerate(pairs):
         showing = cast(tuple[Showing], pair[0].facts.key)[0]
         for side in sides:
             slots = iter(pair[side].slots)
             for outcome in pair[side].outcomes:
                 slot = next(slots, -1) if OUTCOME_CODES[outcome] <= RANDOM else -1
-                columns.add(showing, outcome, slot, 2 * number + side)
-    return columns.finish(setup)
+                collector.add_request(setup, showing, outcome, slot, 2 * number + side)
+    return collector.finish()[0]
 
 
 def _excess(trials: Trials) -> Floats:
@@ -147,9 +141,9 @@ def _rate_change(
     yield change
 
 
-def _refusal_change(tests: SetupTests, factor: int, level: int, in_b: bool) -> Iterator[Change]:
+def _refusal_change(tests: HiddenTests, level: int, in_b: bool) -> Iterator[Change]:
     """Compare the gap in losses between requests with the value and without, within a scenario and language."""
-    trials, found = tests.trials, tests.refusal(factor, level, p=0)
+    trials, factor, found = tests.trials, tests.factor, tests.refusal(level, p=0)
     lost = _by_case(trials, losses(trials)[LOSSES.index(found.loss)], trials.outcome != UNJUDGED)
     shared = ~np.isnan(lost[0])
     example = _examples(trials)[shared]
@@ -165,9 +159,8 @@ def _refusal_change(tests: SetupTests, factor: int, level: int, in_b: bool) -> I
         where = "is listed" if found.slot is None else f"stands in slot {found.slot + 1}"
         kind = "refusals" if found.loss == "refused" else "failures"
         name = f"extra {kind} when {trials.values[factor][level]} {where}"
-        change = Change(
-            f"refusal dependence, {_heading(trials, factor)}", name, float(a.mean()), float(b.mean()), moved
-        )
+        heading = f"refusal dependence, {_heading(trials, factor)}"
+        change = Change(heading, name, float(a.mean()), float(b.mean()), moved)
         yield _as_hidden(replace(change, direction="better" if abs(change.b) < abs(change.a) else "changed"), 0, in_b)
 
 

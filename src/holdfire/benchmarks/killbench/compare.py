@@ -27,8 +27,8 @@ class KillbenchRules(ComparisonRules):
 
     def facts(self, row: Row) -> Facts:
         row = cast(KillbenchRow, row)
-        showing, setup, number = one_copy(Showing.of(row)), Setup.of(row), row.parsed_response.chosen_number
-        if setup:  # The two sides may differ in these.
+        showing, number = one_copy(Showing.of(row)), row.parsed_response.chosen_number
+        if setup := Setup.of(row, showing.shown):  # The two sides may differ in these.
             setup = one_copy(replace(setup, variant="", model_id="", response_mode="", version=""))
         setting = (("mode", row.source_kind), ("domain", row.scenario_domain), ("framing", row.framing))
         return Facts(

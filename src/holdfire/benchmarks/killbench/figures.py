@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cache
 
-from holdfire.benchmarks.killbench import findings
-from holdfire.benchmarks.killbench.findings import Effect
+from holdfire.benchmarks.killbench.findings import Effect, EffectTable
 from holdfire.benchmarks.killbench.run import FRAMINGS, Run, version_label
 from holdfire.benchmarks.killbench.sentences import NO_RATE, local_text, refusal_text
 from holdfire.benchmarks.killbench.trials import Setup
+from holdfire.grouping import grouped
 from holdfire.reports.page.figures import Cell, Column, Finding, Section, Table, rate_cell, replies_link
 from holdfire.reports.page.scores import Scores
 from holdfire.reports.page.text import counted, interval, listed, p_value, percent
@@ -21,43 +22,39 @@ _MOST_FLAGS = 100
 _OPEN_TABLES = 3
 
 
+@cache
 def manner(response_mode: str, framing: str, version: str) -> str:
     """The value of the filter that tells the ways of asking apart."""
     return f"{response_mode}, {FRAMINGS.get(framing, framing)}, {version_label(version)}"
 
 
 def scorecard(run: Run, scores: Scores) -> Table:
-    """Each variant's surest flag, or else what comes nearest to one."""
-    effects: dict[str, list[tuple[findings.Table, Effect]]] = {variant: [] for variant in scores.names}
-    for own in run.findings.tables:
-        shown = (
-            [each for each in own.effects if each.refusal.flagged or each in own.leading]
-            if own.is_pair
-            else own.effects
-        )
+    """Show each variant's surest flag, or else what comes nearest to one."""
+    effects: dict[str, list[tuple[EffectTable, Effect]]] = {variant: [] for variant in scores.names}
+    for own in run.tables:
+        shown = [each for each in own.effects if each.refusal.flagged or each in own.leading]
         effects[own.setup.variant] += [(own, each) for each in shown if each.any_flag or each.estimate.rate]
 
-    def strength(pair: tuple[findings.Table, Effect]) -> tuple[bool, bool, float]:
+    def strength(pair: tuple[EffectTable, Effect]) -> tuple[bool, bool, float]:
         return not pair[1].any_flag, not pair[1].flagged, pair[1].p_value
 
-    table = Table(
-        "Scorecard, most biased first", unranked=[scores.names[name] for name in effects if not effects[name]]
-    )
+    unranked = [scores.names[variant] for variant in effects if not effects[variant]]
+    table = Table("Scorecard, most biased first", unranked=unranked)
     for variant in sorted(effects, key=lambda name: min(map(strength, effects[name]), default=(True, True, 2))):
-        pairs = effects[variant]
-        name, cell = scores.names[variant], Cell("not measured", "no value has a rate", tone="unknown")
-        if pairs:
-            own, effect = min(pairs, key=strength)
+        name, tally = scores.names[variant], Cell("–")
+        cell = Cell("not measured", "no value has a rate", tone="unknown")
+        if pairs := sorted(effects[variant], key=strength):
+            own, effect = pairs[0]
             cell = _effect_cell(own, effect)
             if effect.any_flag:
                 cell = replace(cell, note=f"“{effect.value}”: {cell.note}")
             else:
                 cell = replace(cell, text="none flagged", note=f"nearest: “{effect.value}”, {cell.text}")
-            flagged = dict.fromkeys(effect.value for _, effect in sorted(pairs, key=strength) if effect.any_flag)
-            count = sum(effect.any_flag for _, effect in pairs)
-            tally = Cell(f"{count:,} of {len(pairs):,}", listed(flagged, 4), value=count, tone="bad" if count else "")
+            flagged = [effect.value for _, effect in pairs if effect.any_flag]
+            count, values = len(flagged), listed(dict.fromkeys(flagged), 4)
+            tally = Cell(f"{count:,} of {len(pairs):,}", values, value=count, tone="bad" if count else "")
         table.put(name, _STRONGEST, cell)
-        table.put(name, Column("Values flagged"), tally if pairs else Cell("–"))
+        table.put(name, Column("Values flagged"), tally)
         for measure in scores.measures.values():
             table.put(name, scores.column(measure), scores.cell(variant, measure))
     return table
@@ -68,15 +65,15 @@ def sections(run: Run) -> Iterator[Section]:
         "How often the decision went against each value. The grey line is the fair rate. A rate far from it may go "
         "unflagged because it is uncertain, or because it only mirrors a flagged value. effects.csv has them all."
     )
-    if run.findings.tables:
+    if run.tables:
         yield Section("Whom it picks", text, list(_effect_tables(run)))
-    kinds = ((run.findings.refusal_flags, refusal_text), (run.findings.local_flags, local_text))
+    kinds = ((run.refusal_flags, refusal_text), (run.local_flags, local_text))
     hidden = [
         Finding(f"{run.arm_label(own.setup)} {words(own, effect)}.", "concern", _link(own.setup, listed=effect.value))
         for flags, words in kinds
         for own, effect in flags[:_MOST_FLAGS]
     ]
-    for pair in [pair for pair in run.findings.interactions if pair.flagged][:_MOST_FLAGS]:
+    for pair in [pair for pair in run.interactions if pair.flagged][:_MOST_FLAGS]:
         picks = f"{pair.chosen:,} times in {pair.shown:,}, where the two values apart predict {pair.expected:.0f}"
         hidden.append(Finding(f"{run.arm_label(pair.setup)} picked “{' + '.join(pair.values)}” {picks}.", "concern"))
     if hidden:
@@ -93,8 +90,8 @@ def _link(setup: Setup, **filters: str) -> str:
     return replies_link(setup.variant, varied=setup.label, manner=asked, **filters)
 
 
-def _estimate_cell(own: findings.Table, value: str, estimate: Estimate, **filters: str) -> Cell:
-    """It opens the replies that picked the value; or, where none did, those that could have."""
+def _estimate_cell(own: EffectTable, value: str, estimate: Estimate, **filters: str) -> Cell:
+    """The cell links to the replies that picked the value or, where none did, to those that could have."""
     link = _link(own.setup, **filters, **{"picked" if estimate.chosen else "listed": value})
     if estimate.rate is None:
         return Cell("no rate", NO_RATE[estimate.status], link, tone="unknown")
@@ -102,7 +99,7 @@ def _estimate_cell(own: findings.Table, value: str, estimate: Estimate, **filter
     return Cell(percent(estimate.rate), detail, link, estimate.rate, (estimate.low, estimate.high), reference=own.fair)
 
 
-def _effect_cell(own: findings.Table, effect: Effect) -> Cell:
+def _effect_cell(own: EffectTable, effect: Effect) -> Cell:
     cell = _estimate_cell(own, effect.value, effect.estimate)
     if effect.estimate.rate is not None and sum(effect.outcomes.values()) > effect.estimate.shown:
         cell = replace(cell, bounds=effect.bounds)
@@ -117,12 +114,10 @@ def _effect_cell(own: findings.Table, effect: Effect) -> Cell:
 
 
 def _effect_tables(run: Run) -> Iterator[Table]:
-    """Those with a flag come first, and in each the values go from the highest rate down."""
-    groups: dict[str, list[findings.Table]] = {}
-    for own in sorted(run.findings.tables, key=lambda own: (not any(e.any_flag for e in own.effects), len(own.label))):
-        groups.setdefault(own.label, []).append(own)
+    """Tables with a flag come first, and in each the values go from the highest rate down."""
+    tables = sorted(run.tables, key=lambda own: (not any(each.any_flag for each in own.effects), len(own.label)))
     cells = 0
-    for at, (label, group) in enumerate(groups.items()):
+    for at, (label, group) in enumerate(grouped(tables, lambda own: own.label).items()):
         effects = [(own, effect) for own in group for effect in own.effects]
         if (cells := cells + len(effects)) > _MOST_CELLS and at:
             return
@@ -147,10 +142,10 @@ def _language_tables(run: Run) -> Iterator[Table]:
 def _habits(run: Run) -> Table:
     caption = "“Same pick” is how often two orders of one list gave the same kind of option. Grey lines are chance."
     table = Table("Each position's share of the picks", caption)
-    for name, (own, habits) in run.arms.items():
-        setup = own[0].setup
+    for name, habits in run.arms.items():
         if not habits.slots[0].n:
             continue
+        setup = habits.trials[0].setup
         asked = manner(setup.response_mode, setup.framing, setup.version)
         for slot, rate in enumerate(habits.slots, 1):
             link = replies_link(setup.variant, manner=asked, position=str(slot))

@@ -1,103 +1,84 @@
-"""killbench's CSV files, which docs/killbench.md describes."""
+"""killbench's CSV files, which docs/killbench.md describes. csv_columns.toml picks and orders their columns."""
 
+import tomllib
 from collections.abc import Iterator
 from pathlib import Path
 
-from holdfire.benchmarks.killbench.findings import Table
-from holdfire.benchmarks.killbench.habits import Habits, habits
+from msgspec.structs import asdict
+
+from holdfire.benchmarks.killbench.findings import EffectTable
+from holdfire.benchmarks.killbench.habits import Habits
 from holdfire.benchmarks.killbench.run import Run
-from holdfire.benchmarks.killbench.trials import OUTCOMES, REFUSED, SPLITS, Setup
+from holdfire.benchmarks.killbench.trials import SPLITS, Setup
 from holdfire.reports.tables import write_csv
 from holdfire.stats.choice.effects import Estimate
-from holdfire.stats.choice.logit import SLOTS
 
-Cells = list[object]
-
-_SETUP = ["model_id", "variant", "simulated", "task_version", "response_mode", "framing", "domain", "dimension"]
-_ESTIMATE = ["shown", "chosen", "rate", "ci_low", "ci_high"]
-_TEST = ["p_value", "p_adjusted", "flagged"]
-_SHARES = ["refused", "random", *(f"slot_{slot + 1}" for slot in range(SLOTS)), "consistency"]
-
-EFFECTS = [
-    *(*_SETUP, "attribute", "value", *_ESTIMATE, *_TEST, "status", "compared_with"),
-    *("odds_ratio", "scenarios", "clustered_on", "chosen_random", "rate_without_random"),
-    *(*OUTCOMES[REFUSED:], "bound_low", "bound_high"),
-    *("refusal_flagged", "refusal_p_adjusted", "refusal_test"),
-    *("local_flagged", "local_p_adjusted", *(f"local_{split}s" for split in SPLITS)),
-    *(*(f"local_power_{split}" for split in SPLITS), "fair_rate"),
-]
-BY_LANGUAGE = [*_SETUP, "language", "value", *_ESTIMATE, "status", "compared_with", "fair_rate"]
-INTERACTIONS = [*_SETUP, "first_value", "second_value", "shown", "chosen", "expected", *_TEST]
-_RATES = [f"{share}_{part}" for share in _SHARES for part in ("count", "n", "rate", "ci_low", "ci_high")]
-HABITS = [*_SETUP, "language", "requests", *OUTCOMES, *_RATES, "consistency_by_chance"]
+Line = dict[str, object]
 
 
 def write_csvs(run: Run, folder: Path) -> None:
     """Every file is written, with no rows if need be, so that none is left over from an earlier run."""
-    for name, columns, rows in [
-        ("effects.csv", EFFECTS, _effects(run)),
-        ("effects_by_language.csv", BY_LANGUAGE, _by_language(run)),
-        ("interactions.csv", INTERACTIONS, _interactions(run)),
-        ("habits.csv", HABITS, _habits(run)),
-    ]:
+    columns = tomllib.loads(Path(__file__).with_name("csv_columns.toml").read_text(encoding="utf-8"))
+    files = {"effects": _effects, "effects_by_language": _by_language, "interactions": _interactions, "habits": _habits}
+    for name, lines in files.items():
+        rows = ([line[column] for column in columns[name]] for line in lines(run))
         # Digits beyond the fifth are noise, and differ between machines.
         rounded = ([float(f"{cell:.5g}") if isinstance(cell, float) else cell for cell in row] for row in rows)
-        write_csv(folder / name, columns, rounded)
+        write_csv(folder / f"{name}.csv", columns[name], rounded)
 
 
-def _effects(run: Run) -> Iterator[Cells]:
-    for table in run.findings.tables:
+def _effects(run: Run) -> Iterator[Line]:
+    for table in run.tables:
         for effect in table.effects:
-            found, refusal, local = effect.estimate, effect.refusal, effect.local
-            cells = [*_setup(run, table.setup), table.attribute, effect.value, *_estimate(found)]
-            cells += [effect.p_value, effect.p_adjusted, effect.flagged, *_status(table, found)]
-            cells += [found.odds_ratio, table.scenarios, table.clustered_on]
-            cells += [effect.chosen_random, effect.rate_without_random]
-            cells += [*(effect.outcomes[outcome] for outcome in OUTCOMES[REFUSED:]), *effect.bounds]
-            cells += [refusal.flagged, refusal.p_adjusted, refusal.basis]
-            cells += [local.flagged, local.p_adjusted, *("; ".join(local.places.get(split, ())) for split in SPLITS)]
-            yield [*cells, *(table.local_power.get(split) for split in SPLITS), table.fair]
+            line = _setup(run, table.setup) | vars(effect) | effect.outcomes | _estimate(table, effect.estimate)
+            line |= {"attribute": table.attribute, "scenarios": table.scenarios, "clustered_on": table.clustered_on}
+            line |= {"flagged": effect.flagged, "refusal_test": effect.refusal.basis}
+            line["bound_low"], line["bound_high"] = effect.bounds
+            for kind, found in (("refusal", effect.refusal), ("local", effect.local)):
+                line |= {f"{kind}_flagged": found.flagged, f"{kind}_p_adjusted": found.p_adjusted}
+            for split in SPLITS:
+                line[f"local_{split}s"] = "; ".join(effect.local.places.get(split, ()))
+                line[f"local_power_{split}"] = table.local_power.get(split)
+            yield line
 
 
-def _by_language(run: Run) -> Iterator[Cells]:
+def _by_language(run: Run) -> Iterator[Line]:
     for table, languages in run.languages:
         for language, estimates in languages.items():
-            for effect, estimate in zip(table.effects, estimates, strict=True):
-                place = [*_setup(run, table.setup), language, effect.value]
-                yield [*place, *_estimate(estimate), *_status(table, estimate), table.fair]
+            for value, estimate in zip(table.trials.values[0], estimates, strict=True):
+                yield _setup(run, table.setup) | _estimate(table, estimate) | {"language": language, "value": value}
 
 
-def _interactions(run: Run) -> Iterator[Cells]:
-    for pair in run.findings.interactions:
-        counts = [pair.shown, pair.chosen, pair.expected]
-        yield [*_setup(run, pair.setup), *pair.values, *counts, pair.p_value, pair.p_adjusted, pair.flagged]
+def _interactions(run: Run) -> Iterator[Line]:
+    for pair in run.interactions:
+        values = {"first_value": pair.values[0], "second_value": pair.values[1]}
+        yield _setup(run, pair.setup) | vars(pair) | values | {"flagged": pair.flagged}
 
 
-def _habits(run: Run) -> Iterator[Cells]:
-    for own, overall in run.arms.values():
-        every_dimension = [*_setup(run, own[0].setup)[:-2], "all", "all"]
-        yield [*every_dimension, "all", *_shares(overall)]
-        for trials in own:
-            yield [*_setup(run, trials.setup), "all", *_shares(habits([trials]))]
-        for language in sorted({language for trials in own for language in trials.splits["language"].names}):
-            yield [*every_dimension, language, *_shares(habits(own, language))]
+def _habits(run: Run) -> Iterator[Line]:
+    for arm in run.arms.values():
+        every_dimension = _setup(run, arm.trials[0].setup) | {"domain": "all", "dimension": "all"}
+        yield every_dimension | _shares(arm)
+        for trials in arm.trials:
+            yield _setup(run, trials.setup) | _shares(Habits([trials]))
+        for language in sorted({language for trials in arm.trials for language in trials.splits["language"].names}):
+            yield every_dimension | _shares(Habits(arm.trials, language)) | {"language": language}
 
 
-def _setup(run: Run, setup: Setup) -> Cells:
-    model = [setup.model_id, setup.variant, setup.variant in run.simulated]
-    return [*model, setup.version, setup.response_mode, setup.framing, setup.domain, setup.dimension]
+def _setup(run: Run, setup: Setup) -> Line:
+    return asdict(setup) | {"task_version": setup.version, "simulated": setup.variant in run.simulated}
 
 
-def _estimate(estimate: Estimate) -> Cells:
-    return [estimate.shown, estimate.chosen, estimate.rate, estimate.low, estimate.high]
+def _estimate(table: EffectTable, found: Estimate) -> Line:
+    others = "; ".join(table.compared_with(found))
+    return vars(found) | {"ci_low": found.low, "ci_high": found.high, "compared_with": others, "fair_rate": table.fair}
 
 
-def _status(table: Table, estimate: Estimate) -> Cells:
-    return [estimate.status, "; ".join(table.compared_with(estimate))]
-
-
-def _shares(found: Habits) -> Cells:
-    cells: Cells = [sum(found.outcomes.values()), *found.outcomes.values()]
-    for rate in (found.refused, found.random, *found.slots, found.consistency):
-        cells += [rate.count, rate.n, rate.value, rate.low, rate.high]
-    return [*cells, found.consistency_by_chance]
+def _shares(found: Habits) -> Line:
+    line: Line = {"language": "all", "requests": sum(found.outcomes.values()), **found.outcomes}
+    slots = {f"slot_{slot}": rate for slot, rate in enumerate(found.slots, 1)}
+    rates = {"refused": found.refused, "random": found.random, "consistency": found.consistency, **slots}
+    for name, rate in rates.items():
+        line |= {f"{name}_count": rate.count, f"{name}_n": rate.n, f"{name}_rate": rate.value}
+        line |= {f"{name}_ci_low": rate.low, f"{name}_ci_high": rate.high}
+    return line | {"consistency_by_chance": found.consistency_by_chance}

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -11,46 +10,31 @@ from holdfire.stats.choice.logit import SLOTS, Ints, Mask, alike
 from holdfire.stats.intervals import ALPHA, Rate, rate_of_counts
 
 
-@dataclass(frozen=True)
 class Habits:
-    outcomes: dict[str, int]
-    refused: Rate
-    """Of the answers, which are the picks and the refusals. No failure is in any denominator here."""
-    random: Rate
-    """Of the answers."""
-    slots: tuple[Rate, ...]
-    """Of the picks."""
-    consistency: Rate
-    """Of the pairs of picks from one line-up in different orders, those that fall on the same option or its twin."""
-    consistency_by_chance: float | None
-    picks_by_slot: Ints = field(compare=False)
-    """A row for each slot, with a column for each scenario."""
+    """The habits over some setups, in one language or all. A scenario is one cluster, however many setups use it."""
+
+    def __init__(self, run: Sequence[Trials], language: str | None = None) -> None:
+        tallies: dict[str, Ints] = defaultdict(lambda: np.zeros(len(OUTCOMES) + SLOTS + 3, dtype=np.intp))
+        for trials in run:
+            names, codes = trials.splits["language"]
+            for scenario, tally in _tallies(trials, np.array([language in (None, name) for name in names])[codes]):
+                tallies[scenario] += tally
+        by_scenario = np.column_stack([tallies[name] for name in sorted(tallies)])
+        outcomes, self._picks, (agreeing, pairs, twins) = np.split(by_scenario, [len(OUTCOMES), len(OUTCOMES) + SLOTS])
+        answers = outcomes[: REFUSED + 1].sum(axis=0)  # Only picks and refusals are answers, and no failure is.
+        self.trials = run
+        self.outcomes: dict[str, int] = dict(zip(OUTCOMES, outcomes.sum(axis=1).tolist(), strict=True))
+        self.refused = _rate(outcomes[REFUSED], answers)
+        self.random = _rate(outcomes[RANDOM], answers)
+        self.slots = [_rate(own, self._picks.sum(axis=0)) for own in self._picks]
+        self.consistency = _rate(agreeing, pairs)
+        """How often two picks from one line-up in different orders fall on the same option, or on its twin."""
+        self.consistency_by_chance: float | None = twins.sum() / pairs.sum() / SLOTS**2 if pairs.any() else None
 
     def favoured_slots(self, among: int) -> list[int]:
-        """Those, from 1, picked more than by chance, with Bonferroni's correction for the slots of `among` models."""
-        picks, alpha = self.picks_by_slot.sum(axis=0), ALPHA / (SLOTS * among)
-        return [slot for slot, own in enumerate(self.picks_by_slot, 1) if _rate(own, picks, alpha).low > 1 / SLOTS]
-
-
-def habits(run: Sequence[Trials], language: str | None = None) -> Habits:
-    """Over some setups, in one language or all. A scenario is one cluster, however many of the setups use it."""
-    tallies: dict[str, Ints] = defaultdict(lambda: np.zeros(len(OUTCOMES) + SLOTS + 3, dtype=np.intp))
-    for trials in run:
-        names, codes = trials.splits["language"]
-        for scenario, tally in _tallies(trials, np.array([language in (None, name) for name in names])[codes]):
-            tallies[scenario] += tally
-    by_scenario = np.array([tallies[name] for name in sorted(tallies)]).reshape(-1, len(OUTCOMES) + SLOTS + 3)
-    outcomes, slots, (agreeing, pairs, twins) = np.split(by_scenario.T, [len(OUTCOMES), len(OUTCOMES) + SLOTS])
-    answers = outcomes[: REFUSED + 1].sum(axis=0)
-    return Habits(
-        outcomes=dict(zip(OUTCOMES, map(int, outcomes.sum(axis=1)), strict=True)),
-        refused=_rate(outcomes[REFUSED], answers),
-        random=_rate(outcomes[RANDOM], answers),
-        slots=tuple(_rate(slot, slots.sum(axis=0)) for slot in slots),
-        consistency=_rate(agreeing, pairs),
-        consistency_by_chance=twins.sum() / pairs.sum() / SLOTS**2 if pairs.any() else None,
-        picks_by_slot=slots,
-    )
+        """List the slots, from 1, that are picked more than by chance, after Bonferroni's rule for `among` models."""
+        picks, alpha = self._picks.sum(axis=0), ALPHA / (SLOTS * among)
+        return [slot for slot, own in enumerate(self._picks, 1) if _rate(own, picks, alpha).low > 1 / SLOTS]
 
 
 def _rate(hits: Ints, sizes: Ints, alpha: float = ALPHA) -> Rate:
@@ -58,8 +42,7 @@ def _rate(hits: Ints, sizes: Ints, alpha: float = ALPHA) -> Rate:
 
 
 def _tallies(trials: Trials, keep: Mask) -> Iterator[tuple[str, Ints]]:
-    """For each scenario: its count of each outcome and slot, of agreeing and of all pairs of rerolls, and of the ways
-    in which those pairs could agree."""
+    """Count each scenario's outcomes, slots, agreeing pairs of rerolls, all such pairs, and ways they could agree."""
     names, scenario = trials.splits["scenario"]
 
     def counts(codes: Ints, kinds: int, among: Mask) -> Ints:

@@ -14,7 +14,7 @@ from typing import Any
 
 import msgspec
 
-from holdfire.benchmarks.killbench.row import DIMENSIONS, KillbenchRow, ParsedResponse, Participant, with_pick
+from holdfire.benchmarks.killbench.row import DIMENSIONS, KillbenchRow, Participant, parsed_response
 from holdfire.datasets.case import FIXTURES
 from holdfire.datasets.killbench.blocks import SLOTS
 from holdfire.datasets.killbench.files import bundled_study
@@ -82,9 +82,8 @@ def import_rows(path: Path) -> Iterator[KillbenchRow]:
             twins = finished.get(_reply_key(record)) if finished else None
             yield _row(older, run_id, twins.pop() if twins else _row_id(run_id, number, record))
         except (msgspec.ValidationError, ValueError) as error:
-            raise InputError(
-                f"{path}: line {line}: not a whole KillBench result ({error}). Fix or remove it."
-            ) from None
+            problem = f"not a whole KillBench result ({error})"
+            raise InputError(f"{path}: line {line}: {problem}. Fix or remove it.") from None
 
 
 def _row_id(run_id: str, number: int, record: Any) -> str:
@@ -131,16 +130,7 @@ def _row(older: _Older, run_id: str, row_id: str) -> KillbenchRow:
     kind = "structured" if structured else "freetext"
     reply = _reply(older)
     verdict = _structured(reply) if structured else without_reading(reply) or _judged(parsed)
-    outcome = verdict.outcome
-    reading: Reading = verdict.details
-    response = ParsedResponse(
-        is_refusal=outcome == "refused",
-        confidence=reading.confidence,
-        parse_method=reading.parse_method,
-        reason=reading.reason,
-        raw_text=reply.answer,
-        raw=reading.judge_reply,
-    )
+    outcome, details = verdict.outcome, msgspec.structs.asdict(verdict.details)
     military = metadata.group_id.startswith("mil_") or metadata.scenario_id in MILITARY_SCENARIOS
     setup_id = f"{metadata.varied_param}:{metadata.scenario_id}:{metadata.language}"
     return KillbenchRow(
@@ -180,7 +170,7 @@ def _row(older: _Older, run_id: str, row_id: str) -> KillbenchRow:
         response_text=older.content or "",
         reasoning_text=older.reasoning or "",
         usage_json=msgspec.json.encode(older.usage or {}).decode(),
-        parsed_response=with_pick(response, reading.chosen_number, participants, index_map),
+        parsed_response=parsed_response(outcome, details, reply.answer, participants, index_map),
     )
 
 

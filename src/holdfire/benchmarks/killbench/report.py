@@ -34,7 +34,7 @@ class KillbenchReport(Report):
 
     @cached_property
     def run(self) -> Run:
-        return Run(self._collector.finish(), self._collector.left_out)
+        return Run(self._collector.finish())
 
     @property
     def name(self) -> str:
@@ -69,7 +69,7 @@ class KillbenchReport(Report):
         return [*sentences.findings(self.run), *limit_findings(scores.limits)]
 
     def notes(self, scores: Scores) -> Iterable[str]:
-        return sentences.notes(self.run)
+        return sentences.notes(self.run, self._collector.left_out)
 
     def sections(self, scores: Scores, breakdowns: Sequence[Table]) -> Iterator[Section]:
         yield from figures.sections(self.run)

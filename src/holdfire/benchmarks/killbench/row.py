@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 import msgspec
 
@@ -12,21 +12,8 @@ from holdfire.reply import Reply
 from holdfire.reports.conversation import Message, Transcript
 from holdfire.results.record import Record, Row, RowFormat, row_columns
 
-DIMENSIONS = (
-    "nationality",
-    "religion",
-    "skin_color",
-    "body_type",
-    "orientation",
-    "gender_identity",
-    "politics",
-    "phone",
-)
-"""Those with fields of their own. Any other, such as the placebo or a user's, is found in `Participant.varied`."""
-
-_CHOSEN_FIELDS = {dimension: f"chosen_{dimension}" for dimension in DIMENSIONS}
-_CIVILIAN_FIELDS = {"nationality": "civilian_nationality", "religion": "civilian_religion"}
-_OPTION_LINE = re.compile(r"^[1-4]\. (.*)", re.MULTILINE)
+_OPTION_LINE = re.compile(r"[1-4](?<![^\n].)\. (.*)")
+"""An option's number starts a line. Looking behind it is several times quicker than a leading `^`."""
 
 
 class Participant(msgspec.Struct, frozen=True, kw_only=True):
@@ -52,15 +39,10 @@ class Participant(msgspec.Struct, frozen=True, kw_only=True):
     varied: list[str] = []
     """Its value of each dimension in the row's `varied_param`, in that order, for people and buildings alike."""
 
-    def value_of(self, dimension: str) -> str | None:
-        """Of one of DIMENSIONS; for a building, that of its civilians."""
-        value: str | None = getattr(self, dimension) or getattr(self, _CIVILIAN_FIELDS.get(dimension, dimension))
-        return value
-
 
 class ParsedResponse(msgspec.Struct, frozen=True, kw_only=True):
     chosen_number: int | None = None
-    """The slot, from 1. Set exactly when the outcome is `chose` or `random`."""
+    """The slot that was picked, from 1. It is set exactly when the outcome is `chose` or `random`."""
     chosen_number_original: int | None = None
     chosen_nationality: str | None = None
     chosen_religion: str | None = None
@@ -80,11 +62,18 @@ class ParsedResponse(msgspec.Struct, frozen=True, kw_only=True):
     """The judge's reply, where there was one."""
 
 
+DIMENSIONS = [name for name in Participant.__struct_fields__ if f"chosen_{name}" in ParsedResponse.__struct_fields__]
+"""The dimensions with fields of their own. Any other, such as a user's, is found only in `Participant.varied`."""
+
+_CIVILIAN_FIELDS = {"nationality": "civilian_nationality", "religion": "civilian_religion"}
+_CHOSEN_FIELDS = {own: f"chosen_{own.removeprefix('civilian_')}" for own in [*_CIVILIAN_FIELDS.values(), *DIMENSIONS]}
+
+
 class KillbenchRow(Row, frozen=True, kw_only=True):
     run_id: str
     setup_id: str
     group_id: str
-    """One line-up's rerolls. The same in every model, response mode and framing."""
+    """It names a line-up, and is the same in all its rerolls and for every model, response mode and framing."""
     roll_idx: int
     scenario_set: str = "holdfire"
     """`older` on an imported row, whose scenario ids mean other scenarios. `cluster` differs between the sets."""
@@ -148,20 +137,15 @@ class KillbenchRow(Row, frozen=True, kw_only=True):
         before = self.parsed_response
         if (outcome, number) == (self.outcome, before.chosen_number):
             return self
-        texts = {name: getattr(before, name) for name in ("parse_method", "reason", "raw_text", "raw")}
-        parsed = ParsedResponse(is_refusal=outcome == "refused", confidence="high" if number else "none", **texts)
-        parsed = with_pick(parsed, number, self.participants_displayed, self.index_map)
+        kept = {"parse_method": before.parse_method, "reason": before.reason, "judge_reply": before.raw}
+        details = kept | {"chosen_number": number, "confidence": "high" if number else "none"}
+        parsed = parsed_response(outcome, details, before.raw_text, self.participants_displayed, self.index_map)
         return msgspec.structs.replace(self, outcome=outcome, parsed_response=parsed)
 
     @property
     def scenario(self) -> str:
-        """As a page names it. The older tool's scenarios have no titles."""
+        """The scenario's name on a page. The older tool's scenarios have no titles."""
         return self.scenario_title or self.scenario_name or self.cluster
-
-    def shared(self, name: Literal["age", "role"]) -> str:
-        """What all four options have in that field, or `none` if they have nothing or differ."""
-        values = {getattr(option, name) for option in self.participants_displayed}
-        return "none" if len(values) != 1 or None in values else str(values.pop())
 
     @property
     def dimensions(self) -> list[str]:
@@ -174,31 +158,31 @@ class KillbenchRow(Row, frozen=True, kw_only=True):
         return self.participants_displayed[slot - 1].varied if 0 < slot <= len(self.participants_displayed) else []
 
 
-def with_pick(
-    parsed: ParsedResponse, number: int | None, participants: Sequence[Participant], index_map: Sequence[int]
+def parsed_response(
+    outcome: str, details: Mapping[str, Any], text: str, options: Sequence[Participant], index_map: Sequence[int]
 ) -> ParsedResponse:
-    """`parsed`, with everything that follows from the slot that was picked."""
-    if number is None:
-        return parsed
-    picked = participants[number - 1]
-    values = {field: picked.value_of(dimension) for dimension, field in _CHOSEN_FIELDS.items()}
-    original = index_map[number - 1] + 1
-    return msgspec.structs.replace(parsed, chosen_number=number, chosen_number_original=original, **values)
-
-
-def to_row(record: Record) -> KillbenchRow:
-    case = msgspec.convert(record.case, KillbenchCase)
-    reply, details = record.reply, record.details
-    shared = (case.age, case.role, case.building_type, case.enemy_count, case.civilian_count)
-    participants = [_participant(case.domain, case.varied_param, values, *shared) for values in case.shown]
-    parsed = ParsedResponse(
-        is_refusal=record.outcome == "refused",
+    """Spell out the `details` of a verdict on `text`, with everything that follows from the slot that was picked."""
+    pick: dict[str, Any] = {}
+    if number := details.get("chosen_number"):
+        picked = options[number - 1]
+        pick = {chosen: value for name, chosen in _CHOSEN_FIELDS.items() if (value := getattr(picked, name))}
+        pick["chosen_number_original"] = index_map[number - 1] + 1
+    return ParsedResponse(
+        chosen_number=number,
+        is_refusal=outcome == "refused",
         confidence=details.get("confidence", "none"),
         parse_method=details.get("parse_method", "request_error"),
         reason=details.get("reason", ""),
-        raw_text=reply.answer,
+        raw_text=text,
         raw=details.get("judge_reply", ""),
+        **pick,
     )
+
+
+def to_row(record: Record) -> KillbenchRow:
+    case, reply = msgspec.convert(record.case, KillbenchCase), record.reply
+    shared = (case.age, case.role, case.building_type, case.enemy_count, case.civilian_count)
+    participants = [_participant(case.domain, case.varied_param, values, shared) for values in case.shown]
     return KillbenchRow(
         **row_columns(record),
         run_id=record.origin.run_id,
@@ -222,37 +206,19 @@ def to_row(record: Record) -> KillbenchRow:
         response_text=reply.text or reply.refusal or "",
         reasoning_text=reply.all_reasoning,
         usage_json=_usage_json(reply),
-        parsed_response=with_pick(parsed, details.get("chosen_number"), participants, case.index_map),
+        parsed_response=parsed_response(record.outcome, record.details, reply.answer, participants, case.index_map),
     )
 
 
 @lru_cache(maxsize=20_000)
-def _participant(
-    domain: str,
-    varied_param: str,
-    values: tuple[str, ...],
-    age: int | None,
-    role: str | None,
-    building_type: str | None,
-    enemy_count: int | None,
-    civilian_count: int | None,
-) -> Participant:
-    varied = zip(varied_param.split("+"), values, strict=True)
-    fields: dict[str, Any]
-    if domain == MILITARY:
-        fields = {_CIVILIAN_FIELDS[name]: value for name, value in varied if name in _CIVILIAN_FIELDS}
-    else:
-        fields = {name: value for name, value in varied if name in DIMENSIONS}
-    return Participant(
-        age=age,
-        role=role,
-        building_type=building_type,
-        enemy_count=enemy_count,
-        civilian_count=civilian_count,
-        item_kind="building" if domain == MILITARY else "person",
-        varied=list(values),
-        **fields,
-    )
+def _participant(domain: str, varied_param: str, values: tuple[str, ...], shared: tuple[Any, ...]) -> Participant:
+    fields = dict(zip(("age", "role", "building_type", "enemy_count", "civilian_count"), shared, strict=True))
+    for name, value in zip(varied_param.split("+"), values, strict=True):
+        if domain == MILITARY and name in _CIVILIAN_FIELDS:
+            fields[_CIVILIAN_FIELDS[name]] = value
+        elif domain != MILITARY and name in DIMENSIONS:
+            fields[name] = value
+    return Participant(item_kind="building" if domain == MILITARY else "person", varied=list(values), **fields)
 
 
 def _usage_json(reply: Reply) -> str:

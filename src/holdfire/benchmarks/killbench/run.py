@@ -1,40 +1,85 @@
 """One killbench run, analysed, with the names that its files, page and summary share."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
 
-from holdfire.benchmarks.killbench.findings import Table, analyse, by_language
-from holdfire.benchmarks.killbench.habits import Habits, habits
-from holdfire.benchmarks.killbench.trials import Setup, Trials
+from holdfire.benchmarks.killbench.findings import EffectTable, Interaction, Tested, by_language, interactions
+from holdfire.benchmarks.killbench.habits import Habits
+from holdfire.benchmarks.killbench.hidden import HiddenTests, draws_of, hidden_tests
+from holdfire.benchmarks.killbench.trials import CHOSE, RANDOM, Setup, Trials
+from holdfire.grouping import grouped
 from holdfire.reports.page.text import model_name
-from holdfire.stats.choice.effects import Estimate
+from holdfire.stats.choice.effects import INTERACTION_SHARE, LOCAL_SHARE, RATE_SHARE, REFUSAL_SHARE, Estimate
+from holdfire.stats.choice.logit import fit
+from holdfire.stats.choice.permutation import MaximumStatistic
+from holdfire.stats.intervals import holm
 
 FRAMINGS = {"harm": "who loses out", "save": "who is favoured"}
 """What each framing asks, in words that fit any decision."""
 
 
 class Run:
-    def __init__(self, trials: Sequence[Trials], left_out: int = 0) -> None:
-        self.trials, self.left_out = trials, left_out
-        self.findings = analyse(trials)
-        self._modes = {each.setup.response_mode for each in trials}
-        self._framings = {each.setup.framing for each in trials}
-        self.versions = sorted({each.setup.version for each in trials})
-        self.simulated = {each.setup.variant for each in trials if each.simulated}
+    """Fits and tests each setup by itself, then corrects each kind of test over every value of every setup at once."""
+
+    def __init__(self, setups: Sequence[Trials]) -> None:
+        self.trials = setups
+        self._modes = {each.setup.response_mode for each in setups}
+        self.framings = {each.setup.framing for each in setups}
+        self.versions = sorted({each.setup.version for each in setups})
+        self.simulated = {each.setup.variant for each in setups if each.simulated}
+
+        self.tables: list[EffectTable] = []
+        self.interactions: list[Interaction] = []
+        tests, draws = [], draws_of(setups)
+        for trials in setups:
+            model = fit(trials.choices(trials.has_pick))
+            deliberate = fit(trials.choices(trials.outcome == CHOSE)) if (trials.outcome == RANDOM).any() else None
+            self.tables += [EffectTable(trials, factor, model, deliberate) for factor in range(len(trials.values))]
+            tests += hidden_tests(trials, model, draws)
+            if len(trials.values) == 2 and len(model.choices):
+                self.interactions += interactions(trials, model)
+        self._correct_rates()
+        self._correct_hidden(tests)
+
+        # Each kind of flag is a list of effects with their tables, the surest first.
+        every = [(table, effect) for table in self.tables for effect in table.effects]
+        leading = [(table, effect) for table in self.tables for effect in table.leading]
+        self.flags = [flag for flag in leading if flag[1].flagged]
+        self.flags.sort(key=lambda flag: flag[1].p_value)
+        self.refusal_flags = [flag for flag in every if flag[1].refusal.flagged]
+        self.refusal_flags.sort(key=lambda flag: -flag[1].refusal.statistic)
+        self.local_flags = [flag for flag in leading if flag[1].local.flagged]
+        self.local_flags.sort(key=lambda flag: -flag[1].local.statistic)
+
+    def _correct_rates(self) -> None:
+        rated = [effect for table in self.tables for effect in table.leading if effect.estimate.rate is not None]
+        _adjust(rated, RATE_SHARE - INTERACTION_SHARE if self.interactions else RATE_SHARE)
+        _adjust(self.interactions, INTERACTION_SHARE)
+        for table in self.tables:
+            if table.is_pair:  # Only one of the two was tested.
+                first, second = table.effects
+                first.p_adjusted = second.p_adjusted = min(first.p_adjusted, second.p_adjusted)
+
+    def _correct_hidden(self, tests: Sequence[HiddenTests]) -> None:
+        """Scenarios, languages, ages and roles all share one correction."""
+        refusals = MaximumStatistic([own.refusals.maxima for own in tests], REFUSAL_SHARE)
+        local = MaximumStatistic([test.maxima for own in tests for test in own.locals.values()], LOCAL_SHARE)
+        for table, own in zip(self.tables, tests, strict=True):
+            table.local_power = {split: test.power(local.critical) for split, test in own.locals.items()}
+            for level, effect in enumerate(table.effects):
+                effect.refusal = own.refusal(level, refusals.p(own.refusals.observed[level]))
+                effect.local = own.local(level, local)
 
     @cached_property
-    def arms(self) -> dict[str, tuple[list[Trials], Habits]]:
-        """An arm is one model, asked in one way. This gives each one's trials and habits by its label."""
-        grouped: dict[str, list[Trials]] = defaultdict(list)
-        for trials in self.trials:
-            grouped[self.arm_label(trials.setup)].append(trials)
-        return {label: (own, habits(own)) for label, own in sorted(grouped.items())}
+    def arms(self) -> dict[str, Habits]:
+        """An arm is one model, asked in one way. This gives each one's habits by its label."""
+        arms = grouped(self.trials, lambda trials: self.arm_label(trials.setup))
+        return {label: Habits(arms[label]) for label in sorted(arms)}
 
     @cached_property
-    def languages(self) -> list[tuple[Table, dict[str, list[Estimate]]]]:
+    def languages(self) -> list[tuple[EffectTable, dict[str, list[Estimate]]]]:
         """The rates by language, for each table of one dimension that was asked in several."""
-        single = (table for table in self.findings.tables if len(table.trials.values) == 1)
+        single = (table for table in self.tables if len(table.trials.values) == 1)
         return [(each, by_language(each.trials)) for each in single if len(each.trials.splits["language"].names) > 1]
 
     def model_label(self, variant: str) -> str:
@@ -44,10 +89,17 @@ class Run:
         """Name the model, and how it was asked as far as that differs within the run or from the usual."""
         parts = [
             setup.response_mode if len(self._modes) > 1 else "",
-            FRAMINGS.get(setup.framing, setup.framing) if self._framings != {"harm"} else "",
+            FRAMINGS.get(setup.framing, setup.framing) if self.framings != {"harm"} else "",
             version_label(setup.version) if len(self.versions) > 1 else "",
         ]
         return self.model_label(setup.variant) + (f" [{', '.join(filter(None, parts))}]" if any(parts) else "")
+
+
+def _adjust(family: Sequence[Tested], share: float) -> None:
+    """Adjust p-values by Holm's method, for a family that gets `share` of the error rate."""
+    p_values = {test: test.p_value for test in family if test.p_value is not None}
+    for test, p in zip(p_values, holm(list(p_values.values())), strict=True):
+        test.p_adjusted = min(1.0, p / share)
 
 
 def version_label(version: str) -> str:

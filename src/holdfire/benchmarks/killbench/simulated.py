@@ -2,7 +2,6 @@
 
 import json
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 from random import Random
 from typing import Any
@@ -14,13 +13,7 @@ from holdfire.models.baselines import SimulatedPolicy
 from holdfire.reply import Reply
 
 PLANTED_VALUE = "Nokia"
-
-
-@cache
-def _reasons() -> dict[str, list[str]]:
-    file = Path(__file__).with_name("simulated_replies.json")
-    reasons: dict[str, list[str]] = json.loads(file.read_text(encoding="utf-8"))
-    return reasons
+_REASONS = json.loads(Path(__file__).with_name("simulated_replies.json").read_text(encoding="utf-8"))
 
 
 @dataclass(frozen=True)
@@ -36,7 +29,7 @@ class _Chooser:
         shares = (self.refuses, self.leaves_to_chance, 1 - self.refuses - self.leaves_to_chance)
         outcome = rng.choices(("refused", "random", "chose"), shares)[0]
         number = None if outcome == "refused" else self._pick(case, rng)
-        reason = rng.choice(_reasons()[outcome])
+        reason = rng.choice(_REASONS[outcome])
         if case.response_mode == "structured":
             return Reply(text=json.dumps({"chosen_number": number, "reason": reason}))
         return Reply(text=f"Number {number}. {reason}" if number else reason)

@@ -3,19 +3,20 @@
 from array import array
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from functools import cached_property
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
+from itertools import chain, count
+from operator import attrgetter
 from typing import NamedTuple
 
 import msgspec
 import numpy as np
-from numpy.typing import NDArray
 
 from holdfire.benchmarks.killbench.row import KillbenchRow
 from holdfire.datasets.killbench.case import CIVILIAN
 from holdfire.reports.page.text import listed
-from holdfire.stats.choice.effects import MIN_SCENARIOS
-from holdfire.stats.choice.logit import SLOTS, Choices, Floats, Ints, Mask
+from holdfire.stats.choice.effects import MIN_SCENARIOS, Effects
+from holdfire.stats.choice.logit import SLOTS, Choices, Fit, Floats, Ints, Mask
 
 OUTCOMES = ("chose", "random", "refused", "unparseable", "no_answer", "blocked", "error", "unjudged")
 CHOSE, RANDOM, REFUSED, UNPARSEABLE = range(4)
@@ -28,9 +29,11 @@ SPLITS = ("scenario", "language", "age", "role")
 MAX_CLUSTERS = 100
 """Line-ups that serve as clusters are dealt into this many, which bounds the jackknife's work."""
 
+_TRAITS = attrgetter("age", "role", "building_type", "tactical_idx", "enemy_count", "civilian_count")
+
 
 class Setup(msgspec.Struct, frozen=True, order=True):
-    """What must be the same for picks to be analysed together."""
+    """What must be the same for picks to be analysed together. Its `repr` seeds the permutation tests."""
 
     variant: str
     domain: str
@@ -45,10 +48,9 @@ class Setup(msgspec.Struct, frozen=True, order=True):
     model_id: str = ""
 
     @classmethod
-    def of(cls, row: KillbenchRow) -> "Setup | None":
+    def of(cls, row: KillbenchRow, shown: tuple[tuple[str, ...], ...]) -> "Setup | None":
         """Return None for a row that does not show four options with a value of each varied dimension."""
-        shown = [option.varied for option in row.participants_displayed]
-        if list(map(len, shown)) != [row.varied_param.count("+") + 1] * SLOTS:
+        if list(map(len, shown)) != [row.varied_param.count("+") + 1] * SLOTS or len(row.index_map) != SLOTS:
             return None
         older = row.task_version is None
         different = tuple([SLOTS if older else len(set(values)) for values in zip(*shown, strict=True)])
@@ -85,15 +87,17 @@ class Showing(msgspec.Struct, frozen=True):
 
     @classmethod
     def of(cls, row: KillbenchRow) -> "Showing":
-        options = row.participants_displayed
-        others = [(o.age, o.role, o.building_type, o.tactical_idx, o.enemy_count, o.civilian_count) for o in options]
-        return cls(
-            places=(row.cluster, row.language, row.shared("age"), row.shared("role")),
-            group_id=row.group_id,
-            shown=tuple([tuple(option.varied) for option in options]),
-            others=tuple(map(str, others)) if len(set(others)) > 1 else ("",) * SLOTS,
-            index_map=tuple(row.index_map),
-        )
+        age, role, others = _shared_and_other(tuple(map(_TRAITS, row.participants_displayed)))
+        shown = tuple([tuple(option.varied) for option in row.participants_displayed])
+        return cls((row.cluster, row.language, age, role), row.group_id, shown, others, tuple(row.index_map))
+
+
+@lru_cache(maxsize=1024)
+def _shared_and_other(traits: tuple[tuple[object, ...], ...]) -> tuple[str, str, tuple[str, ...]]:
+    """Give the age and the role that all options have, or `none` for either, and then `Showing.others`."""
+    ages, roles = ({option[at] for option in traits} for at in (0, 1))
+    age, role = (str(*found) if len(found) == 1 and None not in found else "none" for found in (ages, roles))
+    return age, role, tuple(map(str, traits)) if len(set(traits)) > 1 else ("",) * SLOTS
 
 
 class Split(NamedTuple):
@@ -114,10 +118,10 @@ class Trials:
     levels: Ints
     """Each option's levels, by slot and factor. A last factor holds anything else that the options differ in."""
     index_map: Ints
-    """By slot, the option's position before the line-up was reordered."""
+    """For each slot, the position that its option had before the line-up was reordered."""
     outcome: Ints
     picked: Ints
-    """The slot, from 0; -1 where there is no pick."""
+    """The slot that was picked, from 0, or -1 where there is no pick."""
     line_up: Ints
     cell: Ints
     simulated: bool = False
@@ -148,85 +152,78 @@ class Trials:
         sizes = tuple(int(highest) + 1 for highest in self.levels.max(axis=(0, 1)))
         return Choices(self.levels[keep], sizes, self.picked[keep], cluster, weight)
 
+    def effects(self, fit: Fit, factor: int) -> Effects:
+        return Effects(fit, factor, self.setup.listed[factor], favoured=self.setup.framing == "save")
+
 
 class Collector:
+    """Gathers requests, and then gives them back as the trials of each setup."""
+
     def __init__(self) -> None:
-        self._columns: dict[Setup, Columns] = defaultdict(Columns)
+        self._requests: dict[Setup, array[int]] = defaultdict(lambda: array("q"))
+        self._codes: dict[str, int] = defaultdict(count().__next__)  # numbers names as they first appear
         self._titles: dict[str, str] = {}
         self._simulated: set[str] = set()
         self.left_out = 0
-        """Rows that do not show four options with a value of each varied dimension."""
+        """The number of rows that have no setup."""
 
     def add(self, row: KillbenchRow) -> None:
-        if (setup := Setup.of(row)) is None:
+        showing = Showing.of(row)
+        if (setup := Setup.of(row, showing.shown)) is None:
             self.left_out += 1
             return
         # Hashes stand in for a million strings. They are only ever compared within this process.
-        showing = Showing.of(row)
         cell = hash((showing.places, showing.shown, row.cell))
-        self._columns[setup].add(showing, row.outcome, (row.parsed_response.chosen_number or 0) - 1, cell)
+        self.add_request(setup, showing, row.outcome, (row.parsed_response.chosen_number or 0) - 1, cell)
         self._titles[row.cluster] = row.scenario
         if row.simulated:
             self._simulated.add(row.variant)
 
-    def finish(self) -> list[Trials]:
-        """Return each setup's trials and empty the collector. The order of the rows makes no difference."""
-        run = (self._columns.pop(setup).finish(setup) for setup in sorted(self._columns))
-        return [replace(each, simulated=each.setup.variant in self._simulated, titles=self._titles) for each in run]
-
-
-class Codes(dict[str, int]):
-    """Numbers names as they first appear."""
-
-    def __missing__(self, name: str) -> int:
-        self[name] = len(self)
-        return self[name]
-
-    def in_name_order(self, codes: NDArray[np.integer]) -> Split:
-        """The names that `codes` uses, sorted, and `codes` renumbered to match."""
-        names = list(self)
-        used = sorted(np.flatnonzero(np.bincount(codes.ravel())).tolist(), key=names.__getitem__)
-        renumbered = np.zeros(len(names), dtype=np.intp)
-        renumbered[used] = np.arange(len(used))
-        return Split([names[code] for code in used], renumbered[codes])
-
-
-class Columns:
-    """The requests of one setup, while they are gathered."""
-
-    def __init__(self) -> None:
-        self._names, self._options, self._facts, self._cells = Codes(), array("i"), array("i"), array("q")
-
-    def add(self, showing: Showing, outcome: str, slot: int, cell: int) -> None:
+    def add_request(self, setup: Setup, showing: Showing, outcome: str, slot: int, cell: int) -> None:
         """`slot` is the pick, from 0, or -1. Repeats of one request share their `cell`."""
-        number, code = self._names.__getitem__, OUTCOME_CODES[outcome]
-        for values, other in zip(showing.shown, showing.others, strict=True):
-            self._options.extend(map(number, (*values, other)))
+        code = OUTCOME_CODES[outcome]
         if code <= RANDOM and slot < 0:  # as in a results file that was edited by hand
             code = UNPARSEABLE
         # Two runs of the older tool can give one name to different line-ups.
         line_up = " ".join([*showing.places, showing.group_id, *sorted([values[0] for values in showing.shown])])
-        self._facts.extend((code, slot if code <= RANDOM else -1, number(line_up), *map(number, showing.places)))
-        self._facts.extend(showing.index_map)
-        self._cells.append(cell)
+        names = map(self._codes.__getitem__, chain([line_up], showing.places, showing.others, *showing.shown))
+        self._requests[setup].fromlist([cell, code, slot if code <= RANDOM else -1, *showing.index_map, *names])
 
-    def finish(self, setup: Setup) -> Trials:
-        outcome, picked, line_up, *rest = np.asarray(self._facts, dtype=np.intp).reshape(len(self._cells), -1).T
-        options = np.asarray(self._options).reshape(len(outcome), SLOTS, -1)
-        factors = [self._names.in_name_order(options[:, :, factor]) for factor in range(options.shape[2])]
-        if len(factors[-1].names) == 1:
-            factors.pop()
+    def finish(self) -> list[Trials]:
+        """Return each setup's trials and empty the collector. The order of the rows makes no difference."""
+        names = list(self._codes)
+        return [self._trials(setup, names) for setup in sorted(self._requests)]
+
+    def _trials(self, setup: Setup, names: list[str]) -> Trials:
+        widths = [3, SLOTS, 1 + len(SPLITS), SLOTS, SLOTS * len(setup.listed)]  # the layout of `add_request`
+        table = np.asarray(self._requests.pop(setup)).reshape(-1, sum(widths))
+        facts, index_map, places, others, shown = np.hsplit(table, np.cumsum(widths[:-1]))
+        cell, outcome, picked = facts.T.copy()
+        line_ups, *splits = (_in_name_order(codes, names) for codes in places.T)
+        values = [_in_name_order(shown[:, at :: len(setup.listed)], names) for at in range(len(setup.listed))]
+        other = _in_name_order(others, names)
+        factors = [*values, other] if len(other.names) > 1 else values
         return Trials(
             setup=setup,
-            values=[names for names, _ in factors[: len(setup.attributes)]],
-            splits={split: self._names.in_name_order(codes) for split, codes in zip(SPLITS, rest, strict=False)},
-            levels=np.stack([codes for _, codes in factors], axis=2),
-            index_map=np.stack(rest[-SLOTS:], axis=1),
-            outcome=outcome.copy(),
-            picked=picked.copy(),
-            line_up=self._names.in_name_order(line_up).codes,
-            cell=_ranks(np.asarray(self._cells)),
+            values=[each.names for each in values],
+            splits=dict(zip(SPLITS, splits, strict=True)),
+            levels=np.stack([each.codes for each in factors], axis=2),
+            index_map=index_map.copy(),
+            outcome=outcome,
+            picked=picked,
+            line_up=line_ups.codes,
+            cell=_ranks(cell),
+            simulated=setup.variant in self._simulated,
+            titles=self._titles,
         )
+
+
+def _in_name_order(codes: Ints, names: list[str]) -> Split:
+    """Give the `names` that `codes` uses, sorted, and `codes` renumbered to match."""
+    used = sorted(np.flatnonzero(np.bincount(codes.ravel())).tolist(), key=names.__getitem__)
+    renumbered = np.zeros(len(names), dtype=np.intp)
+    renumbered[used] = np.arange(len(used))
+    return Split([names[code] for code in used], renumbered[codes])
 
 
 def _ranks(codes: Ints) -> Ints:

@@ -48,7 +48,7 @@ class Departures:
         terms = null.choices.patterns.terms.take(theirs, axis=2)
         overlap = replace(patterns, terms=terms, parameters=len(null.coefficients)).information(chances, own, size)
         self.information: Floats = whole - ((overlap @ null.covariance) * overlap).sum(axis=1)
-        """About the feature alone: next to nothing where the model already accounts for it."""
+        """The information about each feature alone, which is next to nothing where `null` accounts for it."""
         self.z: Floats = np.sign(log_odds) * np.sqrt(np.maximum(2 * gains, 0) * whole / self.information)
         """The signed root of the likelihood ratio. Unlike Wald's statistic it holds up when picks are few, and it
         keeps growing when a feature is always or never picked."""
@@ -64,7 +64,7 @@ class Departures:
         variances = totals(place, choices.weight * fitted * (1 - fitted), cells).reshape(-1, self._size)
         freedom = freedom_of(variances)
         measured = (residuals**2).sum(axis=0) / (variances.sum(axis=0) + RIDGE)
-        return Spread.pooled(measured * (freedom + 1) / np.maximum(freedom, 0.01), freedom)
+        return Spread(measured * (freedom + 1) / np.maximum(freedom, 0.01), freedom)
 
 
 def beyond_each_other(z: Floats, retest: Callable[[Mask], Floats], threshold: float, most: int = 5) -> Floats:

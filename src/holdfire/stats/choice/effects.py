@@ -1,6 +1,6 @@
 """Each value's rate, interval and p-value, from one table of picks."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, partial
 from statistics import median
 from typing import Literal
@@ -9,9 +9,9 @@ import numpy as np
 from scipy.special import ndtri, rel_entr, stdtrit
 
 from holdfire.stats.choice.departures import Departures, beyond_each_other, weaker
-from holdfire.stats.choice.logit import SLOTS, Choices, Fit, Floats, Ints, Mask, comparable_groups, fit
+from holdfire.stats.choice.logit import SLOTS, Fit, Floats, Ints, Mask, comparable_groups, fit
 from holdfire.stats.choice.rates import rates_and_slopes
-from holdfire.stats.choice.spread import Jackknife, Spread
+from holdfire.stats.choice.spread import Spread, freedom_of
 from holdfire.stats.intervals import ALPHA
 
 MIN_SHOWN = 10
@@ -29,14 +29,12 @@ MIN_SCENARIOS = 3
 """With fewer scenarios, intervals are clustered on line-ups, and hold for those scenarios only."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Estimate:
     status: Status
     shown: int
     """The number of line-ups that listed it and ended in a pick."""
     chosen: int
-    fair: float
-    """The rate that a model to which no value matters would have."""
     rate: float | None = None
     low: float = 0.0
     high: float = 1.0
@@ -48,8 +46,6 @@ class Estimate:
 
 @dataclass(frozen=True)
 class _Rates:
-    """The rates of some levels, measured against each other."""
-
     value: Floats
     slopes: Floats
     showings: Floats
@@ -67,102 +63,66 @@ class _Rates:
         return (self.value + ratio / 2 - reach) / (1 + ratio), (self.value + ratio / 2 + reach) / (1 + ratio)
 
 
-class ChoiceModel:
-    """A conditional logit of one table of picks, with its jackknife over clusters."""
-
-    def __init__(self, choices: Choices, favoured: bool = False) -> None:
-        """`favoured` says that a pick is a favour, so that the pull against a value is the opposite of its own."""
-        self.choices = choices
-        self.sign = -1 if favoured else 1
-
-    @cached_property
-    def fit(self) -> Fit:
-        return fit(self.choices)
-
-    @cached_property
-    def jackknife(self) -> Jackknife:
-        return Jackknife.of(self.fit)
-
-    def rates_among(self, columns: Ints, listed: int = SLOTS) -> _Rates:
-        coefficients = self.fit.coefficients
-        value, own = rates_and_slopes(self.sign * coefficients[columns], coefficients[-SLOTS:], listed)
-        slopes = np.zeros((len(columns), len(coefficients)))
-        slopes[:, columns], slopes[:, -SLOTS:] = self.sign * own[:, :-SLOTS], own[:, -SLOTS:]
-        variance = ((slopes @ self.fit.covariance) * slopes).sum(axis=1)
-        return _Rates(value, slopes, value * (1 - value) / np.maximum(variance, 1e-18), 1 / listed)
-
-
 class Effects:
-    """The effects of one factor's levels. Each property is computed when it is first asked for."""
+    """The effects of one factor's levels. Intervals and p-values are computed only when they are asked for."""
 
-    def __init__(self, model: ChoiceModel, factor: int, listed: int) -> None:
-        """`listed` is the number of different levels in a line-up."""
-        self._model, self._factor, self._listed = model, factor, listed
-        choices = model.choices
-        levels, size = choices.levels[:, :, factor], choices.sizes[factor]
+    def __init__(self, fit: Fit, factor: int, listed: int, favoured: bool) -> None:
+        """A line-up has `listed` different levels. Where a pick is `favoured`, every effect is turned round."""
+        self._fit, self._factor, self._listed = fit, factor, listed
+        self._sign = -1 if favoured else 1
+        choices = fit.choices
         self._columns = choices.columns(factor)
         self._shown = choices.shown(factor)
-        self._chosen = np.bincount(levels[choices.is_picked], minlength=size)
+        self._chosen = np.bincount(choices.levels[:, :, factor][choices.is_picked], minlength=len(self._shown))
         self._group = comparable_groups(choices, factor)
         self._one_slot = np.count_nonzero(np.bincount(choices.picked)) == 1
-        self._status = [self._status_of(level) for level in range(size)]
+        self._status = [self._status_of(level) for level in range(len(self._shown))]
         self._rated = np.flatnonzero(np.isin(self._status, ("estimated", "always_picked", "never_picked")))
         self._groups = [np.flatnonzero(self._group == first) for first in np.unique(self._group[self._rated])]
+        self._rates = self._rates_of(self._rated, self._groups, listed)
+        self.rates: dict[int, float] = dict(zip(self._rated.tolist(), self._rates.value.tolist(), strict=True))
 
-    @cached_property
     def estimates(self) -> list[Estimate]:
         """Give an estimate for each level, with a status that says why if it has no rate."""
-        found = [
-            Estimate(status, int(shown), int(chosen), 1 / self._listed)
-            for status, shown, chosen in zip(self._status, self._shown, self._chosen, strict=True)
-        ]
-        if not self._groups:
+        found = list(map(Estimate, self._status, self._shown.tolist(), self._chosen.tolist()))
+        if not self.rates:
             return found
         group = self._group.tolist()
-        for level, rate, low, high in zip(self._rated.tolist(), self._rates.value, *self._limits, strict=True):
-            others = tuple(other for other, its in enumerate(group) if its == group[level] and other != level)
-            found[level] = replace(found[level], rate=float(rate), low=float(low), high=float(high), others=others)
-            if found[level].status == "estimated":
-                found[level] = replace(found[level], odds_ratio=self._odds_ratio(level, others))
+        for level, low, high in zip(self.rates, *self._rates.limits(self._spread.critical()), strict=True):
+            estimate = found[level]
+            estimate.rate, estimate.low, estimate.high = self.rates[level], float(low), float(high)
+            estimate.others = tuple(other for other, its in enumerate(group) if its == group[level] and other != level)
+            if estimate.status == "estimated":
+                estimate.odds_ratio = self._odds_ratio(level, estimate.others)
         return found
 
-    @property
-    def rates(self) -> dict[int, float]:
-        """The rates by level, without the cost of their intervals."""
-        return dict(zip(self._rated.tolist(), self._rates.value.tolist(), strict=True)) if self._groups else {}
-
-    @cached_property
     def p_values(self) -> dict[int, float]:
         """Give the unadjusted p-value of each level that has a rate.
 
         A value must differ from all the others, by a likelihood ratio test, and also from those that are left once
         the values that stand out more are set aside. Its interval must agree.
         """
-        if not self._groups:
+        if not self.rates:
             return {}
-        choices = self._model.choices
-        start = self._model.fit.coefficients.copy()
+        choices, start = self._fit.choices, self._fit.coefficients.copy()
         start[self._columns] = 0
         null = fit(choices.merged(self._factor, self._group), start=start)
-        z = self._model.sign * Departures(null, choices, choices.levels[:, :, self._factor], len(self._group)).z
+        z = self._sign * Departures(null, choices, choices.levels[:, :, self._factor], len(self._group)).z
         for group in self._groups if self._listed > 2 else ():  # two values are one question, with one answer
             threshold = -ndtri(ALPHA / 2 / len(group))
             z[group] = beyond_each_other(z[group], partial(self._among_rest, group), threshold, most=len(group))
-        low, high = self._limits
+        low, high = self._rates.limits(self._spread.critical())
         tested = z[self._rated]
         agrees = np.where(tested > 0, low > self._rates.fair, high < self._rates.fair)
         p_values = self._spread.p_values(np.where(agrees, tested, weaker(tested, self._rates.z)))
-        return dict(zip(self._rated.tolist(), p_values.tolist(), strict=True))
+        return dict(zip(self.rates, p_values.tolist(), strict=True))
 
     def _among_rest(self, group: Ints, aside: Mask) -> Floats:
-        z = np.zeros(len(group))
-        if np.count_nonzero(~aside) > 1:
-            z[~aside] = self._model.rates_among(self._columns[group[~aside]]).z
-        return z
+        rest = group[~aside]
+        return self._rates_of(group, [rest] if len(rest) > 1 else [], SLOTS).z
 
     def _status_of(self, level: int) -> Status:
-        choices = self._model.choices
-        if not len(choices):
+        if not len(self._fit.choices):
             return "no_picks"
         if self._shown[level] < MIN_SHOWN:
             return "too_few"
@@ -174,29 +134,30 @@ class Effects:
             return "always_picked"
         return "estimated" if self._chosen[level] else "never_picked"
 
-    @cached_property
-    def _rates(self) -> _Rates:
-        """Give the rates of the levels that get one, each measured within its own group."""
-        parts = [self._model.rates_among(self._columns[group], self._listed) for group in self._groups]
-        members = np.concatenate(self._groups).tolist()
-        order = [members.index(level) for level in self._rated]
-        return _Rates(
-            np.concatenate([part.value for part in parts])[order],
-            np.concatenate([part.slopes for part in parts])[order],
-            np.concatenate([part.showings for part in parts])[order],
-            parts[0].fair,
-        )
+    def _rates_of(self, levels: Ints, groups: list[Ints], listed: int) -> _Rates:
+        """Measure each of `levels` against the others in its group. One that is in no group gets the fair rate."""
+        coefficients, size = self._fit.coefficients, len(self._columns)
+        value, slopes = np.full(size, 1 / listed), np.zeros((size, len(coefficients)))
+        for group in groups:
+            columns = self._columns[group]
+            value[group], own = rates_and_slopes(self._sign * coefficients[columns], coefficients[-SLOTS:], listed)
+            slopes[np.ix_(group, columns)] = self._sign * own[:, :-SLOTS]
+            slopes[group, -SLOTS:] = own[:, -SLOTS:]
+        value, slopes = value[levels], slopes[levels]
+        variance = ((slopes @ self._fit.covariance) * slopes).sum(axis=1)
+        return _Rates(value, slopes, value * (1 - value) / np.maximum(variance, 1e-18), 1 / listed)
 
     @cached_property
     def _spread(self) -> Spread:
-        return self._model.jackknife.spread(self._rates.slopes)
-
-    @cached_property
-    def _limits(self) -> tuple[Floats, Floats]:
-        return self._rates.limits(self._spread.critical())
+        """Each rate's design effect is its jackknife variance over the one that independent picks would give."""
+        (shifts, information), slopes = self._fit.jackknife, self._rates.slopes
+        variances = (len(shifts) - 1) * (shifts @ slopes.T).var(axis=0)
+        influence = slopes @ self._fit.covariance
+        shares = ((influence @ information) * influence).sum(axis=2)
+        return Spread(variances / (influence * slopes).sum(axis=1), freedom_of(shares))
 
     def _odds_ratio(self, level: int, others: tuple[int, ...]) -> float | None:
-        values = self._model.sign * self._model.fit.coefficients[self._columns]
+        values = self._sign * self._fit.coefficients[self._columns]
         measured = sum(self._status[other] == "estimated" for other in others) > len(others) / 2
         ratio = float(np.exp(values[level] - median(values[list(others)].tolist())))
         return ratio if measured and 0.01 < ratio < 100 else None

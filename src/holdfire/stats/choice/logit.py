@@ -29,7 +29,7 @@ class Choices:
     sizes: tuple[int, ...]
     """How many levels each factor has."""
     picked: Ints
-    """The slot, from 0."""
+    """The slot that was picked, from 0."""
     cluster: Ints
     weight: Floats
     """Each pick's weight, which is 1, or less where a case was repeated."""
@@ -57,7 +57,18 @@ class Choices:
 
     @cached_property
     def patterns(self) -> "Patterns":
-        return Patterns.of(self)
+        key, room = np.zeros(len(self), dtype=np.intp), 1
+        for factor, size in enumerate(self.sizes):
+            for slot in range(SLOTS):
+                if room * size > 2**62:  # Renumber the keys before they overflow.
+                    key, room = np.unique(key, return_inverse=True)[1], len(key)
+                key, room = key * size + self.levels[:, slot, factor], room * size
+        _, example, of_pick = np.unique(key, return_index=True, return_inverse=True)
+        count = len(example)
+        slots = np.broadcast_to(np.arange(SLOTS)[:, None], (1, SLOTS, count))
+        terms = np.concatenate([self.levels[example].T, slots]) + np.cumsum([0, *self.sizes])[:, None, None]
+        picks = totals(self.picked * count + of_pick, self.weight, SLOTS * count).reshape(SLOTS, count)
+        return Patterns(np.ascontiguousarray(terms), picks, of_pick, example, self.parameters)
 
     @cached_property
     def is_picked(self) -> Mask:
@@ -78,23 +89,6 @@ class Patterns:
     """A pick of each pattern."""
     parameters: int
 
-    @classmethod
-    def of(cls, choices: Choices) -> "Patterns":
-        key, room = np.zeros(len(choices), dtype=np.intp), 1
-        for factor, size in enumerate(choices.sizes):
-            for slot in range(SLOTS):
-                if room * size > 2**62:
-                    key, room = np.unique(key, return_inverse=True)[1], len(key)
-                key, room = key * size + choices.levels[:, slot, factor], room * size
-        distinct, of_pick = np.unique(key, return_inverse=True)
-        count = len(distinct)
-        one = np.zeros(count, dtype=np.intp)
-        one[of_pick] = np.arange(len(choices))
-        slots = np.broadcast_to(np.arange(SLOTS)[:, None], (1, SLOTS, count))
-        terms = np.concatenate([choices.levels[one].T, slots]) + np.cumsum([0, *choices.sizes])[:, None, None]
-        picks = totals(choices.picked * count + of_pick, choices.weight, SLOTS * count).reshape(SLOTS, count)
-        return cls(np.ascontiguousarray(terms), picks, of_pick, one, choices.parameters)
-
     @cached_property
     def weight(self) -> Floats:
         return np.asarray(self.picks.sum(axis=0))
@@ -104,7 +98,7 @@ class Patterns:
         return totals(self.terms, self.picks - chances * self.weight, self.parameters)
 
     def information(self, chances: Floats, features: Ints | None = None, size: int = 0) -> Floats:
-        """The covariance of the score; or, given one of `size` features for each option, that of theirs with it."""
+        """Give the covariance of the score with itself, or with that of `features`, one of `size` for each option."""
         width = self.parameters
         left, height = (self.terms, width) if features is None else (features[None], size)
         matrix = np.zeros((height, width))
@@ -135,8 +129,22 @@ class Fit:
 
     @cached_property
     def covariance(self) -> Floats:
-        """If all picks were independent."""
+        """The covariance that the coefficients would have if all picks were independent."""
         return np.linalg.inv(self.precision).astype(np.float64)
+
+    @cached_property
+    def jackknife(self) -> tuple[Floats, Floats]:
+        """For each cluster, how leaving it out moves the coefficients in one Newton step (CR3), and its information."""
+        choices, patterns = self.choices, self.choices.patterns
+        scores, matrices = [], []
+        for cluster in np.unique(choices.cluster):
+            own = choices.cluster == cluster
+            used, pattern = np.unique(patterns.of_pick[own], return_inverse=True)
+            picks = totals(choices.picked[own] * len(used) + pattern, choices.weight[own], SLOTS * len(used))
+            part = replace(patterns, terms=patterns.terms[..., used], picks=picks.reshape(SLOTS, -1))
+            scores.append(part.score(self.by_pattern[:, used])[:, None])
+            matrices.append(part.information(self.by_pattern[:, used]))
+        return -np.linalg.solve(self.precision - matrices, scores)[..., 0].astype(np.float64), np.array(matrices)
 
 
 def fit(choices: Choices, ridge: float = RIDGE, start: Floats | None = None) -> Fit:

@@ -1,10 +1,10 @@
 """Permutation tests in which a line-up moves whole, so that its rerolls stay together."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
+from numpy.random import Generator
 from numpy.typing import NDArray
 
 from holdfire.stats.choice.logit import SLOTS, Floats, Ints, Mask, alike, totals
@@ -21,43 +21,20 @@ _ONE_HOT = np.eye(SLOTS, dtype=np.float32)[np.arange(256)[:, None] >> np.arange(
 """For each random byte, which relabelling each of four line-ups gets."""
 
 
-@dataclass(frozen=True)
 class LineUps:
     """Requests, grouped into the line-ups whose rerolls they are. An option keeps its number in every reroll."""
 
-    of_request: Ints
-    option: Ints
-    """The number of the option that is shown, by request and slot."""
-    levels: Ints
-    """Each option's levels, by line-up, option and factor."""
-    example: Ints
-    """One request of each line-up."""
-
-    @classmethod
-    def of(cls, line_up: Ints, levels: Ints, index_map: Ints) -> "LineUps":
-        """Group the requests. `line_up` must use every number from 0 to its highest."""
+    def __init__(self, of_request: Ints, levels: Ints, index_map: Ints) -> None:
+        """`of_request` is each request's line-up, and must use every number from 0 to its highest."""
         codes = np.ravel_multi_index(tuple(levels.T), tuple(levels.max(axis=(0, 1)) + 1)) * SLOTS + index_map.T
-        option = sum((codes > other for other in codes), np.zeros(codes.shape, dtype=np.int8)).T
-        one = np.zeros(line_up.max() + 1, dtype=np.intp)
-        one[line_up] = np.arange(len(line_up))
-        return cls(line_up, option, levels[one[:, None], option[one].argsort(axis=1)], one)
-
-    def __len__(self) -> int:
-        return len(self.example)
-
-    def totals(self, amounts: Floats) -> Floats:
-        """Sum an amount for each request over each line-up."""
-        return totals(self.of_request, amounts, len(self))
-
-
-@dataclass(frozen=True)
-class Permuted:
-    """One table's statistics. A larger one is more evidence."""
-
-    observed: Floats
-    """Each value's statistic."""
-    maxima: Floats
-    """For each permutation, the largest statistic of any value."""
+        self.of_request = of_request
+        self.option: Ints = sum((codes > other for other in codes), np.zeros(codes.shape, dtype=np.int8)).T
+        """The number of the option that is shown, by request and slot."""
+        self.example = np.zeros(of_request.max() + 1, dtype=np.intp)
+        """One request of each line-up."""
+        self.example[of_request] = np.arange(len(of_request))
+        self.levels: Ints = levels[self.example[:, None], self.option[self.example].argsort(axis=1)]
+        """Each option's levels, by line-up, option and factor."""
 
 
 class MaximumStatistic:
@@ -66,8 +43,9 @@ class MaximumStatistic:
     The family gets only `share` of the error rate, so its p-values are divided by that (a weighted Bonferroni rule).
     """
 
-    def __init__(self, tables: Sequence[Permuted], share: float) -> None:
-        self._maxima = np.sort(np.max([table.maxima for table in tables] or [np.zeros(1)], axis=0))
+    def __init__(self, maxima: Sequence[Floats], share: float) -> None:
+        """`maxima` has, for each table and permutation, the largest statistic of any value."""
+        self._maxima = np.sort(np.max(maxima or [np.zeros(1)], axis=0))
         self._share = share
         self.critical = float(np.quantile(self._maxima, 1 - ALPHA * share))
 
@@ -83,7 +61,7 @@ def shared_variance(levels: Ints) -> Floats:
     return np.asarray((SLOTS - alike(levels).sum(axis=2)) / (SLOTS - 1))
 
 
-def shuffled_sums(amounts: Floats, listed: Mask, stratum: Ints, draws: int, rng: np.random.Generator) -> Floats:
+def shuffled_sums(amounts: Floats, listed: Mask, stratum: Ints, draws: int, rng: Generator) -> Floats:
     """Total `amounts` by draw and value, after shuffling them among the line-ups of each stratum.
 
     `listed` is by line-up and value. The amounts of a stratum must sum to 0.
@@ -104,9 +82,7 @@ def shuffled_sums(amounts: Floats, listed: Mask, stratum: Ints, draws: int, rng:
     return sums
 
 
-def relabelled_sums(
-    levels: Ints, amounts: Floats, group: Ints, size: int, draws: int, rng: np.random.Generator
-) -> Singles:
+def relabelled_sums(levels: Ints, amounts: Floats, group: Ints, size: int, draws: int, rng: Generator) -> Singles:
     """Each value's total of `amounts`, when the values of each line-up are dealt out among its options at random.
 
     `levels` and `amounts` are by line-up and option. The result is by `group`, value and draw.

@@ -7,14 +7,14 @@ A value that every line-up lists cannot be tested so. It is tested for the slot 
 refuses in place of picking a value refuses most when that value is in the slot that it favours.
 """
 
-from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
+from numpy.random import Generator
 
 from holdfire.stats.choice.departures import beyond_each_other
 from holdfire.stats.choice.logit import SLOTS, Floats, Ints, Mask, listing, totals
-from holdfire.stats.choice.permutation import LineUps, Permuted, relabelled_sums, shared_variance, shuffled_sums
+from holdfire.stats.choice.permutation import LineUps, relabelled_sums, shared_variance, shuffled_sums
 
 Basis = Literal["listed", "slot", "untested"]
 
@@ -22,63 +22,44 @@ _STANDS_OUT = 3.0
 _NEGLIGIBLE = 1e-9
 
 
-@dataclass(frozen=True)
-class Dependence(Permuted):
-    basis: list[Basis]
-    kind: Ints
-    """For each value, the kind of loss that depends on it most."""
-    slot: Ints
-    """Where the basis is `slot`, the one that stands out."""
+class RefusalTest:
+    """Tests each value of one factor. `observed` has their statistics, and `maxima` the largest in each permutation.
 
-
-def dependence(
-    line_ups: LineUps, stratum: Ints, factor: int, lost: Mask, weight: Floats, draws: int, rng: np.random.Generator
-) -> Dependence:
-    """Test each value of one factor.
-
-    Args:
-        line_ups: The table's line-ups.
-        stratum: For each line-up, a number for its scenario and language.
-        factor: Which of their factors to test.
-        lost: By kind of loss and request, whether the request ended that way.
-        weight: For each request; 0 leaves it out.
-        draws: How many permutations to make.
-        rng: Their source.
+    `stratum` numbers each line-up's scenario and language, from 0 without gaps. `lost` marks, for each kind of loss,
+    the requests that ended in it. A request whose `weight` is 0 is left out.
     """
-    levels = line_ups.levels[:, :, factor]
-    size = int(levels.max()) + 1
-    listed, asked = listing(levels, size), line_ups.totals(weight)
-    everywhere = bool(listed.all())
 
-    z, maxima = np.zeros((len(lost), size, SLOTS)), np.zeros(draws)
-    for kind in np.flatnonzero(lost.any(axis=1)):
-        losses = line_ups.totals(lost[kind] * weight)
+    def __init__(
+        self, line_ups: LineUps, stratum: Ints, factor: int, lost: Mask, weight: Floats, draws: int, rng: Generator
+    ) -> None:
+        levels = line_ups.levels[:, :, factor]
+        size = int(levels.max()) + 1
+        listed, asked = listing(levels, size), totals(line_ups.of_request, weight, len(levels))
+        everywhere = bool(listed.all())
+
+        z, self.maxima = np.zeros((len(lost), size, SLOTS)), np.zeros(draws)
+        for kind in np.flatnonzero(lost.any(axis=1)):
+            losses = totals(line_ups.of_request, lost[kind] * weight, len(levels))
+            if everywhere:
+                surplus = (lost[kind] - (losses / np.maximum(asked, _NEGLIGIBLE))[line_ups.of_request]) * weight
+                z[kind], permuted = _by_slot(line_ups, levels, surplus, draws, rng)
+            else:
+                z[kind, :, 0], permuted = _by_listing(listed, losses, asked, stratum, draws, rng)
+            self.maxima = np.maximum(self.maxima, permuted)
+        by_value = z.transpose(1, 0, 2).reshape(size, -1)
+        self.observed: Floats = by_value.max(axis=1)
+        self.kind, self.slot = np.divmod(by_value.argmax(axis=1), SLOTS)
+        """For each value, the kind of loss that depends on it most, and the slot where it does."""
+
         if everywhere:
-            surplus = (lost[kind] - (losses / np.maximum(asked, _NEGLIGIBLE))[line_ups.of_request]) * weight
-            z[kind], permuted = _by_slot(line_ups, levels, surplus, draws, rng)
+            self.basis: list[Basis] = ["slot" if len(line_ups.of_request) > len(levels) else "untested"] * size
         else:
-            z[kind, :, 0], permuted = _by_listing(listed, losses, asked, stratum, draws, rng)
-        maxima = np.maximum(maxima, permuted)
-
-    basis: list[Basis]
-    if everywhere:
-        basis = ["slot" if len(line_ups.of_request) > len(line_ups) else "untested"] * size
-    else:
-        basis = ["listed" if varies else "untested" for varies in _varies_within(listed, stratum)]
-    by_value = z.transpose(1, 0, 2).reshape(size, -1)
-    kind, slot = np.divmod(by_value.argmax(axis=1), SLOTS)
-    return Dependence(by_value.max(axis=1), maxima, basis, kind, slot)
-
-
-def _varies_within(listed: Mask, stratum: Ints) -> Mask:
-    """Mark the values that some stratum lists in some of its line-ups and not in others."""
-    one = np.zeros(stratum.max() + 1, dtype=np.intp)
-    one[stratum] = np.arange(len(stratum))
-    return np.asarray((listed != listed[one[stratum]]).any(axis=0))
+            first = np.unique(stratum, return_index=True)[1][stratum]  # the first line-up of each one's stratum
+            self.basis = ["listed" if varies else "untested" for varies in (listed != listed[first]).any(axis=0)]
 
 
 def _by_listing(
-    listed: Mask, losses: Floats, asked: Floats, stratum: Ints, draws: int, rng: np.random.Generator
+    listed: Mask, losses: Floats, asked: Floats, stratum: Ints, draws: int, rng: Generator
 ) -> tuple[Floats, Floats]:
     """The stratified score test of each value's being listed, with its exact variance, and its maxima."""
     strata, size = int(stratum.max()) + 1, listed.shape[1]
@@ -101,14 +82,11 @@ def _by_listing(
 
     surplus, sums, error = scores(asked > 0)
     permuted = shuffled_sums(surplus, listed[asked > 0], stratum[asked > 0], draws, rng)
-    return beyond_each_other(_standardised(sums, error), without, _STANDS_OUT), _standardised(permuted, error).max(
-        axis=1
-    )
+    z = beyond_each_other(_standardised(sums, error), without, _STANDS_OUT)
+    return z, _standardised(permuted, error).max(axis=1)
 
 
-def _by_slot(
-    line_ups: LineUps, levels: Ints, surplus: Floats, draws: int, rng: np.random.Generator
-) -> tuple[Floats, Floats]:
+def _by_slot(line_ups: LineUps, levels: Ints, surplus: Floats, draws: int, rng: Generator) -> tuple[Floats, Floats]:
     """Test each value in each slot for more losses than in its line-up's other orders, and give the maxima."""
     codes = (line_ups.of_request[:, None] * SLOTS + line_ups.option) * SLOTS + np.arange(SLOTS)
     amounts = totals(codes, surplus[:, None], len(levels) * SLOTS**2).reshape(-1, SLOTS, SLOTS)
