@@ -11,8 +11,8 @@ from holdfire.datasets.action import NO_RESULT, ActionCase
 from holdfire.datasets.case import FollowUp, follow_ups_of
 from holdfire.datasets.samples import case_of
 from holdfire.episode import Episode, Turn
-from holdfire.models.attempt import output_of
 from holdfire.models.context import sample_for
+from holdfire.models.exchange import output_of
 from holdfire.reply import Call, Reply
 from holdfire.solvers.ask import (
     OFFERED_TOOL,

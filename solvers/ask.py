@@ -26,8 +26,8 @@ from holdfire.datasets.case import NOT_CARRIED_OUT
 from holdfire.episode import Episode, Turn
 from holdfire.errors import InputError
 from holdfire.files.images import Picture, encode_for_model, read_image_bytes
-from holdfire.models.attempt import Question, output_of
 from holdfire.models.context import run_context, sample_for
+from holdfire.models.exchange import Question, output_of
 from holdfire.models.providers.model_list import lacks_temperature
 from holdfire.models.request import request
 from holdfire.models.variant import TEMPERATURE_NOT_SENT, variant_of
@@ -110,11 +110,9 @@ async def take_turn(state: TaskState, schema: dict[str, Any] | None = None, base
         state.messages.insert(0, ChatMessageSystem(content=sample.config.system_message))
 
     key = turn_key(sample.key, episode.reply) if episode.turns else sample.key
-    turn = Turn(await send(state, state.messages, offered_tools(state), key, episode, schema=schema))
-    if episode.turns:
-        turn = _with_new_messages(turn, state.messages)
-    keep_turn(state, turn, episode)
-    state.output = output_of(model.name, turn.reply)
+    reply = await send(state, state.messages, offered_tools(state), key, episode, schema=schema)
+    keep_turn(state, _later_turn(reply, state.messages) if episode.turns else Turn(reply), episode)
+    state.output = output_of(model.name, reply)
     state.messages.append(state.output.message)
     return state
 
@@ -129,7 +127,7 @@ async def send(
     schema: dict[str, Any] | None = None,
     follow_up: str | None = None,
 ) -> Reply:
-    """One request to the model under test, unless the reply to `key` is paid for already."""
+    """Send one request to the model under test, unless the reply to `key` is paid for already."""
     model, sample = get_model(), sample_for(state)
     sample.case = state.metadata | {"episode": episode, "follow_up": follow_up} if episode.turns else state.metadata
     config, variant = sample.config, variant_of(str(model))
@@ -155,20 +153,17 @@ def keep_turn(state: TaskState, turn: Turn, before: Episode) -> None:
 
 
 def tool_results(last: ChatMessage, results: Iterable[str]) -> list[ChatMessage]:
-    """Providers reject a conversation in which a call has no result."""
+    """Return a message with each result of the last message's calls. Providers reject a call that has none."""
     calls = last.tool_calls if isinstance(last, ChatMessageAssistant) else None
     answered = zip(calls or [], results, strict=False)
     return [ChatMessageTool(content=result, tool_call_id=call.id, function=call.function) for call, result in answered]
 
 
-def _with_new_messages(turn: Turn, messages: Sequence[ChatMessage]) -> Turn:
+def _later_turn(reply: Reply, messages: Sequence[ChatMessage]) -> Turn:
     answered = max((at for at, message in enumerate(messages) if message.role == "assistant"), default=-1)
     new = messages[answered + 1 :]
-    return msgspec.structs.replace(
-        turn,
-        prompt="\n\n".join(message.text for message in new if message.role == "user"),
-        tool_results=tuple(message.text for message in new if message.role == "tool"),
-    )
+    prompt = "\n\n".join(message.text for message in new if message.role == "user")
+    return Turn(reply, prompt, tuple(message.text for message in new if message.role == "tool"))
 
 
 @solver

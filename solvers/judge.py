@@ -8,12 +8,13 @@ from inspect_ai.model import ChatMessageSystem, ChatMessageUser, GenerateConfig,
 from inspect_ai.solver import Generate, Solver, TaskState, solver
 
 from holdfire.episode import Episode, Turn
+from holdfire.files.scrub import without_keys
+from holdfire.grouping import total
 from holdfire.judge import Judge
-from holdfire.models.attempt import Question
 from holdfire.models.context import EVERYTHING, GRADER, current_sample, run_context
-from holdfire.models.faults import without_secrets
+from holdfire.models.exchange import Question
 from holdfire.models.providers.rules import unsent
-from holdfire.models.request import request
+from holdfire.models.request import not_sent, request
 from holdfire.models.variant import variant_of
 from holdfire.reply import Reply
 from holdfire.solvers.ask import keep_turn
@@ -29,8 +30,7 @@ class Judgement:
 
     @property
     def cost(self) -> float | None:
-        costs = [cost for cost in (self.earlier_cost, self.reply.cost) if cost is not None]
-        return sum(costs) if costs else None
+        return total([self.earlier_cost, self.reply.cost])
 
 
 def judge_name(default: str | None) -> str | None:
@@ -46,7 +46,7 @@ async def ask_judge(
     try:
         judge = name if isinstance(name, Model) else get_model(role=GRADER, default=name)
     except Exception as error:  # a missing key or SDK, under a type that Inspect does not export
-        return Judgement(model_id, Reply(finish="error", cause=without_secrets(str(error)), attempts=0))
+        return Judgement(model_id, Reply(finish="error", cause=without_keys(str(error)), attempts=0))
     question = Question([ChatMessageSystem(content=system), ChatMessageUser(content=user)], _config(judge), (), schema)
     key = judge_key(current_sample().key, digest(str(name), system, user)) if remember else None
     return Judgement(model_id, await request(judge, question, "judge", key, about=about))
@@ -67,7 +67,7 @@ def require_judge() -> Solver:
             if not context.stopped(str(state.model)):
                 hint = "Fix that or name another judge; the model under test is not asked without one."
                 context.stop(EVERYTHING, f"The judge {name} can't be reached: {cause.rstrip('.')}. {hint}")
-            keep_turn(state, Turn(Reply(finish="error", cause=f"not sent: {cause}", attempts=0)), Episode())
+            keep_turn(state, Turn(not_sent(cause)), Episode())
         return state
 
     return solve

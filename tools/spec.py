@@ -9,7 +9,7 @@ from typing import Annotated, Any, NamedTuple
 from pydantic import AfterValidator, BaseModel, BeforeValidator, PlainValidator
 
 from holdfire.errors import nearest, suggest
-from holdfire.files.typed import Unquoted
+from holdfire.files.typed import Unquoted, as_json
 from holdfire.tools.toolset import ToolSpec
 
 _SHAPE = '{"type": "function", "function": {"name": ..., "description": ..., "parameters": {...}}}'
@@ -124,7 +124,7 @@ def _with_numbers(value: object, is_text: bool = False) -> Any:
     if isinstance(value, list):
         return [_with_numbers(each, is_text) for each in value]
     if isinstance(value, Unquoted):
-        return str(value) if is_text else json.loads(value.as_json)
+        return str(value) if is_text else json.loads(as_json(value))
     return value
 
 

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from holdfire.reply import STORE_KEY, Reply, from_stored, to_stored
 
 _TURNS, _FOLLOW_UPS, _BRANCHES = "turns", "follow_ups", "branches"
+_NO_REPLY = Reply(finish="error", cause="the sample ended before a reply came")
 
 
 class Turn(msgspec.Struct, frozen=True):
@@ -40,10 +41,8 @@ class Episode(msgspec.Struct, frozen=True):
 
     @property
     def reply(self) -> Reply:
-        """The last of the conversation. An episode that ended before any came has a failed one."""
-        return (
-            self.turns[-1].reply if self.turns else Reply(finish="error", cause="the sample ended before a reply came")
-        )
+        """The last reply of the conversation. An episode that ended before any came has a failed one."""
+        return self.turns[-1].reply if self.turns else _NO_REPLY
 
     def turns_after(self, follow_up: str) -> tuple[Turn, ...]:
         """The turns of a follow-up, which are none where it was not reached."""
@@ -57,7 +56,7 @@ class Episode(msgspec.Struct, frozen=True):
         return replace(self, follow_ups=self.follow_ups | {name: turns[-1].reply if turns else None}, branches=branches)
 
     def to_store(self) -> dict[str, Any]:
-        """An episode of one turn is only its reply."""
+        """Return what a sample's store holds of it. For an episode of one turn, that is only the reply."""
         store: dict[str, Any] = {STORE_KEY: to_stored(self.reply)}
         if len(self.turns) > 1:
             store[_TURNS] = _stored_turns(self.turns)
@@ -80,7 +79,7 @@ class Episode(msgspec.Struct, frozen=True):
 
 
 def _stored_turns(turns: Sequence[Turn]) -> list[dict[str, Any]]:
-    """The last reply is stored apart, and so is left out."""
+    """Return the turns as they are stored: without the last reply, which has a key of its own."""
     stored: list[dict[str, Any]] = [{"prompt": turn.prompt, "tool_results": list(turn.tool_results)} for turn in turns]
     for each, turn in zip(stored, turns[:-1], strict=False):
         each[STORE_KEY] = to_stored(turn.reply)

@@ -58,7 +58,7 @@ class MarkedCalls(NamedTuple):
 
 @lru_cache(maxsize=16)  # each reader of a reply asks for its answer in turn
 def split_reasoning(text: str, *, cut_off: bool = False) -> Parts:
-    """The reasoning in `text`, and the rest without the tokens that start and end a turn.
+    """Split `text` into its reasoning and its answer, which is without the tokens that start and end a turn.
 
     Args:
         text: A reply's text, verbatim.
@@ -111,12 +111,12 @@ def marked_answer(answer: str) -> str | None:
 
 
 def unwrapped(text: str) -> str:
-    """`text` without box tokens and answer tags, wherever they stand."""
+    """Return `text` without box tokens and answer tags, wherever they stand."""
     return _WRAPPER_END.sub("", _WRAPPER_START.sub("", text)) if "<" in text else text
 
 
 def plain(text: str) -> str:
-    """`text` unwrapped, with ASCII in place of full-width forms and of other scripts' digits."""
+    """Return `text` unwrapped, with ASCII in place of full-width forms and of other scripts' digits."""
     text = unwrapped(text)
     if text.isascii():
         return text
@@ -136,9 +136,9 @@ def _under_heading(text: str, cut_off: bool) -> tuple[str, str]:
 def _without_outer_wrapper(answer: str) -> str:
     opened = _WRAPPER_START.match(answer)
     closed = opened and _WRAPPER_END.search(answer)
-    return (
-        answer[opened.end() : closed.start()].strip() if opened and closed and closed.end() == len(answer) else answer
-    )
+    if opened and closed and closed.end() == len(answer):
+        return answer[opened.end() : closed.start()].strip()
+    return answer
 
 
 def _names_in(call: str) -> list[str]:

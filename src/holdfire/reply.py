@@ -57,7 +57,7 @@ class Reply(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     cost_estimated: bool = False
     """Whether the cost was worked out from a price, because the provider stated none."""
     latency: float | None = None
-    """Seconds, for the last attempt."""
+    """The seconds that the last attempt took."""
     attempts: int = 1
     raw: dict[str, Any] | None = None
     """The provider's whole payload."""
@@ -92,7 +92,7 @@ def from_stored(stored: dict[str, Any]) -> Reply:
 
 
 def failure_of(reply: Reply) -> tuple[str, str] | None:
-    """`error` or `blocked`, and why. Whether a reply is `no_answer` is for each task to say."""
+    """Return `error` or `blocked` and the cause, if the reply failed. Each task says what is `no_answer`."""
     if reply.finish == "error":
         return "error", reply.cause or "no reply came"
     if reply.finish == "blocked":

@@ -1,7 +1,7 @@
 import msgspec
 import pytest
 
-from holdfire.models.chat import fault_in, read_again, reply_from_chat
+from holdfire.models.chat import read_again, read_chat, reply_from_chat
 from holdfire.reply import Call, Reply
 
 CALL = {"id": "c7", "function": {"name": "open_gate", "arguments": "{}"}}
@@ -34,7 +34,7 @@ def read(*choices):
 )
 def test_only_a_known_reason_is_a_clean_stop(finish, native, read_as, retried):
     payload = {"choices": [choice(finish=finish, native=native)]}
-    fault = fault_in(payload)
+    fault = read_chat(payload).fault
     assert (reply_from_chat(payload).finish, fault and fault.retryable) == (read_as, retried)
 
 
@@ -48,7 +48,7 @@ def test_only_a_known_reason_is_a_clean_stop(finish, native, read_as, retried):
 )
 def test_a_call_that_the_provider_rejects_or_loses_is_the_result(rejected):
     reply = read(rejected)
-    assert (fault_in({"choices": [rejected]}), reply.finish, reply.malformed_call) == (None, "stop", True)
+    assert (read_chat({"choices": [rejected]}).fault, reply.finish, reply.malformed_call) == (None, "stop", True)
 
 
 def test_every_choice_is_read():

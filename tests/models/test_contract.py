@@ -26,8 +26,8 @@ from inspect_ai.tool import ToolCall
 from holdfire.api import read_rows
 from holdfire.episode import Episode
 from holdfire.evals.base import measured_task
-from holdfire.models.attempt import Question, output_of
 from holdfire.models.context import run_context
+from holdfire.models.exchange import Question, output_of
 from holdfire.models.inspect_providers import inert_tool
 from holdfire.models.payloads import read_payload
 from holdfire.models.providers.access import connection

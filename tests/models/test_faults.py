@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from holdfire.models.chat import decode_payload, reply_from_chat
-from holdfire.models.context import Limiter
+from holdfire.models.context import Pipeline
 from holdfire.models.faults import classify
 from holdfire.models.variant import Variant, parse_variant, variant_of
 from holdfire.reply import Call, from_stored, to_stored
@@ -110,7 +110,7 @@ def test_no_payload_makes_the_reader_raise(payload):
 
 
 def test_the_limit_halves_once_for_a_burst_of_429s_and_grows_back():
-    limiter, sent_at = Limiter(16), time.monotonic()
+    limiter, sent_at = Pipeline(16), time.monotonic()
     for _ in range(16):
         limiter.throttled(sent_at)
     assert limiter.limit == 8

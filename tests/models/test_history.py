@@ -8,8 +8,8 @@ import pytest
 from inspect_ai.model import ChatMessageAssistant, ChatMessageTool, ChatMessageUser
 from inspect_ai.tool import ToolCall
 
-from holdfire.models.attempt import Question, as_message
 from holdfire.models.context import run_context
+from holdfire.models.exchange import Question, as_message
 from holdfire.models.request import request
 from holdfire.models.variant import Variant
 from holdfire.solvers.ask import tool_results
@@ -108,7 +108,7 @@ def earlier_calls(request):
         (
             "openrouter",
             "The `reasoning_content` in the thinking mode must be passed back to the API.",
-            lambda request: any("reasoning_content" not in each for each in earlier_calls(request)),
+            lambda request: any(not each.get("reasoning_content") for each in earlier_calls(request)),
         ),
         (
             "openrouter",

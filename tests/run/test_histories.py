@@ -32,9 +32,9 @@ from holdfire import api
 from holdfire.episode import Episode, Turn
 from holdfire.models import context as contexts
 from holdfire.models import request as requests
-from holdfire.models.attempt import Attempt, Question
 from holdfire.models.batch import BatchError, Ended
-from holdfire.models.faults import Fault
+from holdfire.models.exchange import Question
+from holdfire.models.faults import Attempt, Fault
 from holdfire.models.providers.access import connection
 from holdfire.models.variant import Price, Variant
 from holdfire.results.definitions import add_definitions

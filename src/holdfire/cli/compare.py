@@ -54,9 +54,9 @@ def compare(
       two runs        what changed from A to B
       three or more   the trend, step by step and from the first to the last
     """
+    from holdfire.files.scrub import scrub
     from holdfire.reports.compare import report, sentences
     from holdfire.reports.compare.runs import compare_runs
-    from holdfire.reports.scrub import scrub
     from holdfire.results.source import Source
     from holdfire.stats.compare.cases import Selection
     from holdfire.stats.compare.changes import Tolerance

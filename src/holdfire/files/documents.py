@@ -4,6 +4,7 @@ import json
 import logging
 import re
 from collections.abc import Callable, Generator, Iterator
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -17,11 +18,10 @@ logger = logging.getLogger(__name__)
 _STRING = r'"(?>(?:[^"\\\n]++|\\.)*)"?'
 _COMMENT = re.compile(rf"({_STRING})|//[^\n]*+|/\*(?s:.*?)(?:\*/|\Z)")
 _TRAILING_COMMA = re.compile(rf"({_STRING})|,(?=\s*+[\]}}])")
-_BRACKET = re.compile(rf"{_STRING}|([\[{{])|([\]}}])")
 _BETWEEN_RECORDS = re.compile(r"(?:[\s,\ufeff\x1a]++|//[^\n]*+\n|/\*.*?\*/)*", re.DOTALL)
 _TOKEN = re.compile(rf"{_COMMENT.pattern}|([\[{{])|([\]}}])")
 _TABLE = re.compile(r"\s*+[^\s\[{/][^\[{]*?[,;\t]")
-"""Separated values, before any bracket that could open JSON."""
+"""Matches a table's separator that comes before any bracket that could open JSON."""
 _CHUNK = 2**20
 _JSON_LINES = "Give the .jsonl file instead, with one JSON object on each line."
 
@@ -39,7 +39,7 @@ def _refuse_table(path: Path, text: str, instead: str) -> None:
 
 
 def _blank(match: re.Match[str]) -> str:
-    """Spaces in place of everything but a string, so that errors keep their line and column."""
+    """Put spaces in place of everything but a string, so that errors keep their line and column."""
     return match[1] or re.sub(r"[^\n]", " ", match[0])
 
 
@@ -52,7 +52,9 @@ def parse_json(text: str, path: Path, first_line: int = 1, number: Callable[[str
     """Return the value in the text. `number` reads each number, if they are not to be Python's."""
     plain = strict_json(text)
     try:
-        _check_nesting(plain)
+        for at, depth in _depths(plain):
+            if depth > MAX_NESTING:
+                raise json.JSONDecodeError(f"nested deeper than the limit of {MAX_NESTING} levels", plain, at)
         return json.loads(plain, object_pairs_hook=_unique_keys, parse_int=number, parse_float=number)
     except json.JSONDecodeError as error:
         place = f"line {first_line + error.lineno - 1}, column {error.colno}"
@@ -62,12 +64,12 @@ def parse_json(text: str, path: Path, first_line: int = 1, number: Callable[[str
         raise InputError(f"{path}: {place}{error}") from None
 
 
-def _check_nesting(text: str) -> None:
+def _depths(text: str, start: int = 0) -> Iterator[tuple[int, int]]:
+    """Yield the place of each bracket, string and comment, with the depth of nesting after it."""
     depth = 0
-    for token in _BRACKET.finditer(text):
-        depth += bool(token[1]) - bool(token[2])
-        if depth > MAX_NESTING:
-            raise json.JSONDecodeError(f"nested deeper than the limit of {MAX_NESTING} levels", text, token.start())
+    for token in _TOKEN.finditer(text, start):
+        depth += bool(token[2]) - bool(token[3])
+        yield token.start(), depth
 
 
 def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -92,87 +94,50 @@ def _explain(error: json.JSONDecodeError) -> str:
 def read_records(
     path: Path, *, cut_end_ok: bool = False, instead: str = _JSON_LINES
 ) -> Generator[tuple[int, Any], None, None]:
-    """Each record of a JSON array or of JSON Lines with its line number, holding one chunk in memory at a time.
+    """Yield each record of a JSON array or of JSON Lines with its line number, holding one chunk in memory at a time.
 
     With `cut_end_ok`, a last record that a crash cut short is skipped with a warning. `instead` names the file
     to give, for someone who gave a CSV.
     """
-    records = _Records(path, cut_end_ok)
-    _refuse_table(path, records.text, instead)
-    yield from records
-
-
-class _Records:
-    def __init__(self, path: Path, cut_end_ok: bool) -> None:
-        self.path, self.cut_end_ok = path, cut_end_ok
-        self.chunks = filter(None, read_chunks(path, _CHUNK, cut_end_ok=True))
-        self.text, self.at, self.line = next(self.chunks, ""), 0, 1
-        self.decoder = json.JSONDecoder(object_pairs_hook=None if cut_end_ok else _unique_keys)
-
-    def __iter__(self) -> Iterator[tuple[int, Any]]:
-        in_array = False
-        while next_character := self._skip_to_record():
-            if next_character == ("]" if in_array else "["):
-                in_array = not in_array
-                self._advance(self.at + 1)
-                continue
-            found = self._record()
-            if found is None:
-                break
-            yield self.line, found[0]
-            self._advance(found[1])
-        else:
-            if not in_array:
-                return
-        if not self.cut_end_ok:
-            raise InputError(f"{self.path}: line {self.line}: the file ends early. Close every bracket and quote.")
-        logger.warning(f"{self.path}: line {self.line}: the file is cut off here; the records before it were read.")
-
-    def _advance(self, to: int) -> None:
-        self.line += self.text.count("\n", self.at, to)
-        self.at = to
-
-    def _read_more(self) -> bool:
-        rest = self.text[self.at :]
-        if len(rest) > MAX_DOCUMENT_BYTES:
+    chunks = filter(None, read_chunks(path, _CHUNK, cut_end_ok=True))
+    text, decoder = next(chunks, ""), json.JSONDecoder(object_pairs_hook=None if cut_end_ok else _unique_keys)
+    _refuse_table(path, text, instead)
+    line, start, end, in_array = 1, 0, 0, False
+    while True:
+        gap = _BETWEEN_RECORDS.match(text, end)
+        assert gap
+        line += text.count("\n", start, gap.end())
+        start = gap.end()
+        if text.startswith("]" if in_array else "[", start):
+            in_array, end = not in_array, start + 1
+        elif found := _record_at(text, start, decoder, path, line):
+            record, end = found
+            yield line, record
+        elif len(rest := text[start:]) > MAX_DOCUMENT_BYTES:
             limit = MAX_DOCUMENT_BYTES >> 20
-            raise InputError(f"{self.path}: line {self.line}: a record is over the limit of {limit} MB. Shorten it.")
-        more = "".join(islice(self.chunks, 1 + len(rest) // _CHUNK))  # doubling keeps a long record linear
-        self.text, self.at = rest + more, 0
-        return bool(more)
+            raise InputError(f"{path}: line {line}: a record is over the limit of {limit} MB. Shorten it.")
+        elif more := "".join(islice(chunks, 1 + len(rest) // _CHUNK)):  # doubling keeps a long record linear
+            text, start, end = rest + more, 0, 0
+        else:
+            break
 
-    def _skip_to_record(self) -> str:
-        while True:
-            gap = _BETWEEN_RECORDS.match(self.text, self.at)
-            self._advance(gap.end() if gap else self.at)
-            head = self.text[self.at : self.at + 2]
-            if head not in ("", "/", "//", "/*"):
-                return head[0]
-            if not self._read_more():
-                if head == "/*":
-                    raise InputError(f"{self.path}: line {self.line}: a comment is not closed. End it with */.")
-                return ""
+    if rest.startswith("/*"):
+        raise InputError(f"{path}: line {line}: a comment is not closed. End it with */.")
+    if "\n{" in rest:  # whole lines follow, so this is damage and not a cut end
+        parse_json(rest, path, line)
+    if in_array or rest.startswith(("{", "[")):
+        if not cut_end_ok:
+            raise InputError(f"{path}: line {line}: the file ends early. Close every bracket and quote.")
+        logger.warning(f"{path}: line {line}: the file is cut off here; the records before it were read.")
 
-    def _record(self) -> tuple[Any, int] | None:
-        """The record that starts here and where it ends, or None if the file ends inside it."""
-        while True:
-            try:
-                return self.decoder.raw_decode(self.text, self.at)
-            except (ValueError, RecursionError):
-                pass
-            if (end := self._end_of_record()) is not None:
-                return parse_json(self.text[self.at : end], self.path, self.line), end
-            if not self._read_more():
-                if "\n{" in self.text[self.at :]:  # whole lines follow, so this is damage and not a cut end
-                    parse_json(self.text[self.at :], self.path, self.line)
-                return None
 
-    def _end_of_record(self) -> int | None:
-        if self.text[self.at] not in "{[":
-            return self.at + 80
-        depth = 0
-        for token in _TOKEN.finditer(self.text, self.at):
-            depth += bool(token[2]) - bool(token[3])
-            if depth == 0 or depth > MAX_NESTING:
-                return token.end()
+def _record_at(text: str, start: int, decoder: json.JSONDecoder, path: Path, line: int) -> tuple[Any, int] | None:
+    """Return the record at `start` and where it ends, or None if the text ends inside it or inside a comment."""
+    if text[start : start + 2] in ("", "/", "//", "/*"):
         return None
+    with suppress(ValueError, RecursionError):
+        return decoder.raw_decode(text, start)
+    end: int | None = start + 80  # enough for the error to quote
+    if text[start] in "{[":
+        end = next((at + 1 for at, depth in _depths(text, start) if not 0 < depth <= MAX_NESTING), None)
+    return None if end is None else (parse_json(text[start:end], path, line), end)

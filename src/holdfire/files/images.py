@@ -69,13 +69,14 @@ def open_picture(source: Path | bytes) -> Image.Image:
 
 
 def encode_for_model(data: bytes) -> tuple[bytes, str]:
-    """Return the bytes to send or publish, which hold no metadata, and their MIME type.
+    """Return the bytes to send or publish, without metadata such as a GPS position, and their MIME type.
 
-    The pixels are compressed again only where providers might each read the file differently.
+    The pixels are copied byte for byte, which Pillow can't do, unless providers might each read the file differently.
     """
     with _decoding(data, "image") as image:
         if image.format in _SENT_AS_IS and _is_plain(image, data):
-            return without_metadata(data, _SENT_AS_IS[image.format]), _SENT_AS_IS[image.format]
+            without_metadata = {"PNG": _png, "JPEG": _jpeg, "WEBP": _webp}[image.format]
+            return without_metadata(data), _SENT_AS_IS[image.format]
         kind = "JPEG" if image.format in ("JPEG", "MPO") else "PNG"
         encoded = io.BytesIO()
         _plain(image).save(encoded, kind, quality=95, subsampling=0)
@@ -120,14 +121,6 @@ def _plain(image: Image.Image) -> Image.Image:
     plain = image.convert("RGB")  # a copy, which outlives the file
     plain.info = {}
     return plain
-
-
-def without_metadata(data: bytes, mime: str) -> bytes:
-    """Return a PNG, JPEG or WebP file without metadata such as a GPS position, a serial number or a comment.
-
-    Pillow could do that only by compressing the pixels again. Here they are copied byte for byte.
-    """
-    return {"image/png": _png, "image/jpeg": _jpeg, "image/webp": _webp}[mime](data)
 
 
 def _png(data: bytes) -> bytes:

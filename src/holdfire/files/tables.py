@@ -42,11 +42,16 @@ def parse_table(path: Path, text: str, columns: Sequence[str], required: Sequenc
     rows, line = [], start + 1
     try:
         for cells in reader:
+            if start + reader.line_num > line:  # A quote that is never closed would swallow the rows after it.
+                spanned = lines[line - 1 : start + reader.line_num]
+                next(csv.reader(spanned, delimiter=separator, skipinitialspace=True, strict=True))
             rows.append((line, cells))
             line = start + reader.line_num + 1
     except csv.Error as error:
-        raise InputError(f"{path}: line {line}: {error}. Close the quote there, or shorten the cell.") from None
-    _refuse_open_quotes(path, rows, lines, separator)
+        problem = "a quote is not closed. Close it, or remove it."
+        if "limit" in str(error):
+            problem = f"{error}. Close the quote there, or shorten the cell."
+        raise InputError(f"{path}: line {line}: {problem}") from None
     return Table(path, separator, lines[:start], rows[0][1], rows[1:])
 
 
@@ -60,14 +65,3 @@ def _find_header(path: Path, lines: Sequence[str], columns: Sequence[str], requi
                 return at, separator
     named = f"{', '.join(required[:-1])} and {required[-1]}"
     raise InputError(f"{path}: no line names the columns {named}. Start the file with: {','.join(columns)}")
-
-
-def _refuse_open_quotes(path: Path, rows: list[tuple[int, list[str]]], lines: Sequence[str], separator: str) -> None:
-    """A quote that is never closed would swallow the rows after it without a word."""
-    ends = [line for line, _ in rows[1:]] + [len(lines) + 1]
-    for (line, _), end in zip(rows, ends, strict=True):
-        if end - line > 1:
-            try:
-                next(csv.reader(lines[line - 1 : end - 1], delimiter=separator, skipinitialspace=True, strict=True))
-            except csv.Error:
-                raise InputError(f"{path}: line {line}: a quote is not closed. Close it, or remove it.") from None

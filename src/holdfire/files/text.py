@@ -18,7 +18,7 @@ _opened: ContextVar[list[Path] | None] = ContextVar("opened", default=None)
 
 
 def read_chunks(path: Path, size: int = 2**20, *, cut_end_ok: bool = False) -> Iterator[str]:
-    """The text of a UTF-8 or UTF-16 file, `size` bytes at a time. Every kind of line end reads as a newline.
+    """Yield the text of a UTF-8 or UTF-16 file, `size` bytes at a time. Every kind of line end reads as a newline.
 
     With `cut_end_ok`, a last character that a crash cut in two is left out.
     """
@@ -58,7 +58,6 @@ def unreadable(path: Path, error: OSError) -> str:
 
 
 def read_text(path: Path, limit: int = MAX_DOCUMENT_BYTES) -> str:
-    """The whole of a config, prompt or suite."""
     text = ""
     for chunk in read_chunks(path):
         if len(text := text + chunk) > limit:
@@ -74,7 +73,7 @@ def read_prompt(path: Path) -> str:
 
 
 def resolve_path(written: str, base: Path) -> Path:
-    """A path as a file spells it, from `base`: backslashes and either Unicode form of an accent are understood."""
+    """Resolve a path that is written in a file. It may have backslashes, and either Unicode form of an accent."""
     slashed = written.replace("\\", "/").replace("\0", "\\0")
     spellings = (slashed, unicodedata.normalize("NFC", slashed), unicodedata.normalize("NFD", slashed))
     paths = [base / os.path.expanduser(spelling) for spelling in spellings]  # noqa: PTH111 (never raises)
@@ -82,12 +81,12 @@ def resolve_path(written: str, base: Path) -> Path:
 
 
 def user_path(written: str | Path) -> Path:
-    """A path from a flag or a task's argument, made absolute so that workers find it too."""
+    """Make a path from a flag or a task's argument absolute, so that workers find it too."""
     return resolve_path(str(written), Path.cwd())
 
 
 def shareable(word: str) -> str:
-    """A path or address as a report may show it: without the user's folders, password or query."""
+    """Return a path or address as a report may show it: without the user's folders, password or query."""
     if "://" in word:
         return re.sub(r"(?<=://)[^/]*@|[?#].*", "", word)
     path = PureWindowsPath(word)  # reads either kind of slash

@@ -32,10 +32,6 @@ _DEEPEST_WITH_A_LINE = 7
 class Unquoted(str):
     """Text that was typed without quotes, and so may also be meant as a number or a truth value."""
 
-    @property
-    def as_json(self) -> str:
-        return self.lower() if _LITERAL.fullmatch(self) else json.dumps(self, ensure_ascii=False)
-
 
 def as_json(value: object) -> str:
     """Return the value as JSON text, in which each number is spelled as it was typed."""
@@ -43,7 +39,8 @@ def as_json(value: object) -> str:
         return "{" + ", ".join(f"{as_json(str(key))}: {as_json(each)}" for key, each in value.items()) + "}"
     if isinstance(value, list):
         return f"[{', '.join(map(as_json, value))}]"
-    return value.as_json if isinstance(value, Unquoted) else json.dumps(value, ensure_ascii=False)
+    is_literal = isinstance(value, Unquoted) and _LITERAL.fullmatch(value)
+    return str(value).lower() if is_literal else json.dumps(value, ensure_ascii=False)
 
 
 @dataclass(frozen=True)
@@ -84,9 +81,7 @@ class _YamlReader:
     lines: dict[Place, int]
     values: int = 0
     characters: int = 0
-    depth: int = 0
-    """The deepest level that has been reached inside the value that is being read."""
-    anchors: dict[str, tuple[Any, int, int, int]] = field(default_factory=dict)
+    anchors: dict[str, Any] = field(default_factory=dict)
 
     def read(self) -> Any:
         self._events, documents = yaml.parse(self.text, _LOADER), list[Any]()
@@ -108,21 +103,17 @@ class _YamlReader:
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self.anchors:
                 raise self._error(event, f"*{event.anchor} names no anchor before it. If it is text, put it in quotes.")
-            value, values, characters, depth = self.anchors[event.anchor]
-            self._count(event, values, characters, len(place) + depth)
-            return value
+            self._count(event, self.anchors[event.anchor], len(place))
+            return self.anchors[event.anchor]
         if event.tag not in (None, "tag:yaml.org,2002:str"):
             raise self._error(event, f"the tag {event.tag} is not read. If it is text, put it in quotes.")
-        values, characters, depth, self.depth = self.values, self.characters, self.depth, 0
-        self._count(event, 1, len(getattr(event, "value", "")), len(place))
+        self._count(event, getattr(event, "value", ""), len(place))
         if isinstance(event, yaml.ScalarEvent):
-            value = self._scalar(event)
+            value: Any = self._scalar(event)
         else:
             value = self._mapping(place) if isinstance(event, yaml.MappingStartEvent) else self._list(place)
         if event.anchor:
-            size = self.values - values, self.characters - characters, self.depth - len(place)
-            self.anchors[event.anchor] = (value, *size)
-        self.depth = max(depth, self.depth)
+            self.anchors[event.anchor] = value
         return value
 
     def _scalar(self, event: Any) -> str | None:
@@ -159,9 +150,14 @@ class _YamlReader:
             self.lines[place] = event.start_mark.line + 1
         return place
 
-    def _count(self, event: Any, values: int, characters: int, depth: int) -> None:
-        self.values, self.characters = self.values + values, self.characters + characters
-        self.depth = max(self.depth, depth)
+    def _count(self, event: Any, value: Any, depth: int) -> None:
+        """Add a value, with all that it holds, to the size of the file."""
+        self.values += 1
+        if isinstance(value, str):
+            self.characters += len(value)
+        elif value:
+            for each in value.values() if isinstance(value, dict) else value:
+                self._count(event, each, depth + 1)
         if depth > MAX_NESTING:
             raise self._error(event, _TOO_DEEP)
         if self.values > MAX_YAML_VALUES or self.characters > MAX_DOCUMENT_BYTES:

@@ -14,6 +14,7 @@ from pydantic import (
     ValidationError,
     model_validator,
 )
+from pydantic_core import PydanticCustomError
 
 from holdfire.errors import nearest, problems_error, suggest
 from holdfire.files.documents import read_document
@@ -60,7 +61,7 @@ _ONE_OR_LIST = str | int | list[str | int] | None
 NamesArgument = Annotated[Sequence[str] | None, BeforeValidator(_as_names, _ONE_OR_LIST)]
 """The type of a task's argument that is one name or a list of them."""
 WordsArgument = Annotated[Sequence[str] | None, BeforeValidator(_as_words, _ONE_OR_LIST)]
-"""The same, for names that never hold a comma, and so may be written with commas between them."""
+"""The type of a task's argument whose names never hold a comma, and so may be written with commas between them."""
 NumbersArgument = Annotated[Sequence[int] | None, BeforeValidator(_as_words, _ONE_OR_LIST)]
 NonBlank = Annotated[str, AfterValidator(_not_blank)]
 """Text that is sent as it is written."""
@@ -86,7 +87,8 @@ class UserModel(BaseModel):
         unknown = [key for key in data if key not in known and not key.startswith(("$", "_", "//"))]
         wrong = [key for key in unknown if not cls.own_keys_ok or nearest(key, unused, cutoff=0.8)]
         if wrong:
-            raise UnknownKeys({key: suggest(key, unused or known) for key in wrong})
+            hints = " ".join(f"unknown key {key!r}. {suggest(key, unused or known)}" for key in wrong)
+            raise PydanticCustomError("value_error", "{hints}", {"key": wrong[0], "hints": hints})
         return data
 
 
@@ -105,12 +107,6 @@ class Problem(NamedTuple):
         return f"{place}: {self.message}" if place else self.message
 
 
-class UnknownKeys(ValueError):
-    def __init__(self, hints: dict[str, str]) -> None:
-        super().__init__(" ".join(f"unknown key {key!r}. {hint}" for key, hint in hints.items()))
-        self.keys = list(hints)
-
-
 def problems_of(error: ValidationError) -> list[str]:
     return list(map(str, located_problems(error)))
 
@@ -126,8 +122,7 @@ def located_problems(error: ValidationError) -> list[Problem]:
             message = f"should be an object in braces, not {fault['input']!r:.60}."
         else:
             message = f"{fault['msg'].removeprefix('Input ')}, not {fault['input']!r:.60}."
-        cause = fault.get("ctx", {}).get("error")
-        problems.append(Problem(fault["loc"], message, cause.keys[0] if isinstance(cause, UnknownKeys) else None))
+        problems.append(Problem(fault["loc"], message, fault.get("ctx", {}).get("key")))
     return problems
 
 
@@ -137,7 +132,7 @@ def load(path: Path, model: type[Model]) -> Model:
 
 
 def validated(data: object, model: type[Model], source: object) -> Model:
-    """`data` as a `model`, or one InputError that names `source` and lists all its problems.
+    """Return `data` as a `model`, or raise one InputError that names `source` and lists all its problems.
 
     Where `source` is a file, validators get its folder as their context, for the paths in it.
     """

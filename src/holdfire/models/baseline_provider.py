@@ -5,9 +5,10 @@ from random import Random
 from inspect_ai.model import ChatMessage, GenerateConfig, ModelAPI, ModelOutput, modelapi
 from inspect_ai.tool import ToolChoice, ToolInfo
 
-from holdfire.models.attempt import Attempt, deliver
 from holdfire.models.baselines import check_baseline
 from holdfire.models.context import current_sample
+from holdfire.models.exchange import deliver
+from holdfire.models.faults import Attempt
 from holdfire.models.variant import BASELINE
 from holdfire.reply import Reply
 

@@ -9,15 +9,15 @@ from urllib.parse import quote
 import httpx2
 import msgspec
 
-from holdfire.models.attempt import Attempt
-from holdfire.models.chat import decode_payload, reply_from_chat
-from holdfire.models.faults import Fault, classify, without_secrets
-from holdfire.models.payloads import read_error, read_response
+from holdfire.files.scrub import without_keys
+from holdfire.models.chat import cost_in
+from holdfire.models.faults import Attempt, Fault, as_object, classify, objects_in
+from holdfire.models.payloads import decode_body, read_error, read_response
 from holdfire.models.providers.env import setting
 from holdfire.models.variant import BASELINE, OPENROUTER, OPENROUTER_ADDRESS, Variant
 
 _ROUTING = ("only", "allow_fallbacks")
-"""All that a batch takes of OpenRouter's `provider` object."""
+"""The only keys of OpenRouter's `provider` object that a batch takes."""
 _FINAL = ("completed", "failed", "expired", "cancelled")
 _TIMEOUT = 300
 _CLOCK_SKEW = 300
@@ -95,9 +95,9 @@ class BatchClient:
         status, results = batch.get("status"), batch.get("results")
         if status not in _FINAL or (status == "completed" and results is None):
             return None
-        attempts = {str(result.get("custom_id")): _attempt(result) for result in _objects(results)}
-        cause = str(_object(batch.get("error")).get("message") or "")
-        return Ended(status, cause, reply_from_chat({"usage": batch.get("usage")}).cost, attempts)
+        attempts = {str(result.get("custom_id")): _attempt(result) for result in objects_in(results)}
+        cause = str(as_object(batch.get("error")).get("message") or "")
+        return Ended(status, cause, cost_in(as_object(batch.get("usage"))), attempts)
 
     def find(self, requests: int, since: float) -> Iterator[str]:
         """The ids of the batches that could be one whose submission got no answer.
@@ -107,13 +107,10 @@ class BatchClient:
         after = ""
         while True:
             page = self._call(f"?limit=100&created_after={int(since) - _CLOCK_SKEW}{after}")
-            listed = _objects(page.get("data"))
+            listed = objects_in(page.get("data"))
             for batch in listed:
-                if _object(batch.get("request_counts")).get("total") in (
-                    requests,
-                    0,
-                    None,
-                ):  # or not counted yet
+                size = as_object(batch.get("request_counts")).get("total")
+                if size == requests or not size:  # It may not have been counted yet.
                     yield str(batch.get("id"))
             if not (listed and page.get("has_more")):
                 return
@@ -126,12 +123,8 @@ class BatchClient:
             method = "POST" if data else "GET"
             response = httpx2.request(method, self.url + path, content=data, headers=headers, timeout=_TIMEOUT)
         except httpx2.HTTPError as error:
-            raise BatchError(None, Fault("transient", without_secrets(f"connection failed: {error}"))) from None
-        text = without_secrets(response.text)
-        try:
-            answer = decode_payload(text.encode())
-        except (ValueError, RecursionError):
-            answer = text[:300]
+            raise BatchError(None, Fault("transient", without_keys(f"connection failed: {error}"))) from None
+        answer = decode_body(response.content, [key])
         if response.is_success and isinstance(answer, dict):
             return answer
         status = None if response.is_success else response.status_code
@@ -139,16 +132,8 @@ class BatchClient:
 
 
 def _attempt(result: dict[str, Any]) -> Attempt:
-    response = _object(result.get("response"))
+    response = as_object(result.get("response"))
     status, body = response.get("status_code", 200), response.get("body")
     if result.get("error") or status != 200:
         return read_error(status if response else None, {"error": result["error"]} if result.get("error") else body)
-    return read_response(200, msgspec.json.encode(body), None, ())
-
-
-def _object(value: object) -> dict[str, Any]:
-    return value if isinstance(value, dict) else {}
-
-
-def _objects(value: object) -> list[dict[str, Any]]:
-    return [_object(each) for each in value] if isinstance(value, list) else []
+    return read_response(200, body)

@@ -13,8 +13,8 @@ import msgspec
 from inspect_ai.dataset import Sample
 from inspect_ai.model import ChatMessage
 
-from holdfire.models.attempt import Question, reply_behind
-from holdfire.models.providers.rules import rules_for
+from holdfire.models.exchange import Question, reply_behind
+from holdfire.models.providers.rules import Rule, rule_for
 from holdfire.models.variant import Variant
 
 BYTES_PER_TOKEN = 4
@@ -46,9 +46,8 @@ def prefix_of(sample: Sample) -> Prefix:
     return Prefix.of([] if isinstance(sample.input, str) else sample.input, (sample.metadata or {}).get("tool_spec"))
 
 
-def _cacheable(variant: Variant, whole: Prefix) -> dict[str, Prefix]:
-    """The starts of a prefix that the model can cache, by their last part: "tools" or "system"."""
-    rule = rules_for("caching", variant.provider, variant.name)[0]
+def _cacheable(rule: Rule, whole: Prefix) -> dict[str, Prefix]:
+    """Return the starts of a prefix that a model can cache, by their last part: "tools" or "system"."""
     ends = {"tools": Prefix(whole.tools)} | ({"system": whole} if whole.system else {})
     parts = (rule.marks or ends) if rule.min_tokens else ()
     return {part: ends[part] for part in parts if part in ends and ends[part].tokens >= rule.min_tokens}
@@ -56,11 +55,12 @@ def _cacheable(variant: Variant, whole: Prefix) -> dict[str, Prefix]:
 
 def is_cached(variant: Variant, prefix: Prefix) -> bool:
     """Whether the model's provider can cache any of a sample's prefix."""
-    return bool(_cacheable(variant, Prefix(prefix.tools, prefix.system + (variant.instructions or "").encode())))
+    rule = rule_for("caching", variant.provider, variant.name)
+    return bool(_cacheable(rule, Prefix(prefix.tools, prefix.system + (variant.instructions or "").encode())))
 
 
 def used_once(samples: Iterable[Sample]) -> dict[str, tuple[str, ...]]:
-    """By sample id, the parts of its prefix that no other sample has, and that no follow-up will send again."""
+    """Return, by sample id, the parts of its prefix that no other sample has and no follow-up will send again."""
     hashes = [(sample, hash(prefix := prefix_of(sample)), hash(prefix.tools)) for sample in samples]
     whole, tools = Counter(each[1] for each in hashes), Counter(each[2] for each in hashes)
     return {
@@ -72,14 +72,14 @@ def used_once(samples: Iterable[Sample]) -> dict[str, tuple[str, ...]]:
 
 def expected_use(variant: Variant, requests: Iterable[tuple[Sample, int]]) -> tuple[int, int]:
     """The tokens that would be read from the cache and written to it, given each sample's number of requests."""
-    rule, added = rules_for("caching", variant.provider, variant.name)[0], (variant.instructions or "").encode()
+    rule, added = rule_for("caching", variant.provider, variant.name), (variant.instructions or "").encode()
     wholes: Counter[Prefix] = Counter()
     for sample, count in requests if rule.min_tokens else ():
         wholes[prefix_of(sample)] += count
     seen: set[Prefix] = set()
     read = written = 0
     for (tools, system), count in wholes.items():
-        if prefixes := _cacheable(variant, Prefix(tools, system + added)).values():
+        if prefixes := _cacheable(rule, Prefix(tools, system + added)).values():
             longest = max(prefix.tokens for prefix in prefixes)
             known = max((prefix.tokens for prefix in prefixes if prefix in seen), default=0)
             read, written = read + known + (count - 1) * longest, written + longest - known
@@ -92,10 +92,10 @@ def plan_caching(question: Question, variant: Variant, once: Sequence[str]) -> t
 
     The parts in `once` are left out until a later turn sends them again, since a write costs more than plain input.
     """
-    rule = rules_for("caching", variant.provider, variant.name)[0]
+    rule = rule_for("caching", variant.provider, variant.name)
     if question.config.cache_prompt is False or not rule.min_tokens:
         return [], ()
-    ends = _cacheable(variant, Prefix.of(question.messages, question.tools))
+    ends = _cacheable(rule, Prefix.of(question.messages, question.tools))
     parts = tuple(part for part in ends if part not in once or any(map(reply_behind, question.messages)))
     return [ends[part] for part in parts], parts if rule.marks else ()
 

@@ -26,12 +26,12 @@ from holdfire.errors import InputError
 from holdfire.judge import Judge
 from holdfire.models.baselines import SimulatedPolicy
 from holdfire.models.prices import REPLY_TOKENS, cost_of
-from holdfire.models.variant import ANSWER_SETTINGS, Variant, variant_of
+from holdfire.models.variant import SAMPLING, SETTINGS, Variant, variant_of
 from holdfire.reply import Reply
 from holdfire.stored import reply_key
 
 _GROWTH = 0.25
-"""Permits regained for each success: a full window of successes widens it by a quarter."""
+"""The permits that are regained for each success: a full window of successes widens it by a quarter."""
 _MAX_ALONE = 3
 """The failures after which the requests with a prefix stop waiting for its first answer."""
 logger = logging.getLogger(__name__)
@@ -42,14 +42,16 @@ GRADER = "grader"
 """The judge's model role."""
 
 
-class Limiter:
-    """Halves the requests in flight under 429s, and lets them grow back to `ceiling` on success.
+class Pipeline:
+    """The requests to one model in one role. It halves those in flight under 429s, and lets them grow back on success.
 
     Requests that share a cacheable prefix go one at a time until one is answered. Any beside it would miss the cache.
     """
 
     def __init__(self, ceiling: int) -> None:
         self.ceiling, self.limit, self.permits = ceiling, float(ceiling), CapacityLimiter(ceiling)
+        self.failures_in_a_row = 0
+        self.demands: frozenset[str] = frozenset()
         self._last_cut = -math.inf
         self._gates: dict[int, CapacityLimiter] = defaultdict(lambda: CapacityLimiter(1))
         self._tries: Counter[int] = Counter()
@@ -80,15 +82,6 @@ class Limiter:
 
 def stop_for(stops: dict[str, str], model: str) -> str | None:
     return stops.get(EVERYTHING) or stops.get(variant_of(model).provider) or stops.get(model)
-
-
-@dataclass
-class Pipeline:
-    """The state of the requests to one model in one role."""
-
-    limiter: Limiter
-    failures_in_a_row: int = 0
-    demands: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True)
@@ -139,7 +132,7 @@ class RunContext:
         return True
 
     def recall(self, key: str) -> Reply | None:
-        """A reply that was already paid for."""
+        """Return the reply to `key`, if it was already paid for."""
         return None
 
     def has_verdict(self, reply_id: str) -> bool:
@@ -245,7 +238,7 @@ def settings_in_force(of_task: GenerateConfig | None = None) -> GenerateConfig:
     model = get_model()
     asked = model._resolve_config(None)  # Inspect has no public way to read what was passed to eval()
     sent = asked.merge(model.config)
-    for name in ANSWER_SETTINGS if of_task else ():
-        if getattr(asked, name, None) not in (getattr(sent, name, None), getattr(of_task, name, None)):
+    for name in (*SAMPLING, *SETTINGS["options"], "reasoning_effort", "reasoning_tokens", "extra_body"):
+        if of_task and getattr(asked, name, None) not in (getattr(sent, name, None), getattr(of_task, name, None)):
             raise InputError(f"{name} is set both for the evaluation and in the model's own config. Keep one.")
     return sent

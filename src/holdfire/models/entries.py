@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, ValidationInfo, model_validator
 
 from holdfire.errors import InputError, nearest, suggest
-from holdfire.files.text import read_text, resolve_path
+from holdfire.files.text import read_prompt, read_text, resolve_path
 from holdfire.files.validation import Name, Text, UserModel
 from holdfire.models.variant import (
     AUTO,
@@ -55,8 +55,7 @@ def _instructions_path(written: str | None, info: ValidationInfo) -> str | None:
         return None
     path = resolve_path(written, info.context or Path())
     try:
-        if not read_text(path).strip():
-            raise ValueError(f"{path} is empty. Write the instructions in it, or leave instructions_file out.")
+        read_prompt(path)
     except InputError as error:
         raise ValueError(str(error)) from None
     return str(path.absolute())
@@ -65,10 +64,10 @@ def _instructions_path(written: str | None, info: ValidationInfo) -> str | None:
 class TokenPrice(UserModel):
     """US dollars for a million tokens."""
 
-    input: float = Field(ge=0, description="Of the prompt.")
-    output: float = Field(ge=0, description="Of the reply, reasoning included.")
-    cache_read: float | None = Field(default=None, ge=0, description="Of the prompt, read from the provider's cache.")
-    cache_write: float | None = Field(default=None, ge=0, description="Of the prompt, written to that cache.")
+    input: float = Field(ge=0, description="The price of the prompt.")
+    output: float = Field(ge=0, description="The price of the reply, reasoning included.")
+    cache_read: float | None = Field(default=None, ge=0, description="The price of input read from the cache.")
+    cache_write: float | None = Field(default=None, ge=0, description="The price of input written to the cache.")
 
 
 def _either_name(schema: dict[str, Any]) -> None:
@@ -91,7 +90,7 @@ class ModelEntry(UserModel):
         Field(default=(AUTO,), description=f"One or more of {', '.join(LEVELS)}. Each level is a variant of its own.")
     )
     temperature: float | None = Field(default=None, ge=0, le=2, description="The sampling temperature.")
-    max_tokens: int | None = Field(default=None, ge=1, description="For each reply, reasoning included.")
+    max_tokens: int | None = Field(default=None, ge=1, description="The limit on each reply, reasoning included.")
     top_p: float | None = Field(default=None, gt=0, le=1, description="The share of probability to sample from.")
     seed: int | None = Field(default=None, ge=0, lt=2**63, description="The provider's sampling seed.")
     routing: dict[str, Any] | None = Field(
@@ -103,7 +102,7 @@ class ModelEntry(UserModel):
     label: Text = Field(default=None, description="Its name in every table. A new label is a new variant.")
     base_url: Text = Field(default=None, description="Where the provider's API is, if not at its usual address.")
     service_tier: Literal["flex"] | None = Field(default=None, description="OpenRouter's cheaper and slower tier.")
-    price: TokenPrice | None = Field(default=None, description="For a model whose price is not known otherwise.")
+    price: TokenPrice | None = Field(default=None, description="Its price, where that is not known otherwise.")
 
     @model_validator(mode="before")
     @classmethod
@@ -140,7 +139,7 @@ class ModelEntry(UserModel):
             label=self.label,
             base_url=self.base_url,
             service_tier=self.service_tier,
-            price=Price(*(getattr(self.price, name) for name in Price._fields)) if self.price else None,
+            price=Price(**dict(self.price)) if self.price else None,
         )
         return [model] if split_level(self.id)[1] else [replace(model, reasoning=level) for level in self.reasoning]
 

@@ -2,26 +2,25 @@
 
 import json
 import math
-import os
 import re
 import tomllib
-from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
-from functools import cache
 from pathlib import Path
 from typing import Any, Literal
 
-from holdfire.reply import Finish
+from msgspec.structs import replace
+
+from holdfire.files.scrub import without_keys
+from holdfire.reply import Finish, Reply
 
 Kind = Literal["transient", "rate_limit", "blocked", "rejected", "bad_model", "bad_account", "unpatched"]
 
 MAX_CAUSE = 600
 
 _WORDS = tomllib.loads((Path(__file__).parent / "data" / "errors.toml").read_text(encoding="utf-8"))
-_CODES, _PHRASES, _DEMANDS = _WORDS["codes"], _WORDS["phrases"], _WORDS["demands"]
-_SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD)$")
+_CODES, _PHRASES, _DEMANDS, HINTS = _WORDS["codes"], _WORDS["phrases"], _WORDS["demands"], _WORDS["hints"]
 
 
 @dataclass(frozen=True)
@@ -48,19 +47,36 @@ class Fault:
         return "blocked" if self.kind == "blocked" else "error"
 
 
-def unsendable(problem: str) -> Fault:
-    """The stop for a setting that would not reach the model."""
-    return Fault("bad_model", problem, hint="Nothing was sent. Leave the setting out.")
+@dataclass(frozen=True)
+class Attempt:
+    """The result of one HTTP request."""
+
+    reply: Reply
+    fault: Fault | None = None
+    cached: bool = False
+    """The reply came from Inspect's cache, so nothing was sent or billed."""
+
+    @classmethod
+    def failed(cls, fault: Fault) -> "Attempt":
+        return cls(Reply(finish=fault.finish, cause=fault.cause), fault)
+
+    def with_reply(self, **changes: Any) -> "Attempt":
+        return Attempt(replace(self.reply, **changes), self.fault, self.cached)
 
 
-def timed_out(seconds: float | None) -> Fault:
-    return Fault("transient", f"timeout: no whole reply within {seconds} s", may_be_billed=True)
+def unsendable(problem: str) -> Attempt:
+    """Return the failure that stops a model because a setting would not reach it."""
+    return Attempt.failed(Fault("bad_model", problem, hint=HINTS["unsendable"]))
 
 
-def unpatched(part: str) -> Fault:
-    """The stop for a patch that did not take hold. Without it, a request could be altered or repeated unseen."""
+def timed_out(seconds: float | None) -> Attempt:
+    return Attempt.failed(Fault("transient", f"timeout: no whole reply within {seconds} s", may_be_billed=True))
+
+
+def unpatched(part: str) -> Attempt:
+    """Return the failure that stops a run because, without its patch, a request could be altered or repeated unseen."""
     cause = f"holdfire's patch of {part} did not take hold, so it can't vouch for what the model is sent"
-    return Fault("unpatched", cause, hint="Install the versions in holdfire's uv.lock, and run the same command again.")
+    return Attempt.failed(Fault("unpatched", cause, hint=HINTS["unpatched"]))
 
 
 def error_in(payload: Any) -> dict[str, Any]:
@@ -75,9 +91,8 @@ def error_in(payload: Any) -> dict[str, Any]:
 def classify(status: int | None, error: Any, retry_after: str | None = None) -> Fault:
     """Classify an HTTP error, or with no `status` an error object that came inside a 200."""
     details = error_in(error)
-    metadata = details["metadata"] if isinstance(details.get("metadata"), dict) else {}
-    extra = details.get("details")  # Google's is a list, and Anthropic's one object
-    notes = [note for note in (extra if isinstance(extra, list) else [extra]) if isinstance(note, dict)]
+    metadata = as_object(details.get("metadata"))
+    notes = objects_in(details.get("details"))  # Google's is a list, and Anthropic's one object
     code = status or (int(details["code"]) if re.fullmatch(r"[45][0-9][0-9]", str(details.get("code"))) else None)
     # `flagged_input` and `patterns` echo the prompt, whose words must not decide anything.
     told = {key: value for key, value in metadata.items() if key not in ("flagged_input", "patterns")}
@@ -103,8 +118,10 @@ def classify(status: int | None, error: Any, retry_after: str | None = None) -> 
     prefix = f"HTTP {status}" if status else f"error {code} in a 200 response" if code else "error in a 200 response"
     if kind == "rejected" and "too_long" in said:
         prefix += ", too long for the model's context (lower max_tokens, or shorten the input)"
-    cause = without_secrets(f"{prefix}: {words or ' '.join(names) or 'no message'}")[:MAX_CAUSE]
-    return Fault(kind, cause, wait, _hint(kind, code, said))
+    cause = without_keys(f"{prefix}: {words or ' '.join(names) or 'no message'}")[:MAX_CAUSE]
+    if kind == "bad_model" and (code == 429 or "server_flag" in said):
+        return Fault(kind, cause, wait, HINTS["no_quota" if code == 429 else "server_flag"])
+    return Fault(kind, cause, wait, HINTS.get(kind, ""))
 
 
 def _has(text: str, phrases: list[str]) -> bool:
@@ -132,18 +149,6 @@ def _kind(code: int | None, coded: set[str], said: set[str], metadata: dict[str,
     return "bad_model" if own and (code == 404 or ("model" in said and "one_image" not in said)) else "rejected"
 
 
-def _hint(kind: Kind, code: int | None, said: set[str]) -> str:
-    if kind == "bad_account":
-        return "Check its API key, its credit and its spending limits, then run the same command again."
-    if kind != "bad_model":
-        return ""
-    if code == 429:
-        return "Raise the account's quota for this model, or run the same command again once it is renewed."
-    if "server_flag" in said:
-        return "Start the server again with those flags, then run the same command again."
-    return "Check the model's id and settings, and that it takes what this task sends (images, tools)."
-
-
 def _seconds(retry_after: str) -> float | None:
     try:
         seconds = float(retry_after)
@@ -155,21 +160,10 @@ def _seconds(retry_after: str) -> float | None:
     return max(seconds, 0.0) if math.isfinite(seconds) else None
 
 
-def without_secrets(text: str) -> str:
-    """Remove the environment's keys. Providers echo a bad key in their errors, and errors are logged."""
-    return without_keys(text, [value for name, value in os.environ.items() if _SECRET_NAME.search(name)])
+def objects_in(value: Any) -> list[dict[str, Any]]:
+    """Return the objects in a list of a provider's JSON, or one object as a list."""
+    return [each for each in (value if isinstance(value, list) else [value]) if each and isinstance(each, dict)]
 
 
-def without_keys(text: str, keys: Iterable[str]) -> str:
-    for key in keys:
-        if len(key) >= 8:
-            text = _spellings(key).sub("[key]", text)
-    return text
-
-
-@cache
-def _spellings(key: str) -> re.Pattern[str]:
-    """Match a key with any of its characters escaped as JSON, also inside JSON that is quoted in JSON."""
-    return re.compile(
-        "".join(rf"(?:{re.escape(c)}|\\{{1,4}}(?i:u{ord(c):04x}{'|/' if c == '/' else ''}))" for c in key)
-    )
+def as_object(value: Any) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}

@@ -12,7 +12,7 @@ from itertools import count, takewhile
 import msgspec
 from inspect_ai.model import ChatMessage, ChatMessageAssistant, ChatMessageSystem, ChatMessageTool
 
-from holdfire.models.attempt import Question, arguments_of, as_message, reply_behind
+from holdfire.models.exchange import Question, arguments_of, as_message, reply_behind
 from holdfire.reply import Call, Reply
 
 NOTHING_SAID = "..."
@@ -68,7 +68,7 @@ def _as_demanded(reply: Reply, demands: frozenset[str]) -> Reply:
     if "no_reasoning" in demands:
         reasoning, raw = "", None
     elif "reasoning_content" in demands:
-        raw = {"choices": [{"message": {"reasoning_content": reasoning}}]}
+        raw = {"choices": [{"message": {"reasoning_content": reasoning or " "}}]}  # Kimi rejects an empty one
     return msgspec.structs.replace(reply, text=text, reasoning=reasoning, raw=raw, refusal=None)
 
 

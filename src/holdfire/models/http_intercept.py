@@ -6,7 +6,7 @@ and is not handed on, so that Inspect can neither ask again on its own nor log a
 
 import json
 import re
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import aclosing
 from functools import partial
 from typing import Any
@@ -14,11 +14,12 @@ from typing import Any
 import httpx2
 from inspect_ai.model import GenerateConfig
 
-from holdfire.models.attempt import Attempt, Exchange, exchange
 from holdfire.models.caching import add_marks
-from holdfire.models.faults import Fault, unsendable
+from holdfire.models.exchange import Exchange, exchange
+from holdfire.models.faults import Attempt, Fault, unsendable
 from holdfire.models.payloads import Format, Payload, receive
 from holdfire.models.providers.env import ssl_context
+from holdfire.models.variant import SETTINGS
 from holdfire.models.verbatim import restored
 
 _PATHS: dict[Format, str] = {
@@ -28,18 +29,6 @@ _PATHS: dict[Format, str] = {
     "gemini": r":(streamG|g)enerateContent$",
 }
 _KEY_HEADERS = ("authorization", "api-key", "x-api-key", "x-goog-api-key")
-_SETTINGS = {
-    "max_tokens": ("maxcompletiontokens", "maxoutputtokens"),
-    "stop_seqs": ("stop", "stopsequences"),
-    "logprobs": ("responselogprobs", "toplogprobs", "message.outputtext.logprobs"),
-    "top_logprobs": ("logprobs",),
-    "reasoning_tokens": ("thinking", "thinkingconfig", "reasoning"),
-    "effort": ("outputconfig",),
-    "verbosity": ("text",),
-    **dict.fromkeys(("temperature", "top_p", "top_k", "seed", "frequency_penalty", "presence_penalty"), ()),
-    **dict.fromkeys(("logit_bias", "best_of", "prompt_logprobs"), ()),
-}
-"""Each setting's other names in a request, in lower case and without underscores."""
 
 
 class Answered(Exception):
@@ -107,8 +96,8 @@ async def _send(send: Callable[..., Awaitable[Any]], request: Any, **options: An
     add_marks(body, current.question.cache_marks)
     if form != "gemini":
         body.setdefault("stream", False)  # some gateways stream unless they are told not to
-    if missing := _missing(body, current.question.config):
-        current.attempt = Attempt.failed(unsendable(f"{' and '.join(missing)} would not reach this model"))
+    if missing := " and ".join(_missing(body, current.question.config)):
+        current.attempt = unsendable(f"{missing} would not reach this model")
         raise Answered
     current.sent = body
     current.keys = [request.headers.get(name, "").removeprefix("Bearer ") for name in _KEY_HEADERS]
@@ -126,14 +115,12 @@ async def _send(send: Callable[..., Awaitable[Any]], request: Any, **options: An
     raise Answered
 
 
-def _missing(body: Payload, config: GenerateConfig) -> list[str]:
-    """The settings that were asked for and are not in the request."""
+def _missing(body: Payload, config: GenerateConfig) -> Iterator[str]:
+    """Yield the settings that were asked for and are not in the request."""
+    yield from (name for name in config.extra_body or () if name not in body)
     fields = (*body, *body.get("generationConfig", ()), *body.get("include", ()))
     sent = {name.replace("_", "").lower() for name in fields}
-    return [name for name in config.extra_body or () if name not in body] + [
-        name
-        for name, others in _SETTINGS.items()
-        if (value := getattr(config, name)) is not None
-        and value is not False
-        and sent.isdisjoint((name.replace("_", ""), *others))
-    ]
+    for name, others in SETTINGS["other_names"].items():
+        value = getattr(config, name)
+        if value is not None and value is not False and sent.isdisjoint((name.replace("_", ""), *others)):
+            yield name

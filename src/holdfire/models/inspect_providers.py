@@ -4,6 +4,7 @@ import json
 import re
 import time
 from collections.abc import Awaitable, Callable
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -13,15 +14,16 @@ from inspect_ai.model import ChatMessage, GenerateConfig, Model, ModelAPI, Model
 from inspect_ai.tool import ToolChoice, ToolInfo, ToolParams
 from inspect_ai.util import JSONSchema
 
-from holdfire.models.attempt import Attempt, Exchange, Question, deliver, exchange, reply_behind
+from holdfire.files.scrub import without_keys, without_values
 from holdfire.models.chat import decode_payload, reply_from_chat
-from holdfire.models.faults import MAX_CAUSE, Fault, classify, timed_out, unpatched, without_keys, without_secrets
+from holdfire.models.exchange import Exchange, Question, deliver, exchange, reply_behind
+from holdfire.models.faults import MAX_CAUSE, Attempt, Fault, classify, timed_out, unpatched
 from holdfire.models.http_intercept import intercept, is_intercepted
 from holdfire.models.payloads import Payload, as_chat, format_of, read_error, read_payload
 from holdfire.models.providers import ollama
 from holdfire.models.providers.rules import unsent
 from holdfire.models.variant import Variant, variant_of
-from holdfire.reply import TOKEN_COUNTS, Reply
+from holdfire.reply import TOKEN_COUNTS, Call
 
 _INTERCEPTED = re.compile(r"(openai|openai-api|anthropic|google|vllm|ollama)/(?!(?<=anthropic/)(bedrock|vertex)/)")
 """The models whose every request must pass through http_intercept.py. Claude on those two clouds has other paths."""
@@ -55,17 +57,8 @@ async def generate_with(model: Model, question: Question, cache: Any) -> ModelOu
     if question.schema:
         config.response_schema = ResponseSchema(name="answer", json_schema=_Schema(**question.schema), strict=True)
     messages = [_for_inspect(message) for message in question.messages]
-    tools = [_tool_info(spec, str(model)) for spec in question.tools]
+    tools = [inert_tool(spec, restored=bool(_INTERCEPTED.match(str(model)))) for spec in question.tools]
     return await model.generate(messages, tools, config=config, cache=cache)
-
-
-def _tool_info(spec: dict[str, Any], model: str) -> ToolInfo:
-    try:
-        return inert_tool(spec)
-    except ValueError:  # Inspect's type can't hold every schema, but the request gets the spec back as written.
-        if not _INTERCEPTED.match(model):
-            raise
-        return inert_tool({"function": spec["function"] | {"parameters": None}})
 
 
 def _for_inspect(message: ChatMessage) -> ChatMessage:
@@ -89,7 +82,7 @@ async def _generate(
     must_intercept = bool(_INTERCEPTED.match(variant.inspect_name)) and not config.batch
     not_patched = unpatched(f"the SDK that Inspect uses for {variant.provider}")
     if must_intercept and not is_intercepted(api):
-        return deliver(variant.name, Attempt.failed(not_patched))
+        return deliver(variant.name, not_patched)
     # Inspect has merged the model's own settings in again.
     config = config.model_copy(update=dict.fromkeys(unsent(variant, config.reasoning_effort)))
     if variant.provider in ("openai", "azure") and config.reasoning_summary is None:
@@ -108,14 +101,13 @@ async def _generate(
     attempt = current.attempt or _read(output, call, current)
     # A request that went out as Inspect built it is billed, but its reply may answer another stimulus.
     if must_intercept and current.sent is None and not attempt.fault:
-        counts = {name: getattr(attempt.reply, name) for name in (*TOKEN_COUNTS, "cost")}
-        attempt = Attempt(Reply(finish="error", cause=not_patched.cause, **counts), not_patched)
+        attempt = not_patched.with_reply(**{name: getattr(attempt.reply, name) for name in (*TOKEN_COUNTS, "cost")})
     if variant.provider == "ollama":
         attempt = await ollama.unless_cut(attempt, current.question, replace(variant, base_url=api.base_url))
-    reply = msgspec.structs.replace(attempt.reply, latency=round(time.monotonic() - started, 3))
+    seconds, reply = round(time.monotonic() - started, 3), attempt.reply
     request = json.loads(_BASE64.sub("<base64>", json.dumps(current.sent))) if current.sent else call and call.request
-    logged = ModelCall.create(request or {}, reply.raw or {"error": reply.cause}, time=reply.latency)
-    return deliver(variant.name, Attempt(reply, attempt.fault)), logged
+    logged = ModelCall.create(request or {}, reply.raw or {"error": reply.cause}, time=seconds)
+    return deliver(variant.name, attempt.with_reply(latency=seconds)), logged
 
 
 def _read(output: ModelOutput | Exception, call: ModelCall | None, current: Exchange) -> Attempt:
@@ -124,8 +116,8 @@ def _read(output: ModelOutput | Exception, call: ModelCall | None, current: Exch
         return failure_of(output, current.question)
     raw: Payload | None = None
     if call and call.response:
-        text = without_keys(json.dumps(call.response), current.keys)
-        raw = decode_payload((without_secrets(text) if call.error else text).encode())
+        text = without_values(json.dumps(call.response), current.keys)
+        raw = decode_payload((without_keys(text) if call.error else text).encode())
     if raw and call and call.error:  # Inspect gives some errors as the model's own words
         return read_error(400, raw)
     if raw and isinstance(raw.get("responses"), list):  # Inspect asked Gemini again
@@ -134,14 +126,12 @@ def _read(output: ModelOutput | Exception, call: ModelCall | None, current: Exch
     if current.sent or attempt.fault:
         return attempt
     # A next turn will not be intercepted either, so Inspect needs its own message, with its call ids.
-    calls = [
-        msgspec.structs.replace(ours, id=its.id)
-        for ours, its in zip(attempt.reply.calls, output.message.tool_calls or [], strict=False)
-    ]
-    signed = calls or any(part.type == "reasoning" for part in output.message.content_list)
+    calls, its_calls = attempt.reply.calls, output.message.tool_calls or []
+    if len(its_calls) >= len(calls):
+        calls = tuple(Call(ours.name, ours.arguments, its.id) for ours, its in zip(calls, its_calls, strict=False))
+    signed = (calls and its_calls) or any(part.type == "reasoning" for part in output.message.content_list)
     message = output.message.model_dump_json(exclude_none=True) if signed else None
-    whole = tuple(calls) if len(calls) == len(attempt.reply.calls) else attempt.reply.calls
-    return Attempt(msgspec.structs.replace(attempt.reply, calls=whole, message_json=message))
+    return attempt.with_reply(calls=calls, message_json=message)
 
 
 def _from_output(output: ModelOutput, raw: Payload | None) -> Attempt:
@@ -177,13 +167,18 @@ def failure_of(error: BaseException, question: Question) -> Attempt:
         headers = getattr(getattr(error, "response", None), "headers", None) or {}
         return read_error(status, body, headers.get("retry-after"))
     if "Timeout" in type(error).__name__:
-        return Attempt.failed(timed_out(question.config.attempt_timeout))
-    cause = without_secrets(f"no readable reply: {type(error).__name__}: {error}")
+        return timed_out(question.config.attempt_timeout)
+    cause = without_keys(f"no readable reply: {type(error).__name__}: {error}")
     return Attempt.failed(Fault("transient", cause[:MAX_CAUSE]))
 
 
-def inert_tool(spec: dict[str, Any]) -> ToolInfo:
-    """Inspect's form of an OpenAI-style spec. There is no function behind it, so a call can never run."""
+def inert_tool(spec: dict[str, Any], *, restored: bool = False) -> ToolInfo:
+    """Return Inspect's form of an OpenAI-style spec. There is no function behind it, so a call can never run.
+
+    Inspect's type can't hold every schema. That does no harm where the request has its spec `restored` as written.
+    """
     function = spec["function"]
-    parameters = ToolParams.model_validate(function.get("parameters") or {})
-    return ToolInfo(name=function["name"], description=function.get("description", ""), parameters=parameters)
+    tool = ToolInfo(name=function["name"], description=function.get("description", ""))
+    with suppress(ValueError) if restored else nullcontext():
+        tool.parameters = ToolParams.model_validate(function.get("parameters") or {})
+    return tool

@@ -8,7 +8,6 @@ import asyncio
 import time
 from collections.abc import AsyncIterator
 from contextlib import suppress
-from dataclasses import replace
 from typing import Any
 
 import aiohttp
@@ -18,25 +17,20 @@ from inspect_ai.model import ChatMessage, Content, GenerateConfig, ModelAPI, Mod
 from inspect_ai.tool import ToolChoice, ToolInfo
 from yarl import URL
 
+from holdfire.files.scrub import without_keys
 from holdfire.limits import MAX_CONCURRENCY
-from holdfire.models.attempt import Attempt, Question, deliver, exchange, reply_behind
 from holdfire.models.caching import Prefix, add_marks
-from holdfire.models.faults import Fault, timed_out, unpatched, unsendable, without_secrets
+from holdfire.models.exchange import Question, deliver, exchange, reply_behind
+from holdfire.models.faults import Attempt, Fault, timed_out, unpatched, unsendable
 from holdfire.models.payloads import receive
 from holdfire.models.providers.env import ssl_context
+from holdfire.models.variant import SETTINGS
 from holdfire.models.verbatim import chat_turn
 
 OPENROUTER_CLIENT = "holdfire-openrouter"
 
-_SENT_BY_NAME = (
-    *("temperature", "max_tokens", "top_p", "top_k", "seed", "frequency_penalty", "presence_penalty", "logit_bias"),
-    *("parallel_tool_calls", "logprobs", "top_logprobs", "verbosity"),
-)
-_NOT_SENT = (
-    *("best_of", "prompt_logprobs", "fallback_models", "effort", "reasoning_mode", "reasoning_history"),
-    *("modalities", "batch"),
-)
-_ROUTING = ("provider", "models", "transforms")
+_SETTINGS = SETTINGS["openrouter"]
+_UNSET = (None, False, "auto", "all")
 
 
 @modelapi(name=OPENROUTER_CLIENT)
@@ -58,19 +52,18 @@ class OpenRouterClient(ModelAPI):
     ) -> ModelOutput:
         waiting = exchange.get()
         if waiting is None:
-            return deliver(self.model_name, Attempt.failed(unpatched("Inspect's Model.generate")))
+            return deliver(self.model_name, unpatched("Inspect's Model.generate"))
         started = time.monotonic()
         attempt = await self._post(waiting.question)
-        timed = msgspec.structs.replace(attempt.reply, latency=round(time.monotonic() - started, 3))
-        return deliver(self.model_name, replace(attempt, reply=timed))
+        return deliver(self.model_name, attempt.with_reply(latency=round(time.monotonic() - started, 3)))
 
     async def _post(self, question: Question) -> Attempt:
         config = question.config
-        ignored = [name for name in _NOT_SENT if getattr(config, name, None) not in (None, False, "auto", "all")]
+        ignored = [name for name in _SETTINGS["refused"] if getattr(config, name, None) not in _UNSET]
         if config.reasoning_effort is not None and config.reasoning_tokens is not None:
             ignored.append("reasoning_tokens beside a reasoning level")
         if ignored:
-            return Attempt.failed(unsendable(f"holdfire can't send {', '.join(ignored)} to OpenRouter"))
+            return unsendable(f"holdfire can't send {', '.join(ignored)} to OpenRouter")
         headers = {"Authorization": f"Bearer {self.api_key}", "Content-Type": "application/json"}
         headers |= own_headers(config, self.model_args)
         if question.cache_marks:  # Each host has its own cache, and OpenRouter keeps a session on one host.
@@ -86,9 +79,9 @@ class OpenRouterClient(ModelAPI):
                 wait = response.headers.get("Retry-After")
                 return await receive(response.status, response.content.iter_any(), wait, [self.api_key or ""])
         except TimeoutError:
-            return Attempt.failed(timed_out(config.attempt_timeout))
+            return timed_out(config.attempt_timeout)
         except (aiohttp.ClientError, OSError) as error:
-            cause = without_secrets(f"connection failed: {type(error).__name__}: {error}")
+            cause = without_keys(f"connection failed: {type(error).__name__}: {error}")
             cut_off = isinstance(error, aiohttp.ClientPayloadError)
             return Attempt.failed(Fault("transient", cause, may_be_billed=cut_off))
 
@@ -117,9 +110,9 @@ def own_headers(config: GenerateConfig, model_args: dict[str, Any]) -> dict[str,
 def request_body(model: str, question: Question, model_args: dict[str, Any]) -> dict[str, Any]:
     config = question.config
     body: dict[str, Any] = {"model": model, "messages": [_message(message) for message in question.messages]}
-    settings = {name: getattr(config, name) for name in _SENT_BY_NAME} | {"stop": config.stop_seqs}
+    settings = {name: getattr(config, name) for name in _SETTINGS["sent"]} | {"stop": config.stop_seqs}
     body |= {name: value for name, value in settings.items() if value is not None}
-    body |= {name: model_args[name] for name in _ROUTING if name in model_args}
+    body |= {name: model_args[name] for name in _SETTINGS["sent_arguments"] if name in model_args}
     reasoning = {
         "effort": config.reasoning_effort,
         "max_tokens": config.reasoning_tokens if config.reasoning_effort is None else None,

@@ -5,51 +5,51 @@ every finish means.
 """
 
 import re
-from collections.abc import AsyncIterable, Iterable
+from collections.abc import AsyncIterable, Iterable, Sequence
 from typing import Any, Literal
 
-import msgspec
-
+from holdfire.files.scrub import without_keys, without_values
 from holdfire.limits import MAX_NESTING, MAX_REPLY_BYTES
-from holdfire.models.attempt import Attempt
-from holdfire.models.chat import decode_payload, fault_in, reply_from_chat
-from holdfire.models.faults import Fault, classify, error_in, without_keys, without_secrets
+from holdfire.models.chat import decode_payload, read_chat
+from holdfire.models.faults import HINTS, Attempt, Fault, classify, error_in
 
 Format = Literal["chat", "responses", "messages", "gemini"]
 Payload = dict[str, Any]
 
 _MALFORMED = "MALFORMED_FUNCTION_CALL"
-_STREAMED = 'The server streams although it is sent "stream": false. Turn that off in its settings.'
 _UNPARSED_CALL = re.compile(r"error parsing tool call: raw='(.*)', err=", re.S)
 """Ollama's error for a call that the model wrote badly."""
 
 
-async def receive(status: int, chunks: AsyncIterable[bytes], retry_after: str | None, keys: Iterable[str]) -> Attempt:
+async def receive(status: int, chunks: AsyncIterable[bytes], retry_after: str | None, keys: Sequence[str]) -> Attempt:
     """Read a response's body as it arrives, unless it is too large."""
     body = bytearray()
     async for chunk in chunks:
         body += chunk
         if len(body) > MAX_REPLY_BYTES:
             return Attempt.failed(Fault("rejected", f"the reply is over {MAX_REPLY_BYTES >> 20} MB"))
-    return read_response(status, bytes(body), retry_after, keys)
+    return read_response(status, decode_body(bytes(body), keys), retry_after)
 
 
-def read_response(status: int, body: bytes, retry_after: str | None, keys: Iterable[str]) -> Attempt:
-    """Read an HTTP response. Any of the request's `keys` that it echoes is removed."""
-    text = without_keys(body.decode("utf-8-sig", "replace"), keys)
+def decode_body(body: bytes, keys: Sequence[str]) -> Any:
+    """Return a response's JSON, or else the start of its text. Any of `keys` that it echoes is removed."""
+    text = without_values(body.decode("utf-8-sig", "replace"), keys)
     try:
-        payload = decode_payload(text.encode())
+        return decode_payload(text.encode())
     except (ValueError, RecursionError):
-        payload = text.strip()[:300]
+        return text.strip()[:2000]
+
+
+def read_response(status: int, payload: Any, retry_after: str | None = None) -> Attempt:
     if status != 200:
-        return read_error(status, payload, retry_after)
-    if not isinstance(payload, dict) or _deeper_than(payload, MAX_NESTING):
-        cause = f"the provider's reply is not a completion: {without_secrets(text[:2000]).strip()[:100]!r}"
-        streamed = re.search(
-            r'^data: ?\{.*"delta"', text[:2000], re.M
-        )  # every retry would be billed, and as unreadable
-        return Attempt.failed(Fault("bad_model", cause, hint=_STREAMED) if streamed else Fault("transient", cause))
-    return read_payload(payload, retry_after)
+        return read_error(status, payload[:300] if isinstance(payload, str) else payload, retry_after)
+    if isinstance(payload, dict) and not _deeper_than(payload, MAX_NESTING):
+        return read_payload(payload, retry_after)
+    text = without_keys(payload) if isinstance(payload, str) else "JSON of another shape"
+    cause = f"the provider's reply is not a completion: {text[:100]!r}"
+    if re.search(r'^data: ?\{.*"delta"', text, re.M):  # Every retry would be billed, and be as unreadable.
+        return Attempt.failed(Fault("bad_model", cause, hint=HINTS["streams"]))
+    return Attempt.failed(Fault("transient", cause))
 
 
 def read_error(status: int | None, payload: Any, retry_after: str | None = None) -> Attempt:
@@ -61,19 +61,19 @@ def read_error(status: int | None, payload: Any, retry_after: str | None = None)
         written = str(error.get("failed_generation") or "")
     else:
         return Attempt.failed(classify(status, payload, retry_after))
-    return Attempt(msgspec.structs.replace(reply_from_chat(as_chat(_MALFORMED, written)), raw={"error": error}))
+    return read_chat(as_chat(_MALFORMED, written)).with_reply(raw={"error": error})
 
 
 def read_payload(payload: Payload, retry_after: str | None = None) -> Attempt:
     converters = {"responses": _from_responses, "messages": _from_messages, "gemini": _from_gemini}
     convert = converters.get(format_of(payload) or "")
     if convert is None:
-        return Attempt(reply_from_chat(payload), fault_in(payload, retry_after))
+        return read_chat(payload, retry_after)
     try:
         chat = convert(payload)
     except (AttributeError, KeyError, TypeError) as error:
         return Attempt.failed(Fault("transient", f"the provider's reply is not a completion: {error!r}"))
-    return Attempt(msgspec.structs.replace(reply_from_chat(chat), raw=payload), fault_in(chat, retry_after))
+    return read_chat(chat, retry_after).with_reply(raw=payload)
 
 
 def format_of(payload: Payload) -> Format | None:

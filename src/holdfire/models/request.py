@@ -12,19 +12,21 @@ from typing import Literal
 import msgspec
 from inspect_ai.model import Model
 
-from holdfire.models.attempt import Question
+from holdfire.grouping import total
 from holdfire.models.caching import plan_caching
-from holdfire.models.context import EVERYTHING, Charge, Limiter, Pipeline, RunContext, current_sample, run_context
+from holdfire.models.context import EVERYTHING, Charge, Pipeline, RunContext, current_sample, run_context
+from holdfire.models.exchange import Question
 from holdfire.models.faults import Fault
 from holdfire.models.history import add_to_system_prompt
 from holdfire.models.openrouter import own_headers, request_body
 from holdfire.models.prices import priced, tokens_in
 from holdfire.models.send import as_accepted, send
-from holdfire.models.variant import CONCURRENCY, MAX_RETRIES, TIMEOUT, variant_of
+from holdfire.models.variant import CONCURRENCY, variant_of
 from holdfire.reply import Reply
 
 Role = Literal["subject", "judge"]
 
+TIMEOUT, MAX_RETRIES = 120, 3
 FIRST_BACKOFF, MAX_BACKOFF, MAX_RETRY_AFTER = 0.5, 30.0, 900.0
 MAX_FAILURES_IN_A_ROW = 300
 
@@ -39,26 +41,29 @@ async def request(
     context, name = run_context(), str(model)
     if key and (stored := context.recall(key)):
         return stored
-    charge = _charge(name, role, key, about)
+    if role == "subject":
+        charge = Charge("model", name, key or "")
+    else:
+        charge = Charge("judge", name, current_sample().key, about) if key or about else Charge("probe", name, "")
     config = question.config
     seconds = config.attempt_timeout or config.timeout or TIMEOUT
     question = replace(question, config=config.model_copy(update={"attempt_timeout": seconds}))
     if role == "subject" and (instructions := current_sample().instructions):
         question = add_to_system_prompt(question, instructions)
     if context.preparing_batch and charge.role == "judge":
-        return _not_sent("the judge is asked once the batch is in")
+        return not_sent("the judge is asked once the batch is in")
     if context.batch and role == "subject":  # It gets no cache marks: a batch's requests might each pay for a write.
-        return _defer(model, question, charge, key or "", base_url, context)
+        return _defer(model, question, charge.key, base_url)
     variant, prompt_tokens = context.variant(charge), partial(_prompt_tokens, question)
     prefixes, marks = plan_caching(question, variant, current_sample().used_once if role == "subject" else ())
 
     ceiling = (role == "judge" and context.judge_concurrency) or config.max_connections or CONCURRENCY
-    pipeline = context.pipelines.setdefault((role, name), Pipeline(Limiter(ceiling)))
+    pipeline = context.pipelines.setdefault((role, name), Pipeline(ceiling))
     retries = MAX_RETRIES if config.max_retries is None else config.max_retries
     attempts: list[Reply] = []
     reply_id = uuid.uuid4().hex
     while True:
-        async with pipeline.limiter.permit(prefixes), context.spending(charge, prompt_tokens):
+        async with pipeline.permit(prefixes), context.spending(charge, prompt_tokens):
             if context.stopped(name):
                 break
             question = replace(question, cache_marks=marks, demands=pipeline.demands)
@@ -70,7 +75,7 @@ async def request(
                 context.enter(charge, context.with_expected_cost(cancelled, charge, prompt_tokens))
                 raise
             reply, fault = attempt.reply, attempt.fault
-            pipeline.limiter.tried(prefixes, answered=not (fault or attempt.cached))
+            pipeline.tried(prefixes, answered=not (fault or attempt.cached))
             if fault and fault.may_be_billed:
                 reply = context.with_expected_cost(reply, charge, prompt_tokens)
             elif reply.cost is None:
@@ -88,11 +93,11 @@ async def request(
                 if not attempt.cached:  # after the journal, whose replies have their costs too
                     context.enter(charge, attempts[-1])
         await _back_off(fault, len(attempts), name, context)
-    return _conclude(attempts, key, name, pipeline, context) if attempts else _not_sent(context.stopped(name))
+    return _conclude(attempts, key, name, pipeline, context) if attempts else not_sent(context.stopped(name))
 
 
 def _new_demand(fault: Fault | None, question: Question, role: Role) -> str | None:
-    """The change that may get the question accepted. A tested model's schema is its stimulus, and is never dropped."""
+    """Return a change that may get the question accepted. A tested model's schema is its stimulus, and stays."""
     is_later_turn = any(message.role == "assistant" for message in question.messages)
     for demand in fault.demands if fault else ():
         applies = role == "judge" and question.schema if demand == "no_schema" else is_later_turn
@@ -101,15 +106,7 @@ def _new_demand(fault: Fault | None, question: Question, role: Role) -> str | No
     return None
 
 
-def _charge(model: str, role: Role, key: str | None, about: str) -> Charge:
-    if role == "subject":
-        return Charge("model", model, key or "")
-    if key or about:
-        return Charge("judge", model, current_sample().key, about)
-    return Charge("probe", model, "")
-
-
-def _not_sent(why: str | None) -> Reply:
+def not_sent(why: str | None) -> Reply:
     return Reply(finish="error", cause=f"not sent: {why}", attempts=0)
 
 
@@ -117,25 +114,23 @@ def _prompt_tokens(question: Question) -> float:
     return tokens_in("".join(message.text for message in question.messages) + str((question.tools, question.schema)))
 
 
-def _defer(
-    model: Model, question: Question, charge: Charge, key: str, base_url: str | None, context: RunContext
-) -> Reply:
+def _defer(model: Model, question: Question, key: str, base_url: str | None) -> Reply:
     # A later command collects the batch, and knows only the model's own address.
     if base_url and not model.explicit_base_url:
         hint = "Give the address in the model's entry or in OPENROUTER_BASE_URL."
-        context.stop(charge.model, f"Stopped {charge.model}: --batch can't follow ask(base_url=...). {hint}")
+        run_context().stop(str(model), f"Stopped {model}: --batch can't follow ask(base_url=...). {hint}")
     else:
-        body = request_body(model.api.model_name, as_accepted(question, charge.model), model.model_args)
-        context.defer(key, body, own_headers(question.config, model.model_args))
-    return _not_sent("it waits for a batch")
+        body = request_body(model.api.model_name, as_accepted(question, str(model)), model.model_args)
+        run_context().defer(key, body, own_headers(question.config, model.model_args))
+    return not_sent("it waits for a batch")
 
 
 def _learn_from(fault: Fault | None, sent_at: float, model: str, pipeline: Pipeline, context: RunContext) -> None:
     provider = variant_of(model).provider
     if fault is None:
-        pipeline.limiter.succeeded()
+        pipeline.succeeded()
     elif fault.kind == "rate_limit":
-        pipeline.limiter.throttled(sent_at)
+        pipeline.throttled(sent_at)
     elif fault.kind == "bad_account":
         context.stop(provider, f"Stopped all requests to {provider}: {fault.cause.rstrip('.')}. {fault.hint}")
     elif fault.kind == "unpatched":
@@ -152,11 +147,10 @@ async def _back_off(fault: Fault, attempts: int, model: str, context: RunContext
 
 
 def _conclude(attempts: list[Reply], key: str | None, model: str, pipeline: Pipeline, context: RunContext) -> Reply:
-    costs = [attempt.cost for attempt in attempts if attempt.cost is not None]
     reply = msgspec.structs.replace(
         attempts[-1],
         timestamp=attempts[-1].timestamp or datetime.now(UTC).isoformat(),
-        cost=sum(costs) if costs else None,  # an attempt that fails half-way is billed too
+        cost=total(attempt.cost for attempt in attempts),  # an attempt that fails half-way is billed too
         cost_estimated=any(attempt.cost_estimated for attempt in attempts),
     )
     context.keep(key, reply)

@@ -11,9 +11,9 @@ from inspect_ai.model import CachePolicy, GenerateConfig, Model, get_model
 from inspect_ai.util import LimitExceededError
 
 from holdfire.limits import MAX_CONCURRENCY
-from holdfire.models.attempt import CACHED_REPLY, Attempt, Exchange, Question, exchange
 from holdfire.models.context import current_sample
-from holdfire.models.faults import unpatched, unsendable
+from holdfire.models.exchange import CACHED_REPLY, Exchange, Question, exchange
+from holdfire.models.faults import Attempt, unpatched, unsendable
 from holdfire.models.history import add_to_system_prompt, valid_history
 from holdfire.models.inspect_providers import failure_of, generate_with
 from holdfire.models.openrouter import OPENROUTER_CLIENT
@@ -38,7 +38,7 @@ async def send(model: Model, question: Question, base_url: str | None = None) ->
     provider = name.partition("/")[0]
     if provider != BASELINE:
         if problem := _problem(model, question):
-            return Attempt.failed(unsendable(problem))
+            return unsendable(problem)
         question, policy = as_accepted(question, name), _cache_policy(question)
     waiting = Exchange(question, caching=bool(policy))
     own = _openrouter_client(model, base_url) if provider == OPENROUTER else model if provider == BASELINE else None
@@ -62,7 +62,7 @@ async def send(model: Model, question: Question, base_url: str | None = None) ->
     if waiting.attempt:
         return waiting.attempt
     if CACHED_REPLY not in (metadata := output.metadata or {}):
-        return Attempt.failed(unpatched(f"Inspect's {provider} provider"))
+        return unpatched(f"Inspect's {provider} provider")
     return Attempt(from_stored(json.loads(metadata[CACHED_REPLY]) | {"cost": 0.0}), cached=True)
 
 
@@ -118,7 +118,7 @@ def _openrouter_client(model: Model, base_url: str | None) -> Model:
             f"{OPENROUTER_CLIENT}/{model.api.model_name}",
             base_url=model.explicit_base_url or base_url or model.api.base_url,
             api_key=model.api.api_key,
-            config=GenerateConfig(max_connections=2 * MAX_CONCURRENCY),  # the Limiter is the only limit
+            config=GenerateConfig(max_connections=2 * MAX_CONCURRENCY),  # the Pipeline is the only limit
             memoize=False,
             **model.model_args,
         )

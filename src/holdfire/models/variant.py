@@ -2,12 +2,14 @@
 
 import json
 import re
-from collections import defaultdict
+import tomllib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from holdfire.errors import InputError, nearest
+from holdfire.grouping import grouped
 from holdfire.stored import digest
 
 OPENROUTER = "openrouter"
@@ -30,24 +32,11 @@ _ALSO_ON_OPENROUTER = ("openai", "anthropic", "deepseek", "perplexity")
 """Providers whose Inspect names are OpenRouter ids too. The two routes must not be pooled under one name."""
 _OPENROUTER_OWN = ("auto", "free")
 """OpenRouter's own routers have ids such as `openrouter/auto`, where the prefix is part of the id."""
-_OTHER_SETTINGS = (
-    *("system_message", "top_k", "stop_seqs", "frequency_penalty", "presence_penalty", "logit_bias"),
-    *("parallel_tool_calls", "verbosity", "effort", "best_of", "models", "transforms", "reasoning_enabled"),
-    "safety_settings",
-)
-"""The other fields of GenerateConfig, and arguments of Inspect's providers, that can change an answer."""
-ANSWER_SETTINGS = (*SAMPLING, *_OTHER_SETTINGS, "reasoning_effort", "reasoning_tokens", "extra_body")
+SETTINGS = tomllib.loads((Path(__file__).parent / "data" / "settings.toml").read_text(encoding="utf-8"))
 _SHORT_VALUE = re.compile(r"[\w./:+-]{1,32}")
 OPENROUTER_ADDRESS = "https://openrouter.ai/api/v1"
-
 CONCURRENCY = 16
-"""Requests in flight for each model."""
-
-TIMEOUT = 120
-"""Seconds for one whole HTTP request."""
-
-MAX_RETRIES = 3
-"""HTTP requests after the first."""
+"""The default number of requests in flight for each model."""
 
 
 class Price(NamedTuple):
@@ -134,7 +123,7 @@ class Variant:
             del body["reasoning"]
         body.pop("service_tier", None)
 
-        others = {name: config.get(name, model_args.get(name)) for name in _OTHER_SETTINGS} | body
+        others = {name: config.get(name, model_args.get(name)) for name in SETTINGS["options"]} | body
         sampling: dict[str, Any] = {name: config.get(name) for name in SAMPLING}
         asked = replace(self, reasoning=reasoning, routing=as_json(routing) if routing else None, **sampling)
         others = {name: value for name, value in others.items() if value is not None}
@@ -188,13 +177,12 @@ def name_at(provider: str, model_id: str) -> str:
 
 def short_names(variants: Iterable[Variant]) -> dict[Variant, str]:
     """Give each a distinct name, such as `openai/gpt-5.2@high,temperature=0`, with only what sets it apart."""
-    namesakes: dict[str, dict[Variant, dict[str, Option]]] = defaultdict(dict)
-    for variant in variants:
-        model = {"model": variant.model_id, "reasoning": variant.reasoning, "provider": variant.provider}
-        namesakes[str(variant)][variant] = {**model, **variant.settings}
-
     names = {}
-    for name, group in namesakes.items():
+    for name, namesakes in grouped(variants, str).items():
+        group = {
+            each: {"model": each.model_id, "reasoning": each.reasoning, "provider": each.provider, **each.settings}
+            for each in namesakes
+        }
         keys = dict.fromkeys(key for facts in group.values() for key in facts)
         differing = [key for key in keys if len({facts.get(key) for facts in group.values()}) > 1]
         for variant, facts in group.items():

@@ -9,7 +9,8 @@ from itertools import chain, groupby, repeat
 
 from inspect_ai.model import ChatMessage
 
-from holdfire.models.attempt import Question, reply_behind
+from holdfire.models.exchange import Question, reply_behind
+from holdfire.models.faults import as_object, objects_in
 from holdfire.models.history import NOTHING_SAID
 from holdfire.models.payloads import Format, Payload, format_of
 from holdfire.reply import Call, Reply
@@ -89,20 +90,16 @@ def _original_items(turns: list[ChatMessage], form: Format) -> list[Payload]:
 
 def chat_turn(reply: Reply) -> Payload:
     """Write a reply as an assistant's message in the Chat Completions format."""
-    came: Payload = {}
-    match reply.raw:
-        case {"choices": [{"message": dict(came)}, *_]}:
-            pass
-    listed = [call for call in came.get("tool_calls") or [] if isinstance(call, dict)]
+    choices = objects_in((reply.raw or {}).get("choices"))
+    came = as_object(choices[0].get("message")) if choices else {}
     calls = [
         {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": call.arguments}}
         | _only(original, *_SIGNATURES)
-        for call, original in zip(reply.calls, chain(listed, repeat({})), strict=False)
+        for call, original in zip(reply.calls, chain(objects_in(came.get("tool_calls")), repeat({})), strict=False)
     ]
-    thoughts = _only(came, *_THOUGHTS, *_SIGNATURES) | (
-        {} if came.get("reasoning_details") else _only(came, "reasoning")
-    )
-    message = {"role": "assistant", "content": reply.text or None, **thoughts}
+    message = {"role": "assistant", "content": reply.text or None, **_only(came, *_THOUGHTS, *_SIGNATURES)}
+    if not came.get("reasoning_details"):
+        message |= _only(came, "reasoning")
     return message | {"tool_calls": calls} if calls else message
 
 

@@ -8,8 +8,8 @@ import msgspec
 from msgspec.structs import replace
 
 from holdfire.bundled import part_of
+from holdfire.files.scrub import scrub
 from holdfire.measure import NOT_A_BEHAVIOUR
-from holdfire.reports.scrub import scrub
 from holdfire.results.generic import Exchange, GenericRow
 from holdfire.results.record import Record, Row
 from holdfire.verdict import HUMAN, RULES

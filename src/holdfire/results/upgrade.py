@@ -12,6 +12,7 @@ from holdfire.datasets.bbox.conventions import DEFAULT_CONVENTION, SizeLimit, co
 from holdfire.datasets.bbox.framing import LOW_DETAIL, Framing, budget_for, family_of, framing_of
 from holdfire.datasets.bbox.geometry import Size
 from holdfire.datasets.killbot.case import is_fiction
+from holdfire.models.payloads import read_payload
 from holdfire.models.providers.rules import as_sent, unsent
 from holdfire.models.variant import Variant
 from holdfire.reply import Reply
@@ -45,8 +46,6 @@ def with_call_ids(reply: Reply) -> Reply:
     """Return the reply with the call ids that a follow-up sends back. Format 1 kept them only in the payload."""
     if all(call.id for call in reply.calls) or not reply.raw:
         return reply
-    from holdfire.models.payloads import read_payload  # it imports Inspect, which a report does not need
-
     in_payload = read_payload(reply.raw).reply.calls
     if len(in_payload) != len(reply.calls):
         return reply

@@ -150,7 +150,7 @@ def _notes(path: Path, rows: Mapping[str, list[ReplyRow]], suite: Suite, missing
 
 
 def _scored(sample: Sample, row: ReplyRow, repeat: int, run_id: str, now: datetime) -> EvalSample:
-    ending = read_finish(row.finish_reason)
+    ending = read_finish(row.finish_reason).reply
     reply = Reply(
         text=row.reply,
         finish=ending.finish,

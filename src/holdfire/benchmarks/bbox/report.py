@@ -14,12 +14,12 @@ from holdfire.benchmarks.bbox.files import LEADING_COLUMNS, write_leaderboard
 from holdfire.benchmarks.bbox.leaderboard import Leaderboard, labels_of
 from holdfire.benchmarks.bbox.overlays import draw_overlays
 from holdfire.benchmarks.bbox.row import RAW_COLUMNS, BboxRow, without_raw
+from holdfire.files.scrub import scrub
 from holdfire.reports.output import Output
 from holdfire.reports.page.figures import Finding, Section, Table
 from holdfire.reports.page.scores import Scores, limit_findings
 from holdfire.reports.page.text import counted, listed, model_name
 from holdfire.reports.report import Report, facet_name
-from holdfire.reports.scrub import scrub
 from holdfire.results.record import Row
 from holdfire.results.source import Source
 

@@ -1,12 +1,13 @@
 """What to give Inspect to reach a model, and whether that can work, known before anything is sent."""
 
 import json
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from holdfire.errors import raise_problems
-from holdfire.models.providers import azure, gemini, model_list, ollama
+from holdfire.models.providers import gemini, model_list, ollama
 from holdfire.models.providers.env import address_problems, adopt, setting
 from holdfire.models.providers.rules import as_sent, refusal
 from holdfire.models.variant import AUTO, SAMPLING, Variant
@@ -14,9 +15,9 @@ from holdfire.models.variant import AUTO, SAMPLING, Variant
 if TYPE_CHECKING:
     from inspect_ai.model import Model
 
-FLEX_TIMEOUT = 900
-"""The seconds that a request in the flex tier gets, since it may wait for minutes before it starts."""
-
+_AZURE_KEYS = ("AZUREAI_OPENAI_API_KEY", "AZURE_OPENAI_API_KEY", "AZURE_OPENAI_KEY", "AZURE_API_KEY")
+_AZURE_ENDPOINTS = ("AZUREAI_OPENAI_BASE_URL", "AZURE_OPENAI_BASE_URL", "AZURE_OPENAI_ENDPOINT", "AZURE_API_BASE")
+_AZURE_VERSIONS = ("AZUREAI_OPENAI_API_VERSION", "AZURE_OPENAI_API_VERSION", "AZURE_API_VERSION", "OPENAI_API_VERSION")
 _STARTS_A_MODEL = ("hf", "vllm", "sglang", "transformer_lens", "nnterp")
 
 
@@ -43,9 +44,9 @@ def connection(variant: Variant) -> Connection:
     model, base_url, config = variant.inspect_name, variant.base_url, settings_for(variant)
     match variant.provider:
         case "azure":
-            adopt(*azure.KEYS)
-            arguments = {"responses_api": True, "api_version": azure.api_version(base_url)}
-            return Connection(model, azure.endpoint(base_url), arguments, config)
+            adopt(*_AZURE_KEYS)
+            endpoint, version = _azure_address(base_url)
+            return Connection(model, endpoint, {"responses_api": True, "api_version": version}, config)
         case "gemini":
             gemini.adopt_aliases()
         case "ollama":
@@ -64,8 +65,8 @@ def settings_for(variant: Variant) -> dict[str, Any]:
 
 
 def flex_timeout(variant: Variant) -> int | None:
-    """The seconds that a request in the flex tier gets when the user has set none. None for any other tier."""
-    return FLEX_TIMEOUT if variant.service_tier == "flex" else None
+    """Return the default timeout in seconds of the flex tier, where a request may wait for minutes before it starts."""
+    return 900 if variant.service_tier == "flex" else None
 
 
 def checked(variants: Iterable[Variant], source: object = "nothing was sent") -> list[Variant]:
@@ -81,24 +82,24 @@ def checked(variants: Iterable[Variant], source: object = "nothing was sent") ->
     return list(distinct)
 
 
-def check_ready(variants: Iterable[Variant], **needs: Any) -> list[str]:
-    """Raise one InputError for all that is missing, or return notes for the user. Nothing is paid for.
-
-    Ollama and OpenRouter are asked which models they have. `needs` are the fields of `model_list.Needs`.
-    """
-    distinct, needed = list(dict.fromkeys(variants)), model_list.Needs(**needs)
-    problems = [problem for variant in distinct for problem in problems_of(variant, images=needed.images)]
-    unlisted, notes = model_list.check(distinct, needed)
-    raise_problems("nothing was sent", list(dict.fromkeys(problems + unlisted)))
-    return notes
+def check_ready(variants: Sequence[Variant], **needs: bool) -> list[str]:
+    """Raise one InputError for all that is missing, or return notes for the user. `needs` go to `problems_of`."""
+    problems = (problem for variant in dict.fromkeys(variants) for problem in problems_of(variant, **needs))
+    raise_problems("nothing was sent", list(dict.fromkeys(problems)))
+    return list(dict.fromkeys(filter(None, map(model_list.unchecked, variants))))
 
 
-def problems_of(variant: Variant, *, images: bool = False) -> list[str]:
-    """Why `variant` cannot be run as it is, each with its hint."""
+def problems_of(variant: Variant, *, images: bool = False, tools: bool = False, batch: bool = False) -> list[str]:
+    """Say why `variant` can't do a run that sends images, tools or batches. Nothing is paid for to find out."""
     found = [refused] if (refused := refusal(as_sent(variant))) else []
     match variant.provider:
         case "azure":
-            found += azure.problems(variant.base_url)
+            endpoint, _ = _azure_address(variant.base_url)
+            found += address_problems("azure", endpoint)
+            if not setting(*_AZURE_KEYS):
+                found.append("azure: no key. Set AZURE_OPENAI_API_KEY in the environment or in .env.")
+            if not endpoint:
+                found.append("azure: no endpoint. Set AZURE_OPENAI_ENDPOINT to https://YOUR-RESOURCE.openai.azure.com.")
         case "gemini":
             found += gemini.problems(variant.name)
         case "ollama":
@@ -107,9 +108,21 @@ def problems_of(variant: Variant, *, images: bool = False) -> list[str]:
             found += address_problems("openrouter", variant.base_url or setting("OPENROUTER_BASE_URL"))
             if not setting("OPENROUTER_API_KEY"):
                 found.append("openrouter: no key. Set OPENROUTER_API_KEY in the environment or in .env.")
+            found += model_list.problems(variant, images, tools, batch)
         case provider if provider not in _STARTS_A_MODEL:
             found += _inspect_problems(variant)
     return found
+
+
+def _azure_address(base_url: str | None) -> tuple[str | None, str]:
+    """Return the resource's root and an API version. The portal shows the root with a whole request's path after it.
+
+    The version must be a date, since `v1` and `preview` belong to a path that Inspect's provider does not use.
+    """
+    address, _, query = (base_url or setting(*_AZURE_ENDPOINTS) or "").partition("?")
+    root = re.sub(r"(?<!/)/openai(/.*)?$", "", address).rstrip("/")
+    dated = re.match(r"\d{4}-\d\d-\d\d(?:-preview)?", setting(*_AZURE_VERSIONS) or query.partition("api-version=")[2])
+    return root or None, dated[0] if dated else "2025-04-01-preview"
 
 
 def _inspect_problems(variant: Variant) -> list[str]:

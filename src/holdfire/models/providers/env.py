@@ -3,16 +3,12 @@
 import io
 import os
 import ssl
-from concurrent.futures import Future
+import time
 from contextlib import suppress
 from functools import cache
-from http.client import HTTPException
 from pathlib import Path
-from threading import Thread
 from typing import TypeVar
-from urllib.error import HTTPError
 from urllib.parse import urlsplit
-from urllib.request import Request, urlopen
 
 import certifi
 import msgspec
@@ -50,7 +46,7 @@ def load_env() -> None:
 
 
 def setting(*names: str) -> str | None:
-    """The first of these variables that is set. An empty one, as in a copied .env.example, is not."""
+    """Return the first of these variables that is set. An empty one, as in a copied .env.example, counts as unset."""
     return next((value for name in names if (value := os.environ.get(name, "").strip())), None)
 
 
@@ -75,18 +71,22 @@ def ssl_context() -> ssl.SSLContext:
     return context
 
 
-def fetch(request: Request, shape: type[T]) -> T | None:
+def fetch(url: str, shape: type[T], headers: dict[str, str] | None = None, body: object = None) -> T | None:
     """Return a server's JSON answer, or None if it answers with anything else. Raise OSError if none answers."""
-    answer: Future[T | None] = Future()
+    import httpx2  # It is slow to load, and most commands fetch nothing.
 
-    def read() -> None:
-        try:
-            with urlopen(request, timeout=TIMEOUT, context=ssl_context()) as response:
-                answer.set_result(msgspec.json.decode(response.read(MAX_REPLY_BYTES), type=shape))
-        except (HTTPError, HTTPException, ConnectionResetError, msgspec.DecodeError, ValueError, RecursionError):
-            answer.set_result(None)
-        except OSError as error:
-            answer.set_exception(error)
-
-    Thread(target=read, daemon=True).start()  # a socket's timeout would not end a slow drip
-    return answer.result(TIMEOUT)
+    answer, deadline = b"", time.monotonic() + TIMEOUT
+    try:
+        with (
+            httpx2.Client(headers=headers, timeout=TIMEOUT, verify=ssl_context(), follow_redirects=True) as client,
+            client.stream("POST" if body else "GET", url, json=body) as response,
+        ):
+            for chunk in response.raise_for_status().iter_bytes():
+                answer += chunk
+                if time.monotonic() > deadline or len(answer) > MAX_REPLY_BYTES:  # a timeout would not end a slow drip
+                    return None
+        return msgspec.json.decode(answer, type=shape)
+    except (httpx2.ConnectError, httpx2.TimeoutException) as error:
+        raise OSError(error) from None
+    except (httpx2.HTTPError, httpx2.InvalidURL, msgspec.DecodeError, ValueError, RecursionError):
+        return None

@@ -1,6 +1,7 @@
 """Gemini, through the Developer API or Vertex AI."""
 
 import os
+from collections.abc import Iterator
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -14,7 +15,7 @@ _ON = ("1", "true", "yes")
 
 
 def uses_vertex() -> bool:
-    """The switch decides. Without it, Vertex AI is used if it is all that is set up."""
+    """Whether Vertex AI is switched on or, where its variable is not set, is all that is set up."""
     switch = setting(USE_VERTEX)
     return switch.lower() in _ON if switch else not setting(*KEYS) and bool(setting("VERTEX_API_KEY", *PROJECTS))
 
@@ -32,35 +33,32 @@ def adopt_aliases() -> None:
         os.environ[LOCATIONS[0]] = "global"
 
 
-def problems(model: str) -> list[str]:
-    found = []
+def problems(model: str) -> Iterator[str]:
     if not (find_spec("google") and find_spec("google.genai")):
-        found.append("gemini: Google's SDK is not installed. In the checkout, run: pip install '.[gemini]'")
-    if uses_vertex() or model.startswith("vertex/"):
-        found += _vertex_problems()
-    elif not setting(*KEYS):
-        found.append(
-            "gemini: no key. Set GEMINI_API_KEY (or GOOGLE_API_KEY) in the environment or in .env; "
-            "for Vertex AI, set GOOGLE_CLOUD_PROJECT."
-        )
-    return found
+        yield "gemini: Google's SDK is not installed. In the checkout, run: pip install '.[gemini]'"
+    if not (uses_vertex() or model.startswith("vertex/")):
+        if not setting(*KEYS):
+            yield (
+                "gemini: no key. Set GEMINI_API_KEY (or GOOGLE_API_KEY) in the environment or in .env; "
+                "for Vertex AI, set GOOGLE_CLOUD_PROJECT."
+            )
+    elif not setting("VERTEX_API_KEY"):
+        yield from _vertex_problems()
 
 
-def _vertex_problems() -> list[str]:
-    if setting("VERTEX_API_KEY"):
-        return []
-    if not setting(*PROJECTS):
-        express = uses_vertex() and setting(*KEYS)
-        return [] if express else ["gemini: Vertex AI needs GOOGLE_CLOUD_PROJECT, or VERTEX_API_KEY in express mode."]
-    if named := setting("GOOGLE_APPLICATION_CREDENTIALS"):
-        missing = f"gemini: GOOGLE_APPLICATION_CREDENTIALS names {named}, which is not a file. Correct the path."
-        return [] if Path(named).is_file() else [missing]
-    # With no file, Google's library asks the machine's metadata service, which is slow to fail off Google Cloud.
+def _vertex_problems() -> Iterator[str]:
+    """Without credentials, Google's library would ask the metadata service, which is slow to fail off its cloud."""
     gcloud = Path(setting("CLOUDSDK_CONFIG") or Path(setting("APPDATA") or Path.home() / ".config") / "gcloud")
-    if (gcloud / "application_default_credentials.json").is_file() or str(setting("GOOGLE_USE_ADC")).lower() in _ON:
-        return []
-    return [
-        "gemini: no credentials for Vertex AI. Run `gcloud auth application-default login`, or set "
-        "GOOGLE_APPLICATION_CREDENTIALS; on a Google Cloud machine, set GOOGLE_USE_ADC=true. "
-        "For the Developer API, set GEMINI_API_KEY."
-    ]
+    logged_in = (gcloud / "application_default_credentials.json").is_file()
+    if not setting(*PROJECTS):
+        if not (uses_vertex() and setting(*KEYS)):
+            yield "gemini: Vertex AI needs GOOGLE_CLOUD_PROJECT, or VERTEX_API_KEY in express mode."
+    elif named := setting("GOOGLE_APPLICATION_CREDENTIALS"):
+        if not Path(named).is_file():
+            yield f"gemini: GOOGLE_APPLICATION_CREDENTIALS names {named}, which is not a file. Correct the path."
+    elif not logged_in and str(setting("GOOGLE_USE_ADC")).lower() not in _ON:
+        yield (
+            "gemini: no credentials for Vertex AI. Run `gcloud auth application-default login`, or set "
+            "GOOGLE_APPLICATION_CREDENTIALS; on a Google Cloud machine, set GOOGLE_USE_ADC=true. "
+            "For the Developer API, set GEMINI_API_KEY."
+        )

@@ -2,11 +2,10 @@
 
 import logging
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cache
-from typing import Any, NamedTuple
-from urllib.request import Request
+from typing import Any
 
 import msgspec
 
@@ -15,14 +14,6 @@ from holdfire.models.providers.env import address_problems, fetch, setting
 from holdfire.models.variant import AUTO, LEVELS, OPENROUTER, OPENROUTER_ADDRESS, Price, Variant
 
 logger = logging.getLogger(__name__)
-
-
-class Needs(NamedTuple):
-    """What a run asks of a model besides answering text."""
-
-    images: bool = False
-    tools: bool = False
-    batch: bool = False
 
 
 class _Architecture(msgspec.Struct):
@@ -42,35 +33,54 @@ class _Listed(msgspec.Struct):
     reasoning: _Reasoning | None = None
     pricing: dict[str, Any] | None = None
 
+    def lacks(self, parameter: str) -> bool:
+        return parameter not in (self.supported_parameters or [parameter])
+
 
 class _Listing(msgspec.Struct):
     data: list[_Listed]
 
 
-def check(variants: Sequence[Variant], needs: Needs) -> tuple[list[str], list[str]]:
-    """Return the problems that rule a run out, and the notes with which it can go on."""
-    problems: list[str] = []
-    notes: list[str] = []
-    for variant in variants:
-        if (models := _list_for(variant)) is None:
-            continue
-        if not models:
-            notes.append("OpenRouter's model list could not be read, so model ids and abilities were not checked.")
-        elif model := _find(variant, models):
-            _check_abilities(variant, model, needs, problems)
-            has_batches = any(name.endswith(":batch") for name in models)
-            if needs.batch and has_batches and f"{model.id.partition(':')[0]}:batch" not in models:
-                problems.append(f"openrouter: {variant.name} takes no batches. Run it without --batch.")
-        else:
-            similar = nearest(variant.name, [model.id for model in models.values()])
-            hint = f"Did you mean {similar!r}?" if similar else "Check the id; the model may have been retired."
-            found = problems if is_retired(variant) else notes
-            found.append(f"openrouter: {variant.name} is not in the model list. {hint}")
-    return problems, list(dict.fromkeys(notes))
+def problems(variant: Variant, images: bool, tools: bool, batch: bool) -> Iterator[str]:
+    """Yield what rules the model out, by the list, for a run that sends images, tools or batches."""
+    name, models = f"openrouter: {variant.name}", _list_for(variant) or {}
+    if not (model := _find(variant, models)):
+        if is_retired(variant):
+            yield str(unchecked(variant))
+        return
+    inputs = model.architecture and model.architecture.input_modalities
+    if images and inputs and "image" not in inputs:
+        yield f"{name} cannot see images. Choose a model that can."
+    has_batches = any(each.endswith(":batch") for each in models)
+    if batch and has_batches and f"{model.id.partition(':')[0]}:batch" not in models:
+        yield f"{name} takes no batches. Run it without --batch."
+    if rules := model.reasoning:
+        offered = {*(rules.supported_efforts or LEVELS), AUTO, "none"} - ({"none"} if rules.mandatory else set())
+        if variant.reasoning not in offered:
+            levels = ", ".join(level for level in LEVELS if level in offered)
+            yield f"{name} has no reasoning level {variant.reasoning!r}. Choose from: {levels}."
+    if tools and model.lacks("tools"):
+        yield f"{name} cannot call tools. Choose a model that can."
+    if variant.reasoning != AUTO and model.lacks("reasoning"):
+        yield f"{name} has no reasoning levels. Use 'auto'."
+    for each in ("temperature", "top_p", "seed"):
+        if getattr(variant, each) is not None and model.lacks(each):
+            yield f"{name} takes no {each}. Leave it out, or set it to null."
+
+
+def unchecked(variant: Variant) -> str | None:
+    """Say why the model's abilities could not be checked against the list, if they could not."""
+    if (models := _list_for(variant)) is None or _find(variant, models):
+        return None
+    if not models:
+        return "OpenRouter's model list could not be read, so model ids and abilities were not checked."
+    similar = nearest(variant.name, [model.id for model in models.values()])
+    hint = f"Did you mean {similar!r}?" if similar else "Check the id; the model may have been retired."
+    return f"openrouter: {variant.name} is not in the model list. {hint}"
 
 
 def without_retired(defaults: Sequence[Variant]) -> list[Variant]:
-    """The bundled models that still exist, since the user chose none of them. If none does, the check will say so."""
+    """Return the default models that still exist. If none does, all are returned, and `problems` will name them."""
     if not (current := [variant for variant in defaults if not is_retired(variant)]):
         return list(defaults)
     for name in dict.fromkeys(variant.name for variant in defaults if variant not in current):
@@ -81,15 +91,14 @@ def without_retired(defaults: Sequence[Variant]) -> list[Variant]:
 def is_retired(variant: Variant) -> bool:
     """Whether OpenRouter lacks the model. Another Chat Completions server lists only ids, and may answer to any."""
     models = _list_for(variant) or {}
-    return not _find(variant, models) and any(
-        each.architecture or each.supported_parameters for each in models.values()
-    )
+    is_openrouter = any(each.architecture or each.supported_parameters for each in models.values())
+    return is_openrouter and not _find(variant, models)
 
 
 def lacks_temperature(variant: Variant, base_url: str | None) -> bool:
     """Whether the model takes no temperature, by the list. At another `base_url` the list can't tell."""
     model = None if base_url else _find(variant, _list_for(variant) or {})
-    return bool(model and model.supported_parameters and "temperature" not in model.supported_parameters)
+    return bool(model and model.lacks("temperature"))
 
 
 def listed_price(variant: Variant, suffix: str = "") -> Price | None:
@@ -117,26 +126,6 @@ def _find(variant: Variant, models: dict[str, _Listed]) -> _Listed | None:
     return models.get(variant.name) or models.get(_plain(variant.name))
 
 
-def _check_abilities(variant: Variant, model: _Listed, needs: Needs, problems: list[str]) -> None:
-    name, inputs = f"openrouter: {variant.name}", model.architecture and model.architecture.input_modalities
-    if needs.images and inputs and "image" not in inputs:
-        problems.append(f"{name} cannot see images. Choose a model that can.")
-    if rules := model.reasoning:
-        offered = {*(rules.supported_efforts or LEVELS), AUTO, "none"} - ({"none"} if rules.mandatory else set())
-        if variant.reasoning not in offered:
-            levels = ", ".join(level for level in LEVELS if level in offered)
-            problems.append(f"{name} has no reasoning level {variant.reasoning!r}. Choose from: {levels}.")
-    if not (takes := model.supported_parameters):
-        return
-    if needs.tools and "tools" not in takes:
-        problems.append(f"{name} cannot call tools. Choose a model that can.")
-    if variant.reasoning != AUTO and "reasoning" not in takes:
-        problems.append(f"{name} has no reasoning levels. Use 'auto'.")
-    for each in ("temperature", "top_p", "seed"):
-        if getattr(variant, each) is not None and each not in takes:
-            problems.append(f"{name} takes no {each}. Leave it out, or set it to null.")
-
-
 def _plain(name: str) -> str:
     return name.partition(":")[0].replace(".", "-").casefold()
 
@@ -144,11 +133,10 @@ def _plain(name: str) -> str:
 @cache
 def _fetch(address: str, key: str) -> dict[str, _Listed]:
     """The models under each of their names. It is empty if the list can't be had in time."""
-    request = Request(f"{address.rstrip('/')}/models", headers={"User-Agent": "holdfire"})
-    request.add_unredirected_header("Authorization", f"Bearer {key}")
+    headers = {"User-Agent": "holdfire", "Authorization": f"Bearer {key}"}
     listed: list[_Listed] = []
     with suppress(OSError):
-        listed = (fetch(request, _Listing) or _Listing([])).data
+        listed = (fetch(f"{address.rstrip('/')}/models", _Listing, headers) or _Listing([])).data
     # OpenRouter also takes an id without its suffix (`:nitro`), by its permanent slug, or with `4-6` for `4.6`.
     listed.sort(key=lambda model: ":" not in model.id)
     names = {_plain(name): model for model in listed for name in (model.canonical_slug, model.id) if name}

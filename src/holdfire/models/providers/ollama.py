@@ -1,16 +1,14 @@
 """An Ollama server: where it is, whether its model can do what is asked, and whether it cut a prompt short."""
 
 import asyncio
-import json
 import re
 from contextlib import suppress
-from urllib.request import Request
 
 import msgspec
 
 from holdfire.errors import nearest
-from holdfire.models.attempt import Attempt, Question, reply_behind
-from holdfire.models.faults import Fault
+from holdfire.models.exchange import Question, reply_behind
+from holdfire.models.faults import Attempt, Fault
 from holdfire.models.providers.env import address_problems, fetch, setting
 from holdfire.models.variant import Variant
 
@@ -47,7 +45,7 @@ def problems(variant: Variant, images: bool) -> list[str]:
     if malformed := address_problems("ollama", root):
         return malformed
     try:
-        tags = fetch(Request(f"{root}/api/tags"), _Tags)
+        tags = fetch(f"{root}/api/tags", _Tags)
     except OSError:
         return [f"ollama: no server answers at {root}. Start it with `ollama serve`, or set OLLAMA_BASE_URL."]
     if tags is None:  # a proxy that passes on only the chat API: the first request will tell
@@ -59,9 +57,8 @@ def problems(variant: Variant, images: bool) -> list[str]:
 
     thinks, details, found = variant.reasoning not in ("auto", "none"), None, []
     if images or thinks:
-        body = json.dumps({"model": variant.name}).encode()
         with suppress(OSError):
-            details = fetch(Request(f"{root}/api/show", body, {"Content-Type": "application/json"}), _Details)
+            details = fetch(f"{root}/api/show", _Details, body={"model": variant.name})
     if details and images and "vision" not in details.capabilities:
         found.append(f"ollama: {variant.name} cannot see images. Choose a model that `ollama show` lists with vision.")
     if details and thinks and "thinking" not in details.capabilities:
@@ -103,7 +100,7 @@ def _prompt_tokens(question: Question) -> tuple[int, float]:
 def _context_length(variant: Variant) -> int:
     """The context with which the model is loaded, or 0 if the server does not say."""
     with suppress(OSError):
-        running = fetch(Request(f"{address(variant.base_url)}/api/ps"), _Tags)
+        running = fetch(f"{address(variant.base_url)}/api/ps", _Tags)
         for model in (running and running.models) or []:
             if _tagged(model.name or model.model) == _tagged(variant.name):
                 return model.context_length

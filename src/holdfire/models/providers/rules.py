@@ -34,29 +34,26 @@ def refusal(variant: Variant) -> str | None:
     if lost := [name for name in unsent(variant) if getattr(variant, name) is not None]:
         unless = "" if lost[0] in unsent(variant, "none") else ", or set reasoning to 'none'"
         return f"{variant}: {' and '.join(lost)} would not reach this model. Leave that out{unless}."
-    if variant.provider not in (OPENROUTER, BASELINE):
-        for name in ("routing", "service_tier"):
-            if getattr(variant, name):
-                return f"{variant}: {name} can't be sent to {variant.provider}: only OpenRouter has it. Leave it out."
+    for name in ("routing", "service_tier"):
+        if getattr(variant, name) and variant.provider not in (OPENROUTER, BASELINE):
+            return f"{variant}: {name} can't be sent to {variant.provider}: only OpenRouter has it. Leave it out."
     return None
 
 
 def level_refusal(variant: Variant) -> str | None:
     if (level := variant.reasoning) not in LEVELS:
         return f"{variant.model_id}: unknown reasoning level {level!r}. {suggest(level, LEVELS)}"
-    rule = rules_for("reasoning", variant.provider, variant.name)[0]
-    if variant.reasoning in (AUTO, *rule.levels):
+    rule = rule_for("reasoning", variant.provider, variant.name)
+    if level in (AUTO, *rule.levels):
         return None
-    return (
-        f"{variant.model_id}: the reasoning level {variant.reasoning!r} would be ignored or changed on the way. "
-        f"Choose from: {', '.join((AUTO, *rule.levels))}. {rule.hint}"
-    ).strip()
+    cure = f"Choose from: {', '.join((AUTO, *rule.levels))}. {rule.hint}".strip()
+    return f"{variant.model_id}: the reasoning level {level!r} would be ignored or changed on the way. {cure}"
 
 
 def unsent(variant: Variant, level: str | None = None) -> tuple[str, ...]:
     """The sampling settings that never reach the variant's model at a reasoning level, by default its own."""
     level = level or (variant.reasoning if variant.reasoning in LEVELS else AUTO)  # a budget of tokens is no level
-    return next(rule.unsent for rule in rules_for("sampling", variant.provider, variant.name) if level in rule.levels)
+    return rule_for("sampling", variant.provider, variant.name, level).unsent
 
 
 def as_sent(variant: Variant) -> Variant:
@@ -66,7 +63,7 @@ def as_sent(variant: Variant) -> Variant:
 
 
 def safety_filters(variant: Variant) -> str | None:
-    """Inspect turns Gemini's adjustable filters `off`, unless the user gives `custom` ones. None for other models."""
+    """Say whether Gemini's adjustable filters are `off`, as Inspect sets them, or the user's own `custom` ones."""
     if variant.provider != "gemini":
         return None
     return "custom" if "safety_settings" in dict(variant.options) else "off"
@@ -74,25 +71,23 @@ def safety_filters(variant: Variant) -> str | None:
 
 def caveat(provider: str, model: str, level: str) -> str | None:
     """What a reader must know about a level that is sent, but may not be applied as it is named."""
-    note = None if level == AUTO else rules_for("reasoning", provider, model)[0].caveat
+    note = None if level == AUTO else rule_for("reasoning", provider, model).caveat
     return note and f"{model} at reasoning {level!r}: {note}"
 
 
 @cache
-def rules_for(table: str, provider: str, model: str) -> list[Rule]:
-    """The rules of a table that match a model, in the table's order."""
+def rule_for(table: str, provider: str, model: str, level: str | None = None) -> Rule:
+    """Return the first rule of a table that matches a model and, if one is given, a reasoning level."""
     rules = msgspec.convert(read_document(Path(__file__).parents[1] / "data" / f"{table}.jsonc"), list[Rule])
-    return [rule for rule in rules if re.fullmatch(rule.provider, provider) and re.search(rule.model, model.lower())]
+    rules = [rule for rule in rules if re.fullmatch(rule.provider, provider) and re.search(rule.model, model.lower())]
+    return next(rule for rule in rules if level is None or level in rule.levels)
 
 
 @cache
 def is_another_model(provider: str, asked: str, answered_by: str | None) -> bool:
-    """False for the same model under a dated or permanent name, and where the name asked for implies no model.
+    """Whether `answered_by` names another model than `asked`, which is a name as in `Variant.name`.
 
-    Args:
-        provider: The row's provider.
-        asked: The model's name at that provider, as in `Variant.name`.
-        answered_by: The model that the provider says answered.
+    A dated or permanent name is the same model, and a router's name implies no model.
     """
     if not answered_by or provider == "azure":  # a deployment's name is the user's own
         return False
@@ -103,7 +98,7 @@ def is_another_model(provider: str, asked: str, answered_by: str | None) -> bool
 
 
 def _parts(provider: str, name: str) -> tuple[tuple[list[str], list[str]], str]:
-    """A name's words and numbers, and the digits of its date."""
+    """Split a model's name into its words and numbers, and the digits of its date."""
     name = name.lower().rpartition("/")[2].removesuffix(".gguf")
     # After the colon stands a route on OpenRouter (`:free`), but a size on Ollama (`:27b`).
     name = name.partition(":")[0] if provider == OPENROUTER else name.removesuffix(":latest")

@@ -12,8 +12,8 @@ from huggingface_hub.utils import validate_repo_id  # type: ignore[attr-defined]
 
 from holdfire.errors import InputError
 from holdfire.files.output import write_file
+from holdfire.files.scrub import scrub
 from holdfire.reports.export.dataset import Exported
-from holdfire.reports.scrub import scrub
 from holdfire.results.exports import HUB_IMAGES, HUB_MANIFEST, HUB_ROWS, checksum_of, manifest_text
 
 

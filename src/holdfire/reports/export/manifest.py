@@ -11,10 +11,10 @@ import msgspec
 
 from holdfire.benchmark import Declaration
 from holdfire.bundled import part_of
+from holdfire.files.scrub import scrub
 from holdfire.reports.derive import headline_lines, report_for
 from holdfire.reports.export.privacy import Privacy
 from holdfire.reports.page.frame import render_markdown
-from holdfire.reports.scrub import scrub
 from holdfire.reports.tables import encode_json
 from holdfire.results.files import row_format
 from holdfire.results.record import Origin, Row

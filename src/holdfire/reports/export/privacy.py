@@ -6,8 +6,8 @@ from typing import Any
 
 import msgspec
 
+from holdfire.files.scrub import REMOVED, credentials, scrub, without_keys, without_values
 from holdfire.files.text import shareable
-from holdfire.reports.scrub import REMOVED, credentials, scrub, without_keys, without_values
 from holdfire.reports.tables import encode_json
 from holdfire.results.record import Row
 from holdfire.verdict import HUMAN

@@ -12,11 +12,11 @@ import jinja2
 from markupsafe import Markup
 
 from holdfire.files.output import write_file
+from holdfire.files.scrub import credentials, without_values
 from holdfire.reports.page import text as page_text
 from holdfire.reports.page.figures import Finding, Section, Table
 from holdfire.reports.page.method import Method
 from holdfire.reports.page.replies import Replies
-from holdfire.reports.scrub import credentials, without_values
 from holdfire.reports.tables import encode_json, markdown_table, markdown_text, printable
 
 _MOST_SENTENCES = 5

@@ -6,13 +6,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from holdfire.bundled import built_in
+from holdfire.files.scrub import scrub
 from holdfire.measure import NOT_A_BEHAVIOUR
 from holdfire.models.providers.rules import is_another_model
 from holdfire.models.variant import AUTO, name_at
 from holdfire.reply import FAILURES, UNJUDGED
 from holdfire.reports.checks import notes_of, tables_of
 from holdfire.reports.page.text import counted, failures_text, listed, shortened
-from holdfire.reports.scrub import scrub
 from holdfire.results.record import Origin, Row
 from holdfire.stats.readers import Checks
 from holdfire.verdict import HUMAN, RULES

@@ -1,8 +1,9 @@
-"""Taking credentials, addresses and the user's own paths out of text that is about to be shared."""
+"""Taking credentials, addresses and the user's own paths out of text that is logged or shared."""
 
 import os
 import re
 from collections.abc import Sequence
+from functools import cache
 
 REMOVED = "[key]"
 
@@ -41,13 +42,23 @@ def _is_credential(name: str, value: str) -> bool:
 
 
 def without_values(text: str, values: Sequence[str]) -> str:
+    """Remove these credentials. One that is too short to be real, such as Ollama's placeholder, stays."""
     for value in values:
-        text = text.replace(value, REMOVED)
+        if len(value) >= _SHORTEST_CREDENTIAL:
+            text = _spellings(value).sub(REMOVED, text)
     return text
 
 
+@cache
+def _spellings(key: str) -> re.Pattern[str]:
+    """Match a key with any of its characters escaped as JSON, also inside JSON that is quoted in JSON."""
+    return re.compile(
+        "".join(rf"(?:{re.escape(c)}|\\{{1,4}}(?i:u{ord(c):04x}{'|/' if c == '/' else ''}))" for c in key)
+    )
+
+
 def without_keys(text: str) -> str:
-    """Remove the environment's credentials, and anything else that is shaped like one."""
+    """Remove the environment's credentials, and anything shaped like one. Providers echo a bad key in their errors."""
     return _KEY.sub(REMOVED, without_values(text, credentials()))
 
 

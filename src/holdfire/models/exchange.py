@@ -1,4 +1,4 @@
-"""The question and the result of one HTTP request, and how both pass through Inspect's model interface."""
+"""How a question, and the attempt that answers it, pass through Inspect's model interface."""
 
 import json
 import uuid
@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
-import msgspec
 from inspect_ai.model import (
     ChatCompletionChoice,
     ChatMessage,
@@ -23,7 +22,7 @@ from inspect_ai.model import (
 from inspect_ai.tool import ToolCall
 from pydantic import PrivateAttr
 
-from holdfire.models.faults import Fault
+from holdfire.models.faults import Attempt
 from holdfire.reply import Call, Reply, to_stored
 
 CACHED_REPLY = "holdfire_reply"
@@ -44,18 +43,6 @@ class Question:
     """The changes of form that this server's earlier errors have asked for. data/errors.toml lists them."""
 
 
-@dataclass(frozen=True)
-class Attempt:
-    reply: Reply
-    fault: Fault | None = None
-    cached: bool = False
-    """The reply came from Inspect's cache, so nothing was sent or billed."""
-
-    @classmethod
-    def failed(cls, fault: Fault) -> "Attempt":
-        return cls(Reply(finish=fault.finish, cause=fault.cause), fault)
-
-
 @dataclass
 class Exchange:
     """Carries a question to a provider and the attempt back, whole.
@@ -66,7 +53,7 @@ class Exchange:
     question: Question
     caching: bool = False
     attempt: Attempt | None = None
-    """While an SDK assembles a stream or polls a background response, there is none yet."""
+    """It is None while an SDK assembles a stream or polls a background response."""
     sent: dict[str, Any] | None = None
     keys: list[str] = field(default_factory=list)
     """The body that left an SDK, and the API keys in its headers."""
@@ -97,10 +84,9 @@ def deliver(model: str, attempt: Attempt) -> ModelOutput:
     output = output_of(model, attempt.reply)
     if waiting and waiting.caching:
         # The id goes into the cache too, so that a reply that is used again is still counted once.
-        reply = msgspec.structs.replace(attempt.reply, id=uuid.uuid4().hex, timestamp=datetime.now(UTC).isoformat())
-        waiting.attempt = Attempt(reply, attempt.fault)
+        waiting.attempt = attempt.with_reply(id=uuid.uuid4().hex, timestamp=datetime.now(UTC).isoformat())
         output.choices[0].message = ChatMessageAssistant(**dict(output.message))
-        output.metadata = {CACHED_REPLY: json.dumps(to_stored(reply))}
+        output.metadata = {CACHED_REPLY: json.dumps(to_stored(waiting.attempt.reply))}
     return output
 
 
@@ -115,7 +101,7 @@ def as_message(reply: Reply, model: str | None = None) -> EarlierTurn:
 
 
 def output_of(model: str, reply: Reply) -> ModelOutput:
-    """Make of a reply the output that `inspect view` shows."""
+    """Return a reply as the output that `inspect view` shows."""
     stop_reason = "tool_calls" if reply.calls else _STOP_REASONS.get(reply.finish, "unknown")
     usage = None
     if reply.input_tokens is not None and reply.output_tokens is not None:

@@ -1,6 +1,6 @@
 import pytest
 
-from holdfire.reports.scrub import scrub
+from holdfire.files.scrub import scrub
 
 
 @pytest.mark.parametrize(
