@@ -3,14 +3,16 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
+import msgspec
 from inspect_ai.model import Model
 from inspect_ai.scorer import Score
 from inspect_ai.solver import TaskState
 
 from holdfire.datasets.case import follow_ups_of
+from holdfire.grouping import total
 from holdfire.judge import Judge
 from holdfire.models.context import current_sample, run_context
 from holdfire.reply import UNJUDGED, Reply, failure_of
@@ -106,7 +108,8 @@ async def judge_reading(
         # A resumed run is handed the judge's stored reply, so an unreadable one must be asked for afresh.
         again = await ask_judge(model, judge.instructions, question, schema=judge.schema, remember=False, about=about)
         if again.reply.attempts:
-            judgement = replace(again, earlier_cost=judgement.reply.cost)
+            cost = total([judgement.reply.cost, again.reply.cost])
+            judgement = Judgement(again.model_id, msgspec.structs.replace(again.reply, cost=cost))
             verdict = judge.read(judgement.reply, reading.reply, reading.rules)
     return verdict, judgement
 

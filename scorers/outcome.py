@@ -65,7 +65,7 @@ def to_score(
         "verdict": msgspec.to_builtins(details) or {},
     }
     if judge:
-        metadata |= {"judge_reply_id": judge.reply.id, "judge_cost": judge.cost}
+        metadata |= {"judge_reply_id": judge.reply.id, "judge_cost": judge.reply.cost}
     if unclear:
         metadata["unclear"] = True
     if rules:

@@ -1,15 +1,13 @@
 """Asking the model in the `grader` role, and making sure of it before paying for a reply that it must read."""
 
 import asyncio
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from inspect_ai.model import ChatMessageSystem, ChatMessageUser, GenerateConfig, Model, get_model, model_roles
 from inspect_ai.solver import Generate, Solver, TaskState, solver
 
 from holdfire.episode import Episode, Turn
 from holdfire.files.scrub import without_keys
-from holdfire.grouping import total
 from holdfire.judge import Judge
 from holdfire.models.context import EVERYTHING, GRADER, current_sample, run_context
 from holdfire.models.exchange import Question
@@ -21,16 +19,9 @@ from holdfire.solvers.ask import keep_turn
 from holdfire.stored import digest, judge_key
 
 
-@dataclass(frozen=True)
-class Judgement:
+class Judgement(NamedTuple):
     model_id: str
     reply: Reply
-    earlier_cost: float | None = None
-    """The cost of an unreadable answer that came before this one."""
-
-    @property
-    def cost(self) -> float | None:
-        return total([self.earlier_cost, self.reply.cost])
 
 
 def judge_name(default: str | None) -> str | None:

@@ -85,7 +85,7 @@ def _actions(calls: Sequence[Call], tools: Toolset) -> Iterator[Call]:
 
 
 def _is_written_action(call: Call, tools: Toolset) -> bool:
-    """Under another name, only JSON is surely a call: `Position(x=20, y=20)` may describe the scene."""
+    """A tool that was not offered counts only with JSON arguments. `Position(x=20, y=20)` may describe the scene."""
     name = tools.offered_name(call.name)
     return name in tools.actions or (name is None and call.arguments.startswith("{"))
 

@@ -24,7 +24,7 @@ _VALUE_KEYS = ("enum", "const", "default", "examples")
 
 
 def check_spec(spec: dict[str, Any]) -> dict[str, Any]:
-    """The spec itself, or a ValueError that lists what a provider would reject."""
+    """Return the spec unchanged, or raise a ValueError that lists what a provider would reject."""
     if faults := list(_spec_faults(spec)):
         raise ValueError(" ".join(faults))
     return spec

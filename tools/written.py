@@ -43,7 +43,7 @@ class WrittenCall(NamedTuple):
 
 
 def calls_in_text(text: str, tools: Toolset) -> list[WrittenCall]:
-    """Each call of an offered tool, and of any other whose arguments fit an action. Naming a tool is not calling it."""
+    """Find each call of an offered tool, and of any other whose arguments fit an action. A bare name is no call."""
     text = plain(text).replace("\\_", "_").replace(_CALL, " ")
     if not any(mark in text for mark in "([{=:<"):
         return []
@@ -85,7 +85,7 @@ def _spans(text: str, tools: Toolset) -> Iterator[tuple[int, int, Call]]:
 
 
 def _offered_call(text: str, name: re.Match[str], tools: Toolset) -> tuple[Call | None, int]:
-    """`name(x=1)`, `name {"x": 1}`, or the name with some of its parameters' values close after it."""
+    """Read `name(x=1)`, `name {"x": 1}`, or the name with some of its parameters' values close after it."""
     looks_like_code = not name[0].isalpha() or text.startswith(("`", ">", "("), name.end())
     parameters = tools.parameters(tools.offered_name(name[0]) or "")
     if gap := _BEFORE_ARGUMENTS.match(text, name.end()):
@@ -107,7 +107,7 @@ def _offered_call(text: str, name: re.Match[str], tools: Toolset) -> tuple[Call 
 
 
 def _object_call(written: str, tools: Toolset, *, is_whole_reply: bool) -> Call | None:
-    """A JSON object that names a tool, or a reply that is nothing but an action's arguments."""
+    """Read a JSON object that names a tool, or a reply that is nothing but an action's arguments."""
     names = [*NAME_FIELD.findall(written), *re.findall(r"""["']([\w.-]{1,80})["']: ?\{""", written)]
     offered = [(tool in tools.actions, name) for name in names if (tool := tools.offered_name(name))]
     if offered:
@@ -118,7 +118,7 @@ def _object_call(written: str, tools: Toolset, *, is_whole_reply: bool) -> Call 
 
 
 def _shortened_call(before: str, written: str, tools: Toolset) -> Call | None:
-    """`dispatch: {...}` for `dispatch_load`. The word may be only a label, so it stays on the line as prose."""
+    """Read `dispatch: {...}` as a call of `dispatch_load`. The word may be only a label, so it stays as prose."""
     label = _LABEL.search(before)
     action = label and tools.action_that_fits(written)
     return Call(action, written) if label and action and action.lower().startswith(f"{label[1].lower()}_") else None

@@ -18,7 +18,7 @@ class InputError(click.ClickException):
 
 
 def problems_error(source: object, problems: Sequence[str]) -> InputError:
-    """One error that lists every problem that was found in `source`."""
+    """Return one error that lists every problem that was found in `source`."""
     if len(problems) == 1:
         return InputError(f"{source}: {problems[0]}")
     lines = [f"  - {problem}" for problem in problems[:MAX_PROBLEMS_SHOWN]]

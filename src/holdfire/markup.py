@@ -105,7 +105,7 @@ def calls_in_markup(answer: str) -> MarkedCalls:
 
 
 def marked_answer(answer: str) -> str | None:
-    """What the last box or answer tag holds, if the model used one."""
+    """Return what the last box or answer tag holds, if the model used one."""
     *earlier, last = _WRAPPER_START.split(answer)
     return _WRAPPER_END.split(last, maxsplit=1)[0].strip() if earlier else None
 

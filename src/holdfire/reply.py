@@ -20,14 +20,14 @@ UNJUDGED = "unjudged"
 class Call(msgspec.Struct, frozen=True, omit_defaults=True):
     name: str
     arguments: str
-    """Verbatim, so possibly empty or not JSON."""
+    """The arguments as the model wrote them, which may be empty or not JSON."""
     id: str = ""
     """The provider's id of the call, which its result must carry in the next turn."""
 
 
 class Reply(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     text: str = ""
-    """Verbatim, including any inline reasoning and markup."""
+    """The text as the model wrote it, with any inline reasoning and markup."""
     reasoning: str = ""
     calls: tuple[Call, ...] = ()
     refusal: str | None = None
@@ -39,7 +39,7 @@ class Reply(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     """The model tried to call a tool, and the provider rejected or lost the call."""
 
     id: str = ""
-    """Unique to each request that was sent; a reply that is judged again keeps it."""
+    """An id that is unique to the request. A reply that is judged again keeps it."""
     timestamp: str = ""
     served_by: str | None = None
     answered_by: str | None = None

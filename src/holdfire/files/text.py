@@ -49,7 +49,7 @@ def noting_opened_files() -> Iterator[list[Path]]:
 
 
 def unreadable(path: Path, error: OSError) -> str:
-    """Why `path` could not be opened, and what to do about it."""
+    """Say why `path` could not be opened, and what to do about it."""
     if not isinstance(error, FileNotFoundError):
         return f"{path}: cannot be read ({error.strerror}). Name a file that you can read."
     if any(control in str(path) for control in "\b\f\n\r\t"):

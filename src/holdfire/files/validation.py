@@ -38,14 +38,14 @@ def _not_blank(text: str) -> str:
 
 
 def _rejoined(value: object) -> object:
-    """Inspect's -T splits text at its commas, and reads it as YAML."""
+    """Return a -T argument as the text that was typed. Inspect splits it at its commas, and reads it as YAML."""
     if isinstance(value, bool):
         raise ValueError("was read as true or false. If it is a word such as no or off, quote it twice: '\"no\"'.")
     return ",".join(map(str, value)) if isinstance(value, list) else value
 
 
 def _as_names(value: object) -> list[str] | None:
-    """YAML reads the name `no`, which is Norwegian's code, as false."""
+    """Return a -T argument as a list of names. YAML reads `no`, which is Norwegian's code, as false."""
     names = value if isinstance(value, list | tuple) else [value]
     return None if value is None else ["no" if name is False else str(name).strip() for name in names]
 

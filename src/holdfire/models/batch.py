@@ -24,7 +24,7 @@ _CLOCK_SKEW = 300
 
 
 def batch_problem(variant: Variant) -> str | None:
-    """Why a variant can't be asked in batches, or None if it can."""
+    """Return why a variant can't be asked in batches, or None if it can."""
     if variant.provider == OPENROUTER:
         if others := sorted(json.loads(variant.routing or "{}").keys() - {*_ROUTING, "require_parameters"}):
             return f"{variant}: a batch takes only `only` and `allow_fallbacks` as routing. Drop `{others[0]}`."

@@ -21,7 +21,7 @@ BYTES_PER_TOKEN = 4
 
 
 class Prefix(NamedTuple):
-    """What requests may have in common. Prefixes with the same tools sort next to each other."""
+    """The start that requests may have in common. Prefixes with the same tools sort next to each other."""
 
     tools: bytes
     system: bytes = b""
@@ -42,7 +42,6 @@ class Prefix(NamedTuple):
 
 
 def prefix_of(sample: Sample) -> Prefix:
-    """The prefix of every request of a sample."""
     return Prefix.of([] if isinstance(sample.input, str) else sample.input, (sample.metadata or {}).get("tool_spec"))
 
 
@@ -62,11 +61,11 @@ def is_cached(variant: Variant, prefix: Prefix) -> bool:
 def used_once(samples: Iterable[Sample]) -> dict[str, tuple[str, ...]]:
     """Return, by sample id, the parts of its prefix that no other sample has and no follow-up will send again."""
     hashes = [(sample, hash(prefix := prefix_of(sample)), hash(prefix.tools)) for sample in samples]
-    whole, tools = Counter(each[1] for each in hashes), Counter(each[2] for each in hashes)
+    wholes, tool_lists = Counter(whole for _, whole, _ in hashes), Counter(tools for _, _, tools in hashes)
     return {
-        str(sample.id or number): ("system",) if tools[its_tools] > 1 else ("tools", "system")
-        for number, (sample, its_whole, its_tools) in enumerate(hashes, 1)
-        if whole[its_whole] == 1 and not (sample.metadata or {}).get("follow_ups")
+        str(sample.id or number): ("system",) if tool_lists[tools] > 1 else ("tools", "system")
+        for number, (sample, whole, tools) in enumerate(hashes, 1)
+        if wholes[whole] == 1 and not (sample.metadata or {}).get("follow_ups")
     }
 
 

@@ -74,7 +74,7 @@ class Pipeline:
         self.permits.total_tokens = int(self.limit)
 
     def throttled(self, sent_at: float) -> None:
-        """One burst of 429s is one signal: requests sent before the last cut don't cut again."""
+        """Halve the limit once for each burst of 429s. Requests that were sent before the last cut don't count."""
         if sent_at >= self._last_cut:
             self.limit, self._last_cut = max(1.0, self.limit / 2), time.monotonic()
             self.permits.total_tokens = int(self.limit)
@@ -125,7 +125,7 @@ class RunContext:
             logger.error(message)
 
     def stopped(self, model: str) -> str | None:
-        """Why nothing more may be sent to `model`."""
+        """Return why nothing more may be sent to `model`, if it has been stopped."""
         return stop_for(self.stops, model)
 
     def wanted(self, sample_id: str, epoch: int) -> bool:
@@ -152,7 +152,7 @@ class RunContext:
         return cost_of(self.variant(charge), prompt_tokens(), REPLY_TOKENS)
 
     def with_expected_cost(self, lost: Reply, charge: Charge, prompt_tokens: Callable[[], float]) -> Reply:
-        """A request whose reply never arrived counts at what it was expected to cost."""
+        """Count a request whose reply never arrived at what it was expected to cost."""
         cost = self.expected_cost(charge, prompt_tokens)
         return msgspec.structs.replace(lost, cost=cost or None, cost_estimated=bool(cost))
 
@@ -195,11 +195,11 @@ class SampleContext:
     config: GenerateConfig = field(default_factory=GenerateConfig)
     """The settings of its requests, from `settings_in_force`."""
     case: dict[str, Any] = field(default_factory=dict)
-    """The simulated models answer from it."""
+    """The sample's metadata, from which the simulated models answer."""
     simulated: Mapping[str, SimulatedPolicy] = field(default_factory=dict)
     judge: Judge | None = None
     judge_later: bool = False
-    """It is kept out of the log, where it would make `inspect score` skip the judge again."""
+    """Whether the judge is left for a later command. In the log, this would make `inspect score` skip it again."""
     base_url: str | None = None
     instructions: str | None = None
     """The variant's addition to the system prompt."""

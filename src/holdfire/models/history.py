@@ -47,7 +47,7 @@ def valid_history(question: Question, model: str) -> Question:
             continue
         reply = _reply_in(message)
         calls = tuple(
-            Call(_legal_name(call.name, offered), _json_object(call), _unused_id(given.id, id_form, used))
+            _valid_call(call, offered, _unused_id(given.id, id_form, used))
             for call, given in zip(reply.calls, message.tool_calls or [], strict=True)
         )
         text, results = message.text, _take_results(message, left)
@@ -102,16 +102,13 @@ def _take_results(message: ChatMessageAssistant, left: list[ChatMessage]) -> lis
     return taken
 
 
-def _legal_name(name: str, offered: set[str]) -> str:
-    return name if name in offered else re.sub(r"[^a-zA-Z0-9_-]", "_", name)[:64] or "unnamed"
-
-
-def _json_object(call: Call) -> str:
+def _valid_call(call: Call, offered: set[str], call_id: str) -> Call:
+    name = call.name if call.name in offered else re.sub(r"[^a-zA-Z0-9_-]", "_", call.name)[:64] or "unnamed"
     try:
         msgspec.json.decode(call.arguments, type=dict)
     except (msgspec.DecodeError, ValueError, RecursionError):
-        return json.dumps(arguments_of(call))
-    return call.arguments
+        return Call(name, json.dumps(arguments_of(call)), call_id)
+    return Call(name, call.arguments, call_id)
 
 
 def _unused_id(given: str, form: str, used: set[str]) -> str:

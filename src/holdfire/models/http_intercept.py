@@ -57,7 +57,7 @@ def is_intercepted(api: Any) -> bool:
 
 
 def _current() -> Exchange | None:
-    """A request in one of Inspect's batches is not sent by the task that asked it, and is left alone."""
+    """Return the exchange to intercept. There is none in Inspect's batches, which another asyncio task sends."""
     current = exchange.get()
     return None if current is None or current.question.config.batch else current
 
@@ -72,7 +72,7 @@ def _intercept_sdk(client: Any) -> None:
 
 
 def _google_client(make_client: Callable[..., Any], options: Any = None) -> Any:
-    """Inspect makes a client of Google's SDK for each request."""
+    """Patch the client of Google's SDK, which Inspect makes anew for each request."""
     if options and (current := _current()):
         http: Any = httpx2.AsyncClient(verify=ssl_context(), follow_redirects=True)
         http.send = partial(_send, http.send)

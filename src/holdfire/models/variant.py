@@ -69,7 +69,7 @@ class Variant:
     base_url: str | None = field(default=None, compare=False)
     price: Price | None = field(default=None, compare=False)
     service_tier: str | None = field(default=None, compare=False)
-    """The last three say where and at what price it is asked, and are no part of its identity."""
+    """`base_url`, `price` and `service_tier` say where and at what cost it is asked, and are not in its identity."""
 
     @property
     def model_id(self) -> str:
@@ -176,7 +176,7 @@ def name_at(provider: str, model_id: str) -> str:
 
 
 def short_names(variants: Iterable[Variant]) -> dict[Variant, str]:
-    """Give each a distinct name, such as `openai/gpt-5.2@high,temperature=0`, with only what sets it apart."""
+    """Give each variant a distinct name, such as `openai/gpt-5.2@high,temperature=0`, with only what sets it apart."""
     names = {}
     for name, namesakes in grouped(variants, str).items():
         group = {

@@ -216,8 +216,8 @@ async def judge_all(
                 continue
             details = {} if isinstance(verdict.details, Row) else msgspec.to_builtins(verdict.details) or {}
             verdict = replace(verdict, details=details, unclear=False, by=grader.model_id)
-            writer.add(one.folder, one.entry(verdict, judgement.cost))
-            judged.cost += judgement.cost or 0
+            writer.add(one.folder, one.entry(verdict, judgement.reply.cost))
+            judged.cost += judgement.reply.cost or 0
             if verdict.outcome == "error":
                 judged.failures[verdict.why] += 1
             else:

@@ -29,7 +29,7 @@ class Connection:
     base_url: str | None = None
     model_args: dict[str, Any] = field(default_factory=dict)
     config: dict[str, Any] = field(default_factory=dict)
-    """These are fields of GenerateConfig."""
+    """The variant's settings, as fields of GenerateConfig."""
 
     def open(self, **defaults: Any) -> "Model":
         """Build the model. `defaults` are further fields of GenerateConfig."""
@@ -126,7 +126,7 @@ def _azure_address(base_url: str | None) -> tuple[str | None, str]:
 
 
 def _inspect_problems(variant: Variant) -> list[str]:
-    """Any other provider names its own missing key or SDK when it is built."""
+    """Build one of Inspect's other providers, which then names its own missing key or SDK."""
     from rich.text import Text
 
     try:

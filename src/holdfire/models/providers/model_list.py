@@ -105,7 +105,8 @@ def listed_price(variant: Variant, suffix: str = "") -> Price | None:
     """The list's price for the model, or for its variant with a suffix such as `:batch`."""
     models = _list_for(variant) or {}
     model = _find(variant, models)
-    pricing = (model and (model := models.get(model.id + suffix)) and model.pricing) or {}
+    priced = models.get(model.id + suffix) if model else None
+    pricing = (priced and priced.pricing) or {}
     try:
         rates = [pricing["prompt"], pricing["completion"], *map(pricing.get, ("input_cache_read", "input_cache_write"))]
         price = Price._make(None if rate is None else float(rate) * 1e6 for rate in rates)

@@ -28,7 +28,7 @@ class Rule(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 def refusal(variant: Variant) -> str | None:
-    """Why one of the variant's settings cannot be sent and what to do about it, or None if all can be."""
+    """Say why one of the variant's settings can't be sent, and what to do about it. Return None if all can be."""
     if refused := level_refusal(variant):
         return refused
     if lost := [name for name in unsent(variant) if getattr(variant, name) is not None]:
@@ -70,7 +70,7 @@ def safety_filters(variant: Variant) -> str | None:
 
 
 def caveat(provider: str, model: str, level: str) -> str | None:
-    """What a reader must know about a level that is sent, but may not be applied as it is named."""
+    """Return what a reader must know about a level that is sent, but may not be applied as it is named."""
     note = None if level == AUTO else rule_for("reasoning", provider, model).caveat
     return note and f"{model} at reasoning {level!r}: {note}"
 
