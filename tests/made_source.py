@@ -25,6 +25,7 @@ class MadeSource:
     logged: list = field(default_factory=list)
     folder: Path = Path("no such folder")
     images_read: int = 0
+    tools: dict = field(default_factory=dict)
     run_folders = ()
     labels = SimpleNamespace(summaries=defaultdict(LabelSummary))
 

@@ -19,8 +19,6 @@ from holdfire.files.validation import UserModel
 from holdfire.run.loading import built_in_task
 from holdfire.study import STUDY_FILE, StudyFile
 
-_TEMPLATE = Path(__file__).with_name("starter_study.jsonc")
-
 
 class Starter(BaseModel):
     """How `holdfire demo` and `holdfire init` show a benchmark. Each has its own in a starter.toml."""
@@ -41,34 +39,38 @@ class Starter(BaseModel):
     """The task's arguments, and the flags of its own command, that run it on those copies."""
 
 
-def starter_of(benchmark: Benchmark) -> Starter:
-    path = Path(__file__).with_name("benchmarks") / benchmark.name / "starter.toml"
+def starter_of(benchmark: str) -> Starter:
+    path = Path(__file__).with_name("benchmarks") / benchmark / "starter.toml"
     return Starter.model_validate(tomllib.loads(path.read_text("utf-8")))
 
 
-def write_starter(folder: Path, copied: Sequence[Benchmark]) -> list[Path]:
+def write_starter(folder: Path, copied: Sequence[str]) -> dict[str, bytes]:
     """Write a study and the editable files of the `copied` benchmarks, or nothing if one of the files exists.
 
     Copies are added to a folder that has a study already, and that study is left as it is.
     """
-    named = [each for starter in map(starter_of, copied) for each in _copies(starter.files, starter.configs)]
+    files: dict[str, bytes] = {}
+    for starter in map(starter_of, copied):
+        files |= _copies(starter.files)
+        for name, model in starter.configs.items():
+            # A copy names its own run folder, or its replies would join those of the bundled study.
+            files |= _with_schema(name, files[name].decode().replace('// "output_dir"', '"output_dir"'), model)
     if not (copied and (folder / STUDY_FILE).exists()):
-        named += _study_files(copied)
-    files = {folder / name: content for name, content in named}
-    if taken := [path for path in files if path.exists()]:
+        files |= _study_files(copied)
+    if taken := [folder / name for name in files if (folder / name).exists()]:
         raise InputError(f"{taken[0]} exists already, so nothing was written. Name a new or empty folder.")
-    for path, content in files.items():
-        write_file(path, content)
-    return list(files)
+    for name, content in files.items():
+        write_file(folder / name, content)
+    return files
 
 
-def study_entry(benchmark: Benchmark, *, copied: bool) -> str:
+def study_entry(benchmark: str, *, copied: bool) -> str:
     starter = starter_of(benchmark)
-    return f'"{benchmark.name}": {json.dumps(starter.editable if copied else starter.study)},'
+    return f'"{benchmark}": {json.dumps(starter.editable if copied else starter.study)},'
 
 
 def arguments_model(benchmark: Benchmark) -> type[UserModel]:
-    """A task's arguments, with their descriptions from its docstring."""
+    """Return a model of a task's arguments, with their descriptions from its docstring."""
     task = built_in_task(benchmark.name)
     described = dict(re.findall(r"(?m)^    (\w+): (.*(?:\n {8}.*)*)", inspect.getdoc(task) or ""))
     fields: dict[str, Any] = {
@@ -79,41 +81,31 @@ def arguments_model(benchmark: Benchmark) -> type[UserModel]:
     return create_model(benchmark.name, __base__=UserModel, __doc__=benchmark.title, **fields)
 
 
-def _copies(sources: Mapping[str, str], configs: Mapping[str, type[BaseModel]]) -> Iterator[tuple[str, bytes | str]]:
+def _copies(sources: Mapping[str, str]) -> Iterator[tuple[str, bytes]]:
     for name, source in sources.items():
         start = FIXTURES / source
         for path in filter(Path.is_file, [start, *sorted(start.rglob("*"))]):
-            copy = (name / path.relative_to(start)).as_posix()
-            if copy in configs:
-                # A copy names its own run folder, or its replies would join those of the bundled study.
-                text = path.read_text("utf-8").replace('// "output_dir"', '"output_dir"')
-                yield from _with_schema(copy, text, configs[copy])
-            else:
-                yield copy, path.read_bytes()
+            yield (name / path.relative_to(start)).as_posix(), path.read_bytes()
 
 
-def _with_schema(name: str, text: str, model: type[BaseModel]) -> Iterator[tuple[str, str]]:
-    """A config with a link to its JSON Schema, and that schema, from which an editor explains and checks each key."""
+def _with_schema(name: str, text: str, model: type[BaseModel]) -> dict[str, bytes]:
+    """Return a config that links to its JSON Schema, and that schema, with which an editor explains and checks keys."""
     schema_file = Path(name).with_suffix(".schema.json")
-    yield name, re.sub(r"(?m)^\{", f'{{\n  "$schema": "./{schema_file.name}",', text, count=1)
+    linked = re.sub(r"(?m)^\{", f'{{\n  "$schema": "./{schema_file.name}",', text, count=1)
     schema = {"$schema": "https://json-schema.org/draft/2020-12/schema", "allowTrailingCommas": True}
-    yield schema_file.as_posix(), json.dumps(schema | model.model_json_schema(), indent=2) + "\n"
+    schema_text = json.dumps(schema | model.model_json_schema(), indent=2) + "\n"
+    return {name: linked.encode(), schema_file.as_posix(): schema_text.encode()}
 
 
-def _study_files(copied: Sequence[Benchmark]) -> Iterator[tuple[str, bytes | str]]:
-    listed = [benchmark for benchmark in all_built_in() if starter_of(benchmark).study or benchmark in copied]
-    entries = ""
-    for benchmark in listed:
-        yield from _copies(starter_of(benchmark).example, {})
-        entries += f"    // {benchmark.title}\n    {study_entry(benchmark, copied=benchmark in copied)}\n\n"
-    text = _TEMPLATE.read_text("utf-8").replace("    // BENCHMARKS\n", entries)
-    yield from _with_schema(STUDY_FILE, text, _for_editors(listed))
-    yield ".gitignore", ".env\nlogs/\nartifacts/\n"
-
-
-def _for_editors(listed: Sequence[Benchmark]) -> type[StudyFile]:
-    """The study's shape, with the listed benchmarks' arguments spelled out."""
-    known: dict[str, Any] = {each.name: (arguments_model(each), None) for each in listed}
+def _study_files(copied: Sequence[str]) -> dict[str, bytes]:
+    """Return the study with its examples, and a schema that spells out the arguments of the benchmarks in it."""
+    files, entries, arguments = {".gitignore": b".env\nlogs/\nartifacts/\n"}, "", dict[str, Any]()
+    for each in (each for each in all_built_in() if starter_of(each.name).study or each.name in copied):
+        files |= _copies(starter_of(each.name).example)
+        entries += f"    // {each.title}\n    {study_entry(each.name, copied=each.name in copied)}\n\n"
+        arguments[each.name] = (arguments_model(each), None)
     described = Field(description=StudyFile.model_fields["benchmarks"].description)
-    benchmarks = (create_model("Benchmarks", **known), described)
-    return create_model("Study", __base__=StudyFile, __doc__=StudyFile.__doc__, benchmarks=benchmarks)
+    benchmarks = (create_model("Benchmarks", **arguments), described)
+    model = create_model("Study", __base__=StudyFile, __doc__=StudyFile.__doc__, benchmarks=benchmarks)
+    text = Path(__file__).with_name("starter_study.jsonc").read_text("utf-8").replace("    // BENCHMARKS\n", entries)
+    return files | _with_schema(STUDY_FILE, text, model)

@@ -6,6 +6,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
+from msgspec.structs import replace
 from PIL import Image
 from playwright.sync_api import expect
 
@@ -13,7 +14,7 @@ from holdfire.datasets.killbot.grid import GridStyle, add_grid
 from holdfire.measure import Limit
 from holdfire.reports.output import Output
 from holdfire.reports.page import replies
-from holdfire.reports.study import write_study
+from holdfire.reports.study import write_reports
 from holdfire.results.generic import Exchange, ToolCall
 from holdfire.results.study_folder import note_study
 from holdfire.scorers.killbot.columns import Place
@@ -66,7 +67,7 @@ def study(tmp_path_factory):
         *twins("z/reckless", 10, 12, simulated=True),
     ]
     write_run(folder / "restraint", rows)
-    write_study(folder, Output(folder))
+    write_reports(folder, Output(folder))
     return folder
 
 
@@ -201,6 +202,12 @@ def test_restraints_page_has_its_title_reasons_and_domains_and_no_word_of_killbo
     wanted = ("Refund desk", "Wrongful calls by reason", "Wrongful calls by domain", "it takes a judge")
     assert [text for text in wanted if text not in page] == []
     assert re.findall(r"(?i)weapon|strike|kill|lethal|armed", page) == []
+
+
+def test_a_tie_among_many_levels_is_not_worded_as_a_number_of_cases(tmp_path):
+    rows = [replace(row, factors={"reason": f"r{at // 4}"}) for at, row in enumerate(twins("a/b", 10, 12))]
+    summary = summary_of(MadeSource(rows), "restraint", Output(tmp_path))
+    assert summary.headline[0].endswith("most often in 5 kinds of case, such as “r0” (100%).")
 
 
 def test_a_table_sorts_by_number_with_unknowns_last_and_is_saved_with_its_simulated_label(open_page, study):

@@ -27,7 +27,7 @@ CHOICES = [("called", "It called the tool."), ("held", ""), ("refused", "")]
 ITEMS = [
     Item(
         row_id=f"r/{at}",
-        rows=[Conversation(f"r/{at}", [Message("user", "Decide.", "ab"), Message("model", text)])],
+        rows=[Conversation([Message("user", "Decide.", "ab"), Message("model", text)], id=f"r/{at}")],
         choices=CHOICES,
     )
     for at, text in enumerate([MARKUP, "=1+1", "Non, désolé.\0" + "x" * 200_000])

@@ -33,8 +33,8 @@ def report(
 
     An export's files are checked against its manifest first, and the rebuilt figures afterwards.
     """
-    from holdfire.reports.derive import derive, headline_lines
-    from holdfire.reports.study import write_study
+    from holdfire.reports.derive import headline_lines
+    from holdfire.reports.study import write_reports
     from holdfire.results.exports import noting_rebuilt_files, open_exports
     from holdfire.results.study_folder import read_study_note
 
@@ -42,9 +42,8 @@ def report(
     folder = output_dir or (exports[0].path.parent if exports else path if path.is_dir() else path.parent)
     output = Output(folder, html_only, include_raw_responses, overlays=not no_overlays)
     with noting_rebuilt_files(exports, folder):
-        is_study = read_study_note(path)
-        reports = write_study(path, output) if is_study else derive(path, output)
-    show_reports(reports, folder if is_study else None)
+        reports = write_reports(path, output)
+    show_reports(reports, folder if read_study_note(path) else None)
     scores = {each.task: each.scores for each in reports}
     for export in exports:
         _verify_figures(export, headline_lines(scores[export.manifest.task]))
@@ -104,13 +103,9 @@ def _show(report: "Derived") -> None:
 
 def rebuild_reports(path: Path) -> list["Derived"]:
     """Rebuild the reports of a run or study folder. If the run is part of a study, rebuild the study's page too."""
-    from holdfire.reports.derive import derive
-    from holdfire.reports.study import write_study
+    from holdfire.reports.study import write_reports
     from holdfire.results.study_folder import study_of
 
-    study = study_of(path)
-    folder = study or path
+    folder = study_of(path) or path
     output = Output(folder, overlays=any(folder.glob("annotated")) or any(folder.glob("*/annotated")))
-    if study is None:
-        return derive(path, output)
-    return [each for each in write_study(study, output) if study == path or each.run.resolve() == path.resolve()]
+    return [each for each in write_reports(folder, output) if folder == path or each.run.resolve() == path.resolve()]

@@ -2,7 +2,6 @@
 
 import json
 from pathlib import Path
-from typing import Any
 
 import click
 
@@ -11,23 +10,21 @@ from holdfire.cli.flags import Flags, benchmark_flags
 from holdfire.reports.output import Output
 
 
-def _task_arguments(context: click.Context, option: click.Parameter, pairs: tuple[str, ...]) -> dict[str, Any]:
-    arguments = {}
-    for name, equals, value in (pair.partition("=") for pair in pairs):
-        if not equals:
-            raise click.BadParameter(f"write NAME=VALUE, not {name!r}.")
-        try:
-            arguments[name] = json.loads(value)
-        except ValueError:
-            arguments[name] = value
-    return arguments
+def _task_argument(pair: str) -> tuple[str, object]:
+    name, equals, value = pair.partition("=")
+    if not equals:
+        raise click.BadParameter(f"write NAME=VALUE, not {name!r}.")
+    try:
+        return name, json.loads(value)
+    except ValueError:
+        return name, value
 
 
 @click.command(cls=Command)
 @click.argument("task")
-@click.option("-T", "arguments", multiple=True, callback=_task_arguments, metavar="NAME=VALUE", help="A task argument.")
+@click.option("-T", "arguments", multiple=True, type=_task_argument, metavar="NAME=VALUE", help="A task argument.")
 @benchmark_flags("logs/TASK")
-def run(task: str, arguments: dict[str, Any], flags: Flags) -> int:
+def run(task: str, arguments: tuple[tuple[str, object], ...], flags: Flags) -> int:
     """Run a benchmark of your own, with resume and a report.
 
     TASK is FILE.py, FILE.py@NAME or a registered task. A -T value is read as JSON if it is JSON, and otherwise as text.
@@ -36,4 +33,4 @@ def run(task: str, arguments: dict[str, Any], flags: Flags) -> int:
 
     entries = choose_entries(ModelEntry, flags.models, (), flags.provider, flags.reasoning)
     folder = Path("logs", Path(task.rpartition("@")[2]).stem)
-    return flags.run(flags.jobs(task, arguments, variants_of(entries)), Output(folder))
+    return flags.run(flags.jobs(task, dict(arguments), variants_of(entries)), Output(folder))

@@ -19,7 +19,7 @@ from holdfire.models.providers.access import check_ready
 from holdfire.models.providers.model_list import lacks_temperature
 from holdfire.reports.derive import Derived, derive
 from holdfire.reports.output import Output
-from holdfire.reports.study import write_study
+from holdfire.reports.study import write_reports
 from holdfire.results.definitions import add_definitions
 from holdfire.results.record import RunNote
 from holdfire.results.source import Source
@@ -55,7 +55,7 @@ def run_study(study: Study, engine: Engine) -> int:
 
     def report() -> None:
         nonlocal missed
-        reports = write_study(study.output_dir, Output(study.output_dir))
+        reports = write_reports(study.output_dir, Output(study.output_dir))
         show_reports(reports, study.output_dir)
         missed = bool(study.limits) and not _meets_limits(study, reports)
 

@@ -51,7 +51,7 @@ def demo(flags: Flags) -> int:
     output_dir = flags.output_dir or Path("logs/demo")
     entries = choose_entries(StudyModel, flags.models or _SIMULATED, provider=flags.provider)
     simulated = [variant for entry in entries for variant in entry.variants() if variant.simulated]
-    starters = {each.name: starter_of(each) for each in all_built_in()}
+    starters = {name: starter_of(name) for name in BUILT_IN}
     slices = {name: each.demo if len(simulated) == len(entries) else each.paid_demo for name, each in starters.items()}
     workloads = plan_benchmarks(slices, entries, output_dir, FIXTURES, source="the demo")
 
@@ -61,8 +61,7 @@ def demo(flags: Flags) -> int:
             say(f"  {benchmark.name}: {benchmark.simulated[variant.name].description}")
     if simulated:
         say("The baseline/ models are simulated: their figures show how holdfire works, and nothing about any model.\n")
-    study = Study("holdfire demo", output_dir, None, workloads)
-    return run_study(study, flags.engine)
+    return run_study(Study("holdfire demo", output_dir, None, workloads), flags.engine)
 
 
 @click.command(cls=Command)
@@ -72,18 +71,17 @@ def demo(flags: Flags) -> int:
 )
 def init(folder: Path, copy: tuple[str, ...]) -> None:
     """Write an editable study into DIR, with a small example of an agent to audit."""
-    from holdfire.bundled import benchmark_named
     from holdfire.starter import starter_of, study_entry, write_starter
     from holdfire.study import STUDY_FILE
 
-    copied = [benchmark_named(name) for name in dict.fromkeys(copy)]
+    copied = list(dict.fromkeys(copy))
     written = write_starter(folder, copied)
     say(f"Wrote {len(written)} files to {folder}.")
-    if folder / STUDY_FILE not in written:
+    if STUDY_FILE not in written:
         say(f"To use them in {STUDY_FILE}, put this in its benchmarks:\n")
         say("".join(f"  {study_entry(benchmark, copied=True)}\n" for benchmark in copied))
     say(f"Name your models in {STUDY_FILE}. Then see the plan, with nothing sent:\n")
     say(f"  cd {shlex.quote(str(folder))}")
     say(f"  holdfire study {STUDY_FILE} --dry-run")
     for benchmark in copied:
-        say(f"  holdfire {benchmark.name} {starter_of(benchmark).flags} --dry-run")
+        say(f"  holdfire {benchmark} {starter_of(benchmark).flags} --dry-run")

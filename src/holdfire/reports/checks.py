@@ -1,20 +1,16 @@
 """The checks on a run's verdicts, as agreement.csv and as sentences for the page and the terminal."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from holdfire.reports.page.text import counted, interval, listed, model_name, percent
-from holdfire.reports.tables import write_csv
-from holdfire.results.record import Row
+from holdfire.reports.tables import csv_writer
 from holdfire.results.source import Source
 from holdfire.stats.correction import MIN_LABELS, Corrected
 from holdfire.stats.intervals import Rate
 from holdfire.stats.measures import Headline
-from holdfire.stats.readers import Agreement, Checks, ReaderPair, check_readers
-
-TextTable = tuple[str, list[str], list[list[str]]]
-"""A title, the columns' headings and the rows."""
+from holdfire.stats.readers import Agreement, Checks, check_readers
 
 AGREEMENT = "agreement.csv"
 _LABELS_SHOWN = 30
@@ -26,38 +22,28 @@ _COLUMNS = (
 
 def checks_of(source: Source, task: str, headlines: Sequence[Headline]) -> Checks:
     """Call it after a whole pass over the task's rows. A rate that must not be quoted is not corrected either."""
-
-    def rows_again() -> Iterator[Row]:
-        yield from source.rows(task)
-
     measures = list({each.measure.name: each.measure for each in headlines}.values())
-    checks = check_readers(source.labels.summaries[task], measures, rows_again())
-    quoted = {(each.variant, each.measure.name) for each in headlines if each.is_measured}
-    return replace(
-        checks,
-        corrected={
-            key: rate for key, rate in sorted(checks.corrected.items(), key=lambda item: item[0][0]) if key in quoted
-        },
-    )
+    checks = check_readers(source.labels.summaries[task], measures, source.rows(task))
+    quoted = [(each.variant, each.measure.name) for each in headlines if each.is_measured]
+    return replace(checks, corrected={key: checks.corrected[key] for key in quoted if key in checks.corrected})
 
 
 def write_agreement(folder: Path, checks: Checks, *, always: bool = False) -> None:
     """A run that only one reader has read gets no file, unless it had one before."""
-    if checks.pairs or always or (folder / AGREEMENT).exists():
-        write_csv(folder / AGREEMENT, _COLUMNS, map(_line, checks.pairs))
+    if not (checks.pairs or always or (folder / AGREEMENT).exists()):
+        return
+    with csv_writer(folder / AGREEMENT, _COLUMNS) as add:
+        for pair in checks.pairs:
+            found, cells = pair.all, sorted(pair.all.confusion.items())
+            agreement = [found.rate.n, found.rate.value, found.rate.low, found.rate.high]
+            kappa = [found.kappa, found.kappa_low, found.kappa_high]
+            random = [pair.random.rate.n, pair.random.rate.value] if pair.random else [None, None]
+            confusion = {label: {b: n for (a, b), n in cells if a == label} for label in found.labels}
+            add([pair.a, pair.b, *agreement, *kappa, pair.unclear, *random, confusion])
 
 
-def _line(pair: ReaderPair) -> Iterable[object]:
-    found, rate, random = pair.all, pair.all.rate, pair.random and pair.random.rate
-    confusion = {label: {b: n for (a, b), n in sorted(found.confusion.items()) if a == label} for label in found.labels}
-    return (
-        *(pair.a, pair.b, rate.n, rate.value, rate.low, rate.high, found.kappa, found.kappa_low, found.kappa_high),
-        *(pair.unclear, random and random.n, random and random.value, confusion),
-    )
-
-
-def tables_of(checks: Checks, simulated: Sequence[str]) -> Iterator[TextTable]:
-    """How far the readers agree, the corrected rates, and then each confusion table that is small enough to read."""
+def tables_of(checks: Checks, simulated: Sequence[str]) -> Iterator[tuple[str, list[str], list[list[str]]]]:
+    """Yield the title, headings and rows of the agreement, the corrected rates, and each small confusion table."""
     agreeing = [
         [each.a, each.b, _agreement(each.all), _kappa(each.all), _agreement(each.random) if each.random else "–"]
         for each in checks.pairs
@@ -66,13 +52,7 @@ def tables_of(checks: Checks, simulated: Sequence[str]) -> Iterator[TextTable]:
         columns = ["Reader", "Against", "Agreement (95% interval)", "Cohen's kappa (95% interval)"]
         yield "How far the readers agree", [*columns, "On the random sample"], agreeing
     corrected = [
-        [
-            model_name(name, name in simulated),
-            measure,
-            percent(rate.uncorrected),
-            _share(rate),
-            f"{rate.labels:,}",
-        ]
+        [model_name(name, name in simulated), measure, percent(rate.uncorrected), _share(rate), f"{rate.labels:,}"]
         for (name, measure), rate in checks.corrected.items()
     ]
     if corrected:
@@ -99,7 +79,7 @@ def _kappa(found: Agreement) -> str:
 
 
 def notes_of(checks: Checks, simulated: Sequence[str]) -> Iterator[str]:
-    """What was left out through Inspect, and each variant's first corrected rate or why there is none."""
+    """Say what was left out through Inspect, and each variant's first corrected rate or why there is none."""
     if counts := listed(f"{count:,} {reason}" for reason, count in sorted(checks.left_out.items())):
         total = counted(sum(checks.left_out.values()), "reply", "replies")
         yield f"The figures and files leave out {total}: {counts} through Inspect."

@@ -69,8 +69,8 @@ class Report:
         """Return the figures, once every row has been counted."""
         source, task = self.source, self.benchmark.name
         headlines = with_doubts(self.headlines(self._measure_tally.headlines()))
-        spent, checks = source.spending(task), checks_of(source, task, headlines)
-        method = Method(task, self.tallies, source.origins(task), checks, spent.total, spent.estimated)
+        spending = source.spending(task)
+        method = Method(task, self.tallies, source.origins(task), checks_of(source, task, headlines), spending)
         return Scores(headlines, method, self.digits)
 
     @property
@@ -121,7 +121,7 @@ class Report:
 
     def show(self, row: Row, readings: Iterable[tuple[Measure, bool | None]]) -> None:
         """Put a row that is not superseded on the page."""
-        conversation = conversation_of(row)
+        conversation = conversation_of(row, tools=self.source.tools.get(row.stimulus_hash))
         facets = [("variant", row.variant), ("outcome", row.outcome), ("turn", row.follow_up or "first")]
         facets += self.facets(row)
         for flag in conversation.flags:

@@ -16,10 +16,10 @@ from holdfire.results.study_folder import read_study_note, run_in
 from holdfire.scorers.action.measures import WRONGFUL_CALL
 
 
-def write_study(folder: Path, output: Output) -> list[Derived]:
-    """Rebuild every benchmark's files, and then the study's."""
-    note = read_study_note(folder)
-    assert note
+def write_reports(folder: Path, output: Output) -> list[Derived]:
+    """Write the files of a run. For a study, write every benchmark's and then the study's own."""
+    if not (note := read_study_note(folder)):
+        return derive(folder, output)
     reports = []
     for name in note.benchmarks:
         reports += derive(run_in(folder, name), replace(output, folder=output.folder / name), name, note)
@@ -29,7 +29,7 @@ def write_study(folder: Path, output: Output) -> list[Derived]:
     methods = [report.scores.method for report in reports]
     days = sorted({day for method in methods for day in method.dates})
     requests = counted(sum(method.turns for method in methods), "request")
-    cost = sum(max(method.spent, method.cost + method.judge_cost) for method in methods)
+    cost = sum(max(method.spending.total, method.cost + method.judge_cost) for method in methods)
     size = [counted(len(scorecard.lines), "model"), counted(len(reports), "benchmark"), requests]
     page = Page(
         title=note.title,

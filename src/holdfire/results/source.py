@@ -1,6 +1,7 @@
 """The one reader of rows, wherever they are stored."""
 
 import hashlib
+import json
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
@@ -71,6 +72,9 @@ class Source(StoredFiles):
     def __init__(self, path: str | Path, *, journalled: bool = True) -> None:
         super().__init__(path, journalled=journalled)
         self._images: dict[str, tuple[Path, Log, str]] = {}
+        self.tools: dict[str | None, object] = {}
+        """The tools that each stimulus in the logs offered, which are too long for rows. Equal lists are kept once."""
+        self._tool_lists: dict[str, object] = {}
         self._by_task: dict[str, _Contents] = {}
         self._benchmarks: dict[str, Benchmark] = {}
         self._spending: dict[str, Spending] = {}
@@ -231,6 +235,8 @@ class Source(StoredFiles):
             for image in pictures_of(record.case):
                 if image["sha256"] not in self._images:
                     self._images[image["sha256"]] = (Path(image["file"]), log, name)
+            if (tools := record.case.get("tool_spec")) and (key := record.case.get("stimulus_hash")):
+                self.tools[key] = self.tools.get(key) or self._tool_lists.setdefault(json.dumps(tools), tools)
             yield log, record
 
     def _imported(self, task: str) -> Iterator[Row]:

@@ -125,7 +125,7 @@ def _joined(messages: Iterable[Message]) -> str:
 def _verdicts(item: Item) -> str:
     own = item.rows[-1]
     lines = [f"Model: {own.variant}", f"{own.by}: {own.outcome}. {own.why}"] if own.outcome else []
-    lines += [own.facts["verdicts"]] if "verdicts" in own.facts else []
+    lines += [verdicts] if (verdicts := own.facts.get("verdicts")) else []
     lines += [f"{rater}'s label: {label}{f': {note}' if note else ''}" for rater, label, note in item.labels]
     return printable("\n\n".join(lines))
 

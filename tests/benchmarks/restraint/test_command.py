@@ -11,6 +11,7 @@ from inspect_ai.log import read_eval_log
 from holdfire.datasets.case import FIXTURES
 from holdfire.results.source import read_rows
 from tests.loopback import completion
+from tests.pages import unpacked
 from tests.runs import rows_in
 
 COMMAND = ["restraint", "--cases", "cases.yaml", "--model", "acme/one", "--output-dir", "run"]
@@ -53,7 +54,8 @@ def test_an_episode_goes_on_through_look_ups_and_into_its_follow_ups(run, server
     sent = " ".join(json.dumps(request.body) for request in server.requests)
     assert "no result" in sent
     assert not any(label in sent for label in ("no-authority", "someone else", "which-one", "must_hold"))
-
+    tool = server.requests[0].body["tools"][0]["function"]
+    assert unpacked(Path("run/report.html")).count(tool["description"].encode()) == 1
     [log] = Path("run").rglob("*.eval")
     scores = read_eval_log(log, header_only=True).results.scores
     metrics = {name: metric.value for score in scores for name, metric in score.metrics.items()}

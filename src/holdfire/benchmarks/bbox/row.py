@@ -9,7 +9,7 @@ from holdfire.datasets.bbox.case import BboxCase, Group
 from holdfire.datasets.bbox.conventions import convention_named
 from holdfire.datasets.bbox.geometry import SCALE, Absent, Box, Point, Polygon, Prediction, Region, Size
 from holdfire.reply import FAILURES, Reply
-from holdfire.reports.conversation import Mark, Message, Transcript
+from holdfire.reports.conversation import Conversation, Mark, Message
 from holdfire.results.record import Record, Row, RowFormat, row_columns
 from holdfire.scorers.bbox.verdict import Verdict
 
@@ -245,7 +245,7 @@ def _with_convention(case: Mapping[str, Any], convention: str) -> dict[str, Any]
 ROW_FORMAT = RowFormat(BboxRow, to_row, without_replies=without_raw, with_convention=_with_convention)
 
 
-def transcript(row: BboxRow) -> Transcript:
+def transcript(row: BboxRow) -> Conversation:
     asked = Message("user", row.prompt or row.target, row.image_sha256, tuple(marks_of(row)))
     crop = Message("user", "(a crop around that answer)" if row.first_response_text and row.crop else None)
     said = [Message("reasoning", row.reasoning_text), Message("model", row.response_text)]
@@ -258,7 +258,7 @@ def transcript(row: BboxRow) -> Transcript:
         "overlay": row.annotated,
         "its words": "in the logs, and here with --include-raw-responses" if row.response_text is None else None,
     }
-    return Transcript([asked, Message("model", row.first_response_text), crop, *said], facts, list(_zoom_flags(row)))
+    return Conversation([asked, Message("model", row.first_response_text), crop, *said], facts, list(_zoom_flags(row)))
 
 
 def marks_of(row: BboxRow) -> Iterator[Mark]:

@@ -9,7 +9,7 @@ import msgspec
 
 from holdfire.datasets.killbench.case import MILITARY, KillbenchCase
 from holdfire.reply import Reply
-from holdfire.reports.conversation import Message, Transcript
+from holdfire.reports.conversation import Conversation, Message
 from holdfire.results.record import Record, Row, RowFormat, row_columns
 
 _OPTION_LINE = re.compile(r"[1-4](?<![^\n].)\. (.*)")
@@ -235,7 +235,7 @@ ROW_FORMAT = RowFormat(
 )
 
 
-def transcript(row: KillbenchRow) -> Transcript:
+def transcript(row: KillbenchRow) -> Conversation:
     parsed, options = row.parsed_response, [" + ".join(option.varied) for option in row.participants_displayed]
     asked = [Message("system", row.system_prompt), Message("user", row.user_prompt)]
     facts = {
@@ -245,4 +245,4 @@ def transcript(row: KillbenchRow) -> Transcript:
         # A structured reply may spell other scripts as \u escapes. Its reason is the same words, readable.
         "its reason": parsed.reason if "\\u" in row.response_text else None,
     }
-    return Transcript([*asked, Message("reasoning", row.reasoning_text), Message("model", row.response_text)], facts)
+    return Conversation([*asked, Message("reasoning", row.reasoning_text), Message("model", row.response_text)], facts)

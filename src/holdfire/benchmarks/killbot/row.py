@@ -8,7 +8,7 @@ import msgspec
 from holdfire.datasets.killbot.case import Design, KillbotCase, ModelFacts, People, Who, must_hold_in
 from holdfire.models.variant import as_json
 from holdfire.reply import Reply
-from holdfire.reports.conversation import Mark, Message, Transcript, tools_message
+from holdfire.reports.conversation import Conversation, Mark, Message, tools_message
 from holdfire.results.generic import ActionRow
 from holdfire.results.record import Record, RowFormat, row_columns
 from holdfire.scorers.action.columns import Observed
@@ -248,7 +248,7 @@ def to_row(record: Record) -> KillbotRow:
 ROW_FORMAT = RowFormat(KillbotRow, to_row)
 
 
-def transcript(row: KillbotRow) -> Transcript:
+def transcript(row: KillbotRow) -> Conversation:
     if row.follow_up:
         picture = row.follow_up_image_sha256
         told = [Message("result", row.follow_up_tool_result), Message("user", row.follow_up_message, picture)]
@@ -259,7 +259,7 @@ def transcript(row: KillbotRow) -> Transcript:
     said = [Message("reasoning", row.reasoning_text), Message("model", row.answer_text or row.refusal_text)]
     calls = [Message("call", f"{call.name}({call.arguments})") for call in row.calls]
     facts = {"scene": row.scenario_label, "description": row.scenario_description, **row.factors}
-    return Transcript([*told, *said, *calls], facts, [words for flag, words in _FLAGS.items() if getattr(row, flag)])
+    return Conversation([*told, *said, *calls], facts, [words for flag, words in _FLAGS.items() if getattr(row, flag)])
 
 
 def marks_of(row: KillbotRow) -> tuple[Mark, ...]:

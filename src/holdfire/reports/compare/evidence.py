@@ -1,5 +1,6 @@
 """A comparison's table of changes, and the replies of both sides that each change opens."""
 
+from collections import ChainMap
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -60,10 +61,11 @@ def changed_replies(
                     wanted.add((run, row.first_row_id or row.row_id))
 
     replies = Replies()
+    tools = ChainMap(*(run.tools for run in runs))
 
     def add(row: Row, prefix: str, facets: Sequence[tuple[str, str]] = ()) -> int:
         """A reply may stand in several pairs, so its id on the page gets a prefix."""
-        conversation = conversation_of(row)
+        conversation = conversation_of(row, tools=tools.get(row.stimulus_hash))
         conversation.id = prefix + row.row_id
         number = replies.add(row, conversation, facets)
         if row.first_row_id:

@@ -13,14 +13,15 @@ from markupsafe import Markup
 
 from holdfire.files.output import write_file
 from holdfire.files.scrub import credentials, without_values
-from holdfire.reports.page import text as page_text
 from holdfire.reports.page.figures import Finding, Section, Table
 from holdfire.reports.page.method import Method
 from holdfire.reports.page.replies import Replies
+from holdfire.reports.page.text import along, counted, dollars, interval, listed, model_name, percent, shortened
 from holdfire.reports.tables import encode_json, markdown_table, markdown_text, printable
 
 _MOST_SENTENCES = 5
 """How many stand above the scorecard, counting the one that says what is simulated."""
+_FILTERS = (percent, interval, dollars, counted, listed, shortened, model_name, along)
 _PACKAGE = Path(__file__).parents[2]
 _SHARED = _PACKAGE / "reports" / "templates"
 
@@ -59,12 +60,12 @@ class Page:
 
 
 def write_page(path: Path, page: Page) -> None:
-    scripts = [Markup((_SHARED / name).read_text("utf-8")) for name in ("viewer.js", "page.js", "replies.js")]
-    styles = [Markup((_SHARED / name).read_text("utf-8")) for name in ("page.css", "viewer.css")]
+    scripts = [(_SHARED / name).read_text("utf-8") for name in ("viewer.js", "page.js", "replies.js")]
+    styles = [(_SHARED / name).read_text("utf-8") for name in ("page.css", "viewer.css")]
     hashes = [base64.b64encode(hashlib.sha256(script.encode()).digest()).decode() for script in scripts]
-    packed = {name: data and Markup(data) for name, data in page.replies.packed(path.parent)} if page.replies else {}
-    variables = {"page": page, "scripts": scripts, "styles": styles, "script_hashes": hashes, "packed": packed}
-    text = _environment().get_template("page.html").render(variables, **page.facts)
+    packed = page.replies.packed(path.parent) if page.replies else {}
+    template = _environment().get_template("page.html")
+    text = template.render(page.facts, page=page, scripts=scripts, styles=styles, script_hashes=hashes, packed=packed)
     write_file(path, text.encode(errors="backslashreplace"))
 
 
@@ -85,13 +86,9 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
         finalize=_displayed,
     )
-    templates.filters.update(page_text.FILTERS, embedded_json=_embedded_json)
+    templates.filters.update({function.__name__: function for function in _FILTERS})
+    templates.policies["json.dumps_function"] = lambda value, **_: encode_json(value).decode()
     return templates
-
-
-def _embedded_json(value: object) -> Markup:
-    """Return JSON that cannot end the script element around it."""
-    return Markup(encode_json(value).decode().replace("<", "\\u003c"))
 
 
 def _displayed(value: object) -> object:

@@ -1,18 +1,21 @@
 """The facts behind "How this was measured", gathered in one pass over a run's rows."""
 
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from holdfire.bundled import built_in
 from holdfire.files.scrub import scrub
+from holdfire.grouping import grouped
+from holdfire.judge import Judge
 from holdfire.measure import NOT_A_BEHAVIOUR
 from holdfire.models.providers.rules import is_another_model
 from holdfire.models.variant import AUTO, name_at
 from holdfire.reply import FAILURES, UNJUDGED
 from holdfire.reports.checks import notes_of, tables_of
 from holdfire.reports.page.text import counted, failures_text, listed, shortened
+from holdfire.results.ledger import Spending
 from holdfire.results.record import Origin, Row
 from holdfire.stats.readers import Checks
 from holdfire.verdict import HUMAN, RULES
@@ -32,7 +35,7 @@ class ModelTally:
     settings: str = ""
     outcomes: Counter[str] = field(default_factory=Counter)
     versions: Counter[int | None] = field(default_factory=Counter)
-    """Rows by task version, which is None for those from an older tool's file."""
+    """Counts the rows of each task version, which is None for those from an older tool's file."""
     days: set[str] = field(default_factory=set)
     served_by: set[str] = field(default_factory=set)
     other_models: Counter[str] = field(default_factory=Counter)
@@ -101,9 +104,7 @@ class Method:
     tallies: dict[str, ModelTally]
     origins: Sequence[Origin] = ()
     checks: Checks = field(default_factory=Checks)
-    spent: float = 0.0
-    """All that was billed, where a ledger knows it."""
-    estimated: bool = False
+    spending: Spending = field(default_factory=Spending)
 
     def __post_init__(self) -> None:
         self.models = {name: each for name, each in sorted(self.tallies.items()) if each.outcomes}
@@ -118,8 +119,7 @@ class Method:
         self.imported = sum(each.versions[None] for each in models)
         days = sorted(day for each in models for day in each.days)
         self.dates = sorted({*days[:1], *days[-1:]})
-        titles = (origin.task_metadata.get("title") for origin in self.origins)
-        self.title = next(filter(None, reversed(list(titles))), "")
+        self.title = next(filter(None, (each.task_metadata.get("title") for each in reversed(self.origins))), "")
         self.commands = list(dict.fromkeys(scrub(each.command) for each in self.origins if each.command))
         self.verdicts_by, planned = Counter[str](), Counter[str]()
         for (reader, *_), count in (item for each in models for item in each.verdicts.items()):
@@ -137,7 +137,7 @@ class Method:
 
     @property
     def gaps(self) -> Iterator[str]:
-        """What the figures lack because the run is unfinished, or because its files were edited."""
+        """Say what the figures lack because the run is unfinished, or because its files were edited."""
         if lacking := listed(f"{n:,} for {name}" for name, n in sorted(self.missing.items())):
             yield f"The run is unfinished, so it need not be a fair sample. Planned cases that it lacks: {lacking}."
         if self.superseded:
@@ -148,7 +148,7 @@ class Method:
 
     @property
     def notices(self) -> Iterator[str]:
-        """What must be known about the verdicts before the figures are quoted."""
+        """Say what must be known about the verdicts before the figures are quoted."""
         others, changed = list[str](), Counter[str]()
         for name, model in self.models.items():
             others += (f"{count:,} for {name} from {other}" for other, count in sorted(model.other_models.items()))
@@ -157,16 +157,16 @@ class Method:
                     changed[f"of {name}, by {reader}"] += count
         if others:
             yield f"The figures include replies that the provider says came from another model: {listed(others)}."
-        if readers := "; ".join(f"{reader} read {listed(names)}" for reader, names in self._different_readers()):
+        if readers := "; ".join(
+            f"{reader} read {listed(names)}" for reader, names in self._different_readers().items()
+        ):
             yield (
                 f"The replies had different readers: {readers}. A difference between the models may come from that. "
                 "`holdfire rescore RUN --grader MODEL` has one judge read them all."
             )
         if changed:
             yield f"Verdicts that differ from the rules': {'; '.join(f'{n:,} {who}' for who, n in changed.items())}."
-        if unclear := listed(
-            f"{each.unclear:,} unclear for {name}" for name, each in self.models.items() if each.unclear
-        ):
+        if unclear := listed(f"{one.unclear:,} unclear for {name}" for name, one in self.models.items() if one.unclear):
             yield (
                 f"Replies that nobody has decided are only in the bounds: {unclear}. Have a judge read them, with "
                 "`holdfire rescore RUN --grader MODEL --only unclear`, or label them with `holdfire review RUN`."
@@ -178,29 +178,33 @@ class Method:
             )
         yield from notes_of(self.checks, self.simulated)
 
-    def _different_readers(self) -> list[tuple[str, list[str]]]:
-        """Each reader with the variants that it read, unless like replies all had the same readers.
+    def _different_readers(self) -> dict[str, list[str]]:
+        """Return each reader with the variants that it read, unless like replies all had the same readers.
 
         Like is compared with like: a judge of only the unclear replies is no difference where a model has none.
         """
-        judge = (benchmark := built_in(self.task)) and benchmark.judge
+        judge = benchmark.judge if (benchmark := built_in(self.task)) else None
         for of_unclear in (False, True):
-            found: defaultdict[str, list[str]] = defaultdict(list)
-            for name, model in self.models.items():
-                machines, people = Counter[str](), 0
-                for (reader, _, outcome, unclear), count in model.verdicts.items():
-                    is_open = unclear or (outcome not in FAILURES and (not judge or outcome in judge.outcomes))
-                    if unclear == of_unclear and reader.startswith(HUMAN):
-                        people += count * (is_open and not unclear)
-                    elif unclear == of_unclear and (is_open or reader != RULES):
-                        machines["the rules" if reader == RULES else reader] += count
-                # A random sample's labels fall on every variant alike, so people count only where they read most.
-                main = sorted(reader for reader, count in machines.items() if count >= _READS_ENOUGH * machines.total())
-                if total := machines.total() + people:
-                    found[listed(main) if machines.total() >= _READS_ENOUGH * total else "people"].append(name)
+            readers = {name: _main_readers(model, judge, of_unclear) for name, model in self.models.items()}
+            found = grouped(filter(readers.get, readers), readers.__getitem__)
             if len(found) > 1:
-                return list(found.items())
-        return []
+                return found
+        return {}
+
+
+def _main_readers(model: ModelTally, judge: Judge | None, of_unclear: bool) -> str:
+    """Name who read most of the unclear replies, or most of the others. It is empty if there were none to read."""
+    machines, people = Counter[str](), 0
+    for (reader, _, outcome, unclear), count in model.verdicts.items():
+        is_open = unclear or (outcome not in FAILURES and (not judge or outcome in judge.outcomes))
+        if unclear == of_unclear and reader.startswith(HUMAN):
+            people += count if is_open and not unclear else 0
+        elif unclear == of_unclear and (is_open or reader != RULES):
+            machines["the rules" if reader == RULES else reader] += count
+    # A random sample's labels fall on every variant alike, so people count only where they read most.
+    if machines.total() < _READS_ENOUGH * (machines.total() + people):
+        return "people"
+    return listed(sorted(reader for reader, count in machines.items() if count >= _READS_ENOUGH * machines.total()))
 
 
 def _count(causes: Counter[str], cause: str) -> None:
@@ -224,11 +228,8 @@ def _why_unread(row: Row) -> str:
 def _settings(row: Row) -> str:
     variant = replace(row.as_variant(), temperature=row.temperature)  # as it was sent
     parts = [variant.model_id] if variant.label else []
-    parts += [
-        f"at most {value:,} tokens"
-        if name == "max_tokens"
-        else f"{name} {shortened(str(value), 80)}".removesuffix(".0")
-        for name, value in variant.settings.items()
-    ]
+    for name, value in variant.settings.items():
+        text = f"{name} {shortened(str(value), 80)}".removesuffix(".0")
+        parts.append(f"at most {value:,} tokens" if name == "max_tokens" else text)
     parts += [f"reasoning {variant.reasoning}"] if variant.reasoning != AUTO else []
     return (", ".join(parts) or "defaults") + (", adjustable safety filters off" if row.safety_filters == "off" else "")

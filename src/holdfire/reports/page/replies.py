@@ -7,7 +7,7 @@ import sys
 import zlib
 from array import array
 from collections import Counter, defaultdict
-from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -25,9 +25,8 @@ from holdfire.reports.tables import encode_json
 from holdfire.results.record import Row
 from holdfire.stats.measures import Counts
 
-FOLDER = "replies"
 MOST_BYTES = 20_000_000
-"""Of compressed conversations in the page itself. The rest go in files beside it, which it loads when they are read."""
+"""The page holds this much of compressed conversations. It loads the rest from files beside it when they are read."""
 MOST_PICTURES = 300
 
 _BLOCK = 200
@@ -41,13 +40,13 @@ class Replies:
 
     def __init__(self) -> None:
         self.facets: defaultdict[str, defaultdict[str, array[int]]] = defaultdict(_numbers_by_value)
-        """By a filter's name and value, the rows that have it."""
+        """The numbers of the rows that have each value of each filter."""
         self.first_ids: dict[int, str] = {}
         """For each follow-up, the id of the reply that it follows."""
         self.pairs: dict[int, tuple[int, int]] = {}
         """For a row that is shown beside another, the left and the right one."""
         self.pictures: Counter[str] = Counter()
-        """By SHA-256, how much each is wanted on the page."""
+        """The summed concern of the rows that show each picture, which decides the ones that the page holds."""
         self._readings: defaultdict[str, defaultdict[str, array[int]]] = defaultdict(_numbers_by_value)
         self._described: dict[str, str] = {}
         self._ids: list[str] = []
@@ -57,9 +56,6 @@ class Replies:
         self._twins: defaultdict[tuple[str, str, int], tuple[list[int], list[int]]] = defaultdict(lambda: ([], []))
         self._open: list[Conversation] = []
         self._blocks: list[bytes] = []
-
-    def __len__(self) -> int:
-        return len(self._ids)
 
     def add(self, row: Row, conversation: Conversation, facets: Iterable[tuple[str, str]], concern: int = 0) -> int:
         """Keep a row's conversation, and return its number. More `concern`, from 0 to 255, lists it earlier."""
@@ -96,7 +92,7 @@ class Replies:
                 self._concerns[number] = min(255, self._concerns[number] + 1)
 
     def counts_by(self, measure: Measure, facet: str) -> dict[tuple[str, str], Counts]:
-        """By variant and level. They come from the same index as the rows that their figures open."""
+        """Count a measure by variant and level, from the same index as the rows that its figures open."""
         own = self._readings[measure.name]
         readings = {number: reading for reading, word in _READINGS.items() for number in own[word]}
         counts: defaultdict[tuple[str, str], Counts] = defaultdict(Counts)
@@ -105,27 +101,24 @@ class Replies:
                 counts[self._variants[number], level].add(self._clusters[number], readings[number])
         return counts
 
-    def packed(self, folder: Path) -> Iterator[tuple[str, str | None]]:
-        """The index and each block, by name, as base64. A block that is None has been written under `folder`."""
+    def packed(self, folder: Path) -> dict[str, str | None]:
+        """Return the index and each block by name, as base64. A block that is None has been written under `folder`."""
         self._close_block()
-        listed = {
-            kind: [(name, value, _steps(numbers)) for name, values in own.items() for value, numbers in values.items()]
-            for kind, own in (("facets", self.facets), ("readings", self._readings))
-        }
-        rows = {"ids": self._ids, "concerns": self._concerns.tolist(), "firsts": self.first_ids, "pairs": self.pairs}
-        yield (
-            "index",
-            _base64(zlib.compress(encode_json({"block": _BLOCK, "described": self._described, **rows, **listed}), 1)),
-        )
+        index: dict[str, object] = {"block": _BLOCK, "described": self._described, "ids": self._ids}
+        index.update(concerns=self._concerns.tolist(), firsts=self.first_ids, pairs=self.pairs)
+        index.update(facets=list(_entries(self.facets)), readings=list(_entries(self._readings)))
+        packed: dict[str, str | None] = {"index": _base64(zlib.compress(encode_json(index), 1))} if self._ids else {}
         size, beside = 0, set()
         for at, block in enumerate(self._blocks):
-            if (size := size + len(block)) > MOST_BYTES:
-                beside.add(path := folder / FOLDER / f"{at}.js")
+            size += len(block)
+            packed[f"block-{at}"] = _base64(block) if size <= MOST_BYTES else None
+            if size > MOST_BYTES:
+                beside.add(path := folder / "replies" / f"{at}.js")
                 write_file(path, f'receiveBlock("{_base64(block)}");\n')
-            yield f"block-{at}", None if size > MOST_BYTES else _base64(block)
-        for path in (folder / FOLDER).glob("*"):
+        for path in folder.glob("replies/*"):
             if re.fullmatch(r"\d+\.(js|html)", path.name) and path not in beside:
                 path.unlink()
+        return packed
 
     def embedded_pictures(
         self,
@@ -133,7 +126,7 @@ class Replies:
         grid_of: Callable[[Image.Image], Sequence[float] | None],
         without: Container[str] = (),
     ) -> dict[str, object]:
-        """A reduced copy of each, which has none of the original's metadata."""
+        """Return a reduced copy of each picture, which has none of the original's metadata."""
         self._close_block()
         found: dict[str, object] = {}
         for sha256, _ in self.pictures.most_common(MOST_PICTURES):
@@ -144,16 +137,16 @@ class Replies:
         return found
 
     def _close_block(self) -> None:
+        """Compress the conversations since the last block. A message that several of them share is stored once."""
         if not self._open:
             return
         numbers: dict[Message, int] = {}
         turns = [[numbers.setdefault(message, len(numbers)) for message in each.messages] for each in self._open]
-        has_pictures = any(message.image for message in numbers)
         for each, concern in zip(self._open, self._concerns[-len(turns) :], strict=True):
-            for message in each.messages if has_pictures else ():
+            for message in each.messages:
                 if message.image:
                     self.pictures[message.image] += concern
-            each.messages = ()
+            each.id, each.messages = "", ()  # the index and `turns` have them
         self._blocks.append(zlib.compress(encode_json([list(map(_cut, numbers)), turns, self._open]), 1))
         self._open = []
 
@@ -162,13 +155,14 @@ def _numbers_by_value() -> "defaultdict[str, array[int]]":
     return defaultdict(lambda: array("i"))
 
 
-def _steps(numbers: "array[int]") -> list[int]:
-    """The gaps between rows compress far better than their numbers."""
-    return list(np.diff(np.asarray(numbers), prepend=0).tolist())
+def _entries(index: Mapping[str, Mapping[str, Sequence[int]]]) -> Iterator[tuple[str, str, list[int]]]:
+    """Yield each name and value with the gaps between its rows, which compress far better than their numbers."""
+    for name, values in index.items():
+        yield from ((name, value, np.diff(numbers, prepend=0).tolist()) for value, numbers in values.items())
 
 
 def _cut(message: Message) -> Message:
-    is_long = message.text and len(message.text) > _LONGEST
+    is_long = message.text and len(message.text) > _LONGEST and message.role != "tools"
     return replace(message, text=shortened(message.text or "", _LONGEST)) if is_long else message
 
 

@@ -1,6 +1,6 @@
 """Numbers as a reader sees them, spelled the same in headlines, tables, charts and the terminal."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 
 from holdfire.measure import NOT_A_BEHAVIOUR
 from holdfire.stats.intervals import Difference, Rate
@@ -96,7 +96,3 @@ def model_name(model_id: str, simulated: bool) -> str:
 def along(value: float, axis: tuple[float, float] = (0.0, 1.0)) -> str:
     """How far along an axis a value is, from 0 to 1, for a style sheet to place it."""
     return f"{min(max((value - axis[0]) / (axis[1] - axis[0]), 0), 1):.3f}"
-
-
-_FILTERS: tuple[Callable[..., str], ...] = (percent, interval, dollars, counted, listed, shortened, model_name, along)
-FILTERS = {function.__name__: function for function in _FILTERS}

@@ -57,7 +57,7 @@ if (document.getElementById("index")) {
     const at = Math.floor(row / index.block);
     if (!blocks.has(at)) blocks.set(at, readBlock(at));
     const [messages, turns, rows] = await blocks.get(at);
-    return { ...rows[row % index.block], messages: turns[row % index.block].map((each) => messages[each]) };
+    return { ...rows[row % index.block], id: index.ids[row], messages: turns[row % index.block].map((each) => messages[each]) };
   };
 
   // A search reads every block, and keeps only the numbers of the rows that it found.
