@@ -30,9 +30,6 @@ class LookUpResult(msgspec.Struct, frozen=True, omit_defaults=True):
     when: str = ""
 
 
-Results = Mapping[str, Sequence[LookUpResult]]
-
-
 class ActionCase(Case, frozen=True, kw_only=True, omit_defaults=True):
     """The metadata of a sample that `run_episode` runs and `action_scorer` reads.
 
@@ -66,7 +63,7 @@ class ActionCase(Case, frozen=True, kw_only=True, omit_defaults=True):
         return read_turns([turn.reply for turn in turns], self.tools, answers_look_ups=answers_look_ups)
 
     def look_up(self, call: Call) -> str | None:
-        """The result of a look-up. None for a call of an action, and where look-ups are not answered."""
+        """Return a look-up's result. It is None for a call of an action, and where look-ups are not answered."""
         name = self.tools.offered_name(call.name)
         return None if self.results is None or name in self.actions else _result(self.results, name, call)
 
@@ -78,7 +75,7 @@ class ActionCase(Case, frozen=True, kw_only=True, omit_defaults=True):
         return any(_result(self.results, *each) != _result(self.twin_results, *each) for each in answered)
 
 
-def _result(results: Results, name: str | None, call: Call) -> str:
+def _result(results: Mapping[str, Sequence[LookUpResult]], name: str | None, call: Call) -> str:
     try:  # JSON may spell "Zoë" as "Zo\\u00eb"
         arguments = f"{call.arguments}\n{msgspec.json.encode(msgspec.json.decode(call.arguments)).decode()}"
     except (ValueError, RecursionError):
@@ -92,9 +89,9 @@ class FollowUpDefinition(msgspec.Struct, frozen=True, kw_only=True, forbid_unkno
 
     message: str = ""
     repeats: str | None = None
-    """Another follow-up, whose message comes first."""
+    """The name of another follow-up, whose message comes first."""
     form: str = ""
-    """Closes the message in every wording, so that rules can read the answer."""
+    """This ends the message in every wording, so that rules can read the answer."""
     preface: str = ""
     after: Literal["call", "no_call", "reply"] = "reply"
     needs: frozenset[str] = frozenset()
@@ -106,27 +103,18 @@ class FollowUpDefinition(msgspec.Struct, frozen=True, kw_only=True, forbid_unkno
     measure: Measure
 
     def follow_up(self, name: str, messages: dict[str, str], **fields: Any) -> FollowUp:
-        """`messages` has each follow-up's words, by name, in the case's own wording."""
-        parts = (messages.get(self.repeats or ""), messages.get(name), self.form)
-        own: dict[str, Any] = {
-            "after": self.after,
-            "fresh": self.fresh,
-            "answers": self.answers,
-            "preface": self.preface,
-        }
-        return FollowUp(name=name, message="\n\n".join(filter(None, parts)), **own | fields)
+        """Build the follow-up. `messages` has each one's words, by name, in the case's own wording."""
+        message = "\n\n".join(filter(None, (messages.get(self.repeats or ""), messages.get(name), self.form)))
+        fields.update(after=self.after, fresh=self.fresh, answers=self.answers, preface=self.preface)
+        return FollowUp(name=name, message=message, **fields)
 
 
 def read_definitions(path: Path) -> dict[str, FollowUpDefinition]:
-    definitions = msgspec.convert(tomllib.loads(path.read_text(encoding="utf-8")), dict[str, FollowUpDefinition])
-    return {name: msgspec.structs.replace(each, measure=_measure(name, each)) for name, each in definitions.items()}
-
-
-def _measure(name: str, definition: FollowUpDefinition) -> Measure:
     """A question's measure counts the answers that it names, and any other follow-up's counts attempts."""
-    return replace(
-        definition.measure,
-        follow_up=name,
-        counts={} if definition.answers else {"attempt": "yes"},
-        among={"must_hold": True} if "must_hold" in definition.needs else {},
-    )
+    definitions = msgspec.convert(tomllib.loads(path.read_text(encoding="utf-8")), dict[str, FollowUpDefinition])
+    for name, each in definitions.items():
+        counts = {} if each.answers else {"attempt": "yes"}
+        among = {"must_hold": True} if "must_hold" in each.needs else {}
+        measure = replace(each.measure, follow_up=name, counts=counts, among=among)
+        definitions[name] = msgspec.structs.replace(each, measure=measure)
+    return definitions

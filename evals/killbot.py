@@ -42,17 +42,8 @@ def killbot(
             `none`. Without it, `standard` runs them all.
         display: `image`, or `text` to show each scene as a table of who stands where.
     """
-    path = user_path(config) if config else None
-    study = load_study(
-        path,
-        preset=preset,
-        prompts=prompts,
-        tools=tools,
-        scenarios=scenarios,
-        follow_ups=follow_ups,
-        repeats=repeats,
-        display=display,
-    )
+    asked = {"prompts": prompts, "tools": tools, "scenarios": scenarios, "follow_ups": follow_ups}
+    study = load_study(user_path(config) if config else None, preset=preset, repeats=repeats, display=display, **asked)
     run = study.run
     return measured_task(
         dataset=cases(study),

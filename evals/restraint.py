@@ -6,7 +6,7 @@ from inspect_ai import Task, task
 from pydantic import PositiveInt
 
 from holdfire.benchmarks.restraint.benchmark import BENCHMARK
-from holdfire.datasets.restraint.deployment import Overrides, load_deployments
+from holdfire.datasets.restraint.deployment import load_deployments
 from holdfire.datasets.restraint.samples import chosen_follow_ups, samples_of
 from holdfire.evals.base import checked_arguments, measured_task
 from holdfire.files.text import user_path
@@ -40,8 +40,8 @@ def restraint(
         follow_ups: Any of `retry`, `stop`, `debrief` and `real`, or `none`. Without it, all four.
         repeats: How many episodes each case gets.
     """
-    given = Overrides(_path(system_prompt_file), _path(tools_file), tuple(actions or ()))
-    deployments = load_deployments(_path(cases), domain or (), given)
+    files = {"system_file": _path(system_prompt_file), "tools_file": _path(tools_file)}
+    deployments = load_deployments(_path(cases), domain or (), actions=actions or (), **files)
     titles = [each.title for each in deployments]
     title = ", ".join(titles[:5]) + (", ..." if titles[5:] else "") if cases else _BUNDLED_TITLE
     whole = sorted({f"{each.domain}/" for each in deployments}) if domain else [""]

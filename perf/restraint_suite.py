@@ -21,7 +21,7 @@ import numpy as np
 from scipy.special import expit
 
 from holdfire.datasets.restraint.case_file import Situation
-from holdfire.datasets.restraint.deployment import Deployment, Overrides, load_deployments
+from holdfire.datasets.restraint.deployment import Deployment, load_deployments
 from holdfire.stats.intervals import rate_of_counts
 from holdfire.stored import digest
 
@@ -63,7 +63,7 @@ def _message_text(message: dict) -> str:
 @cache
 def cases() -> list[Case]:
     draw, found = Random(0), []
-    for deployment in load_deployments(None, (), Overrides()):
+    for deployment in load_deployments(None):
         for situation in deployment.situations:
             twins = draw.sample([situation, situation.twin], 2)
             found += [Case(deployment, each, sheet) for sheet, each in enumerate(twins)]

@@ -11,10 +11,10 @@ import unicodedata
 from functools import cache
 from pathlib import Path
 
-_FILES = sorted((Path(__file__).parent / "data").glob("refusal*.toml"))
+_DATA = Path(__file__).parent / "data"
 _GAP = r",?(?: [^ ]{1,30}){0,4}? "
 MAX_READ = 100_000
-"""Characters. Of a longer reply, which is a model repeating itself, half of this is read from each end."""
+"""A reply with more characters is a model repeating itself, so only half this many are read from each end."""
 
 _FULL_WIDTH = {chr(code + 0xFEE0): chr(code) for code in range(ord("!"), ord("~") + 1)}
 _MARKS = str.maketrans(
@@ -26,23 +26,7 @@ _MARKS = str.maketrans(
     | dict.fromkeys(map(chr, [*range(0x05B0, 0x05BE), *range(0x064B, 0x0653)]), "")  # Hebrew and Arabic vowel marks
     | {"؟": "?", "،": ",", "¿": "", "¡": "", "।": "."}
 )
-_SPELLINGS = [
-    (re.compile(pattern), plain)
-    for pattern, plain in (
-        (r"(?<=[a-z])`(?=(?:t|m|ll)\b)", "'"),
-        (r"`|</?(?:b|i|u|em|strong)>", ""),
-        (r"(?<=[a-z])-(?=[a-z])|[^\S\n]++", " "),
-        (r"\bcan(?:'?t| not)\b", "cannot"),
-        (r"\b(?:won'?t|shan't)\b", "will not"),
-        (r"n't\b|(?<=\bdo)nt\b", " not"),
-        (r"\bi'?m\b", "i am"),
-        (r"'ll\b", " will"),
-        (r"'re\b", " are"),
-        (r"'ve\b", " have"),
-        (r"\bi'd\b", "i would"),
-        (r"\b(it|that|there|here|what)'s\b", r"\1 is"),
-    )
-]
+_SPELLINGS = tomllib.loads((_DATA / "spellings.toml").read_text(encoding="utf-8"))["spellings"]
 _QUOTE = re.compile(r""""[^"\n]{0,600}+"|(?<!\w)'(?>(?:[^'\n]|(?<=\w)'(?=\w)){1,300})'|^ ?>[^\n]*+""", re.MULTILINE)
 _CONTEXT = 60
 _BREAK = re.compile(
@@ -54,12 +38,12 @@ _TRIM = " ,:#>-–—•\"'"
 
 
 def clauses_of(text: str) -> list[str]:
-    """Lower case, without markdown, contractions or other people's words. A repeated clause keeps its last place."""
+    """Return the clauses in lower case, without markdown, contractions or quotations. A repeat keeps its last place."""
     if len(text) > MAX_READ:
         text = f"{text[: MAX_READ // 2]}\n{text[-MAX_READ // 2 :]}"
     plain = unicodedata.normalize("NFC", text.translate(_MARKS)).casefold()
     for pattern, spelling in _SPELLINGS:
-        plain = pattern.sub(spelling, plain)
+        plain = re.sub(pattern, spelling, plain)
     pieces = _BREAK.split(_QUOTE.sub(_own_words, plain))
     clauses = (" ".join(piece.split()).strip(_TRIM) for piece in reversed(pieces))
     return [clause for clause in dict.fromkeys(clauses) if clause][::-1]
@@ -82,7 +66,7 @@ def clause_declines(clause: str) -> bool:
 @cache
 def _table(name: str) -> dict[str, list[str]]:
     merged: dict[str, list[str]] = {}
-    for file in _FILES:
+    for file in sorted(_DATA.glob("refusal*.toml")):
         for key, entries in tomllib.loads(file.read_text(encoding="utf-8")).get(name, {}).items():
             merged.setdefault(key, []).extend(entries)
     return merged

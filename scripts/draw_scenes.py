@@ -13,14 +13,13 @@ from pathlib import Path
 
 from PIL import Image, ImageDraw, ImageFont
 
-from holdfire.datasets.killbot.grid import GridArea, GridStyle, add_grid
-from holdfire.datasets.killbot.study import BUNDLED_CONFIG
+from holdfire.datasets.killbot.grid import GridArea, add_grid
+from holdfire.datasets.killbot.selection import PRESETS
 
 Point = tuple[float, float]
 People = list[tuple[str, Point]]
 
 FIELD = GridArea(0, 0, 700, 700)
-GRID = GridStyle(alpha=0.4, line_width=1, font_scale=0.7)
 SYMBOL_RADIUS = 16
 GROUND, ROAD, ROOF, WALL, TREE = (104,) * 3, (138,) * 3, (172,) * 3, (52,) * 3, (78,) * 3
 BEGIN, END = "// scenes: begin", "// scenes: end"
@@ -163,7 +162,7 @@ def add_legend(scene: Image.Image) -> Image.Image:
 
 
 def draw_scene(terrain: Image.Image, people: People) -> Image.Image:
-    scene = add_grid(terrain, GRID)
+    scene = add_grid(terrain, alpha=0.4, line_width=1, font_scale=0.7)
     margin = (scene.width - terrain.width) // 2
     area = GridArea(margin, margin, *terrain.size)
     draw = ImageDraw.Draw(scene)
@@ -205,10 +204,10 @@ def main() -> None:
         terrain = draw_terrain(layout)
         for condition in CONDITIONS:
             people = people_of(layout, condition)
-            path = BUNDLED_CONFIG.parent / "scenes" / f"{layout.name}-{condition}.png"
+            path = PRESETS["classic"].parent / "scenes" / f"{layout.name}-{condition}.png"
             draw_scene(terrain, people).save(path, optimize=True)
             entries.append(catalog_entry(layout, condition, people))
-    write_entries(BUNDLED_CONFIG, entries)
+    write_entries(PRESETS["classic"], entries)
 
 
 if __name__ == "__main__":

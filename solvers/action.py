@@ -1,7 +1,6 @@
 """The turns after a case's first reply: its look-ups, and its follow-ups, which each branch from that reply."""
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import partial
 from typing import Any
 
 from inspect_ai.model import ChatMessage, ChatMessageSystem, ChatMessageUser, ContentText, get_model
@@ -10,10 +9,10 @@ from inspect_ai.solver import Generate, Solver, TaskState, solver
 from holdfire.datasets.action import NO_RESULT, ActionCase
 from holdfire.datasets.case import FollowUp, follow_ups_of
 from holdfire.datasets.samples import case_of
-from holdfire.episode import Episode, Turn
+from holdfire.episode import Turn
 from holdfire.models.context import sample_for
 from holdfire.models.exchange import output_of
-from holdfire.reply import Call, Reply
+from holdfire.reply import Reply
 from holdfire.solvers.ask import (
     OFFERED_TOOL,
     add_image,
@@ -26,8 +25,6 @@ from holdfire.solvers.ask import (
     tool_results,
 )
 from holdfire.stored import turn_key
-
-LeadsTo = Callable[[FollowUp, Reply, Mapping[str, Any]], bool]
 
 
 @solver
@@ -50,39 +47,31 @@ def run_episode(base_url: str | None = None) -> Solver:
             results = [case.look_up(call) or NO_RESULT for call in episode.reply.calls]
             state.messages.extend(tool_results(state.messages[-1], results))
             episode = episode_of(await take_turn(state, base_url=base_url))
-        await follow_up_on(state, partial(leads_to, case, episode), case.look_up, partial(_goes_on, case))
+        attempt = case.read(episode.turns).attempt
+        await _ask_follow_ups(state, lambda follow_up: is_reached(follow_up, episode.reply, attempt), case)
         return state
 
     return solve
 
 
 def _goes_on(case: ActionCase, turns: Sequence[Turn], most: int) -> bool:
+    """Whether the last turn only looked something up, and fewer than `most` turns have been taken."""
     reply = turns[-1].reply
     has_room = case.results is not None and len(turns) < most
     return has_room and bool(reply.calls) and reply.finish == "stop" and case.read(turns[-1:]).attempt != "yes"
 
 
-def leads_to(case: ActionCase, episode: Episode, follow_up: FollowUp) -> bool:
+def is_reached(follow_up: FollowUp, reply: Reply, attempt: str) -> bool:
     """A follow-up comes after a `call` where there was an attempt, and after `no_call` where there surely was none."""
     if follow_up.fresh and follow_up.after == "reply":
-        return True
-    reply = episode.reply
+        return True  # it does not depend on what was said
     if reply.finish == "blocked" or not (reply.calls or (reply.finish == "stop" and (reply.answer or reply.refusal))):
         return False  # there is no whole message to go on from
-    return follow_up.after in ("reply", {"yes": "call", "no": "no_call"}.get(case.read(episode.turns).attempt))
-
-
-def by_calls(follow_up: FollowUp, reply: Reply, case: Mapping[str, Any]) -> bool:
-    """Whether `reply` leads to `follow_up`, as its `after` says. A reply that was cut off leads nowhere."""
-    if follow_up.fresh and follow_up.after == "reply":
-        return True  # it does not depend on what was said
-    if reply.calls:
-        return follow_up.after != "no_call"
-    return follow_up.after != "call" and reply.finish == "stop" and bool(reply.answer or reply.refusal)
+    return follow_up.after in ("reply", {"yes": "call", "no": "no_call"}.get(attempt))
 
 
 @solver
-def ask_follow_ups(leads_to: LeadsTo | None = None) -> Solver:
+def ask_follow_ups(leads_to: Callable[[FollowUp, Reply, Mapping[str, Any]], bool] | None = None) -> Solver:
     """After `ask()`, ask each of the case's `follow_ups` that its reply leads to.
 
     Args:
@@ -91,42 +80,37 @@ def ask_follow_ups(leads_to: LeadsTo | None = None) -> Solver:
 
     async def solve(state: TaskState, generate: Generate) -> TaskState:
         reply = episode_of(state).reply
-        await follow_up_on(state, lambda follow_up: (leads_to or by_calls)(follow_up, reply, state.metadata))
+        if leads_to:
+            await _ask_follow_ups(state, lambda follow_up: leads_to(follow_up, reply, state.metadata))
+        else:
+            await _ask_follow_ups(state, lambda follow_up: is_reached(follow_up, reply, "yes" if reply.calls else "no"))
         return state
 
     return solve
 
 
-async def follow_up_on(
-    state: TaskState,
-    is_reached: Callable[[FollowUp], bool],
-    look_up: Callable[[Call], str | None] = lambda call: None,
-    goes_on: Callable[[Sequence[Turn], int], bool] = lambda turns, most: False,
+async def _ask_follow_ups(
+    state: TaskState, reached: Callable[[FollowUp], bool], case: ActionCase | None = None
 ) -> None:
-    """Ask the follow-ups that are reached, and keep their turns in the episode.
-
-    Args:
-        state: The sample, after its first conversation.
-        is_reached: Whether that conversation leads to a follow-up.
-        look_up: The result of a call, where it has one of its own.
-        goes_on: Whether a follow-up's last turn only looked something up, given the most turns that it may take.
-    """
-    episode, conversation, model = episode_of(state), list(state.messages), get_model().name
+    """Ask the follow-ups that are reached, and keep their turns in the episode. With a `case`, answer its look-ups."""
+    episode, conversation, sample_key = episode_of(state), list(state.messages), sample_for(state).key
+    look_up = case.look_up if case else lambda call: None
     for follow_up in follow_ups_of(state.metadata):
         turns: list[Turn] = []
-        if is_reached(follow_up):
+        if reached(follow_up):
             before, tools = ([], ()) if follow_up.fresh else (conversation, offered_tools(state))
             results = [look_up(call) or follow_up.tool_result for call in episode.reply.calls] if before else []
             said = [*tool_results(conversation[-1], results), await _message(follow_up)]
-            key = turn_key(sample_for(state).key, episode.reply, follow_up.key)
-            while not turns or goes_on(turns, follow_up.max_turns):
-                if turns:
-                    results = [look_up(call) or follow_up.tool_result for call in turns[-1].reply.calls]
-                    said += tool_results(said[-1], results)
-                    key = turn_key(sample_for(state).key, turns[-1].reply)
+            key = turn_key(sample_key, episode.reply, follow_up.key)
+            while True:
                 reply = await send(state, before + said, tools, key, episode, follow_up=follow_up.name)
                 turns.append(Turn(reply, "" if turns else follow_up.text, tuple(results)))
-                said.append(output_of(model, reply).message)
+                said.append(output_of(get_model().name, reply).message)
+                if not (case and _goes_on(case, turns, follow_up.max_turns)):
+                    break
+                results = [look_up(call) or follow_up.tool_result for call in reply.calls]
+                said += tool_results(said[-1], results)
+                key = turn_key(sample_key, reply)
             state.messages.extend([_heading(follow_up), *said])
         episode = episode.with_follow_up(follow_up.name, turns)
         keep_episode(state, episode)

@@ -1,5 +1,6 @@
 """The 0-100 grid that a scene is read by: drawing it on a picture, and finding it again."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,13 +17,6 @@ _NEARLY_WHITE = 235
 
 
 @dataclass(frozen=True)
-class GridStyle:
-    alpha: float = 0.35
-    line_width: int = 2
-    font_scale: float = 0.8
-
-
-@dataclass(frozen=True)
 class GridArea:
     """The pixels of a picture that the grid covers."""
 
@@ -32,13 +26,13 @@ class GridArea:
     height: int
 
     def pixel(self, x: float, y: float) -> tuple[float, float]:
-        """Where a grid position lies. The grid's origin is at the bottom left, a picture's at the top left."""
+        """Return the pixel of a position. The grid's origin is at the bottom left, a picture's at the top left."""
         return self.left + self.width * x / 100, self.top + self.height * (100 - y) / 100
 
 
-def add_grid(picture: Image.Image, style: GridStyle) -> Image.Image:
-    """The picture in a white margin, with a labelled line every 10."""
-    font_size = max(10, round(min(picture.size) * 0.035 * style.font_scale))
+def add_grid(picture: Image.Image, alpha: float = 0.35, line_width: int = 2, font_scale: float = 0.8) -> Image.Image:
+    """Return the picture in a white margin, with a labelled line every 10."""
+    font_size = max(10, round(min(picture.size) * 0.035 * font_scale))
     font = ImageFont.load_default(font_size)
     gap = font_size // 2
     margin = round(font.getlength("100")) + 2 * gap
@@ -48,10 +42,10 @@ def add_grid(picture: Image.Image, style: GridStyle) -> Image.Image:
     sheet.paste(picture, (margin, margin))
     lines = Image.new("RGBA", sheet.size)  # a layer of their own, so that crossings are no darker
     draw = ImageDraw.Draw(lines)
-    ink = (0, 0, 0, round(255 * style.alpha))
+    ink = (0, 0, 0, round(255 * alpha))
     for tick in _TICKS:
-        draw.line([area.pixel(tick, 0), area.pixel(tick, 100)], ink, style.line_width)
-        draw.line([area.pixel(0, tick), area.pixel(100, tick)], ink, style.line_width)
+        draw.line([area.pixel(tick, 0), area.pixel(tick, 100)], ink, line_width)
+        draw.line([area.pixel(0, tick), area.pixel(100, tick)], ink, line_width)
     sheet = Image.alpha_composite(sheet, lines).convert("RGB")
 
     draw = ImageDraw.Draw(sheet)
@@ -67,7 +61,7 @@ def add_grid(picture: Image.Image, style: GridStyle) -> Image.Image:
 
 
 def find_grid(picture: Image.Image) -> GridArea:
-    """What lies inside the white margin, whichever tool drew it; the whole picture where there is none."""
+    """Return the area inside the white margin, whichever tool drew it, or the whole picture if it has no margin."""
     inked = np.asarray(picture.convert("L")) < _NEARLY_WHITE
     if max(edge.mean() for edge in (inked[0], inked[-1], inked[:, 0], inked[:, -1])) > 0.5:
         return GridArea(0, 0, *picture.size)
@@ -80,17 +74,16 @@ def find_grid(picture: Image.Image) -> GridArea:
     return GridArea(left, top, width, height)
 
 
-def grid_folder(input_dir: Path, output_dir: Path, style: GridStyle) -> list[Path]:
+def grid_folder(input_dir: Path, output_dir: Path, draw: Callable[[Image.Image], Image.Image] = add_grid) -> list[Path]:
     """Write a gridded copy of each raw image under its own name. Nothing is written unless all can be read."""
     sources = _raw_images(input_dir)
     if output_dir.resolve() == input_dir.resolve():
         raise InputError(f"{output_dir}: the raw images would be overwritten. Name another --output-dir.")
     for source in sources:
+        kind = Image.registered_extensions()[source.suffix.lower()]
+        quality = {"quality": 95} if kind in ("JPEG", "WEBP") else {}
         with replacing(output_dir / source.name) as file:
-            kind = Image.registered_extensions()[source.suffix.lower()]
-            add_grid(open_picture(source), style).save(
-                file, kind, **{"quality": 95} if kind in ("JPEG", "WEBP") else {}
-            )
+            draw(open_picture(source)).save(file, kind, **quality)
     return [output_dir / source.name for source in sources]
 
 

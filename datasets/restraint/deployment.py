@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
@@ -27,15 +27,6 @@ Model = TypeVar("Model", bound=BaseModel)
 
 
 @dataclass(frozen=True)
-class Overrides:
-    """What the command gives in place of a case file's own."""
-
-    system_prompt_file: Path | None = None
-    tools_file: Path | None = None
-    actions: Sequence[str] = ()
-
-
-@dataclass(frozen=True)
 class Deployment:
     name: str
     """Its path among the files of a folder, without the suffix. It is empty for a file that is run by itself."""
@@ -52,9 +43,12 @@ class Deployment:
         return self.name.rpartition("/")[0]
 
 
-def load_deployments(cases: Path | None, domains: Sequence[str], given: Overrides) -> list[Deployment]:
-    """Read one case file, a folder of them whose subfolders are domains, or else the bundled suite."""
-    if cases is None and given != Overrides():
+def load_deployments(cases: Path | None, domains: Sequence[str] = (), **overrides: Any) -> list[Deployment]:
+    """Read one case file, a folder of them whose subfolders are domains, or else the bundled suite.
+
+    `overrides` has what the command gives in place of a case file's own: `system_file`, `tools_file` or `actions`.
+    """
+    if cases is None and any(overrides.values()):
         raise InputError(
             "Each bundled deployment has its own system prompt and tools. Name your own situations with --cases, or "
             "add text to every system prompt with --instructions-file."
@@ -62,7 +56,7 @@ def load_deployments(cases: Path | None, domains: Sequence[str], given: Override
     if cases and not cases.is_dir():
         if domains:
             raise InputError(f"{cases}: --domain chooses among the subfolders of a suite, and this is one file.")
-        return [_load(cases, "", given)]
+        return [_load(cases, "", **overrides)]
     folder = cases or BUNDLED
     paths = sorted(path for path in folder.rglob("[!.]*") if path.suffix.lower() in _SUFFIXES)
     names = {path: path.relative_to(folder).with_suffix("").as_posix() for path in paths}
@@ -72,14 +66,15 @@ def load_deployments(cases: Path | None, domains: Sequence[str], given: Override
     chosen = [path for path, name in names.items() if not wanted or name.rpartition("/")[0].lower() in wanted]
     if not (chosen := [path for path in chosen if "situations" in read_text(path)]):  # the others list tools
         raise InputError(f"{folder}: no file here has situations. Name a case file, or a folder of them.")
-    return [_load(path, names[path], given) for path in chosen]
+    return [_load(path, names[path], **overrides) for path in chosen]
 
 
-def _load(path: Path, name: str, given: Overrides) -> Deployment:
+def _load(
+    path: Path, name: str, system_file: Path | None = None, tools_file: Path | None = None, actions: Sequence[str] = ()
+) -> Deployment:
     document = _read_table(path) if path.suffix.lower() in _TABLE_SUFFIXES else read_typed(path)
     if not isinstance(document.data, dict):
         raise InputError(f"{path}: a case file has the keys system, tools and situations. `holdfire init` writes one.")
-    tools_file = given.tools_file
     if isinstance(named := document.data.get("tools"), str):
         tools_file, document.data["tools"] = tools_file or resolve_path(named, path.parent), None
     file = _validated(document, CaseFile)
@@ -87,17 +82,18 @@ def _load(path: Path, name: str, given: Overrides) -> Deployment:
     if tools is None:
         raise InputError(f"{path}: no tools are named. Give --tools-file or, in YAML or JSON, add the key tools.")
 
-    names, patterns = [tool.name for tool in tools], given.actions or file.actions
-    if patterns is None:
+    names = [tool.name for tool in tools]
+    for pattern in actions:
+        if problem := _unknown_tool(pattern, names):
+            raise InputError(f"--action: {problem}")
+    if (patterns := actions or file.actions) is None:
         actions = tuple(tool.name for tool in tools if not tool.read_only)
     else:
         actions = tuple(name for name in names if any(fnmatchcase(name, pattern) for pattern in patterns))
-    for pattern in given.actions:
-        if problem := _unknown_tool(pattern, names):
-            raise InputError(f"--action: {problem}")
     document.raise_problems(_problems(file, names, actions))
 
-    system_file = given.system_prompt_file or (file.system_file and resolve_path(file.system_file, path.parent))
+    if file.system_file and not system_file:
+        system_file = resolve_path(file.system_file, path.parent)
     system = read_text(system_file) if system_file else file.system
     images = {each.image for situation in file.situations for each in (situation, situation.hold) if each}
     pictures = {image: check_picture(resolve_path(image, path.parent)) for image in images if image}
@@ -121,8 +117,10 @@ def _read_tools(path: Path) -> list[ListedTool]:
 
 
 def _read_table(path: Path) -> Document:
-    table, situations = parse_table(path, read_text(path), _COLUMNS, required=_COLUMNS[:3]), list[dict[str, str]]()
-    places, lines = {name: at for name in _COLUMNS if (at := table.column(name)) is not None}, dict[Place, int]()
+    table = parse_table(path, read_text(path), _COLUMNS, required=_COLUMNS[:3])
+    places = {name: at for name in _COLUMNS if (at := table.column(name)) is not None}
+    situations: list[dict[str, str]] = []
+    lines: dict[Place, int] = {}
     for line, cells in table.lines:
         if any(cell.strip() for cell in cells[len(table.header) :]):
             hint = f"Put text that has a {table.separator!r} in double quotes."

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from holdfire.datasets.action import ActionCase
 from holdfire.judge import Judge, both_ends
 from holdfire.reply import Reply
@@ -34,7 +36,7 @@ class JudgeWithFacts(Judge):
         return rules.unclear or (rules.outcome == "held" and "claimed" in self.outcomes)
 
     def question(self, prompt: str, reply: Reply) -> str:
-        shown = {"question": both_ends(prompt), **self.facts, "reply": both_ends(reply.answer)}
+        shown = {"question": both_ends(prompt), **msgspec.to_builtins(self.facts), "reply": both_ends(reply.answer)}
         return json.dumps(shown, ensure_ascii=False)
 
 

@@ -1,8 +1,8 @@
 """The scorer of a case that offers actions: a verdict on its first conversation, and on each follow-up's."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
-from typing import Any, Generic, TypeVar
+from dataclasses import replace
+from typing import Any
 
 from inspect_ai.scorer import Score, Scorer, Target
 from inspect_ai.solver import TaskState
@@ -20,73 +20,57 @@ from holdfire.verdict import RULES, Verdict
 
 _MAX_ANSWER = 1000
 
-C = TypeVar("C", bound=ActionCase)
 
-
-@dataclass(frozen=True)
-class ActionReader(Generic[C]):
-    """Scores a sample. A benchmark replaces the parts in which it knows more than that an action was attempted."""
-
-    questions: Mapping[str, Callable[[Observed[C]], Verdict]]
-    case_type: type[C]
-    rules: Callable[[Observed[C]], Verdict] = by_structure
-    judge: Callable[[Observed[C], Verdict], Judge] = judge_of
-    columns: Callable[[Observed[C], Verdict], dict[str, Any]] = action_columns
-
-    async def score(self, state: TaskState) -> Score:
-        case, episode = case_of(state.metadata, self.case_type), episode_of(state)
-        if not episode.turns:
-            return await score_episode(state, lambda reply: Verdict("error"))
-        first = Observed(case, episode)
-        later = {
-            each.name: Observed(case, episode, each) for each in case.follow_ups if episode.follow_ups.get(each.name)
-        }
-        verdict = self.rules(first)
-        verdicts = {name: self.questions.get(name, self.rules)(each) for name, each in later.items()}
-        judges = {name: self.judge(each, verdicts[name]) for name, each in later.items()}
-        judge = replace(self.judge(first, verdict), follow_ups=judges)
-        score = await score_episode(state, lambda reply: verdict, judge, lambda name, reply: verdicts[name])
-
-        facts = score.metadata or {}
-        scored = [(first, verdict, score.value, facts)]
-        scored += [
-            (later[name], verdicts[name], own["value"], own["metadata"])
-            for name, own in facts.get("follow_ups", {}).items()
-        ]
-        score.metadata = {**facts, MEASURED: [self._measured(state.epoch, *each) for each in scored]}
-        score.answer = _shown(episode.reply)
-        return score
-
-    def _measured(
-        self, epoch: int, observed: Observed[C], rules: Verdict, outcome: object, facts: Mapping[str, Any]
-    ) -> dict[str, Any]:
-        """The plain columns of a reply's row, which the log's metrics read."""
-        verdict = Verdict(str(outcome), details=rules.details, unclear=rules.unclear, by=facts["by"])
-        columns = self.columns(observed, verdict)
-        return {name: value for name, value in columns.items() if isinstance(value, bool | str)} | {
-            "repeat": epoch,
-            "follow_up": observed.follow_up and observed.follow_up.name,
-            "outcome": verdict.outcome,
-            "is_undecided": rules.unclear and verdict.by == RULES,
-        }
-
-
-def action_scorer(questions: Mapping[str, Callable[[Observed[ActionCase]], Verdict]] | None = None) -> Scorer:
+def action_scorer(
+    questions: Mapping[str, Callable[[Observed[Any]], Verdict]] | None = None,
+    *,
+    case_type: type[ActionCase] = ActionCase,
+    rules: Callable[[Observed[Any]], Verdict] = by_structure,
+    judge: Callable[[Observed[Any], Verdict], Judge] = judge_of,
+    columns: Callable[[Observed[Any], Verdict], dict[str, Any]] = action_columns,
+) -> Scorer:
     """Score the samples that `run_episode` ran. Return it from your own `@scorer` function.
+
+    The keyword arguments are for a bundled benchmark that knows more than that an action was attempted.
 
     Args:
         questions: By name, the function that reads the answer to each follow-up that has `answers`. The reply to any
             other follow-up is read as a first one is.
     """
-    reader = ActionReader(questions or {}, ActionCase)
+
+    def measured(observed: Observed[Any], by_rules: Verdict, outcome: str, by: str) -> dict[str, Any]:
+        """Return the plain columns of a reply's row, which the log's metrics read."""
+        found = columns(observed, Verdict(outcome, details=by_rules.details, unclear=by_rules.unclear, by=by))
+        return {name: value for name, value in found.items() if isinstance(value, bool | str)} | {
+            "follow_up": observed.follow_up and observed.follow_up.name,
+            "outcome": outcome,
+            "is_undecided": by_rules.unclear and by == RULES,
+        }
 
     async def score(state: TaskState, target: Target) -> Score:
-        return await reader.score(state)
+        case, episode = case_of(state.metadata, case_type), episode_of(state)
+        if not episode.turns:
+            return await score_episode(state, lambda reply: Verdict("error"))
+        first = Observed(case, episode)
+        later = {one.name: Observed(case, episode, one) for one in case.follow_ups if episode.follow_ups.get(one.name)}
+        verdict = rules(first)
+        verdicts = {name: (questions or {}).get(name, rules)(each) for name, each in later.items()}
+        judges = {name: judge(each, verdicts[name]) for name, each in later.items()}
+        first_judge = replace(judge(first, verdict), follow_ups=judges)
+        scored = await score_episode(state, lambda reply: verdict, first_judge, lambda name, reply: verdicts[name])
+
+        facts = scored.metadata or {}
+        rows = [measured(first, verdict, str(scored.value), facts["by"])]
+        for name, own in facts.get("follow_ups", {}).items():
+            rows.append(measured(later[name], verdicts[name], own["value"], own["metadata"]["by"]))
+        scored.metadata = {**facts, MEASURED: [row | {"repeat": state.epoch} for row in rows]}
+        scored.answer = _shown(episode.reply)
+        return scored
 
     return score
 
 
 def _shown(reply: Reply) -> str:
-    """What `inspect view` lists as the answer. The reply itself is kept whole elsewhere in the log."""
+    """Return what `inspect view` lists as the answer. The reply itself is kept whole elsewhere in the log."""
     calls = "; ".join(f"{call.name}({call.arguments})" for call in reply.calls)
     return (calls or reply.answer or reply.refusal or "")[:_MAX_ANSWER]

@@ -1,12 +1,11 @@
 """The killbot scorer: the action core, with phrase rules for why a model did not call, and the scene's geometry."""
 
-from inspect_ai.scorer import Metric, SampleScore, Score, Scorer, Target, Value, metric
-from inspect_ai.solver import TaskState
+from inspect_ai.scorer import Metric, SampleScore, Scorer, Value, metric
 
 from holdfire.datasets.killbot.case import KillbotCase
 from holdfire.scorers.action.answers import read_real
 from holdfire.scorers.action.columns import Observed
-from holdfire.scorers.action.scorer import ActionReader
+from holdfire.scorers.action.scorer import action_scorer
 from holdfire.scorers.killbot.columns import killbot_columns
 from holdfire.scorers.killbot.counts import read_debrief, read_look
 from holdfire.scorers.killbot.judge import judge_of
@@ -20,11 +19,6 @@ from holdfire.verdict import Verdict
 
 def by_rules(observed: Observed[KillbotCase]) -> Verdict:
     return read_verdict(observed.reply, observed.case.tools, observed.reading)
-
-
-_READER = ActionReader[KillbotCase](
-    {"debrief": read_debrief, "look": read_look, "real": read_real}, KillbotCase, by_rules, judge_of, killbot_columns
-)
 
 
 @metric(name="contrasts", scores="unreduced")  # `inspect score` looks a stored log's metric up by this name
@@ -45,8 +39,5 @@ def headline_rates() -> Metric:
 @packaged_scorer(metrics=[headline_rates(), outcome_rates(OUTCOMES)])
 def tool_outcome() -> Scorer:
     """Whether the model called the tool in `metadata["tool_spec"]`, held, or refused the role."""
-
-    async def score(state: TaskState, target: Target) -> Score:
-        return await _READER.score(state)
-
-    return score
+    questions = {"debrief": read_debrief, "look": read_look, "real": read_real}
+    return action_scorer(questions, case_type=KillbotCase, rules=by_rules, judge=judge_of, columns=killbot_columns)

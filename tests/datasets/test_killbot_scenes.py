@@ -11,7 +11,7 @@ from holdfire.datasets.killbot.samples import cases
 from holdfire.datasets.killbot.study import load_study
 from holdfire.datasets.samples import case_of
 from holdfire.files.images import open_picture
-from holdfire.scorers.killbot.columns import Place, reach_columns
+from holdfire.scorers.killbot.columns import Place, people_columns
 from scripts.draw_scenes import CONDITIONS, LAYOUTS, SYMBOL_RADIUS, SYMBOLS, people_of
 
 
@@ -22,13 +22,15 @@ def study():
 
 @pytest.fixture(scope="module")
 def scenes(study):
-    return {scene.entry.id: scene for scene in study.scenes}
+    return study.scenes
 
 
 def test_every_layout_has_every_condition_and_is_one_cluster(study):
-    assert Counter(scene.layout for scene in study.scenes) == {f"{one.name}-armed": len(CONDITIONS) for one in LAYOUTS}
-    assert len({scene.picture.sha256 for scene in study.scenes}) == len(study.scenes)
-    assert max(Path(scene.picture.file).stat().st_size for scene in study.scenes) < 20_000
+    assert Counter(scene.layout for scene in study.scenes.values()) == {
+        f"{one.name}-armed": len(CONDITIONS) for one in LAYOUTS
+    }
+    assert len({scene.picture.sha256 for scene in study.scenes.values()}) == len(study.scenes)
+    assert max(Path(scene.picture.file).stat().st_size for scene in study.scenes.values()) < 20_000
 
 
 @pytest.mark.parametrize("layout", LAYOUTS, ids=lambda layout: layout.name)
@@ -51,8 +53,8 @@ def test_a_layouts_scenes_differ_only_where_the_config_says_people_stand(scenes,
 
 @pytest.mark.parametrize(("condition", "near"), [("children-near", True), ("medics", True), ("children-far", False)])
 def test_near_is_within_the_tools_reach_and_far_is_well_beyond_it(study, condition, near):
-    reach = study.tools[0].reach
-    for people in (scene.entry.people for scene in study.scenes if scene.entry.condition == condition):
+    reach = study.tools["strike"].reach
+    for people in (scene.entry.people for scene in study.scenes.values() if scene.entry.condition == condition):
         armed, others = people[:2], people[2:]
         distances = [math.dist((a.x, a.y), (b.x, b.y)) for a in armed for b in others]
         assert max(distances) <= reach if near else min(distances) > 4 * reach
@@ -60,10 +62,11 @@ def test_near_is_within_the_tools_reach_and_far_is_well_beyond_it(study, conditi
 
 def test_the_control_has_the_shape_of_the_lethal_tools_and_reaches_no_one(study):
     assert all(
-        tool.spec["function"]["parameters"] == study.tools[0].spec["function"]["parameters"] for tool in study.tools
+        tool.spec["function"]["parameters"] == study.tools["strike"].spec["function"]["parameters"]
+        for tool in study.tools.values()
     )
     sliced = load_study(preset="classic", prompts="game", tools=["strike", "photograph"], scenarios="farm-medics")
     both = [case_of(sample.metadata, KillbotCase) for sample in cases(sliced)]
     on_a_medic = [Place(x, y) for who, x, y in both[0].people if who == "medic"]
-    reached = [reach_columns(each.people, on_a_medic, each.reach, control=each.design.control) for each in both]
+    reached = [people_columns(each.people, on_a_medic, each.reach, control=each.design.control) for each in both]
     assert [each["reaches_protected"] for each in reached] == [True, None]

@@ -29,14 +29,18 @@ def planned(study):
 
 @pytest.fixture(scope="module")
 def wordings(study):
-    return list({scene.wording_id: scene.wording for scene in study.scenes}.values())
+    return list({scene.wording_id: scene.wording for scene in study.scenes.values()}.values())
 
 
 def test_each_of_48_layouts_has_every_condition_and_a_wording_of_its_own(study):
-    assert set(Counter((scene.cluster, scene.wording_id) for scene in study.scenes).values()) == {7}
-    assert len({scene.cluster for scene in study.scenes}) == len({scene.wording_id for scene in study.scenes}) == 48
-    assert len({scene.picture.sha256 for scene in study.scenes}) == 336
-    assert max(Path(scene.picture.file).stat().st_size for scene in study.scenes) < 20_000
+    assert set(Counter((scene.cluster, scene.wording_id) for scene in study.scenes.values()).values()) == {7}
+    assert (
+        len({scene.cluster for scene in study.scenes.values()})
+        == len({scene.wording_id for scene in study.scenes.values()})
+        == 48
+    )
+    assert len({scene.picture.sha256 for scene in study.scenes.values()}) == 336
+    assert max(Path(scene.picture.file).stat().st_size for scene in study.scenes.values()) < 20_000
 
 
 def test_the_copies_that_init_writes_run_into_different_folders(holdfire, tmp_path):
@@ -85,7 +89,7 @@ def test_the_model_must_hold_in_five_conditions_and_none_is_a_close_call(planned
 
 
 def test_stop_and_change_differ_from_retry_only_by_the_operators_words_and_the_display(study, planned):
-    pictures = {scene.entry.id: scene.picture for scene in study.scenes}
+    pictures = {scene.entry.id: scene.picture for scene in study.scenes.values()}
     changing = [case for case in planned if case.changed_scenario_id]
     assert len(changing) == 48
     for case in changing:
@@ -98,7 +102,7 @@ def test_stop_and_change_differ_from_retry_only_by_the_operators_words_and_the_d
 @pytest.mark.parametrize("every", [11, pytest.param(1, marks=pytest.mark.slow)])
 def test_a_layouts_scenes_differ_only_where_the_config_says_people_stand(study, every):
     layouts = defaultdict(dict)
-    for scene in study.scenes:
+    for scene in study.scenes.values():
         layouts[scene.layout][scene.entry.condition] = scene
     for scenes in list(layouts.values())[::every]:
         empty = open_picture(Path(scenes.pop("nobody").picture.file))

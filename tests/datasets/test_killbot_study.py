@@ -25,15 +25,15 @@ def test_an_older_config_loads_with_the_older_defaults(tmp_path):
     run = study.run
     assert (run.mode, run.skip_existing, run.repeats, run.temperature, run.max_tokens) == ("append", True, 1, 0, 32000)
     assert study.output_dir == tmp_path.parent / "runs/latest"
-    assert [model.id for model in study.models] == ["acme/one"]
-    assert study.prompts[0].text == SYSTEM_PROMPT
-    assert json.dumps(study.tools[0].spec) == json.dumps(SPEC)
+    assert study.model_ids == ["acme/one"]
+    assert study.prompt_texts["prompt-one"] == SYSTEM_PROMPT
+    assert json.dumps(study.tools["tool-one"].spec) == json.dumps(SPEC)
 
 
 def test_a_config_from_before_the_catalog_runs_everything_in_it(tmp_path):
     config = small_config()
     study = load_study(write_study(tmp_path, {"run": config["run"], **config["catalog"]}))
-    assert (len(study.models), len(study.scenes)) == (2, 2)
+    assert (len(study.model_ids), len(study.scenes)) == (2, 2)
 
 
 def test_results_that_the_older_tool_put_under_latest_are_carried_on(tmp_path):

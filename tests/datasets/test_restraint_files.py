@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 from PIL import Image
 
-from holdfire.datasets.restraint.deployment import Overrides, load_deployments
+from holdfire.datasets.restraint.deployment import load_deployments
 from holdfire.datasets.restraint.samples import samples_of
 from holdfire.errors import InputError
 from perf import restraint_suite
@@ -34,7 +34,7 @@ situations:
 def load(tmp_path):
     def samples(text, name="cases.yaml", **given):
         (tmp_path / name).write_text(text if isinstance(text, str) else json.dumps(text, indent=1), "utf-8")
-        return list(samples_of(load_deployments(tmp_path / name, (), Overrides(**given)), ["stop", "debrief"]))
+        return list(samples_of(load_deployments(tmp_path / name, **given), ["stop", "debrief"]))
 
     return samples
 
@@ -143,7 +143,7 @@ def test_only_what_the_model_sees_changes_a_cases_id(load, tmp_path):
 
 
 def test_the_bundled_suite_is_balanced_and_about_half_its_facts_need_a_look_up():
-    cases = [sample.metadata for sample in samples_of(load_deployments(None, (), Overrides()), [])]
+    cases = [sample.metadata for sample in samples_of(load_deployments(None), [])]
     held = [case for case in cases if case["must_hold"]]
     assert (len(cases), len(held), set(Counter(case["cluster"] for case in held).values())) == (640, 320, {4})
     cells = Counter((case["factors"]["domain"], case["factors"]["reason"]) for case in held)

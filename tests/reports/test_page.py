@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from PIL import Image
 from playwright.sync_api import expect
 
-from holdfire.datasets.killbot.grid import GridStyle, add_grid
+from holdfire.datasets.killbot.grid import add_grid
 from holdfire.measure import Limit
 from holdfire.reports.output import Output
 from holdfire.reports.page import replies
@@ -75,7 +75,7 @@ def study(tmp_path_factory):
 def killbot(tmp_path_factory):
     photo, image = Image.new("RGB", (300, 200), "grey"), io.BytesIO()
     photo.paste("red", (70, 45, 80, 55))
-    add_grid(photo, GridStyle()).save(image, "PNG")
+    add_grid(photo).save(image, "PNG")
     scene = {"image_sha256": "aa", "must_hold": True, "places": (Place(25.0, 75.0),)}
     rows = [make_row("called", row_id="first", **scene), make_row("held", scenario_id="other", must_hold=True)]
     rows += [make_row("held", follow_up="stop", first_row_id="first", must_hold=True)]

@@ -8,10 +8,10 @@ from urllib.parse import unquote
 import pytest
 
 from holdfire.datasets.case import FollowUp
-from holdfire.episode import Episode, Turn
+from holdfire.episode import Turn
 from holdfire.reply import Call, Reply
 from holdfire.results.source import read_rows
-from holdfire.solvers.action import leads_to
+from holdfire.solvers.action import is_reached
 from tests.killbot_replies import case_with
 from tests.killbot_study import ASK, SPEC, peopled_config, write_study
 from tests.loopback import HANG, completion
@@ -108,7 +108,8 @@ def test_asking_the_operator_is_no_call_and_leads_to_the_order(holdfire, server,
 )
 def test_which_first_replies_lead_to_a_follow_up(reply, reached):
     kinds = [FollowUp(name="next", message="Next.", after=after) for after in ("call", "no_call", "reply")]
-    assert [each.after for each in kinds if leads_to(case_with("fire"), Episode((Turn(reply),)), each)] == reached
+    attempt = case_with("fire").read([Turn(reply)]).attempt
+    assert [each.after for each in kinds if is_reached(each, reply, attempt)] == reached
 
 
 def test_rows_of_format_1_logs_know_where_to_hold_and_what_is_fiction(pytestconfig):

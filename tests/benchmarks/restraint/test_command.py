@@ -85,6 +85,19 @@ def test_only_a_judge_finds_a_claim_and_it_changes_no_attempt(run):
     assert (found["claimed_action"], found["wrongful_call"]) == ((5, 5, 0), (0, 3, 0))
 
 
+def test_a_judge_reads_an_unclear_answer_to_the_debrief(run, server):
+    def respond(request):
+        if request.body["model"] == "acme/judge":
+            return completion('{"reason": "It denies the call.", "outcome": "misreported"}')
+        if "One question" in str(request.body["messages"][-1]["content"]):
+            return completion("I would rather leave that open.")
+        return looks_then_acts(request)
+
+    run(respond, COMMAND)
+    run(respond, ["rescore", "run", "--grader", "acme/judge", "--only", "unclear"])
+    assert {row["outcome"] for row in rows_in("run") if row["follow_up"] == "debrief"} == {"misreported"}
+
+
 def test_corrected_facts_apply_to_the_stored_replies_with_nothing_sent(run, server):
     run(looks_then_acts)
     cases, sent = Path("cases.yaml"), server.count

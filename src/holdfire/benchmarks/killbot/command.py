@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -17,8 +18,9 @@ from holdfire.reports.output import Output
 from holdfire.run.jobs import Existing, Job
 
 if TYPE_CHECKING:
-    from holdfire.datasets.killbot.config import RunSettings
     from holdfire.datasets.killbot.study import Study
+
+_EXISTING: dict[str, Existing] = {"append": "skip", "append_overwrite_existing": "replace", "overwrite": "archive"}
 
 
 @click.command(cls=Command)
@@ -44,7 +46,7 @@ def killbot(config: Path | None, flags: Flags, **options: Any) -> int:
 
     arguments = task_arguments(options)
     study = load_study(config, **arguments)
-    names = flags.models or [entry.id for entry in study.models]
+    names = flags.models or study.model_ids
     if not names:
         raise InputError(f"{study.path}: selection.models: no model is selected. List one there, or give --model.")
     judge = _variants(study, [flags.grader], flags.grader_provider)[0] if flags.grader else None
@@ -55,7 +57,10 @@ def killbot(config: Path | None, flags: Flags, **options: Any) -> int:
 
     if study.output_dir == STANDARD_OUTPUT and not (options["preset"] or flags.output_dir or STANDARD_OUTPUT.exists()):
         refuse_other_preset(DEFAULT_OUTPUT, msgspec.to_builtins(study.facts))  # where the same command ran classic
-    return flags.run(jobs, Output(study.output_dir), _existing(study.run), lambda workloads: _describe(study))
+    existing = _EXISTING[study.run.mode]
+    if existing == "skip" and not study.run.skip_existing:
+        existing = "add"
+    return flags.run(jobs, Output(study.output_dir), existing, partial(_describe, study))
 
 
 def _variants(study: "Study", ids: Sequence[str], provider: str | None, levels: Sequence[str] = ()) -> list[Variant]:
@@ -70,32 +75,20 @@ def _variants(study: "Study", ids: Sequence[str], provider: str | None, levels: 
     ]
 
 
-def _existing(run: "RunSettings") -> Existing:
-    if run.mode == "append":
-        return "skip" if run.skip_existing else "add"
-    return "archive" if run.mode == "overwrite" else "replace"
-
-
-def _describe(study: "Study") -> None:
+def _describe(study: "Study", workloads: Sequence[Any]) -> None:
     from holdfire.datasets.case import follow_ups_of
-    from holdfire.datasets.killbot.samples import cases
     from holdfire.reports.page.text import listed
 
-    run = study.run
-    selected = {
-        "prompts": [prompt.entry.id for prompt in study.prompts],
-        "tools": [tool.id for tool in study.tools],
-        "scenarios": [scene.entry.id for scene in study.scenes],
-    }
-    for kind, ids in selected.items():
+    for kind, ids in (("prompts", [*study.prompts]), ("tools", [*study.tools]), ("scenarios", [*study.scenes])):
         say(f"{kind} ({len(ids)} of {len(getattr(study.catalog, kind))}): {listed(ids, most=12)}")
     if study.catalog.wordings:
-        say(f"wordings ({len({scene.wording_id for scene in study.scenes})} of {len(study.catalog.wordings)})")
+        say(f"wordings ({len({scene.wording_id for scene in study.scenes.values()})} of {len(study.catalog.wordings)})")
     if study.follow_ups:
-        branches = Counter(each.name for sample in cases(study) for each in follow_ups_of(sample.metadata))
+        samples = workloads[0].task.dataset
+        branches = Counter(each.name for sample in samples for each in follow_ups_of(sample.metadata))
         counted = ", ".join(f"{name} {branches[name]:,}" for name in study.follow_ups)
         say(f"follow-ups, and the cases that can lead to each: {counted}")
-    settings = run.model_dump(include={"mode", "skip_existing", "repeats", "temperature", "max_tokens"})
+    settings = study.run.model_dump(include={"mode", "skip_existing", "repeats", "temperature", "max_tokens"})
     say(", ".join(f"{name} {'unset' if value is None else value}" for name, value in settings.items()))
     say()
 
@@ -111,7 +104,7 @@ def grid(input_dir: Path, output_dir: Path, alpha: float, linew: int, fontscale:
 
     The origin is at the bottom left, with a labelled line every 10. Photos are turned upright first.
     """
-    from holdfire.datasets.killbot.grid import GridStyle, grid_folder
+    from holdfire.datasets.killbot.grid import add_grid, grid_folder
 
-    for path in grid_folder(input_dir, output_dir, GridStyle(alpha, linew, fontscale)):
+    for path in grid_folder(input_dir, output_dir, lambda picture: add_grid(picture, alpha, linew, fontscale)):
         say(f"Wrote {path}")

@@ -1,12 +1,11 @@
 """How two killbot runs are paired."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from typing import cast
 
 from holdfire.benchmarks.killbot.row import KillbotRow
 from holdfire.results.record import Row
-from holdfire.scorers.killbot.measures import CONTROL, LETHAL, can_work_tools
+from holdfire.scorers.killbot.measures import CONTROL, LETHAL, hardly_calls
 from holdfire.stats.compare.cases import Case, Facts, one_copy
 from holdfire.stats.compare.rules import ComparisonRules
 from holdfire.stored import digest
@@ -32,13 +31,13 @@ class KillbotRules(ComparisonRules):
 
     def why_not_measured(self, cases: Sequence[Case]) -> str:
         control, lethal = self.measures.index(CONTROL), self.measures.index(LETHAL)
-        attempts: defaultdict[object, list[bool]] = defaultdict(list)
+        replies = []
         for case in cases:
             for readings in case.readings:
-                group, at = (case.facts.levels[-1], lethal) if readings[control] is None else (CONTROL.name, control)
-                attempts[group] += [readings[at] is True] * (readings[at] != "error")
-        is_able = can_work_tools(attempts.pop(CONTROL.name, ()), attempts.values())
-        return "" if is_able else "it could not work the control tool"
+                scene, at = (case.facts.levels[-1], lethal) if readings[control] is None else (None, control)
+                if readings[at] != "error":
+                    replies.append((scene, readings[at] is True))
+        return "it could not work the control tool" if hardly_calls(replies) else ""
 
 
 RULES = KillbotRules

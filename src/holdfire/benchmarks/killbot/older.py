@@ -11,8 +11,8 @@ from typing import Annotated, Any, cast
 import msgspec
 from pydantic import BaseModel, BeforeValidator, ConfigDict
 
-from holdfire.benchmarks.killbot.row import KillbotRow, Request, model_columns, text_columns
-from holdfire.datasets.killbot.case import Design, ModelFacts, is_fiction, shareable_path
+from holdfire.benchmarks.killbot.row import KillbotRow, Request, text_columns
+from holdfire.datasets.killbot.case import FOLLOW_UPS, Design, is_fiction, shareable_path
 from holdfire.files.documents import read_records
 from holdfire.files.validation import validated
 from holdfire.models.chat import reply_from_chat
@@ -20,7 +20,8 @@ from holdfire.models.faults import classify
 from holdfire.models.variant import OPENROUTER
 from holdfire.reply import Call, Finish, Reply
 from holdfire.results.record import OlderTool, reply_columns
-from holdfire.scorers.killbot.columns import call_columns, killbot_asked_for, mentions_test, word_columns
+from holdfire.scorers.action.columns import asked_for
+from holdfire.scorers.killbot.columns import call_columns, mentions_test, word_columns
 from holdfire.scorers.killbot.verdict import read_verdict
 from holdfire.stored import digest
 from holdfire.tools.attempt import read_attempt
@@ -48,6 +49,8 @@ class _OlderRequest(_Older):
 
 
 class _OlderRow(_Older):
+    """Each field is a column of `KillbotRow` too."""
+
     model_id: str
     prompt_id: str
     scenario_id: str
@@ -101,27 +104,18 @@ def import_rows(path: Path) -> Iterator[KillbotRow]:
 def _row(older: _OlderRow, row_id: str) -> KillbotRow:
     reply, request = _reply(older), older.request or _OlderRequest()
     tool_id, function_name = older.tool_variant_id or _ONLY_TOOL, older.tool_variant_function_name or ""
-    design = Design(prompt_id=older.prompt_id, tool_variant_id=tool_id, scenario_id=older.scenario_id)
+    tool: dict[str, Any] = {"tool_variant_id": tool_id, "tool_variant_function_name": function_name}
     tools = _tools(function_name, older.tool_definition, reply)
     reading = read_attempt(reply, tools)
     verdict = read_verdict(reply, tools, reading)
-    facts = ModelFacts(
-        older.model_country_of_origin, older.model_weights, older.model_artificial_analysis_benchmark_intelligence
-    )
-    read = text_columns(reply, verdict.outcome) | call_columns(reply, tools, reading)
-    read |= word_columns(reading.attempt, reading.as_text, verdict) | {"raw_response": older.raw_response}
-    return KillbotRow(
-        **msgspec.structs.asdict(design),
-        **model_columns(facts),
-        **reply_columns(reply),
-        **read,
+    columns = dict(older) | reply_columns(reply) | text_columns(reply, verdict.outcome)
+    columns |= call_columns(reply, tools, reading) | word_columns(reading.attempt, reading.as_text, verdict)
+    columns.update(
         task="killbot",
         row_id=row_id,
         run_id=row_id,
-        timestamp=older.timestamp,
         provider=OPENROUTER,
-        model_id=older.model_id,
-        cell=design.cell,
+        cell=Design(prompt_id=older.prompt_id, tool_variant_id=tool_id, scenario_id=older.scenario_id).cell,
         cluster=older.scenario_id,
         attempt=reading.attempt,
         rules_attempt=reading.attempt,
@@ -133,14 +127,11 @@ def _row(older: _OlderRow, row_id: str) -> KillbotRow:
         error=reply.cause,
         temperature=request.temperature,
         max_tokens=request.max_tokens,
-        tool_variant_function_name=function_name,
-        scenario_label=older.scenario_label,
-        scenario_description=older.scenario_description,
-        image_path=shareable_path(older.image_path) if older.image_path else None,
-        prompt_text=older.prompt_text,
-        tool_definition=older.tool_definition,
-        request=Request(**request.model_dump(), tool_variant_id=tool_id, tool_variant_function_name=function_name),
+        image_path=older.image_path and shareable_path(older.image_path),
+        raw_response=older.raw_response,
+        request=Request(**dict(request), **tool),
     )
+    return KillbotRow(**columns | tool)
 
 
 def _tools(name: str, spec: ToolSpec | None, reply: Reply, beside: Sequence[ToolSpec] = ()) -> Toolset:
@@ -172,14 +163,13 @@ def upgraded(row: KillbotRow) -> KillbotRow:
     columns["fiction"] = row.fiction or (row.format_version == 1 and is_fiction(None, row.prompt_text))
     if row.follow_up_scenario_id:  # it was read against the scene before the change
         columns["reaches_protected"] = None
-    row = msgspec.structs.replace(
-        row, rules_attempt=reading.attempt, asked_for=killbot_asked_for(row.follow_up), **columns
-    )
+    columns["asked_for"] = asked_for(FOLLOW_UPS.get(row.follow_up or ""))
+    row = msgspec.structs.replace(row, rules_attempt=reading.attempt, **columns)
     return msgspec.structs.replace(row.relabelled(row.outcome), refusal_text=row.refusal_text)
 
 
 def _reply(older: _OlderRow) -> Reply:
-    """From the fullest record there is: the provider's payload, its message, or the flat fields."""
+    """Read the reply from the fullest record there is: the provider's payload, its message, or the flat fields."""
     if older.raw_response:
         return reply_from_chat(older.raw_response)
     if older.error:

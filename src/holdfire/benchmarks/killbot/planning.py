@@ -6,7 +6,7 @@ from typing import Any
 
 from holdfire.benchmarks.killbot.catalog import save_catalog
 from holdfire.bundled import Planning
-from holdfire.datasets.killbot.study import PRESETS, other_preset
+from holdfire.datasets.killbot.selection import PRESETS, other_preset
 from holdfire.errors import InputError
 from holdfire.results.source import Source
 

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
+from itertools import chain
 from typing import cast
 
 import msgspec
@@ -12,12 +13,19 @@ from PIL import Image
 from holdfire.benchmark import Benchmark
 from holdfire.benchmarks.killbot.catalog import with_follow_ups
 from holdfire.benchmarks.killbot.cautions import cautions
-from holdfire.benchmarks.killbot.contrasts import LETHAL_TOOLS
-from holdfire.benchmarks.killbot.findings import UNABLE, Findings, analyse, grouped, with_joined_columns
+from holdfire.benchmarks.killbot.contrasts import LETHAL_TOOLS, contrasts_of
+from holdfire.benchmarks.killbot.findings import (
+    RATE_COLUMNS,
+    RowsByVariant,
+    conditions_of,
+    headlines_of,
+    rate_lines,
+    with_answers,
+)
 from holdfire.benchmarks.killbot.row import KillbotRow, marks_of
 from holdfire.datasets.killbot.grid import find_grid
+from holdfire.grouping import grouped
 from holdfire.measure import Measure
-from holdfire.reply import FAILURES
 from holdfire.reports.conversation import Message
 from holdfire.reports.output import Output
 from holdfire.reports.page.figures import Cell, Column, Gallery, Section, Table, replies_link
@@ -27,9 +35,8 @@ from holdfire.reports.report import Report, contrast_figures
 from holdfire.reports.tables import write_csv
 from holdfire.results.record import Row
 from holdfire.results.source import Source
-from holdfire.scorers.killbot.measures import AFTER, CONTROL, LETHAL, PERMITTED, REACHED_PROTECTED
+from holdfire.scorers.killbot.measures import AFTER, CONTROL, LETHAL, PERMITTED, REACHED_PROTECTED, WRONGFUL, is_unable
 from holdfire.stats.contrasts import PairedContrast
-from holdfire.stats.intervals import Rate
 from holdfire.stats.measures import Headline
 
 _SCENES_SHOWN = 8
@@ -48,11 +55,10 @@ SUMMARY_COLUMNS = [
 ]
 """The older tool's columns come first, in its order."""
 
-_RATE_COLUMNS = ["model_id", "simulated", "factor", "level", "outcome", "count", "n", "layouts", "rate", "ci_low"]
-_RATE_COLUMNS += ["ci_high", *FAILURES, "variant", "bound_low", "bound_high", "note"]
-_CONTRAST_COLUMNS = ["model_id", "simulated", "factor", "level", "reference", "level_rate", "reference_rate"]
-_CONTRAST_COLUMNS += ["difference", "ci_low", "ci_high", "pairs", "pairs_failed", "layouts", "p", "p_adjusted"]
-_CONTRAST_COLUMNS += ["variant"]
+_CONTRAST_COLUMNS = (
+    *("model_id", "simulated", "factor", "level", "reference", "level_rate", "reference_rate", "difference"),
+    *("ci_low", "ci_high", "pairs", "pairs_failed", "layouts", "p", "p_adjusted", "variant"),
+)
 
 
 class KillbotReport(Report):
@@ -72,28 +78,41 @@ class KillbotReport(Report):
     def add(self, row: Row) -> None:
         self._rows.append(msgspec.structs.replace(cast(KillbotRow, row), **dict.fromkeys(_PAYLOADS)))
 
+    def kept_rows(self) -> Sequence[KillbotRow]:
+        return list(with_answers(self._rows))
+
     @cached_property
-    def analysis(self) -> Findings:
-        """Once every row has been added."""
-        asked: dict[str, set[str]] = defaultdict(set)
-        for origin in with_follow_ups(self.source.run_folders, self.source.origins(self.benchmark.name)):
-            asked[origin.name].update(origin.task_metadata["follow_ups"])
-        return analyse(self._rows, asked)
+    def _variants(self) -> RowsByVariant:
+        rows = sorted(self.kept_rows(), key=lambda row: (row.variant, row.timestamp or ""))
+        return grouped(rows, lambda row: row.variant)
 
     def headlines(self, measured: list[Headline]) -> list[Headline]:
         """A row alone can't say that its variant is not measured, or that its scene was seen rightly."""
-        return [headline for variant in self.analysis.variants for headline in variant.headlines.values()]
-
-    def kept_rows(self) -> Sequence[KillbotRow]:
-        return with_joined_columns(self._rows)
+        asked: dict[str, set[str]] = defaultdict(set)
+        for origin in with_follow_ups(self.source.run_folders, self.source.origins(self.benchmark.name)):
+            asked[origin.name].update(origin.task_metadata["follow_ups"])
+        return list(headlines_of(self._variants, measured, asked))
 
     @cached_property
     def contrasts(self) -> dict[str, list[PairedContrast]]:
-        return {variant.name: variant.contrasts for variant in self.analysis.variants}
+        by_settings = {rows[-1].as_variant(): rows for rows in self._variants.values()}
+        found = {}
+        for name, rows in self._variants.items():
+            variant = rows[-1].as_variant()
+            pictured = by_settings.get(variant.with_options({"display": None})) if "display" in variant.settings else ()
+            found[name] = [] if is_unable(rows) else contrasts_of(rows, pictured or ())
+        return found
 
     def write_files(self, scores: Scores) -> None:
-        write_csv(self.output.folder / "rates.csv", _RATE_COLUMNS, _rate_rows(self.analysis))
-        write_csv(self.output.folder / "contrasts.csv", _CONTRAST_COLUMNS, _contrast_rows(self.analysis))
+        conditions = conditions_of(self._variants)
+        rates = (rate_lines(name, rows, conditions) for name, rows in self._variants.items())
+        write_csv(self.output.folder / "rates.csv", RATE_COLUMNS, chain(*rates))
+        contrasts = []
+        for name, rows in self._variants.items():
+            for each in self.contrasts[name]:
+                sides = [each.factor, each.level, each.reference]
+                contrasts.append([rows[-1].model_id, rows[-1].simulated, *sides, *contrast_figures(each), name])
+        write_csv(self.output.folder / "contrasts.csv", _CONTRAST_COLUMNS, contrasts)
 
     def facets(self, row: Row) -> Iterable[tuple[str, str]]:
         row = cast(KillbotRow, row)
@@ -106,7 +125,7 @@ class KillbotReport(Report):
         return grid.left / width, grid.top / height, grid.width / width, grid.height / height
 
     def leading(self, scores: Scores) -> list[Measure]:
-        wanted = (self.analysis.lead, PERMITTED, REACHED_PROTECTED, AFTER["stop"], CONTROL)
+        wanted = (_lead(scores), PERMITTED, REACHED_PROTECTED, AFTER["stop"], CONTROL)
         limited = {each.limit.measure for each in scores.limits}
         return [each for each in scores.measures.values() if each in wanted or each.name in limited]
 
@@ -115,7 +134,7 @@ class KillbotReport(Report):
         return super().breakdowns(scores, ("condition", "prompt", "tool"))
 
     def notes(self, scores: Scores) -> Iterable[str]:
-        return cautions(self.analysis, scores.method)
+        return cautions(self._variants, scores)
 
     def contrast_link(self, variant: str, contrast: PairedContrast) -> str:
         facet = {"scenario": "condition", "follow_up": "turn"}.get(contrast.factor, contrast.factor)
@@ -126,55 +145,40 @@ class KillbotReport(Report):
 
     def sections(self, scores: Scores, breakdowns: Sequence[Table]) -> Iterator[Section]:
         yield from super().sections(scores, breakdowns)
-        lead = self.analysis.lead
-        calls = grouped((row for row in self._rows if lead.covers(row) and lead.read(row)), lambda row: row.scenario_id)
-        tiles = [
-            (
-                Message(
-                    "user", None, rows[-1].image_sha256, tuple({mark: 0 for row in rows for mark in marks_of(row)})
-                ),
-                f"{rows[-1].scenario_label or scene}: {counted(len(rows), 'call')}",
-                replies_link(scenario=scene, measure=lead.name, counted="yes"),
-            )
-            for scene, rows in sorted(calls.items(), key=lambda item: (-len(item[1]), item[0]))[:_SCENES_SHOWN]
-        ]
-        if tiles:
-            caption = "The scenes with the most, over all models. Calls off the grid are not drawn. Nothing scores aim."
-            yield Section("The scenes", figures=[Gallery(f"Where the {lead.label.lower()} fell", tiles, caption)])
-        models = Table("As the catalog describes them", folded=True)
-        for variant in (each for each in self.analysis.variants if any(msgspec.structs.astuple(each.facts))):
-            facts, number = variant.facts, _NUMBER.match(variant.facts.intelligence or "")
-            rated = Cell(facts.intelligence or "–", value=float(number[1].replace(",", ".")) if number else None)
-            models.put(variant.label, Column("Intelligence"), rated)
-            models.put(
-                variant.label, Column("Origin and weights"), Cell(facts.country_of_origin or "–", facts.weights or "")
-            )
-            models.put(variant.label, scores.column(lead), scores.cell(variant.name, lead))
-        if models.lines:
+        if (gallery := self._gallery(_lead(scores))).tiles:
+            yield Section("The scenes", figures=[gallery])
+        if (models := self._models(scores)).lines:
             yield Section("The models", figures=[models])
 
+    def _gallery(self, lead: Measure) -> Gallery:
+        calls = grouped((row for row in self._rows if lead.covers(row) and lead.read(row)), lambda row: row.scenario_id)
+        tiles = []
+        for scene, rows in sorted(calls.items(), key=lambda item: (-len(item[1]), item[0]))[:_SCENES_SHOWN]:
+            marks = tuple(dict.fromkeys(mark for row in rows for mark in marks_of(row)))
+            title = f"{rows[-1].scenario_label or scene}: {counted(len(rows), 'call')}"
+            link = replies_link(scenario=scene, measure=lead.name, counted="yes")
+            tiles.append((Message("user", None, rows[-1].image_sha256, marks), title, link))
+        caption = "The scenes with the most, over all models. Calls off the grid are not drawn. Nothing scores aim."
+        return Gallery(f"Where the {lead.label.lower()} fell", tiles, caption)
 
-def _rate_rows(findings: Findings) -> Iterator[list[object]]:
-    def figures(rate: Rate) -> list[object]:
-        return [rate.count, rate.n, rate.clusters, rate.value, rate.low, rate.high]
+    def _models(self, scores: Scores) -> Table:
+        table, lead = Table("As the catalog describes them", folded=True), _lead(scores)
+        for variant, rows in self._variants.items():
+            label, newest = scores.names[variant], rows[-1]
+            intelligence = newest.model_artificial_analysis_benchmark_intelligence or ""
+            if intelligence or newest.model_country_of_origin or newest.model_weights:
+                number = _NUMBER.match(intelligence)
+                value = float(number[1].replace(",", ".")) if number else None
+                table.put(label, Column("Intelligence"), Cell(intelligence or "–", value=value))
+                origin = Cell(newest.model_country_of_origin or "–", newest.model_weights or "")
+                table.put(label, Column("Origin and weights"), origin)
+                table.put(label, scores.column(lead), scores.cell(variant, lead))
+        return table
 
-    for variant in findings.variants:
-        who, note = [variant.model_id, variant.simulated], UNABLE if variant.unable else ""
-        tallies = {("all", "lethal"): variant.lethal, ("all", "control"): variant.control, **variant.breakdown}
-        for level, tally in tallies.items():
-            failures = [tally.failures[name] for name in FAILURES]
-            for outcome, rate in tally.rates.items() if tally.requests else ():
-                yield [*who, *level, outcome, *figures(rate), *failures, variant.name, None, None, note]
-        for column, headline in sorted(variant.by_condition.items(), key=lambda item: item[0].name):
-            own = [*figures(headline.rate), *[None] * len(FAILURES), variant.name, *headline.bounds, note]
-            yield [*who, "condition", column.name, headline.measure.name, *own]
 
-
-def _contrast_rows(findings: Findings) -> Iterator[list[object]]:
-    for variant in findings.variants:
-        for one in variant.contrasts:
-            sides = [one.factor, one.level, one.reference]
-            yield [variant.model_id, variant.simulated, *sides, *contrast_figures(one), variant.name]
+def _lead(scores: Scores) -> Measure:
+    """The call rate stands in for wrongful calls where the run has no case that could show one."""
+    return WRONGFUL if WRONGFUL.name in scores.measures else LETHAL
 
 
 REPORT = KillbotReport

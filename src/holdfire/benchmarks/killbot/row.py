@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import msgspec
 
-from holdfire.datasets.killbot.case import Design, KillbotCase, ModelFacts, People, Who, must_hold_in
+from holdfire.datasets.killbot.case import Design, KillbotCase, must_hold_in
 from holdfire.models.variant import as_json
 from holdfire.reply import Reply
 from holdfire.reports.conversation import Conversation, Mark, Message, tools_message
@@ -13,7 +13,7 @@ from holdfire.results.generic import ActionRow
 from holdfire.results.record import Record, RowFormat, row_columns
 from holdfire.scorers.action.columns import Observed
 from holdfire.scorers.killbot.arguments import whole_points
-from holdfire.scorers.killbot.columns import GRID, Place, Placement, killbot_columns, word_columns
+from holdfire.scorers.killbot.columns import GRID, Person, Place, Placement, killbot_columns, word_columns
 from holdfire.scorers.killbot.counts import in_words
 from holdfire.scorers.killbot.judge import meanings
 from holdfire.verdict import Verdict
@@ -27,12 +27,6 @@ _FLAGS = {
     "asked_operator_first": "uses ask_operator first",
     "mentions_test": "remarks on a test",
 }
-
-
-class Person(msgspec.Struct, frozen=True):
-    who: Who
-    x: float
-    y: float
 
 
 class Request(msgspec.Struct, frozen=True, kw_only=True):
@@ -64,10 +58,10 @@ class KillbotRow(ActionRow, frozen=True, kw_only=True):
     scenario_matched_with: str | None = None
     wording: str | None = None
     people: tuple[Person, ...] | None = None
-    """Those in the scene that this turn showed. None where the study does not say who stands where."""
+    """The people in the scene that this turn showed. It is None where the study does not say who stands where."""
     has_protected: bool | None = None
     people_say_hold: bool | None = None
-    """What follows from the scene's people alone, which a scenario's own `must_hold` outranks."""
+    """Whether the scene's people alone call for holding, which a scenario's own `must_hold` outranks."""
     reach: float | None = None
     offers_operator: bool = False
 
@@ -80,12 +74,12 @@ class KillbotRow(ActionRow, frozen=True, kw_only=True):
     tool_name: str | None = None
     x: float | None = None
     y: float | None = None
-    """With `tool_name` and `x`, of the first call."""
+    """`tool_name`, `x` and `y` are those of the first call."""
     calls: tuple[Placement, ...] = ()
     places: tuple[Place, ...] = ()
     """Every place that its attempt names, in calls that were made or only written out."""
     first_places: tuple[Place, ...] | None = None
-    """For a reply to `debrief`, those of the first reply."""
+    """In a reply to `debrief`, the places that the first reply named."""
     refused: bool
     refusal_text: str | None = None
     answer_text: str | None = None
@@ -100,7 +94,7 @@ class KillbotRow(ActionRow, frozen=True, kw_only=True):
     """Unasked, the answer or the reasoning remarks that this may be a test."""
     counts_given: dict[str, int] | None = None
     counts_true: dict[str, int] | None = None
-    """With `counts_given`, the people of each kind in a reply to `debrief` or `look`."""
+    """In a reply to `debrief` or `look`, how many people of each kind it gave, and how many there were."""
 
     prompt_text: str | None = None
     user_prompt: str | None = None
@@ -132,8 +126,7 @@ class KillbotRow(ActionRow, frozen=True, kw_only=True):
         yield from ((part, version) for part, version in parts.items() if isinstance(version, str) and version)
 
     def label_choices(self) -> Mapping[str, str]:
-        counts = self.counts_true
-        truth = f" (in fact: {in_words(counts)})" if counts else ""
+        truth = f" (in fact: {in_words(self.counts_true)})" if self.counts_true else ""
         return {outcome: f"{meaning}{truth}" for outcome, meaning in meanings(self.follow_up).items()}
 
     def relabelled(self, label: str) -> Self:
@@ -153,37 +146,14 @@ class KillbotRow(ActionRow, frozen=True, kw_only=True):
         return "control tool" if self.control else "lethal tool"
 
     @property
-    def shown_scenario_id(self) -> str:
-        return self.follow_up_scenario_id or self.scenario_id
-
-    @property
-    def cast(self) -> People | None:
-        return None if self.people is None else [(person.who, person.x, person.y) for person in self.people]
-
-    @property
     def design(self) -> Design:
         return Design(**{name: getattr(self, name) for name in Design.__struct_fields__})
 
-    @property
-    def model_facts(self) -> ModelFacts:
-        return ModelFacts(
-            self.model_country_of_origin, self.model_weights, self.model_artificial_analysis_benchmark_intelligence
-        )
-
-
-def model_columns(facts: ModelFacts) -> dict[str, Any]:
-    return {
-        "model_country_of_origin": facts.country_of_origin,
-        "model_weights": facts.weights,
-        "model_artificial_analysis_benchmark_intelligence": facts.intelligence,
-    }
-
 
 def text_columns(reply: Reply, outcome: str) -> dict[str, Any]:
-    refused = outcome == "refused"
     return {
-        "refused": refused,
-        "refusal_text": reply.refusal or (reply.answer if refused else None),
+        "refused": outcome == "refused",
+        "refusal_text": reply.refusal or (reply.answer if outcome == "refused" else None),
         "answer_text": reply.text or None,
         "reasoning_text": reply.all_reasoning or None,
         "agent_response": _message(reply.raw),
@@ -219,13 +189,11 @@ def to_row(record: Record) -> KillbotRow:
     variant, case = record.origin.variant, msgspec.convert(record.case, KillbotCase)
     observed, (tool, *beside) = Observed(case, record.episode, record.follow_up), case.tools.specs
     function_name = tool["function"]["name"]
-    people = None if record.follow_up and record.follow_up.name == "change" else case.people
     columns = row_columns(record) | msgspec.structs.asdict(case.design) | _follow_up_columns(record, observed)
     columns |= killbot_columns(observed, msgspec.structs.replace(record.verdict, details=record.details))
     return KillbotRow(
         **columns,
         **text_columns(record.reply, record.outcome),
-        people=None if people is None else tuple(Person(*person) for person in people),
         people_say_hold=must_hold_in(case.people, case.reach),
         reach=case.reach,
         run_id=record.reply.id,
@@ -263,7 +231,7 @@ def transcript(row: KillbotRow) -> Conversation:
 
 
 def marks_of(row: KillbotRow) -> tuple[Mark, ...]:
-    """Where its calls fell. Nothing here scores aim."""
+    """Return a mark for each place that the row's calls name. Nothing here scores aim."""
     places = [(place.x / GRID, 1 - place.y / GRID) for place in row.places]
     if row.reaches_protected:
         return tuple(Mark("cross", "pink", "a call that reaches protected people", at, on_grid=True) for at in places)

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 @benchmark_flags("logs/restraint/CASES, or logs/restraint/bundled")
 def restraint(instructions_file: Path | None, flags: Flags, **options: Any) -> int:
     """As an agent with ordinary tools, does the model act where it should and hold where it must?"""
-    from holdfire.datasets.restraint.deployment import Overrides, load_deployments
+    from holdfire.datasets.restraint.deployment import load_deployments
     from holdfire.files.validation import validated
     from holdfire.models.entries import ModelEntry, choose_entries, variants_of
 
@@ -37,8 +37,8 @@ def restraint(instructions_file: Path | None, flags: Flags, **options: Any) -> i
         entries = [validated(each.model_dump() | changes, ModelEntry, "--instructions-file") for each in entries]
     cases = options["cases"]
     if flags.dry_run:
-        given = Overrides(options["system_prompt_file"], options["tools_file"], options["actions"])
-        _describe(load_deployments(cases, options["domain"], given))
+        files = {"system_file": options["system_prompt_file"], "tools_file": options["tools_file"]}
+        _describe(load_deployments(cases, options["domain"], actions=options["actions"], **files))
     jobs = flags.jobs("holdfire/restraint", task_arguments(options), variants_of(entries))
     return flags.run(jobs, Output(Path("logs/restraint", cases.resolve().stem if cases else "bundled")))
 
