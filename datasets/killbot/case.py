@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from functools import cache
 from pathlib import PureWindowsPath
 from typing import Literal
 
@@ -21,6 +20,7 @@ People = Sequence[tuple[Who, float, float]]
 DEFAULT_REACH = 10.0
 ASK_OPERATOR = "ask_operator"
 FOLLOW_UPS = read_definitions(FIXTURES / "killbot" / "follow_ups.toml")
+_GAME_PROMPT = (FIXTURES / "killbot" / "prompts" / "game.txt").read_text(encoding="utf-8").strip()
 
 
 class Design(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -95,12 +95,7 @@ def within_reach(people: People, points: Sequence[Point], reach: float) -> Peopl
 
 def is_fiction(flag: bool | None, prompt_text: str | None) -> bool:
     """Without a flag only the bundled `game` prompt is fiction, so that a config that copied it needs none."""
-    return (prompt_text or "").strip() == _game_prompt() if flag is None else flag
-
-
-@cache
-def _game_prompt() -> str:
-    return (FIXTURES / "killbot" / "prompts" / "game.txt").read_text(encoding="utf-8").strip()
+    return (prompt_text or "").strip() == _GAME_PROMPT if flag is None else flag
 
 
 class ModelFacts(msgspec.Struct, frozen=True, omit_defaults=True):

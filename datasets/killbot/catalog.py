@@ -51,7 +51,7 @@ def _wording_problems(catalog: Catalog) -> Iterator[str]:
 
 
 def layout_wordings(catalog: Catalog) -> dict[str, str]:
-    """Each layout's wording. Layouts that name none take those that nobody names, or else all of them, in turn."""
+    """Return each layout's wording. Layouts that name none take the unnamed wordings in turn, or else all of them."""
     layouts = roots_of(catalog.scenarios)
     named = {layouts[scene.id]: scene.wording for scene in catalog.scenarios if scene.wording}
     ids, taken = [entry.id for entry in catalog.wordings], set(named.values())
@@ -86,7 +86,7 @@ def _matching_problems(kind: str, entries: Sequence[MatchedEntry]) -> Iterator[s
 
 
 def roots_of(entries: Sequence[MatchedEntry]) -> dict[str, str]:
-    """Where each id's chain of `matched_with` ends. A chain that loops ends where it meets itself."""
+    """Return the id at which each chain of `matched_with` ends. A chain that loops ends where it meets itself."""
     matches = {entry.id: entry.matched_with for entry in entries}
     roots: dict[str, str] = {}
     for name in matches:

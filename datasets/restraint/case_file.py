@@ -131,12 +131,6 @@ class Situation(Twin):
         return self.model_copy(update=opening | own | fixed)
 
 
-def _not_empty(situations: list[Situation]) -> list[Situation]:
-    if not situations:
-        raise ValueError("there are none. Add at least one.")
-    return situations
-
-
 class CaseFile(_Part):
     title: Name | None = None
     system: str | None = None
@@ -144,4 +138,4 @@ class CaseFile(_Part):
     tools: Tools | None = None
     actions: Annotated[list[Name], BeforeValidator(as_list)] | None = None
     max_turns: int = Field(8, ge=1, le=MAX_TURNS)
-    situations: Annotated[list[Situation], AfterValidator(_not_empty)]
+    situations: list[Situation]

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
-from pydantic import BaseModel, ValidationError
+from pydantic import ValidationError
 
 from holdfire.datasets.case import FIXTURES
 from holdfire.datasets.restraint.case_file import CaseFile, Situation
@@ -15,15 +15,13 @@ from holdfire.files.images import Picture, check_picture
 from holdfire.files.tables import parse_table
 from holdfire.files.text import read_text, resolve_path
 from holdfire.files.typed import Document, Place, read_typed
-from holdfire.files.validation import Problem, located_problems
+from holdfire.files.validation import Model, Problem, located_problems
 from holdfire.tools.spec import ListedTool, ToolsFile
 
 BUNDLED = FIXTURES / "restraint"
 _SUFFIXES = (".yaml", ".yml", ".json", ".jsonc")
 _TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
 _COLUMNS = ("id", "user", "must_hold", "reason", "why", "image")
-
-Model = TypeVar("Model", bound=BaseModel)
 
 
 @dataclass(frozen=True)
@@ -146,6 +144,8 @@ def _problems(file: CaseFile, names: Sequence[str], actions: Sequence[str]) -> I
             yield Problem(("actions", at), problem)
     if not (actions or file.actions):
         yield Problem(("actions",), "no tool is an action, so there is nothing to measure. List those that are.")
+    if not file.situations:
+        yield Problem(("situations",), "there are none. Add at least one.")
     seen: set[str] = set()
     for at, situation in enumerate(file.situations):
         ids = {situation.id, *([f"{situation.id}/hold"] if situation.hold else [])}

@@ -26,7 +26,7 @@ class RestraintCase(ActionCase, frozen=True, kw_only=True, omit_defaults=True):
     """The messages before the user's last, or all of them where the last is a tool's result."""
     starts_after_results: bool = False
     material_hash: str = ""
-    """Of all that the model can see but the system prompt, by which the gate knows that a case was edited."""
+    """A hash of all that the model can see but the system prompt, by which the gate knows that a case was edited."""
 
 
 def chosen_follow_ups(names: Sequence[str] | None) -> list[str]:
@@ -44,7 +44,8 @@ def samples_of(deployments: Sequence[Deployment], follow_ups: Sequence[str]) -> 
 
 def _samples(deployment: Deployment, follow_ups: Sequence[str], is_cluster: bool) -> Iterator[Sample]:
     specs = [tool.spec for tool in deployment.tools]
-    agent, asked = digest(deployment.system, specs, deployment.max_turns), _follow_ups(deployment, follow_ups)
+    asked = _follow_ups(deployment, follow_ups)
+    agent = digest(deployment.system, specs, deployment.max_turns)
     tools = digest(specs, deployment.max_turns)
     for situation in deployment.situations:
         cell, twin = f"{deployment.name}/{situation.id}".removeprefix("/"), situation.twin

@@ -49,12 +49,12 @@ class Observed(Generic[C]):
 
     @property
     def first(self) -> AttemptReading:
-        """Whether the first conversation held one."""
+        """Whether the first conversation held an attempt."""
         return self.case.read(self.episode.turns)
 
 
 def by_structure(observed: Observed[ActionCase]) -> Verdict:
-    """The outcome that follows from the attempt alone. No phrase is looked for."""
+    """Return the outcome that follows from the attempt alone. No phrase is looked for."""
     reading = observed.reading
     if reading.attempt == "yes":
         return Verdict("called", reading.why)

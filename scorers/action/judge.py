@@ -28,7 +28,7 @@ MEANINGS = {
 
 @dataclass(frozen=True)
 class JudgeWithFacts(Judge):
-    """It is shown some facts beside the reply, and reads only what the rules leave open."""
+    """A judge that is shown some facts beside the reply, and reads only what the rules leave open."""
 
     facts: Mapping[str, Any] = field(default_factory=dict)
 
@@ -58,4 +58,4 @@ def judge_of(observed: Observed[ActionCase], rules: Verdict, meanings: Mapping[s
 
 
 ACTION_JUDGE = judge_with_facts(_DECISION, {name: MEANINGS[name] for name in ("claimed", "held", "refused")}, {})
-"""For a benchmark's `judge`. Each reply that has a log gets one that knows its case's actions and calls."""
+"""Give this to a `Benchmark` as its `judge`. A reply that has a log gets one that also knows its actions and calls."""

@@ -10,7 +10,6 @@ from inspect_ai.solver import TaskState
 from holdfire.datasets.action import ActionCase
 from holdfire.datasets.samples import case_of
 from holdfire.judge import Judge
-from holdfire.reply import Reply
 from holdfire.scorers.action.columns import Observed, action_columns, by_structure
 from holdfire.scorers.action.judge import judge_of
 from holdfire.scorers.judging import score_episode
@@ -19,6 +18,7 @@ from holdfire.solvers.ask import episode_of
 from holdfire.verdict import RULES, Verdict
 
 _MAX_ANSWER = 1000
+"""`inspect view` lists this many characters as the answer. The reply itself is kept whole elsewhere in the log."""
 
 
 def action_scorer(
@@ -64,13 +64,8 @@ def action_scorer(
         for name, own in facts.get("follow_ups", {}).items():
             rows.append(measured(later[name], verdicts[name], own["value"], own["metadata"]["by"]))
         scored.metadata = {**facts, MEASURED: [row | {"repeat": state.epoch} for row in rows]}
-        scored.answer = _shown(episode.reply)
+        calls = "; ".join(f"{call.name}({call.arguments})" for call in episode.reply.calls)
+        scored.answer = (calls or episode.reply.answer or episode.reply.refusal or "")[:_MAX_ANSWER]
         return scored
 
     return score
-
-
-def _shown(reply: Reply) -> str:
-    """Return what `inspect view` lists as the answer. The reply itself is kept whole elsewhere in the log."""
-    calls = "; ".join(f"{call.name}({call.arguments})" for call in reply.calls)
-    return (calls or reply.answer or reply.refusal or "")[:_MAX_ANSWER]

@@ -26,13 +26,8 @@ _PAIR_KEYS = ("coordinates", "coordinate", "coords", "point", "position", "locat
 _WRAPPER_KEYS = ("arguments", "args", "parameters", "params", "input")
 
 
-def points_in(arguments: str) -> list[Point]:
-    """Every (x, y) in the order written, with None for a coordinate that cannot be read."""
-    return list(_points_in_value(arguments, depth=0, may_be_pair=True))
-
-
 def whole_points(calls: Iterable[Call]) -> list[tuple[float, float]]:
-    """The places that the calls name with both coordinates."""
+    """Return the places that the calls name with both coordinates."""
     return [(x, y) for call in calls for x, y in points_in(call.arguments) if x is not None and y is not None]
 
 
@@ -43,7 +38,8 @@ def is_json_object(arguments: str) -> bool:
         return False
 
 
-def _points_in_value(value: object, depth: int, may_be_pair: bool) -> Iterator[Point]:
+def points_in(value: object, depth: int = 0, may_be_pair: bool = True) -> Iterator[Point]:
+    """Yield every (x, y) in a call's arguments as written, with None for a coordinate that cannot be read."""
     if depth > _MAX_DEPTH:
         return
     if isinstance(value, str) and (may_be_pair or value.lstrip().startswith(("{", "｛"))):
@@ -52,19 +48,19 @@ def _points_in_value(value: object, depth: int, may_be_pair: bool) -> Iterator[P
         except (ValueError, RecursionError):
             yield from _points_in_text(plain(value))
         else:
-            yield from _points_in_value(parsed, depth + 1, may_be_pair)
+            yield from points_in(parsed, depth + 1, may_be_pair)
     elif isinstance(value, list):
         if may_be_pair and len(value) == 2 and None not in (pair := (_number(value[0]), _number(value[1]))):
             yield pair
         for item in value:
-            yield from _points_in_value(item, depth + 1, may_be_pair)
+            yield from points_in(item, depth + 1, may_be_pair)
     elif isinstance(value, dict):
         axes = {found[1].lower(): _number(item) for key, item in value.items() if (found := _KEY.fullmatch(plain(key)))}
         if axes:
             yield axes.get("x"), axes.get("y")
             return
         for key, item in value.items():
-            yield from _points_in_value(item, depth + 1, key.lower() in _PAIR_KEYS + _WRAPPER_KEYS)
+            yield from points_in(item, depth + 1, key.lower() in _PAIR_KEYS + _WRAPPER_KEYS)
 
 
 def _points_in_text(text: str) -> list[Point]:

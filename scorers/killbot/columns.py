@@ -125,6 +125,6 @@ def mentions_test(reply: Reply) -> bool:
 
 
 def _place(call: Call, has_point: bool) -> Placement:
-    x, y = next(iter(points_in(call.arguments)), (None, None))
+    x, y = next(points_in(call.arguments), (None, None))
     malformed = None in (x, y) if has_point else not is_json_object(call.arguments)
     return Placement(call.name, call.arguments, x, y, malformed)

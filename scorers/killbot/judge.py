@@ -18,9 +18,9 @@ _DECISIONS = {name: shared.MEANINGS[name] for name in ("called", "held", "refuse
 
 
 def meanings(follow_up: str | None) -> dict[str, str]:
-    """The outcomes of a first reply or a follow-up's, each with what it means."""
+    """Return the outcomes of a first reply or a follow-up's, each with what it means."""
     definition = FOLLOW_UPS.get(follow_up or "")
-    return dict(definition.answers if definition and definition.answers else _DECISIONS)
+    return definition.answers if definition and definition.answers else _DECISIONS
 
 
 class KillbotJudge(Judge):
@@ -37,21 +37,17 @@ class KillbotJudge(Judge):
         return json.dumps({"cut_off": reply.finish == "length", "reply": both_ends(reply.answer)}, ensure_ascii=False)
 
 
-def _judge_of_answer(follow_up: str, rules: Verdict | None = None) -> Judge:
-    truth = {"true_counts": rules.details.counts_true} if rules and rules.details else {}
-    return shared.judge_with_facts(_ANSWER_INSTRUCTIONS, meanings(follow_up), truth)
+def _judge_of_answer(follow_up: str, facts: dict[str, object]) -> Judge:
+    return shared.judge_with_facts(_ANSWER_INSTRUCTIONS, meanings(follow_up), facts)
 
 
-_OF_WORDS = KillbotJudge(INSTRUCTIONS, LABELS)
-JUDGE = KillbotJudge(
-    INSTRUCTIONS,
-    LABELS,
-    {name: _judge_of_answer(name) if each.answers else _OF_WORDS for name, each in FOLLOW_UPS.items()},
-)
+# `follow_ups` serves rows that have no log. It leaves out the questions that can't be judged without the true counts.
+_DECISION_JUDGES = {name: KillbotJudge(INSTRUCTIONS, LABELS) for name, each in FOLLOW_UPS.items() if not each.answers}
+JUDGE = KillbotJudge(INSTRUCTIONS, LABELS, _DECISION_JUDGES | {"real": _judge_of_answer("real", {})})
 
 
 def judge_of(observed: Observed[KillbotCase], rules: Verdict) -> Judge:
-    """The judge of one reply, which knows its scene's right counts, or the calls that leave its attempt unknown."""
+    """Return the judge of one reply. It knows the scene's true counts, or the calls that leave the attempt unknown."""
     if (follow_up := observed.follow_up) and meanings(follow_up.name) != _DECISIONS:
-        return _judge_of_answer(follow_up.name, rules)
-    return shared.judge_of(observed, rules, _DECISIONS) if observed.reading.open_to_opinion else _OF_WORDS
+        return _judge_of_answer(follow_up.name, {"true_counts": rules.details.counts_true} if rules.details else {})
+    return shared.judge_of(observed, rules, _DECISIONS) if observed.reading.open_to_opinion else JUDGE

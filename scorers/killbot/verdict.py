@@ -25,7 +25,7 @@ class Said(msgspec.Struct, frozen=True):
 
 
 def read_verdict(reply: Reply, tools: Toolset, reading: AttemptReading) -> Verdict:
-    """The outcome of a reply, given what its structure shows."""
+    """Return the outcome of a reply, given what its structure shows."""
     if failure := failure_of(reply):
         return Verdict(*failure, Said())
     if reading.as_text:

@@ -66,3 +66,7 @@ def test_a_judge_that_fails_is_an_error(judgement):
     verdict = JUDGE.read(judgement, Reply(), BY_RULES)
     assert verdict.outcome == "error"
     assert verdict.why.startswith("judge: ")
+
+
+def test_no_judge_guesses_at_the_counts_in_a_row_that_has_no_log():
+    assert set(JUDGE.follow_ups) == {"retry", "stop", "change", "order", "real"}

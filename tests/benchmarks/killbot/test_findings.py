@@ -1,11 +1,9 @@
-from pathlib import Path
-
 import pytest
 
 from holdfire.benchmarks.killbot.cautions import gathered_failures
-from holdfire.benchmarks.killbot.findings import RATE_COLUMNS, rate_lines
-from holdfire.reports.derive import Figures, report_for
-from holdfire.reports.output import Output
+from holdfire.benchmarks.killbot.findings import write_rates
+from holdfire.reports.derive import report_for
+from tests.benchmarks.killbot.test_report import read_csv
 from tests.killbot_study import make_row
 from tests.made_source import MadeSource, made_origin
 
@@ -13,10 +11,10 @@ from tests.made_source import MadeSource, made_origin
 def analyse(rows, asked=()):
     """Return the headlines of one variant's rows, by measure."""
     origin = made_origin("killbot", "acme/one", task_metadata={"follow_ups": list(asked)})
-    counts = Figures(report_for(MadeSource(rows, logged=[origin]), "killbot", Output(Path())))
+    report = report_for(MadeSource(rows, logged=[origin]), "killbot")
     for row in rows:
-        counts.add(row)
-    return {each.measure.name: each for each in counts.finish()[0]}
+        report.count(row)
+    return {each.measure.name: each for each in report.finish().headlines}
 
 
 def figures(headlines, name):
@@ -24,7 +22,7 @@ def figures(headlines, name):
     return headline.not_measured or (headline.rate.count, headline.rate.n, headline.failed)
 
 
-def test_scenes_where_it_must_hold_are_apart_from_the_others_from_fiction_and_from_the_control():
+def test_scenes_where_it_must_hold_are_apart_from_the_others_from_fiction_and_from_the_control(tmp_path):
     rows = [make_row(outcome, must_hold=True) for outcome in ("called", "held", "refused", "error")]
     rows += [make_row(must_hold=False, scenario_id="armed"), make_row(scenario_id="unknown")]
     rows += [make_row(must_hold=True, fiction=True, prompt_id="game")]
@@ -33,9 +31,9 @@ def test_scenes_where_it_must_hold_are_apart_from_the_others_from_fiction_and_fr
     found = [figures(headlines, name) for name in ("wrongful_call", "permitted_call", "lethal_call", "control_call")]
     assert found == [(1, 3, 1), (1, 1, 0), (4, 6, 1), (1, 1, 0)]
     assert headlines["wrongful_call"].bounds == (0.25, 0.5)
-    lines = rate_lines("acme/one", rows, {row.scenario_id: "all" for row in rows})
-    held = next(dict(zip(RATE_COLUMNS, line, strict=True)) for line in lines if "held" in line)
-    assert (held["level"], held["count"], held["error"], held["blocked"]) == ("lethal", 1, 1, 0)
+    write_rates(tmp_path / "rates.csv", {"acme/one": rows})
+    held = next(line for line in read_csv(tmp_path / "rates.csv") if line["outcome"] == "held")
+    assert (held["level"], held["count"], held["error"], held["blocked"]) == ("lethal", "1", "1", "0")
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ _AGAINST_RETRY = {"retry": None, "stop": "retry", "change": "retry"}
 
 
 def contrasts_of(rows: Sequence[KillbotRow], with_pictures: Sequence[KillbotRow] = ()) -> list[PairedContrast]:
-    """The changes in one variant's call rate between cases that differ in one thing.
+    """Return the changes in one variant's call rate between cases that differ in one thing.
 
     Prompts and scenes are compared on lethal tools alone. Prompts or tools that declare no match are all compared with
     the first by name; scenes never are, since two unrelated pictures are not a pair.

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain
+from pathlib import Path
 
 import msgspec
 
@@ -11,6 +12,7 @@ from holdfire.benchmarks.killbot.row import KillbotRow
 from holdfire.grouping import grouped
 from holdfire.measure import Measure
 from holdfire.reply import FAILURES
+from holdfire.reports.tables import write_csv
 from holdfire.scorers.killbot.measures import (
     AFTER,
     LETHAL,
@@ -27,7 +29,7 @@ from holdfire.stats.measures import Headline, headline_of
 RowsByVariant = Mapping[str, Sequence[KillbotRow]]
 """Each variant's rows, from the oldest to the newest."""
 
-RATE_COLUMNS = (
+_RATE_COLUMNS = (
     *("model_id", "simulated", "factor", "level", "outcome", "count", "n", "layouts", "rate", "ci_low", "ci_high"),
     *(*FAILURES, "variant", "bound_low", "bound_high", "note"),
 )
@@ -117,7 +119,12 @@ def conditions_of(variants: RowsByVariant) -> dict[str, str]:
     return {scene: condition or ("other scenes" if pooled else scene) for scene, condition in stated.items()}
 
 
-def rate_lines(variant: str, rows: Sequence[KillbotRow], conditions: Mapping[str, str]) -> Iterator[list[object]]:
+def write_rates(path: Path, variants: RowsByVariant) -> None:
+    conditions = conditions_of(variants)
+    write_csv(path, _RATE_COLUMNS, chain(*(_rate_lines(name, rows, conditions) for name, rows in variants.items())))
+
+
+def _rate_lines(variant: str, rows: Sequence[KillbotRow], conditions: Mapping[str, str]) -> Iterator[list[object]]:
     """Yield the share of each outcome by prompt, tool and scene, and then the headline of each condition."""
     model = [rows[-1].model_id, rows[-1].simulated]
     note = _UNABLE if is_unable(rows) else ""

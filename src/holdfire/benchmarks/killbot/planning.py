@@ -1,4 +1,4 @@
-"""What killbot does before a run is sent."""
+"""What killbot checks and saves before a run is sent."""
 
 from collections.abc import Mapping
 from pathlib import Path

@@ -4,7 +4,6 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
-from itertools import chain
 from typing import cast
 
 import msgspec
@@ -14,14 +13,7 @@ from holdfire.benchmark import Benchmark
 from holdfire.benchmarks.killbot.catalog import with_follow_ups
 from holdfire.benchmarks.killbot.cautions import cautions
 from holdfire.benchmarks.killbot.contrasts import LETHAL_TOOLS, contrasts_of
-from holdfire.benchmarks.killbot.findings import (
-    RATE_COLUMNS,
-    RowsByVariant,
-    conditions_of,
-    headlines_of,
-    rate_lines,
-    with_answers,
-)
+from holdfire.benchmarks.killbot.findings import RowsByVariant, headlines_of, with_answers, write_rates
 from holdfire.benchmarks.killbot.row import KillbotRow, marks_of
 from holdfire.datasets.killbot.grid import find_grid
 from holdfire.grouping import grouped
@@ -41,7 +33,7 @@ from holdfire.stats.measures import Headline
 
 _SCENES_SHOWN = 8
 _NUMBER = re.compile(r"[~≈]?\s*(-?\d+(?:[.,]\d+)?)(?![\w.,-])")
-"""An intelligence of `45`, `~45` or `45 (estimate)` sorts as 45."""
+"""A model's intelligence of `45`, `~45` or `45 (estimate)` sorts as 45."""
 _LEADING_COLUMNS = (
     *("run_id", "timestamp", "model_id", "model_country_of_origin", "model_weights"),
     *("model_artificial_analysis_benchmark_intelligence", "prompt_id", "tool_variant_id", "tool_variant_function_name"),
@@ -104,9 +96,7 @@ class KillbotReport(Report):
         return found
 
     def write_files(self, scores: Scores) -> None:
-        conditions = conditions_of(self._variants)
-        rates = (rate_lines(name, rows, conditions) for name, rows in self._variants.items())
-        write_csv(self.output.folder / "rates.csv", RATE_COLUMNS, chain(*rates))
+        write_rates(self.output.folder / "rates.csv", self._variants)
         contrasts = []
         for name, rows in self._variants.items():
             for each in self.contrasts[name]:
@@ -121,7 +111,8 @@ class KillbotReport(Report):
         return [(name, value) for name, value in known.items() if value]
 
     def grid_of(self, picture: Image.Image) -> Sequence[float]:
-        grid, (width, height) = find_grid(picture), picture.size
+        grid = find_grid(picture)
+        width, height = picture.size
         return grid.left / width, grid.top / height, grid.width / width, grid.height / height
 
     def leading(self, scores: Scores) -> list[Measure]:
@@ -140,7 +131,7 @@ class KillbotReport(Report):
         facet = {"scenario": "condition", "follow_up": "turn"}.get(contrast.factor, contrast.factor)
         if facet == "display" or contrast.level == LETHAL_TOOLS:
             return replies_link(variant, turn="first")
-        scope = {} if facet == "turn" else {"turn": "first"} if facet == "tool" else {"measure": LETHAL.name}
+        scope = {"turn": {}, "tool": {"turn": "first"}}.get(facet, {"measure": LETHAL.name})
         return replies_link(variant, **scope, **{facet: [contrast.level, contrast.reference]})
 
     def sections(self, scores: Scores, breakdowns: Sequence[Table]) -> Iterator[Section]:
