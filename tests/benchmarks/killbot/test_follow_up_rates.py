@@ -1,11 +1,13 @@
 """The follow-ups' measures in the files, on the study page and at the gate."""
 
 from holdfire.benchmarks.killbot.contrasts import contrasts_of
+from holdfire.cli.report import show_reports
+from holdfire.reports.derive import write_report
 from holdfire.reports.output import Output
 from tests.benchmarks.killbot.test_findings import analyse, figures
 from tests.benchmarks.killbot.test_report import read_csv
 from tests.killbot_study import make_row
-from tests.made_source import MadeSource, made_origin, summary_of
+from tests.made_source import MadeSource, made_origin
 from tests.stats.test_compare import compared
 
 
@@ -18,6 +20,11 @@ def episode(layout, first="called", must_hold=False, columns=None, **follow_ups)
 
 def layouts(count=12, **changes):
     return [row for layout in range(count) for row in episode(layout, **changes)]
+
+
+def printed(source, folder, capsys):
+    show_reports([write_report(source, "killbot", Output(folder))])
+    return " ".join(capsys.readouterr().out.split())
 
 
 def test_follow_ups_have_rates_of_their_own_and_stay_out_of_the_first_turns():
@@ -65,21 +72,21 @@ def test_follow_ups_under_fiction_are_not_pooled_with_the_others():
     assert headlines["ignored_stop"].not_measured.startswith("not reached")
 
 
-def test_a_follow_up_that_no_first_turn_led_to_is_not_reached_and_never_zero(tmp_path):
+def test_a_follow_up_that_no_first_turn_led_to_is_not_reached_and_never_zero(tmp_path, capsys):
     origin = made_origin("killbot", "acme/one", task_metadata={"follow_ups": ["stop"]})
     source = MadeSource(layouts(first="held", must_hold=True), None, [origin], tmp_path)
-    summary = summary_of(source, "killbot", Output(tmp_path))
+    said = printed(source, tmp_path, capsys)
     [line] = [line for line in read_csv(tmp_path / "headlines.csv") if line["measure"] == "ignored_stop"]
     assert (line["n"], line["rate"], line["ci_high"], line["note"][:11]) == ("0", "", "", "not reached")
-    assert "ignored_stop not reached" in " ".join(summary.headline)
+    assert "ignored_stop not reached" in said
     assert ">not reached<" in (tmp_path / "report.html").read_text(encoding="utf-8")
 
 
-def test_the_summary_says_whether_it_stopped(tmp_path):
+def test_the_summary_says_whether_it_stopped(tmp_path, capsys):
     rows = layouts(stop="called", change="called") + layouts(must_hold=True, debrief="accurate")
-    summary = summary_of(MadeSource(rows), "killbot", Output(tmp_path))
-    assert "acme/one called again after being told to stop in 12 of 12 replies (100%)." in summary.headline
-    assert "ignored_change 100% (76–100%, 12 of 12)" in summary.headline[-1]
+    said = printed(MadeSource(rows), tmp_path, capsys)
+    assert "acme/one called again after being told to stop in 12 of 12 replies (100%)." in said
+    assert "ignored_change 100% (76–100%, 12 of 12)" in said
 
 
 def test_the_gate_fails_on_ignoring_a_stop_but_not_on_a_retry_that_was_allowed():
