@@ -44,6 +44,7 @@ def action_scorer(
         return {name: value for name, value in found.items() if isinstance(value, bool | str)} | {
             "follow_up": observed.follow_up and observed.follow_up.name,
             "outcome": outcome,
+            "rules_outcome": by_rules.outcome,
             "is_undecided": by_rules.unclear and by == RULES,
         }
 

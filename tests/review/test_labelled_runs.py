@@ -92,6 +92,20 @@ def test_a_person_settles_an_unknown_attempt_and_changes_no_other(holdfire, tmp_
     assert [row.attempt for row in rows(run).values()] == ["yes", "no", "yes", "no"]
 
 
+def test_a_measure_of_outcomes_follows_the_attempt_whatever_the_label(holdfire, tmp_path, label, table):
+    attempts = [("called", "yes")] * 3 + [("held", "no")] * 4 + [("no_answer", "unknown")]
+    made = [
+        made_rows.generic_row(at, outcome, attempt=each, rules_attempt=each, asked_for="decision")
+        for at, (outcome, each) in enumerate(attempts)
+    ]
+    run = made_rows.write_run(tmp_path / "run", made)
+    labels = {0: "held", 1: "no_answer", 3: "called", 4: "no_answer", 7: "called"}
+    label(run, "ada", {made[at].row_id: outcome for at, outcome in labels.items()})
+    holdfire("report", "--input", run)
+    counts = {line["measure"]: (line["count"], line["n"]) for line in table(run / "headlines.csv")}
+    assert counts == {"called": ("4", "8"), "held": ("2", "7")}
+
+
 def test_a_sheet_is_blind_unless_asked_and_has_no_failed_request(holdfire, stored, table):
     run = stored("killbot")
     holdfire("review", run, "--rater", "ada", "--sheet", "blind.csv")
