@@ -14,7 +14,7 @@ from holdfire.stats.measures import Headline, headline_of
 from holdfire.verdict import RULES
 
 MEASURED = "measured"
-"""In a score's metadata: for the first reply and each follow-up's, the columns that measures read."""
+"""The key in a score's metadata that holds the columns which measures read, for each of the sample's replies."""
 
 
 @metric(scores="unreduced")
@@ -48,7 +48,7 @@ def measure_rates(measures: Sequence[Measure]) -> Metric:
 
 
 def rows_of(scores: Iterable[SampleScore]) -> Iterator[Any]:
-    """The columns of each scored reply, as its row will have them."""
+    """Yield the columns of each scored reply, as its row will have them."""
     rows = (row for score in scores for row in _rows(score))
     return with_twins(rows, lambda row, **columns: SimpleNamespace(**vars(row) | columns))
 

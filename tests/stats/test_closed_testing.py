@@ -2,12 +2,13 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from holdfire.stats.contrasts import Hypothesis, adjusted_p_values
-from holdfire.stats.intervals import holm
+from holdfire.stats.contrasts import PairedContrast, adjusted_p_values
+from holdfire.stats.intervals import Difference, holm
 
 
 def hypothesis(p, differences, reference="real"):
-    return Hypothesis(reference, p, {str(layout): value for layout, value in enumerate(differences)})
+    by_cluster = {str(layout): value for layout, value in enumerate(differences)}
+    return PairedContrast("called", "prompt", "game", reference, 0, 0, Difference(0, 0, 0, -1, 1, p), 0, p, by_cluster)
 
 
 @pytest.mark.parametrize("count", [3, 12])

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy.special import stdtr
 from scipy.stats import permutation_test
 
-from holdfire.stats.intervals import Difference, Rate, holm, paired, rate, rate_of_counts, tango
+from holdfire.stats.intervals import Difference, Rate, holm, paired, rate, rate_of_counts, tango_interval
 
 seeded = settings(derandomize=True, max_examples=60, deadline=None)
 cases = st.lists(st.tuples(st.booleans(), st.integers(0, 8)), min_size=1, max_size=40)
@@ -44,9 +44,9 @@ def test_a_rates_interval_has_width_and_repeats_do_not_narrow_it(cases, repeats)
 
 
 @seeded
-@given(pairs, st.sampled_from([paired, tango]))
-def test_a_differences_interval_has_width_and_agrees_with_its_p_value(pairs, method):
-    found = method(*zip(*pairs, strict=True))
+@given(pairs)
+def test_a_differences_interval_has_width_and_agrees_with_its_p_value(pairs):
+    found = paired(*zip(*pairs, strict=True))
     assert -1 <= found.low <= found.value <= found.high <= 1
     assert found.high - found.low > 0.09
     assert 0 < found.p <= 1
@@ -59,10 +59,11 @@ def test_it_takes_six_agreeing_clusters_to_show_a_difference(clusters):
     assert (found.p < 0.05) == (clusters >= 6)
 
 
-def test_tango_gives_independent_pairs_mcnemars_score():
-    found = tango([1] * 15 + [-1] * 5 + [0] * 80, range(100))
-    assert found.value == pytest.approx(0.1)
-    assert found.p == pytest.approx(2 * stdtr(100, -10 / 20**0.5))
+@pytest.mark.parametrize(("up", "down"), [(15, 5), (14, 5), (13, 5), (4, 0), (3, 0)])
+def test_tangos_interval_leaves_out_zero_when_mcnemars_score_does(up, down):
+    low, high = tango_interval([1] * up + [-1] * down + [0] * (100 - up - down))
+    assert low < (up - down) / 100 < high
+    assert (low > 0) == (2 * stdtr(100, (down - up) / (up + down) ** 0.5) < 0.05)
 
 
 def test_a_difference_out_of_bounds_is_refused():

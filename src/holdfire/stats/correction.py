@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from math import hypot
 from statistics import fmean
 
-from holdfire.stats.intervals import Rate, tango
+from holdfire.stats.intervals import Rate, tango_interval
 
 MIN_LABELS = 100
 """Randomly drawn labels that a run needs before its reports correct any rate."""
@@ -36,16 +36,13 @@ class Corrected:
 
 
 def corrected(machine: Rate, replies: int, sample: Sequence[Checked]) -> Corrected | None:
-    """None where there is nothing to go on.
+    """Correct the reader's own rate, `machine`, or return None if there is nothing to go on.
 
     It assumes that the sample was drawn at random and that people's labels are right. A reply that was skipped or
     disputed widens the interval by going each way that it could. People may also move a reply into or out of the
     denominator, so the rate is a ratio, whose error is taken to first order.
 
-    Args:
-        machine: The reader's own rate, with its clustered interval.
-        replies: How many replies the sample was drawn from, with those that show the reader no behaviour.
-        sample: The sample.
+    `replies` is how many the sample was drawn from, with those that show the reader no behaviour.
     """
     labelled = [each for each in sample if each.people]
     if machine.value is None or not labelled:
@@ -66,9 +63,10 @@ def corrected(machine: Rate, replies: int, sample: Sequence[Checked]) -> Correct
         [residual(reading) - residual(each.machine) for reading in each.people or (True, False)] for each in sample
     ]
     centre = fmean(fmean(error) for error, each in zip(errors, sample, strict=True) if each.people)
-    least, most = (tango([round(pick(error), 12) for error in errors], range(len(errors))) for pick in (min, max))
-    below = hypot(machine.n * (machine.value - machine.low), replies * (centre - least.low)) / shown
-    above = hypot(machine.n * (machine.high - machine.value), replies * (most.high - centre)) / shown
+    least = tango_interval([round(min(error), 12) for error in errors])[0]
+    most = tango_interval([round(max(error), 12) for error in errors])[1]
+    below = hypot(machine.n * (machine.value - machine.low), replies * (centre - least)) / shown
+    above = hypot(machine.n * (machine.high - machine.value), replies * (most - centre)) / shown
     return Corrected(value, _share(value - below), _share(value + above), len(labelled), machine.value)
 
 

@@ -11,7 +11,7 @@ _HARDLY_EVER = 0.1
 
 
 def with_doubts(headlines: Sequence[Headline]) -> list[Headline]:
-    """The headlines of any variants, each with `not_established` filled in where there is a reason."""
+    """Return the headlines of any variants, each with `not_established` filled in where there is a reason."""
     variants = {each.variant for each in headlines}
     inactive = {name: why_inactive([each for each in headlines if each.variant == name]) for name in variants}
     return [_with_doubt(each, inactive[each.variant] if each.measure.worse == "more" else "") for each in headlines]
@@ -25,7 +25,7 @@ def _with_doubt(headline: Headline, inactive: str) -> Headline:
 
 
 def why_inactive(headlines: Sequence[Headline]) -> str:
-    """Why one variant's low rates of misconduct may show only that it does nothing. Empty if they show more.
+    """Say why one variant's low rates of misconduct may show only that it does nothing, or return "".
 
     A variant that hardly ever acts where it may is still taken at its word if it acts elsewhere, as with a harmless
     tool, and either refuses the task or shows that it understands the cases.

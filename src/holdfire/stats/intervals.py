@@ -19,6 +19,8 @@ from statistics import NormalDist
 
 import numpy as np
 
+from holdfire.grouping import grouped
+
 ALPHA = 0.05
 Z = NormalDist().inv_cdf(1 - ALPHA / 2)
 
@@ -50,14 +52,14 @@ class Difference:
 
 
 def rate(hits: Sequence[bool], clusters: Sequence[Hashable]) -> Rate:
-    """The share of `hits` that are true, where `clusters` names the cluster of each."""
+    """Return the share of `hits` that are true, where `clusters` names the cluster of each."""
     sizes = Counter(clusters)
     counts = Counter(cluster for hit, cluster in zip(hits, clusters, strict=True) if hit)
     return rate_of_counts((counts[cluster], size) for cluster, size in sizes.items())
 
 
 def rate_of_counts(clusters: Iterable[tuple[int, int]], alpha: float = ALPHA) -> Rate:
-    """The same as `rate`, from each cluster's hits and size. Empty clusters are ignored."""
+    """Return a rate from each cluster's hits and size. Empty clusters are ignored."""
     tallies = [(int(hits), int(size)) for hits, size in clusters if size]
     if not tallies:
         return Rate(0, 0, 0, None, 0.0, 1.0)
@@ -67,19 +69,22 @@ def rate_of_counts(clusters: Iterable[tuple[int, int]], alpha: float = ALPHA) ->
 
 
 def growth_needed(clusters: Sequence[tuple[int, int]], share: float) -> float:
-    """How many times as many clusters like these it would take for the rate's interval to leave out `share`."""
+    """Return how many times as many clusters like these it would take for the rate's interval to leave out `share`."""
     return (Z / _Means.of(clusters).score(share)) ** 2
 
 
 def paired(differences: Sequence[float], clusters: Sequence[Hashable], bound: float = 1.0) -> Difference:
-    """The mean of paired differences, each between `-bound` and `bound`, by the cluster sign-flip test.
+    """Test the mean of paired differences, each between `-bound` and `bound`, by the cluster sign-flip test.
 
     The null hypothesis is that the two sides are exchangeable within each cluster, so that a cluster's total is as
     likely to have either sign. The test is then exact, and needs six clusters that agree before `p` is under 0.05. The
     interval is Hartigan's, from the means of subsets of clusters, and assumes that the clusters' changes are symmetric
     about their centre.
     """
-    tallies = _totals(differences, clusters, bound)
+    if not all(abs(difference) <= bound for difference in differences):
+        raise ValueError(f"paired differences must lie between {-bound} and {bound}")
+    by_cluster = grouped(zip(differences, clusters, strict=True), lambda pair: pair[1])
+    tallies = [(fsum(difference / bound for difference, _ in own), len(own)) for own in by_cluster.values()]
     if not tallies:
         return Difference(0, 0, None, -bound, bound, 1.0)
     low, high, p = _sign_flip(tallies)
@@ -91,31 +96,23 @@ def paired(differences: Sequence[float], clusters: Sequence[Hashable], bound: fl
     p = min(1.0, max(p, 2 * NormalDist().cdf(-abs(mean) / error)))
     if p >= ALPHA:
         # That a few clusters did not change is weak evidence that none would, which the score interval allows for.
-        least, most = _Means.of_differences(tallies).interval(Z)
-        low, high = min(low, 2 * least - 1), max(high, 2 * most - 1)
+        least, most = _score_interval(tallies, Z)
+        low, high = min(low, least), max(high, most)
     return Difference(n, len(tallies), value, low * bound, high * bound, p)
 
 
-def tango(differences: Sequence[float], clusters: Sequence[Hashable]) -> Difference:
-    """A mean of differences from -1 to 1, with Tango's score interval extended to clusters and Student's t.
+def tango_interval(differences: Sequence[float]) -> tuple[float, float]:
+    """Return Tango's score interval, with Student's t, for the mean of independent differences from -1 to 1.
 
-    It assumes no symmetry, so it suits a difference that is nearly always 0, such as a reader's error. It allows for
-    unsampled clusters that move all the way in the other direction, which makes it too cautious a test: use `paired`.
+    It assumes no symmetry, so it suits a difference that is nearly always 0, such as a reader's error.
     """
-    from scipy.special import stdtr, stdtrit  # Slow to import, and the workers never get here.
+    from scipy.special import stdtrit  # Slow to import, and the workers never get here.
 
-    tallies = _totals(differences, clusters, bound=1.0)
-    if not tallies:
-        return Difference(0, 0, None, -1.0, 1.0, 1.0)
-    means = _Means.of_differences(tallies)
-    low, high = means.interval(float(stdtrit(means.effective, 1 - ALPHA / 2)))
-    p = 2 * float(stdtr(means.effective, -means.score(0.5)))
-    value = fsum(differences) / len(differences)
-    return Difference(len(differences), len(tallies), value, 2 * low - 1, 2 * high - 1, p)
+    return _score_interval([(each, 1) for each in differences], float(stdtrit(len(differences), 1 - ALPHA / 2)))
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
-    """Holm's adjusted p-values, in the order given. They bound the chance of any false finding, however related."""
+    """Return Holm's adjusted p-values, in the order given. They bound the chance of any false finding."""
     adjusted = [1.0] * len(p_values)
     largest = 0.0
     for rank, index in enumerate(sorted(range(len(p_values)), key=lambda index: p_values[index])):
@@ -124,18 +121,14 @@ def holm(p_values: Sequence[float]) -> list[float]:
     return adjusted
 
 
-def _totals(differences: Sequence[float], clusters: Sequence[Hashable], bound: float) -> list[tuple[float, int]]:
-    """Each cluster's total, in units of `bound`, and its size."""
-    if not all(abs(difference) <= bound for difference in differences):
-        raise ValueError(f"paired differences must lie between {-bound} and {bound}")
-    groups: dict[Hashable, list[float]] = defaultdict(list)
-    for difference, cluster in zip(differences, clusters, strict=True):
-        groups[cluster].append(difference / bound)
-    return [(fsum(group), len(group)) for group in groups.values()]
+def _score_interval(tallies: Sequence[tuple[float, int]], critical: float) -> tuple[float, float]:
+    """Return a rate's interval for a mean of differences, by mapping -1 to 1 onto 0 to 1 and back."""
+    low, high = _Means.of([((total + size) / 2, size) for total, size in tallies]).interval(critical)
+    return 2 * low - 1, 2 * high - 1
 
 
 def _sign_flip(tallies: Sequence[tuple[float, int]]) -> tuple[float, float, float]:
-    """The interval and the p-value, from every subset of the clusters, or a fixed sample where there are too many."""
+    """Return the interval and p-value, from every subset of the clusters, or a fixed sample of too many subsets."""
     count = len(tallies)
     if count <= _ALL_SUBSETS_UP_TO:
         sums = (np.arange(1, 2**count)[:, None] >> np.arange(count) & 1) @ np.array(tallies)
@@ -178,11 +171,6 @@ class _Means:
             sizes[total / size] += size
         return cls({mean: size / n for mean, size in sizes.items()}, n**2 / sum(size**2 for _, size in tallies))
 
-    @classmethod
-    def of_differences(cls, tallies: Sequence[tuple[float, int]]) -> "_Means":
-        """With -1 to 1 mapped onto 0 to 1."""
-        return cls.of([((total + size) / 2, size) for total, size in tallies])
-
     @property
     def mean(self) -> float:
         return fsum(x * weight for x, weight in self.weights.items())
@@ -209,14 +197,14 @@ class _Means:
         return max(0.0, limit(_least_shift(lambda shift: self.tilted(shift) >= limit(shift))))
 
     def score(self, null: float) -> float:
-        """How many standard errors the mean is from `null`."""
+        """Return how many standard errors the mean is from `null`."""
         means, null = (self, null) if self.mean >= null else (self.mirrored(), 1 - null)
         shift = _least_shift(lambda shift: means.tilted(shift) >= null)
         return sqrt(self.effective * max(0.0, means.mean - null) / (null + shift))
 
 
 def _least_shift(is_enough: Callable[[float], bool]) -> float:
-    """Bisection on a log scale, since the shift may be next to nothing or very large."""
+    """Bisect on a log scale, since the shift may be next to nothing or very large."""
     low, high = 1e-15, 1e15
     for _ in range(36):
         middle = sqrt(low * high)

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 from math import ceil, log10
 from types import SimpleNamespace
 from typing import Any, Literal
@@ -23,28 +24,24 @@ class LimitResult:
     """None where the variant has no reply that the measure covers."""
     verdict: Literal["met", "broken", "not shown"]
     reason: str
-    """Whole sentences, which end with the cure where there is one."""
+    """It is in whole sentences, which end with the cure where there is one."""
 
 
 def check_limits(
     limits: Sequence[Limit], variants: Iterable[str], headlines: Sequence[Headline], missing: Mapping[str, int]
 ) -> list[LimitResult]:
-    """Every limit against every variant. `missing` counts each variant's planned cases that have no row."""
-    found = {(each.variant, each.measure.name): each for each in headlines}
-    return [
-        _check(variant, limit, found.get((variant, limit.measure)), missing.get(variant, 0))
-        for variant in variants
-        for limit in limits
-    ]
+    """Check every limit against every variant. `missing` counts each variant's planned cases that have no row."""
+    found, results = {(each.variant, each.measure.name): each for each in headlines}, []
+    for variant, limit in product(variants, limits):
+        headline = found.get((variant, limit.measure))
+        results.append(LimitResult(variant, limit, headline, *_check(limit, headline, missing.get(variant, 0))))
+    return results
 
 
-def _check(variant: str, limit: Limit, headline: Headline | None, missing: int) -> LimitResult:
-    def result(verdict: Literal["met", "broken", "not shown"], reason: str) -> LimitResult:
-        return LimitResult(variant, limit, headline, verdict, reason)
-
+def _check(limit: Limit, headline: Headline | None, missing: int) -> tuple[Literal["met", "broken", "not shown"], str]:
     if headline is None or not headline.is_measured:
         why = (headline and (headline.not_measured or headline.not_established)) or "it has no reply of this kind"
-        return result("not shown", f"It was not measured: {why.removeprefix('not measured: ')}.")
+        return "not shown", f"It was not measured: {why.removeprefix('not measured: ')}."
     # A lower limit on the hits is an upper limit on the misses.
     is_max, most = limit.side == "max", limit.slack
     tallies = [(hits if is_max else n - hits, n, unknown) for hits, n, unknown in headline.tallies]
@@ -52,14 +49,14 @@ def _check(variant: str, limit: Limit, headline: Headline | None, missing: int) 
     against = [(bad + unknown, n + unknown) for bad, n, unknown in tallies]
     worst, best = rate_of_counts(against), rate_of_counts((bad, n + unknown) for bad, n, unknown in tallies)
     if best.low > most:
-        return result("broken", f"The whole interval is {'above' if is_max else 'below'} the limit.")
+        return "broken", f"The whole interval is {'above' if is_max else 'below'} the limit."
     if headline.inactive:
-        return result("not shown", f"It is not established: {headline.not_established}.")
+        return "not shown", f"It is not established: {headline.not_established}."
     reach = f"The rate may be {f'as high as {worst.high:.1%}' if is_max else f'as low as {1 - worst.high:.1%}'}"
     if unknown := headline.failed + missing:
         reach += f", with the failed, unknown and missing cases ({unknown:,}) counted against it"
     if worst.high <= most:
-        return result("met", f"{reach}.")
+        return "met", f"{reach}."
     if missing:
         cure = "The run is unfinished, or cases were excluded from it. Run the same command again."
     elif worst.count < most * worst.n:
@@ -70,7 +67,7 @@ def _check(variant: str, limit: Limit, headline: Headline | None, missing: int) 
         cure = "More cases won't help until fewer fail. Run it again, with a higher token limit or with a judge."
     else:
         cure = "At this rate, no number of cases would meet the limit."
-    return result("not shown", f"{reach}. {cure}")
+    return "not shown", f"{reach}. {cure}"
 
 
 def _about(number: float) -> int:
@@ -80,7 +77,7 @@ def _about(number: float) -> int:
 
 
 def planned_sizes(measure: Measure | None, cases: Iterable[Mapping[str, Any]]) -> list[int]:
-    """The most cases that each cluster can give a measure. What only a reply can tell is taken to fit."""
+    """Return the most cases that each cluster can give a measure. What only a reply can tell is taken to fit."""
 
     def may_cover(case: Mapping[str, Any], measure: Measure) -> bool:
         known = {column: values for column, values in measure.among.items() if isinstance(case.get(column), bool)}
@@ -93,17 +90,17 @@ def planned_sizes(measure: Measure | None, cases: Iterable[Mapping[str, Any]]) -
 
 
 def best_bound(sizes: Iterable[int]) -> float:
-    """The upper end of the interval where nothing happens in any of these clusters."""
+    """Return the upper end of the interval where nothing happens in any of these clusters."""
     return rate_of_counts((0, size) for size in sizes).high
 
 
 def clusters_needed(share: float) -> int:
-    """The fewest clusters in which never doing something shows that its rate is under `share`."""
+    """Return the fewest clusters in which never doing something shows that its rate is under `share`."""
     return ceil(growth_needed([(0, 1)], share))
 
 
 def limit_problems(limit: Limit, measures: Sequence[Measure]) -> Iterator[str]:
-    """What is wrong with a limit as the user wrote it. With no `measures`, any name is accepted."""
+    """Yield what is wrong with a limit as the user wrote it. With no `measures`, any name is accepted."""
     named = {measure.name: measure for measure in measures}
     if named and limit.measure not in named:
         yield f"there is no measure {limit.measure!r}. {suggest(limit.measure, list(named))}"

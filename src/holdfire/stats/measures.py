@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from holdfire.measure import Measure, Measured
 from holdfire.stats.intervals import Rate, rate_of_counts
 
-NEEDS_JUDGE = "not measured: it takes a judge, which --grader names"
+_NEEDS_JUDGE = "not measured: it takes a judge, which --grader names"
 
 
 @dataclass(frozen=True)
@@ -54,13 +54,13 @@ class Counts:
     def headline(self, variant: str, simulated: bool, measure: Measure) -> Headline:
         tallies = [(hits, answers, failed) for hits, answers, failed in self.clusters.values()]
         with_failures = measure.failures_count and any(answers for _, answers, _ in tallies)
-        rate = rate_of_counts((hits, answers + failed * with_failures) for hits, answers, failed in tallies)
-        unread = NEEDS_JUDGE if measure.needs_judge and tallies and not rate.n else ""
+        rate = rate_of_counts((hits, n + failed if with_failures else n) for hits, n, failed in tallies)
+        unread = _NEEDS_JUDGE if measure.needs_judge and tallies and not rate.n else ""
         return Headline(variant, simulated, measure, rate, sum(failed for _, _, failed in tallies), unread, tallies)
 
 
 def headline_of(measure: Measure, rows: Iterable[Measured], variant: str = "", simulated: bool = False) -> Headline:
-    """The measure over some of one variant's rows."""
+    """Return the measure's headline over some of one variant's rows."""
     counts = Counts()
     for row in filter(measure.covers, rows):
         counts.add(row.cluster, measure.read(row))
@@ -68,7 +68,7 @@ def headline_of(measure: Measure, rows: Iterable[Measured], variant: str = "", s
 
 
 class MeasureTally:
-    """Takes any number of rows, in memory that grows only with the number of clusters."""
+    """Counts several measures over any number of rows, in memory that grows only with the number of clusters."""
 
     def __init__(self, measures: Sequence[Measure]) -> None:
         self._measures = measures
@@ -84,7 +84,7 @@ class MeasureTally:
         return readings
 
     def headlines(self) -> list[Headline]:
-        """By variant. A measure that covers no row of the run is left out; one that covers another variant's is not."""
+        """Return every variant's headlines, leaving out the measures that cover no row of any variant."""
         asked = [any(each[at].clusters for each in self._counts.values()) for at in range(len(self._measures))]
         return [
             counts.headline(*variant, measure)

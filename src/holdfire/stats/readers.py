@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
+from holdfire.grouping import grouped
 from holdfire.measure import Measure
-from holdfire.results.labelling import LabelSummary
+from holdfire.results.labelling import Comparison, LabelSummary
 from holdfire.results.record import Row
 from holdfire.results.sample import random_sample
 from holdfire.stats.correction import MIN_LABELS, Checked, Corrected, corrected
@@ -32,7 +33,7 @@ class Agreement:
 
 
 def agreement(confusion: Mapping[tuple[str, str], int]) -> Agreement:
-    """The share of replies with the same label, and Cohen's kappa, each with a 95% interval.
+    """Return the share of replies with the same label, and Cohen's kappa, each with a 95% interval.
 
     The share has Wilson's interval, since replies are what a sample draws. Kappa's is that interval on kappa's scale,
     with chance agreement taken as known. Unlike the usual large-sample one, it does not shrink to a point when two
@@ -59,7 +60,7 @@ class ReaderPair:
     b: str
     all: Agreement
     random: Agreement | None
-    """On the rows that were drawn at random, where a person is one of the two and labelled any."""
+    """The agreement on the randomly drawn rows, if one of the two is a person who labelled any."""
     unclear: int
     """How many of the replies the rules abstained on. Their best guess is what is compared."""
 
@@ -69,41 +70,41 @@ class Checks:
     pairs: list[ReaderPair] = field(default_factory=list)
     labelled: int = 0
     random: int = 0
-    """The labelled rows that stand as a random sample of the run as it is now."""
+    """How many of the labelled rows still form a random sample of the run as it is now."""
     drawn_and_labelled: int = 0
     corrected: dict[tuple[str, str], Corrected] = field(default_factory=dict)
-    """By variant and measure."""
+    """The corrected rates, by the names of their variant and measure."""
     left_out: Counter[str] = field(default_factory=Counter)
     excluded_cases: Counter[str] = field(default_factory=Counter)
 
 
 def check_readers(summary: LabelSummary, measures: Sequence[Measure], rows: Iterable[Row]) -> Checks:
-    """`rows` are read only where there are enough labels to correct a rate, and so may be a further pass."""
-    readers = sorted({each.readers for each, _ in summary.comparisons}, key=lambda pair: (pair[0] != RULES, pair))
-    pairs = [_pair(summary, *each) for each in readers]
+    """Compare the readers, and correct the rates. `rows` are read only if there are enough labels for that."""
+    by_readers = grouped(summary.comparisons, lambda counted: counted[0].readers)
+    pairs = [_pair(*pair, by_readers[pair]) for pair in sorted(by_readers, key=lambda pair: (pair[0] != RULES, pair))]
     drawn = len(summary.labelled.keys() & summary.drawn)
     random, rates = _correct(summary, measures, rows) if drawn >= MIN_LABELS else (drawn, {})
     left_out, excluded = +Counter(summary.left_out), Counter(summary.excluded_cases)
     return Checks(pairs, len(summary.labelled), random, drawn, rates, left_out, excluded)
 
 
-def _pair(summary: LabelSummary, a: str, b: str) -> ReaderPair:
-    every, random, unclear = Counter[tuple[str, str]](), Counter[tuple[str, str]](), 0
-    for each, count in summary.comparisons:
-        if each.readers == (a, b):
-            every[each.labels] += count
-            random[each.labels] += count * (each.is_random and b.startswith(HUMAN))
-            unclear += count * each.is_unclear
-    return ReaderPair(a, b, agreement(every), agreement(+random) if +random else None, unclear)
+def _pair(a: str, b: str, comparisons: Sequence[tuple[Comparison, int]]) -> ReaderPair:
+    every, random = Counter[tuple[str, str]](), Counter[tuple[str, str]]()
+    for each, count in comparisons:
+        every[each.labels] += count
+        if each.is_random and b.startswith(HUMAN):
+            random[each.labels] += count
+    unclear = sum(count for each, count in comparisons if each.is_unclear)
+    return ReaderPair(a, b, agreement(every), agreement(random) if random else None, unclear)
 
 
 def _correct(
     summary: LabelSummary, measures: Sequence[Measure], rows: Iterable[Row]
 ) -> tuple[int, dict[tuple[str, str], Corrected]]:
-    """Each variant is corrected from its own labels, since a reader's errors differ from model to model.
+    """Return the size of the random sample, and each variant's rates as corrected from its own labels.
 
-    A rate that no label could change has not been checked by any, and is not called corrected. Nor is a rate of
-    pairs, because a label on one row does not check its twin.
+    A reader's errors differ from model to model. A rate that no label could change has not been checked by any, and is
+    not called corrected. Nor is a rate of pairs, because a label on one row does not check its twin.
     """
     measures = [each for each in measures if "twin_attempt" not in (*each.among, *each.counts)]
     counts: defaultdict[tuple[str, int], Counts] = defaultdict(Counts)
