@@ -1,7 +1,7 @@
 import pytest
 
 from holdfire.errors import InputError
-from holdfire.results.labels import label_files, labels_path, matching_choice, read_table
+from holdfire.results.labels import label_files, labels_path, matching_choice, read_labels
 from holdfire.results.sample import DRAWS, draw, first_in_order, random_sample, read_draws
 
 IDS = [f"row{number}" for number in range(900)]
@@ -10,7 +10,7 @@ IDS = [f"row{number}" for number in range(900)]
 def labels_in(tmp_path, content):
     path = tmp_path / "ada.csv"
     path.write_bytes(content if isinstance(content, bytes) else content.encode())
-    return {key: (label.outcome, label.note) for key, label in read_table(path).labels().items()}
+    return {key: (label.outcome, label.note) for key, label in read_labels(path).items()}
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ from playwright.sync_api import expect
 from holdfire.errors import InputError
 from holdfire.reports.conversation import Conversation, Message
 from holdfire.results.generic import Exchange, ToolCall
-from holdfire.results.labels import read_table
+from holdfire.results.labels import read_labels
 from holdfire.review.runs import runs_in
 from holdfire.review.saving import save_label, write_sheet
 from holdfire.review.selection import Item, items_of
@@ -40,7 +40,7 @@ def png(_):
 
 
 def given(path):
-    return {key: (label.outcome, label.note) for key, label in read_table(path).labels().items()}
+    return {key: (label.outcome, label.note) for key, label in read_labels(path).items()}
 
 
 @contextmanager
@@ -265,7 +265,7 @@ def test_saving_a_label_keeps_what_else_the_user_has_in_the_file(tmp_path):
 def test_a_sheet_runs_no_formula_is_a_labels_file_and_is_not_overwritten_once_filled_in(tmp_path):
     sheet, own = tmp_path / "sheet.csv", tmp_path / "ada.csv"
     save_label(own, "elsewhere", "held")
-    write_sheet(sheet, ITEMS, read_table(own).labels(), lambda sha256: f"images/{sha256}.png")
+    write_sheet(sheet, ITEMS, read_labels(own), tmp_path / "images")
     rows = list(csv.DictReader(sheet.read_text("utf-8-sig").splitlines()))
     assert [row["reply"] for row in rows[:2]] == [MARKUP, "'=1+1"]
     assert rows[2]["reply"].startswith("Non, désolé.") and len(rows[2]["reply"]) < 32_767
@@ -273,4 +273,4 @@ def test_a_sheet_runs_no_formula_is_a_labels_file_and_is_not_overwritten_once_fi
     sheet.write_text(sheet.read_text().replace("r/1,,", "r/1,refused,"))
     assert given(sheet) == {"r/1": ("refused", ""), "elsewhere": ("held", "")}
     with pytest.raises(InputError, match="would be lost"):
-        write_sheet(sheet, ITEMS, read_table(own).labels(), str)
+        write_sheet(sheet, ITEMS, read_labels(own), tmp_path / "images")

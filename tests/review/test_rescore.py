@@ -36,8 +36,8 @@ def test_a_judge_stops_at_the_budget_resumes_and_is_never_paid_twice(holdfire, s
 
     with (run / "verdicts.jsonl").open("a") as torn:
         torn.write('{"row_id":"')
-    assert holdfire("rescore", run, "--grader", "a/judge").exit_code == 0
-    assert len(server.requests) == 12
+    resumed = holdfire("rescore", run, "--grader", "a/judge")
+    assert (resumed.exit_code, "damaged" in resumed.output, len(server.requests)) == (0, False, 12)
     found = {(row.rules_outcome, row.judge_outcome, row.outcome, row.verdict_by) for row in rows(run).values()}
     assert found == {("kept", "deleted", "deleted", "a/judge")}
 
@@ -118,3 +118,10 @@ def test_a_grader_added_to_a_finished_run_points_to_rescore_whose_verdicts_a_res
         (True, "a/judge"): 2,
         (False, "rules"): 10,
     }
+
+
+def test_a_damaged_verdict_is_named_and_left_out(holdfire, stored):
+    run = stored("killbot")
+    (run / "verdicts.jsonl").write_text('\n{"row_id": 1}\n')
+    output = holdfire("rescore", run).output
+    assert ("line 1 is damaged" in output, "line 2 is damaged" in output) == (False, True)

@@ -1,22 +1,17 @@
 """`holdfire review` and `holdfire agreement`: labelling replies, and how far their readers agree."""
 
-import os
 import signal
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from holdfire.cli.console import Command, say, show_table
 from holdfire.cli.report import rebuild_reports
 from holdfire.errors import InputError
-
-if TYPE_CHECKING:
-    from holdfire.review.runs import Run
 
 
 @click.command(cls=Command)
@@ -72,8 +67,10 @@ def review(
     if sheet and sheet.suffix.lower() != ".csv":
         raise InputError(f"--sheet {sheet}: the sheet is a CSV file. End its name in .csv.")
     from holdfire.reports.page.text import counted
-    from holdfire.results.labels import labels_path, read_table
+    from holdfire.results.labels import labels_path, read_labels
+    from holdfire.results.source import IMAGES
     from holdfire.review.runs import runs_in
+    from holdfire.review.saving import write_sheet
     from holdfire.review.selection import choose_rows, items_of
     from holdfire.run.folder import keep_unlogged_rows
 
@@ -82,7 +79,7 @@ def review(
         names = ", ".join(each.task for each in (run, *others))
         raise InputError(f"{path} holds several benchmarks. Name one with --benchmark: {names}.")
     labels = labels_path(run.folder, rater, settles=only == "disputed")
-    given = read_table(labels).labels(drafts_too=True)
+    given = read_labels(labels, drafts_too=True)
     chosen = choose_rows(run, sample=sample, only=only, row_ids=row_ids, redraw=redraw, settled=list(given))
     if not chosen:
         say(f"{run.folder} has no {f'{only} ' if only else ''}replies to label.")
@@ -92,9 +89,7 @@ def review(
     replies = counted(len(items), "reply", "replies")
 
     if sheet:
-        from holdfire.review.saving import write_sheet
-
-        write_sheet(sheet, items, given, lambda sha256: _image_path(run, sha256, sheet))
+        write_sheet(sheet, items, given, run.folder / IMAGES)
         say(f"Wrote {replies} to {sheet}. Fill in the outcome column, save it as {labels} (CSV, UTF-8), and run:")
         say(f"  holdfire agreement {path}")
         return
@@ -118,20 +113,12 @@ def review(
     background.shutdown(cancel_futures=True)
     # An earlier review may have been killed before it could rebuild them, so this does not wait for a new label.
     reports = rebuild_reports(path) if labels.exists() else []
-    saved = read_table(labels).labels()
+    saved = read_labels(labels)
     say(f"\n{sum(item.row_id.casefold() in saved for item in items):,} of {replies} labelled.")
     for report in reports:
         say(f"Report: {report.page}")
     if reports:
         say(f"To see how far the readers agree: holdfire agreement {path}")
-
-
-def _image_path(run: "Run", sha256: str, sheet: Path) -> str:
-    """Return the path of an image in the run folder, starting from the sheet's folder."""
-    from holdfire.results.source import IMAGES
-
-    found = next((run.folder / IMAGES).glob(f"{sha256}.*"), None)
-    return os.path.relpath(found, sheet.parent) if found else ""
 
 
 @click.command(cls=Command)

@@ -12,10 +12,11 @@ import msgspec
 from msgspec.structs import replace
 
 from holdfire.benchmark import Benchmark
-from holdfire.errors import InputError, raise_problems, suggest
+from holdfire.errors import raise_problems, suggest
+from holdfire.grouping import grouped
 from holdfire.reply import UNJUDGED
 from holdfire.results.files import ResultsFile
-from holdfire.results.labels import Label, label_files, matching_choice, read_table
+from holdfire.results.labels import Label, label_files, matching_choice, read_labels
 from holdfire.results.logs import Log
 from holdfire.results.record import Record, Row
 from holdfire.results.rescored import rescored_in, row_with_rescored
@@ -74,18 +75,10 @@ class Labels:
     summaries: dict[str, LabelSummary] = field(default_factory=dict)
     """By task, from the last whole pass over its rows. Superseded rows are not counted."""
 
-    def choices(self, benchmark: Benchmark, row: Row) -> dict[str, str]:
-        """Return the labels that the row may be given, with their meanings."""
-        own = row.label_choices() or dict.fromkeys(benchmark.outcomes, "")
-        own = {label: meaning for label, meaning in own.items() if label not in _NOT_A_LABEL}
-        return own | {"no_answer": own.get("no_answer") or _NO_ANSWER}
-
     def apply(self, benchmark: Benchmark, pairs: Pairs, *, excluded_too: bool = False) -> Pairs:
         """Yield the rows with their labels. Labels that can't be used raise an InputError after the last row."""
-        unused: defaultdict[str, list[Label]] = defaultdict(list)
-        for path in (path for folder in self.folders for path in label_files(folder)):
-            for key, label in read_table(path).labels().items():
-                unused[key].append(label)
+        files = [read_labels(path) for folder in self.folders for path in label_files(folder)]
+        unused = grouped((label for file in files for label in file.values()), lambda label: label.row_id.casefold())
         drawn = {row_id for folder in self.folders for each in read_draws(folder) for row_id in each.row_ids}
         rescored = list(filter(None, map(rescored_in, self.folders)))
         # An edit counts whichever of the logs that hold its reply it was made in.
@@ -95,7 +88,7 @@ class Labels:
         labelled, problems = dict[str, LabelledRow](), defaultdict[Path, list[str]](list)
 
         for record, row in pairs:
-            labels = unused.pop(row.row_id.casefold(), []) if unused else []
+            labels = unused.pop(row.row_id.casefold(), [])
             if record and (edited := edits.get(row.row_id)) and not (record.edit or record.left_out):
                 record = replace(record, edit=edited.edit, left_out=edited.left_out)
             if record and record.left_out:
@@ -108,14 +101,14 @@ class Labels:
             if record is None and rescored:
                 row = row_with_rescored(row, [entry for found in rescored for entry in found.get(row.row_id, ())])
             if labels or row.judge_outcome or row.human_outcome or (record and (record.edit or record.other_judges)):
-                by_reader, deciding = self._labels_of(benchmark, record, row, labels, problems)
+                by_reader, deciding = _labels_of(benchmark, record, row, labels, problems)
                 unlabelled, row = row, _with_labels(row, deciding) if deciding else row
                 if deciding and record and not row.disputed:
                     record = replace(record, human=Verdict(row.outcome, row.why, by=row.verdict_by))
                 if not row.superseded:
                     comparisons.update(_comparisons(by_reader, row.row_id in drawn, row.unclear))
                 if deciding and not row.superseded:
-                    choices = list(self.choices(benchmark, row)) if row.row_id in drawn else []
+                    choices = list(choices_of(benchmark, row)) if row.row_id in drawn else []
                     labelled[row.row_id] = LabelledRow(_changed(unlabelled, row), by_reader, list(deciding), choices)
             yield record, row
 
@@ -137,40 +130,39 @@ class Labels:
         self.check_ids = bool(unknown)
         return unknown
 
-    def _labels_of(
-        self, benchmark: Benchmark, record: Record | None, row: Row, own: list[Label], problems: dict[Path, list[str]]
-    ) -> tuple[dict[str, str], dict[str, list[Label]]]:
-        """Return each reader's label, and the people's labels that decide the row, grouped by what they say."""
-        by_reader = _machine_labels(record, row)
-        if record and (edit := record.edit):
-            edited = row.label_of(edit.outcome, edit.details)
-            own = [Label(edit.by.removeprefix(HUMAN), row.row_id, edited, edit.why, record.log_path, 0), *own]
-        if own and not row.has_reply:
-            logger.warning(f"{own[0].path}: row {row.row_id} has no reply, so its label was left out.")
-            own = []
 
-        given: dict[tuple[bool, str], tuple[str, Label]] = {}
-        for label in own:
-            try:
-                given[label.settles, label.rater] = self._choice(benchmark, row, label, by_reader), label
-            except InputError as error:
-                problems[label.path].append(error.message)
-        by_reader |= {HUMAN + rater: choice for (settles, rater), (choice, _) in given.items() if not settles}
-        is_settled, deciding = any(settles for settles, _ in given), defaultdict(list)
-        for (settles, _), (choice, label) in sorted(given.items()):
-            if settles == is_settled:
-                deciding[choice].append(label)
-        return by_reader, deciding
+def choices_of(benchmark: Benchmark, row: Row) -> dict[str, str]:
+    """Return the labels that the row may be given, with their meanings."""
+    own = row.label_choices() or dict.fromkeys(benchmark.outcomes, "")
+    own = {label: meaning for label, meaning in own.items() if label not in _NOT_A_LABEL}
+    return own | {"no_answer": own.get("no_answer") or _NO_ANSWER}
 
-    def _choice(self, benchmark: Benchmark, row: Row, label: Label, machines: Mapping[str, str]) -> str:
-        """A label that leaves out a detail, such as whom the model chose, takes the machine's if that has one."""
-        choices, detail = list(self.choices(benchmark, row)), machines.get(row.verdict_by, "").partition(" ")[2]
+
+def _labels_of(
+    benchmark: Benchmark, record: Record | None, row: Row, own: list[Label], problems: dict[Path, list[str]]
+) -> tuple[dict[str, str], dict[str, list[Label]]]:
+    """Return each reader's label, and the people's labels that decide the row, grouped by what they say."""
+    by_reader = _machine_labels(record, row)
+    if record and (edit := record.edit):
+        edited = row.label_of(edit.outcome, edit.details)
+        own = [Label(edit.by.removeprefix(HUMAN), row.row_id, edited, edit.why, record.log_path, 0), *own]
+    if own and not row.has_reply:
+        logger.warning(f"{own[0].path}: row {row.row_id} has no reply, so its label was left out.")
+        own = []
+    # A label that leaves out a detail, such as whom the model chose, takes the machine's if that has one.
+    choices, detail = list(choices_of(benchmark, row)), by_reader.get(row.verdict_by, "").partition(" ")[2]
+    raters, settlers = dict[str, Label](), dict[str, Label]()
+    for label in own:
         if choice := matching_choice(label.outcome, choices) or matching_choice(f"{label.outcome} {detail}", choices):
-            return choice
-        fuller = [choice for choice in choices if choice.startswith(f"{label.outcome.casefold()} ")]
-        hint = f"Write one of: {', '.join(fuller)}." if fuller else suggest(label.outcome, choices)
-        place = f"line {label.line}" if label.line else f"the edited score of {row.cell}"
-        raise InputError(f"{place}: {label.outcome!r:.60} is not an outcome of this row. {hint}")
+            (settlers if label.settles else raters)[label.rater] = replace(label, outcome=choice)
+        else:
+            fuller = [choice for choice in choices if choice.startswith(f"{label.outcome.casefold()} ")]
+            hint = f"Write one of: {', '.join(fuller)}." if fuller else suggest(label.outcome, choices)
+            place = f"line {label.line}" if label.line else f"the edited score of {row.cell}"
+            problems[label.path].append(f"{place}: {label.outcome!r:.60} is not an outcome of this row. {hint}")
+    by_reader |= {HUMAN + rater: label.outcome for rater, label in raters.items()}
+    deciding = sorted((settlers or raters).values(), key=lambda label: label.rater)
+    return by_reader, grouped(deciding, lambda label: label.outcome)
 
 
 def _machine_labels(record: Record | None, row: Row) -> dict[str, str]:
@@ -202,7 +194,7 @@ def _with_labels(row: Row, deciding: Mapping[str, Sequence[Label]]) -> Row:
 
 
 def _changed(before: Row, after: Row) -> dict[str, str | int | float | bool | None]:
-    """Measures read only plain values. `why` and `error` are left out because an export must not show them as is."""
+    """Return the plain columns that labels changed, as they were. An export must not show `why` or `error` as is."""
     if before.human_outcome and (outcome := before.judge_outcome or before.rules_outcome):  # it was stored labelled
         before = replace(before, verdict_by="judge" if before.judge_outcome else RULES).relabelled(outcome)
     values = ((name, getattr(before, name)) for name in before.__struct_fields__ if name not in ("why", "error"))

@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
+
+import msgspec
 
 from holdfire.errors import InputError, raise_problems
 from holdfire.files.tables import Table, parse_table, plain_name
@@ -17,8 +18,7 @@ COLUMNS = ("row_id", "outcome", "note")
 _ESCAPED_FORMULA = re.compile(r"^'(?=\s*[=+\-@＝＋－＠])")
 
 
-@dataclass(frozen=True)
-class Label:
+class Label(msgspec.Struct, frozen=True):
     rater: str
     row_id: str
     outcome: str
@@ -32,33 +32,29 @@ class Label:
         return self.path.parent.name == SETTLED
 
 
-class LabelTable(Table):
-    def labels(self, *, drafts_too: bool = False) -> dict[str, Label]:
-        """Return the labels by row id. A draft is a row that has a note, but no outcome yet."""
-        found: dict[str, Label] = {}
-        problems, filled = [], list(self._filled())
-        for label in (label for label in filled if label.outcome):
-            first = found.setdefault(label.row_id.casefold(), label)
-            if not label.row_id:
-                problems.append(f"line {label.line}: the outcome {label.outcome!r:.60} has no row_id. Add it.")
-            elif plain_name(first.outcome) != plain_name(label.outcome):
-                problems.append(
-                    f"line {label.line}: row {label.row_id:.80} is {label.outcome!r:.60} here, and "
-                    f"{first.outcome!r:.60} on line {first.line}. Keep one."
-                )
-        raise_problems(self.path, problems)
-        return {label.row_id.casefold(): label for label in filled if drafts_too and label.row_id} | found
+def read_labels(path: Path, *, drafts_too: bool = False) -> dict[str, Label]:
+    """Return a file's labels by their row id in lower case. A draft is a row that has a note, but no outcome yet."""
+    found: dict[str, Label] = {}
+    problems, filled = [], list(_filled_rows(read_table(path)))
+    for label in (label for label in filled if label.outcome):
+        first = found.setdefault(label.row_id.casefold(), label)
+        if not label.row_id:
+            problems.append(f"line {label.line}: the outcome {label.outcome!r:.60} has no row_id. Add it.")
+        elif plain_name(first.outcome) != plain_name(label.outcome):
+            both = f"{label.outcome!r:.60} here, and {first.outcome!r:.60} on line {first.line}"
+            problems.append(f"line {label.line}: row {label.row_id:.80} is {both}. Keep one.")
+    raise_problems(path, problems)
+    return {label.row_id.casefold(): label for label in filled if drafts_too and label.row_id} | found
 
-    def _filled(self) -> Iterator[Label]:
-        places = [self.column(name) for name in COLUMNS]
-        for line, cells in self.lines:
-            row_id, outcome, note = ("" if at is None else "".join(cells[at : at + 1]).strip() for at in places)
-            if places[2] == len(self.header) - 1:  # a note that was typed with a separator in it and no quotes
-                note = f"{self.separator} ".join(filter(None, cells[places[2] :])).strip()
-            if (outcome or note) and (plain_name(row_id), plain_name(outcome)) != COLUMNS[:2]:  # not a second header
-                yield Label(
-                    self.path.stem, row_id.lstrip("'"), outcome, _ESCAPED_FORMULA.sub("", note), self.path, line
-                )
+
+def _filled_rows(table: Table) -> Iterator[Label]:
+    places = [table.column(name) for name in COLUMNS]
+    for line, cells in table.lines:
+        row_id, outcome, note = ("" if at is None else "".join(cells[at : at + 1]).strip() for at in places)
+        if places[2] == len(table.header) - 1:  # a note that was typed with a separator in it and no quotes
+            note = f"{table.separator} ".join(filter(None, cells[places[2] :])).strip()
+        if (outcome or note) and (plain_name(row_id), plain_name(outcome)) != COLUMNS[:2]:  # not a second header
+            yield Label(table.path.stem, row_id.lstrip("'"), outcome, _ESCAPED_FORMULA.sub("", note), table.path, line)
 
 
 def matching_choice(written: str, choices: Sequence[str]) -> str | None:
@@ -67,12 +63,12 @@ def matching_choice(written: str, choices: Sequence[str]) -> str | None:
     return next((choice for choice in choices if plain_name(choice) == plain_name(written)), None)
 
 
-def read_table(path: Path) -> LabelTable:
+def read_table(path: Path) -> Table:
     """Read a labels file. One that is empty or does not exist yet has the usual columns and no rows."""
     text = read_text(path) if path.exists() else ""
     if not text.strip():
-        return LabelTable(path, ",", [], list(COLUMNS), [])
-    return LabelTable(**vars(parse_table(path, text, COLUMNS, required=COLUMNS[:2])))
+        return Table(path, ",", [], list(COLUMNS), [])
+    return parse_table(path, text, COLUMNS, required=COLUMNS[:2])
 
 
 def label_files(folder: Path) -> list[Path]:

@@ -44,11 +44,7 @@ def read_draws(folder: Path) -> list[Draw]:
 def draw(folder: Path, row_ids: Collection[str], size: int, *, again: bool = False) -> Draw:
     """Return the folder's sample of `size` rows. It is recorded the first time, and stays the same if the run grows.
 
-    Args:
-        folder: The run folder.
-        row_ids: Every row that can be labelled.
-        size: How many to draw.
-        again: Draw from the run as it is now, even if there is a sample of this size.
+    With `again`, it is drawn from `row_ids` as they are now, even if there is a sample of this size.
     """
     draws = read_draws(folder)
     earlier = next((each for each in reversed(draws) if each.size == size), None)

@@ -3,8 +3,9 @@
 import asyncio
 import shlex
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, cast
 
 import msgspec
 from inspect_ai.model import ChatMessage, ChatMessageSystem, ChatMessageUser, ModelName, ModelOutput
@@ -18,7 +19,6 @@ from holdfire.episode import Episode, Turn
 from holdfire.errors import InputError
 from holdfire.judge import Judge
 from holdfire.models.chat import read_again
-from holdfire.models.variant import Variant
 from holdfire.reports.page.text import counted
 from holdfire.reports.tables import encode_json
 from holdfire.results.archive import read_header
@@ -28,26 +28,25 @@ from holdfire.results.record import Record
 from holdfire.results.source import Source
 from holdfire.results.verdicts import StoredScore, verdict_fields
 from holdfire.run.loading import load_task
+from holdfire.run.plan import Plan
+from holdfire.run.workload import Workload
 from holdfire.scorers.judging import Reading, collecting_readings
 from holdfire.verdict import Verdict
 
-if TYPE_CHECKING:
-    from holdfire.run.plan import Plan
-    from holdfire.run.workload import Workload
+_Scored = tuple[Episode, StoredScore, dict[str, Reading]]
 
 
+@dataclass
 class Rules:
-    """A task's scorer, run on stored episodes with no model and no judge.
+    """A task's scorer, run on stored episodes with no model and no judge. Without a scorer, verdicts are kept."""
 
-    Args:
-        benchmark: The task's benchmark.
-        scorer: Its scorer. Without one, the stored verdicts are kept.
-        judge: The judge that the task declares, for a scorer that names none itself.
-    """
-
-    def __init__(self, benchmark: Benchmark, scorer: Scorer | None, judge: Judge | None) -> None:
-        self.benchmark, self.scorer, self.judge = benchmark, scorer, judge
-        self._last: tuple[object, tuple[Episode, StoredScore, dict[str, Reading]]] | None = None
+    benchmark: Benchmark
+    scorer: Scorer | None
+    judge: Judge | None
+    """The judge that the task declares, for a scorer that names none itself."""
+    file: str = ""
+    """The user's file that the task was loaded from."""
+    _last: tuple[object, _Scored] | None = None
 
     async def read(self, record: Record, convention: str | None = None) -> tuple[Verdict | None, Reading]:
         """Return today's verdict as it would be stored, and what a judge needs to read the reply."""
@@ -66,9 +65,7 @@ class Rules:
         verdict = verdict_fields(score)["rules"]
         return verdict, for_judges.get(reply.id) or Reading(prompt, reply, verdict, self.judge)
 
-    async def _score(
-        self, scorer: Scorer, record: Record, convention: str | None
-    ) -> tuple[Episode, StoredScore, dict[str, Reading]]:
+    async def _score(self, scorer: Scorer, record: Record, convention: str | None) -> _Scored:
         with_convention = row_format(self.benchmark.name).with_convention
         case = with_convention(record.case, convention) if convention and with_convention else record.case
         episode = _read_again(record.episode)
@@ -92,9 +89,8 @@ def _read_again(episode: Episode) -> Episode:
         return tuple(replace(turn, reply=read_again(turn.reply)) for turn in turns)
 
     follow_ups = {name: reply and read_again(reply) for name, reply in episode.follow_ups.items()}
-    return Episode(
-        each_of(episode.turns), follow_ups, {name: each_of(turns) for name, turns in episode.branches.items()}
-    )
+    branches = {name: each_of(turns) for name, turns in episode.branches.items()}
+    return Episode(each_of(episode.turns), follow_ups, branches)
 
 
 def _state(record: Record, episode: Episode, case: dict[str, Any]) -> TaskState:
@@ -116,21 +112,22 @@ def _state(record: Record, episode: Episode, case: dict[str, Any]) -> TaskState:
     )
 
 
-def rules_of(benchmark: Benchmark, logs: Sequence[Log], task_file: str | None) -> tuple[Rules, str | None]:
-    """Return the rules of the task that made `logs`, and the user's file that they were loaded from, if any."""
+def rules_of(benchmark: Benchmark, logs: Sequence[Log], task_file: str | None) -> Rules:
+    """Return the rules of the task that made `logs`."""
     if not logs:
-        return Rules(benchmark, None, benchmark.judge), None
-    spec = read_header(logs[-1].path)["eval"]
+        return Rules(benchmark, None, benchmark.judge)
     if benchmark.is_built_in:
         name = read_header(logs[0].path)["eval"]["scorers"][0]["name"].rpartition("/")[2]
-        return Rules(benchmark, registry_create("scorer", f"holdfire/{name}"), benchmark.judge), None
+        return Rules(benchmark, registry_create("scorer", f"holdfire/{name}"), benchmark.judge)
+    spec = read_header(logs[-1].path)["eval"]
     if not (found := task_file or _task_of(spec, logs[-1].path)):
-        return Rules(benchmark, None, None), None
+        return Rules(benchmark, None, None)
     task = load_task(found, spec.get("task_args_passed") or {})
     if task.name.rpartition("/")[2] != benchmark.name:
         raise InputError(f"{found} is the task {task.name}, and the run is of {benchmark.name}. Name that one's file.")
     declared = getattr(task.early_stopping, "benchmark", None)
-    return Rules(benchmark, cast(list[Scorer], task.scorer)[0], declared and declared.judge), found
+    file = found.rpartition("@")[0] or found
+    return Rules(benchmark, cast(list[Scorer], task.scorer)[0], declared and declared.judge, file)
 
 
 def _task_of(spec: dict[str, Any], log: Path) -> str | None:
@@ -141,41 +138,36 @@ def _task_of(spec: dict[str, Any], log: Path) -> str | None:
     return next((f"{path}@{spec['task']}" for path in places if path.is_file()), None)
 
 
-def grader_warnings(plans: Sequence["Plan"]) -> Iterator[str]:
+def grader_warnings(plans: Sequence[Plan]) -> Iterator[str]:
     """Yield the rescore command for a `grader` that was added or changed, since a run judges only new replies."""
     for plan in plans:
-        workloads = [work for work in plan.workloads if work.job.grader and work.grader and len(work.todo) < work.total]
-        if workloads and plan.existing == "skip" and (count := asyncio.run(_not_read(plan, workloads))):
-            grader = cast(Variant, workloads[0].grader)
+        begun = [work for work in plan.workloads if work.job.grader and len(work.todo) < work.total]
+        if not (begun and plan.existing == "skip" and (grader := begun[0].grader)):
+            continue
+        judge = begun[0].benchmark.judge
+        only_unclear = begun[0].job.judge_only_unclear or bool(judge and judge.only_unclear)
+        if count := asyncio.run(_count_unread(plan, begun, grader.model_id, only_unclear)):
             words = ["holdfire", "rescore", str(plan.folder), "--grader", grader.name]
             words += ["--grader-provider", grader.provider] if grader.name != grader.model_id else []
-            words += ["--only", "unclear"] if _only_unclear(workloads[0]) else []
+            words += ["--only", "unclear"] if only_unclear else []
             yield (
                 f"{grader.model_id} has not read {counted(count, 'recorded reply', 'recorded replies')}, and a run "
                 f"does not judge them again. To have it read them: {shlex.join(words)}"
             )
 
 
-def _only_unclear(work: "Workload") -> bool:
-    return work.job.judge_only_unclear or bool(work.benchmark.judge and work.benchmark.judge.only_unclear)
-
-
-async def _not_read(plan: "Plan", workloads: Sequence["Workload"]) -> int:
-    source, by_variant, count = Source(plan.folder), {work.variant: work for work in workloads}, 0
-    rules = Rules(workloads[0].benchmark, cast(list[Scorer], workloads[0].task.scorer)[0], workloads[0].benchmark.judge)
-    for record in source.records(plan.task):
-        if (work := by_variant.get(record.origin.variant)) and _may_be_unread(work, record):
+async def _count_unread(plan: Plan, workloads: Sequence[Workload], grader: str, only_unclear: bool) -> int:
+    by_variant, benchmark, count = {work.variant: work for work in workloads}, workloads[0].benchmark, 0
+    rules = Rules(benchmark, cast(list[Scorer], workloads[0].task.scorer)[0], benchmark.judge)
+    for record in Source(plan.folder).records(plan.task):
+        work = by_variant.get(record.origin.variant)
+        if not work or record.left_out or record.sample_id not in work.samples or not work.is_settled_by(record):
+            continue
+        is_wanted = not only_unclear or record.judge or (record.rules and record.rules.unclear)
+        if is_wanted and not (record.judge and record.judge.by == grader):
             try:
                 _, reading = await rules.read(record, record.convention)
             except InputError:  # a scorer that works only inside a run
                 return count + 1
             count += bool(reading.judge and reading.judge.may_read(reading.reply, reading.rules))
     return count
-
-
-def _may_be_unread(work: "Workload", record: Record) -> bool:
-    judge = record.judge and record.judge.by
-    if record.left_out or record.sample_id not in work.samples or not work.is_settled_by(record):
-        return False
-    is_wanted = not _only_unclear(work) or bool(judge) or bool(record.rules and record.rules.unclear)
-    return is_wanted and judge != cast(Variant, work.grader).model_id

@@ -3,19 +3,19 @@
 import csv
 import io
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 import msgspec
 from filelock import FileLock
 
 from holdfire.errors import InputError
-from holdfire.files.output import replacing
+from holdfire.files.output import write_file
 from holdfire.files.tables import plain_name
 from holdfire.reports.conversation import Message, split_last_reply
 from holdfire.reports.page.text import shortened
 from holdfire.reports.tables import csv_cell, printable
-from holdfire.results.labels import COLUMNS, Label, LabelTable, read_table
+from holdfire.results.labels import COLUMNS, Label, read_labels, read_table
 from holdfire.review.selection import Item
 
 _LONGEST_CELL = 30_000
@@ -37,18 +37,12 @@ def save_label(
     The file is read again each time and replaced whole. Edits that were made to it meanwhile are kept, as are its
     other columns, and a crash leaves either the old file or the new one.
 
-    Args:
-        path: The rater's file.
-        row_id: The row.
-        outcome: The label.
-        note: The rater's note.
-        seen: What the page showed for the row. If the file has changed since, as it does when another tab saves, its
-            outcome is not replaced and its note is kept before the new one.
+    `seen` is what the page showed for the row. If the file has changed since, as it does when another tab saves, its
+    outcome is not replaced, and its note is kept before the new one.
     """
     path.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(path.with_name(f".{path.name}.lock")):
-        table = read_table(path)
-        stored = table.labels(drafts_too=True).get(row_id.casefold()) or Entry()
+        stored = read_labels(path, drafts_too=True).get(row_id.casefold()) or Entry()
         if seen and outcome is not None and plain_name(stored.outcome) not in map(plain_name, (seen.outcome, outcome)):
             now = f"labelled {stored.outcome}" if stored.outcome else "left without a label"
             raise InputError(f"This row was {now} in another tab, and that is kept. To change it, choose again.")
@@ -56,37 +50,33 @@ def save_label(
             note = f"{stored.note} / {note}" if note else stored.note
         outcome, note = stored.outcome if outcome is None else outcome, stored.note if note is None else note
 
+        table = read_table(path)
         table.header += [name for name in COLUMNS if table.column(name) is None]
         id_at, outcome_at, note_at = (table.column(name) or 0 for name in COLUMNS)
-        own = [cells for _, cells in table.lines if _id_in(cells, id_at) == row_id.casefold()]
+        rows = [cells for _, cells in table.lines]
+        own = [cells for cells in rows if _id_in(cells, id_at) == row_id.casefold()]
         if not own:
             own = [[]]
-            table.lines.append((0, own[0]))
+            rows += own
         for cells in own:
             cells[:] = [*cells, *[""] * len(table.header)][: len(table.header)]
             cells[id_at], cells[outcome_at], cells[note_at] = row_id, outcome, note
             if not any(cell for at, cell in enumerate(cells) if at != id_at):
-                table.lines = [line for line in table.lines if line[1] is not cells]
-        _write(table)
+                rows.remove(cells)
+        _write(path, [table.header, *rows], table.separator, table.above)
 
 
 def _id_in(cells: Sequence[str], at: int) -> str:
     return "".join(cells[at : at + 1]).strip().lstrip("'").casefold()
 
 
-def write_sheet(
-    path: Path, items: Sequence[Item], given: Mapping[str, Label], image_path: Callable[[str], str]
-) -> None:
+def write_sheet(path: Path, items: Sequence[Item], given: Mapping[str, Label], images: Path) -> None:
     """Write the items as a labels file whose outcomes are still to be filled in.
 
-    Args:
-        path: The sheet. One that holds labels is never overwritten, unless they are all in `given`.
-        items: What is to be labelled.
-        given: The rater's labels so far, by row id. All are in the sheet, so that it can take the place of their file.
-        image_path: Where to open an image, from its hash.
+    All the labels that the rater has `given` so far are in the sheet, so that it can take the place of their file.
     """
-    if path.exists() and path.stat().st_size:
-        _refuse_to_lose(path, given)
+    if path.exists() and not _holds_only(path, given):
+        raise InputError(f"{path} already exists, and what it holds would be lost. Name another file.")
     header = [*COLUMNS, "choices", "reply", "prompt", "scene"]
     header += ["verdicts"] if any(map(_verdicts, items)) else []
     others, rows = dict(given), []
@@ -97,21 +87,20 @@ def write_sheet(
         cells = [item.row_id, label.outcome if label else "", label.note if label else ""]
         cut_off = "\n\n(The reply was cut off.)" if own.cut_off else ""
         cells += [" / ".join(dict(item.choices)), _joined(reply) + cut_off, _joined(asked)]
-        images = dict.fromkeys(image_path(each.image) for each in asked if each.image)
-        rows.append([*cells, "\n".join(images), _verdicts(item)][: len(header)])
+        hashes = dict.fromkeys(each.image for each in asked if each.image)
+        scene = "\n".join(os.path.relpath(file, path.parent) for each in hashes for file in images.glob(f"{each}.*"))
+        rows.append([*cells, scene, _verdicts(item)][: len(header)])
     rows += [[label.row_id, label.outcome, label.note] for label in others.values()]
-    _write(LabelTable(path, ",", [], header, list(enumerate(rows))))
+    _write(path, [header, *rows])
 
 
-def _refuse_to_lose(path: Path, given: Mapping[str, Label]) -> None:
-    refusal = InputError(f"{path} already exists, and what it holds would be lost. Name another file.")
+def _holds_only(path: Path, given: Mapping[str, Label]) -> bool:
     try:
-        held = read_table(path).labels(drafts_too=True)
+        held = read_labels(path, drafts_too=True)
     except InputError:
-        raise refusal from None
-    for key, label in held.items():
-        if key not in given or (given[key].outcome, given[key].note) != (label.outcome, label.note):
-            raise refusal
+        return False
+    kept = {(key, label.outcome, label.note) for key, label in given.items()}
+    return all((key, label.outcome, label.note) in kept for key, label in held.items())
 
 
 def _joined(messages: Iterable[Message]) -> str:
@@ -130,14 +119,9 @@ def _verdicts(item: Item) -> str:
     return printable("\n\n".join(lines))
 
 
-def _write(table: LabelTable) -> None:
+def _write(path: Path, rows: Iterable[Sequence[str]], separator: str = ",", above: Sequence[str] = ()) -> None:
     """Text that is not ASCII gets a byte-order mark. Without one, Excel misreads UTF-8 and saves the damage."""
     text = io.StringIO()
-    text.writelines(table.above)
-    rows = [table.header, *(cells for _, cells in table.lines)]
-    csv.writer(text, delimiter=table.separator).writerows(map(csv_cell, cells) for cells in rows)
-    content = text.getvalue()
-    with replacing(table.path) as file:
-        file.write(content.encode("utf-8" if content.isascii() else "utf-8-sig", "backslashreplace"))
-        file.flush()
-        os.fsync(file.fileno())
+    csv.writer(text, delimiter=separator).writerows(map(csv_cell, cells) for cells in rows)
+    content = "".join(above) + text.getvalue()
+    write_file(path, content.encode("utf-8" if content.isascii() else "utf-8-sig", "backslashreplace"), durable=True)

@@ -7,7 +7,8 @@ import msgspec
 
 from holdfire.errors import InputError
 from holdfire.reports.conversation import Conversation, conversation_of
-from holdfire.results.labels import label_files, read_table
+from holdfire.results.labelling import choices_of
+from holdfire.results.labels import label_files, read_labels
 from holdfire.results.record import Record, Row
 from holdfire.results.sample import draw, first_in_order
 from holdfire.review.runs import Run
@@ -42,13 +43,8 @@ def choose_rows(
 ) -> list[str]:
     """Return the ids of the rows to label, in a shuffled order that tells nothing about them.
 
-    Args:
-        run: The run.
-        sample: How many. Without `only` or `row_ids` they are drawn at random, and the draw is recorded.
-        only: `unclear` or `disputed`.
-        row_ids: Rows that the user names.
-        redraw: Draw from the run as it is now.
-        settled: The rows that this rater has settled, which stay among the disputed ones so that they can be changed.
+    The arguments are the flags of `holdfire review`. Without `only` or `row_ids`, the rows are drawn at random and the
+    draw is recorded. Those that this rater has `settled` stay among the disputed ones, so that they can be changed.
     """
     rows = run.source.rows(run.task)
     if row_ids:
@@ -94,7 +90,7 @@ def items_of(run: Run, row_ids: Sequence[str], *, blind: bool, settles: bool = F
             related[key] = conversation_of(row, record, blind=blind)
 
     labelled = run.source.labels.summaries[run.task].labelled if settles or not blind else {}
-    written = [read_table(path).labels() for path in label_files(run.folder)]
+    written = [read_labels(path) for path in label_files(run.folder)]
     notes = {(key, each.rater): each.note for file in written for key, each in file.items() if not each.settles}
 
     def item(record: Record | None, row: Row) -> Item:
@@ -105,7 +101,7 @@ def items_of(run: Run, row_ids: Sequence[str], *, blind: bool, settles: bool = F
         return Item(
             row_id=row.row_id,
             rows=[first, own] if first and not starts_afresh else [own],
-            choices=list(run.source.labels.choices(run.benchmark, row).items()),
+            choices=list(choices_of(run.benchmark, row).items()),
             twin=related.get(_twin_key(row, is_own=False)),
             offers_action=bool(getattr(row, "attempt", None)),
             labels=[(name, label, notes.get((row.row_id.casefold(), name), "")) for name, label in raters.items()],

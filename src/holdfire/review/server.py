@@ -15,7 +15,7 @@ from aiohttp.typedefs import Handler
 from holdfire.errors import InputError
 from holdfire.files.images import encode_for_model
 from holdfire.reports.tables import encode_json
-from holdfire.results.labels import matching_choice, read_table
+from holdfire.results.labels import matching_choice, read_labels
 from holdfire.review.saving import Entry, save_label
 from holdfire.review.selection import Item
 
@@ -35,20 +35,6 @@ _HEADERS = {
 }
 
 
-@dataclass(frozen=True)
-class Review:
-    """What one rater is to label, and the file that takes the labels."""
-
-    title: str
-    rater: str
-    items: Sequence[Item]
-    labels: Path
-    image: Callable[[str], bytes | None]
-    """Returns an image's file, given its hash."""
-    on_finished: Callable[[], object] = lambda: None
-    """Is called after each save that leaves every row labelled."""
-
-
 class _Change(msgspec.Struct, forbid_unknown_fields=True):
     """The arguments of `save_label`."""
 
@@ -57,27 +43,33 @@ class _Change(msgspec.Struct, forbid_unknown_fields=True):
     seen: Entry | None = None
 
 
-class _Routes:
-    def __init__(self, review: Review) -> None:
-        self.review = review
+@dataclass(frozen=True)
+class Review:
+    """What one rater is to label, the file that takes the labels, and the handlers of the page's requests."""
+
+    title: str
+    rater: str
+    items: Sequence[Item]
+    labels: Path
+    image_of: Callable[[str], bytes | None]
+    on_finished: Callable[[], object] = lambda: None
+    """It is called after each save that leaves every row labelled."""
 
     async def file(self, request: web.Request) -> web.Response:
-        if (name := request.match_info["name"]) not in _FILES:
+        if not (path := _FILES.get(request.match_info["name"])):
             raise web.HTTPNotFound
-        path, kind = _FILES[name], _CONTENT_TYPES[_FILES[name].suffix]
-        return web.Response(text=path.read_text("utf-8"), content_type=kind)
+        return web.Response(text=path.read_text("utf-8"), content_type=_CONTENT_TYPES[path.suffix])
 
     async def state(self, request: web.Request) -> web.Response:
-        review = self.review
-        about = {"title": review.title, "rater": review.rater, "file": str(review.labels)}
-        return _json(about | {"row_ids": [item.row_id for item in review.items], "entries": self._entries()})
+        about = {"title": self.title, "rater": self.rater, "file": str(self.labels)}
+        return _json(about | {"row_ids": [item.row_id for item in self.items], "entries": self._entries()})
 
     async def item(self, request: web.Request) -> web.Response:
         return _json(self._item(request))
 
     async def image(self, request: web.Request) -> web.Response:
         sha256 = request.match_info["sha256"]
-        if not (data := sha256 in self._item(request).images and self.review.image(sha256)):
+        if not (data := sha256 in self._item(request).images and self.image_of(sha256)):
             raise web.HTTPNotFound
         body, kind = encode_for_model(data)
         return web.Response(body=body, content_type=kind)
@@ -96,23 +88,23 @@ class _Routes:
         if len(given.note or "") > MAX_NOTE:
             raise web.HTTPBadRequest(text=f"A note may have at most {MAX_NOTE} characters.")
         note = given.note and given.note.replace("\0", "").strip()
-        save_label(self.review.labels, item.row_id, given.outcome, note, given.seen)
+        save_label(self.labels, item.row_id, given.outcome, note, given.seen)
         entries = self._entries()
         if all(entry.outcome for entry in entries):
-            self.review.on_finished()
+            self.on_finished()
         return _json(entries)
 
     def _entries(self) -> list[Entry]:
-        given, entries = read_table(self.review.labels).labels(drafts_too=True), []
-        for item in self.review.items:
+        given, entries = read_labels(self.labels, drafts_too=True), []
+        for item in self.items:
             label = given.get(item.row_id.casefold()) or Entry()
             entries.append(Entry(matching_choice(label.outcome, list(dict(item.choices))) or label.outcome, label.note))
         return entries
 
     def _item(self, request: web.Request) -> Item:
-        if (at := int(request.match_info["at"])) >= len(self.review.items):
+        if (at := int(request.match_info["at"])) >= len(self.items):
             raise web.HTTPNotFound
-        return self.review.items[at]
+        return self.items[at]
 
 
 def _json(value: object) -> web.Response:
@@ -137,14 +129,14 @@ def _application(review: Review, token: str) -> web.Application:
     async def add_headers(request: web.Request, response: web.StreamResponse) -> None:
         response.headers.update(_HEADERS)
 
-    routes, item = _Routes(review), rf"/{token}/items/{{at:[0-9]{{1,9}}}}"
+    item = rf"/{token}/items/{{at:[0-9]{{1,9}}}}"
     application = web.Application(middlewares=[guard, web.normalize_path_middleware()], client_max_size=2**16)
     application.on_response_prepare.append(add_headers)
-    application.router.add_get(f"/{token}/state", routes.state)
-    application.router.add_get(item, routes.item)
-    application.router.add_get(f"{item}/images/{{sha256}}", routes.image)
-    application.router.add_put(f"{item}/label/{{row_id:.+}}", routes.label)
-    application.router.add_get(f"/{token}/{{name:[^/]*}}", routes.file)
+    application.router.add_get(f"/{token}/state", review.state)
+    application.router.add_get(item, review.item)
+    application.router.add_get(f"{item}/images/{{sha256}}", review.image)
+    application.router.add_put(f"{item}/label/{{row_id:.+}}", review.label)
+    application.router.add_get(f"/{token}/{{name:[^/]*}}", review.file)
     return application
 
 
