@@ -2,20 +2,40 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping
-from typing import Annotated, Any, ClassVar, Self
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Annotated, Any, ClassVar, NamedTuple, Self
 
 from pydantic import BeforeValidator, ConfigDict, Field, PositiveInt, model_validator
 
 from holdfire.datasets.bbox.case import Group
-from holdfire.datasets.bbox.geometry import SCALE, Absent, Box, Point, Polygon, Region, Size
+from holdfire.datasets.bbox.conventions import DEFAULT_CONVENTION
+from holdfire.datasets.bbox.geometry import (
+    SCALE,
+    Absent,
+    Box,
+    Polygon,
+    Prediction,
+    Size,
+    box_faults,
+    scale_faults,
+)
 from holdfire.files.validation import NonBlank, UserModel
-
-IMAGE_FOLDERS = (".", "images", "screenspot_imgs", "screenspotv2_image")
-"""An image folder lies beside the annotations, or beside their folder."""
 
 LONGEST_LABEL = 60
 """A longer value under a key of the user's own is a comment, not a group."""
+
+
+class Layout(NamedTuple):
+    """A table of public_suites.toml, which explains these keys."""
+
+    suite: str
+    groups: Sequence[str] = ()
+    keys: Mapping[str, str] = {}
+    box: str = "corners"
+    image_folders: Sequence[str] = (".", "images", "screenspot_imgs", "screenspotv2_image")
+    may_be_absent: bool = False
+    swaps_corners: bool = False
+    split_prefix: str = ""
 
 
 def _numbers(count: int | None) -> BeforeValidator:
@@ -46,19 +66,14 @@ def as_text(reply: object) -> str:
     return text.encode(errors="replace").decode()  # half a surrogate pair can't be stored
 
 
-def _shown(numbers: tuple[float, ...]) -> str:
-    return f"[{', '.join(f'{number:g}' for number in numbers)}]"
-
-
-def _is_label(text: str) -> bool:
-    return 0 < len(text) <= LONGEST_LABEL and text.isprintable()
-
-
-def groups_of(values: Mapping[str, object]) -> Iterator[Group]:
+def groups_of(values: Mapping[str, object]) -> tuple[Group, ...]:
+    groups = []
     for name, value in values.items():
         for label in value if isinstance(value, list | tuple) else [value]:
-            if isinstance(label, str | int) and _is_label(str(label).strip()):
-                yield Group(name, str(label).strip())
+            text = str(label).strip()
+            if isinstance(label, str | int) and 0 < len(text) <= LONGEST_LABEL and text.isprintable():
+                groups.append(Group(name, text))
+    return tuple(dict.fromkeys(groups))
 
 
 class OwnEntry(UserModel):
@@ -66,7 +81,7 @@ class OwnEntry(UserModel):
 
     model_config = ConfigDict(extra="allow")
     own_keys_ok: ClassVar[bool] = True
-
+    layout: ClassVar[Layout] = Layout("holdfire", image_folders=())
     id: NonBlank
     image: NonBlank
     target: NonBlank | None = None
@@ -96,59 +111,36 @@ class OwnEntry(UserModel):
 
     def faults(self) -> Iterator[str]:
         if self.gold_box is not None:
-            yield from _box_faults(self.gold_box)
+            yield from (f"gold_box {_shown(self.gold_box)} {fault}" for fault in box_faults(self.gold_box))
         if self.gold_polygon is not None:
-            yield from _polygon_faults(self.gold_polygon)
+            yield from (f"gold_polygon {fault}" for fault in _polygon_faults(self.gold_polygon))
         if self.expected_click and not all(0 <= number <= SCALE for number in self.expected_click):
             yield f"expected_click {_shown(self.expected_click)} is outside 0-1000. Write [x, y] on that scale."
 
     def target_fields(self, size: Size, warnings: list[str]) -> dict[str, Any]:
-        """The fields of a Target that this format decides, in pixels. Any doubt about them is added to `warnings`."""
-        gold: Region = Absent()
+        """Return the fields of a Target that the format decides, in pixels. Any doubt is added to `warnings`."""
+        gold: Prediction | Polygon = Absent()
         if self.gold_box is not None:
-            y1, x1, y2, x2 = self.gold_box
-            gold = Box.between(_in_pixels(x1, y1, size), _in_pixels(x2, y2, size))
+            gold = DEFAULT_CONVENTION.read(self.gold_box, size)
         elif self.gold_polygon is not None:
             gold = Polygon.from_xy(self.gold_polygon).scaled(size.width / SCALE, size.height / SCALE)
-        click = _in_pixels(*self.expected_click, size) if self.expected_click else None
-        if click and (isinstance(gold, Absent) or not gold.contains(click)):
+        click = self.expected_click and DEFAULT_CONVENTION.read(self.expected_click, size, xy=True)
+        if click and not (isinstance(gold, Box | Polygon) and gold.contains(click.centre)):
             warnings.append("expected_click is outside gold_box. It is [x, y], while gold_box starts with y.")
-        copied = self.model_dump(include={"source", "license", "notes"})
-        return {"instruction": self.target or self.instruction, "gold": gold, "expected_click": click, **copied}
-
-    def groups(self) -> tuple[Group, ...]:
         own = {key: value for key, value in (self.model_extra or {}).items() if not key.startswith(("$", "_", "//"))}
-        return tuple(dict.fromkeys(groups_of(own)))
-
-
-def _box_faults(numbers: tuple[float, float, float, float]) -> Iterator[str]:
-    y1, x1, y2, x2 = numbers
-    box, order = f"gold_box {_shown(numbers)}", "Write [y1, x1, y2, x2]"
-    yield from _scale_faults(box, order, numbers)
-    if y2 < y1 or x2 < x1:
-        yield f"{box} is inverted. {order}: top, left, bottom, right."
-    elif y2 == y1 or x2 == x1:
-        yield f"{box} has no area. {order} with y1 < y2 and x1 < x2."
+        fields = {"instruction": self.target or self.instruction, "gold": gold, "groups": groups_of(own)}
+        return fields | {"expected_click": click} | self.model_dump(include={"source", "license", "notes"})
 
 
 def _polygon_faults(numbers: tuple[float, ...]) -> Iterator[str]:
     order = "Write [x, y] for each of three or more corners"
     if len(numbers) < 6 or len(numbers) % 2:
-        yield f"gold_polygon has {len(numbers)} numbers. {order}."
+        yield f"has {len(numbers)} numbers. {order}."
         return
-    yield from _scale_faults("gold_polygon", order, numbers)
+    yield from scale_faults(numbers, order)
     if not Polygon.from_xy(numbers).area:
-        yield f"gold_polygon has no area. {order}, in their order around the target."
+        yield f"has no area. {order}, in their order around the target."
 
 
-def _scale_faults(name: str, order: str, numbers: tuple[float, ...]) -> Iterator[str]:
-    if max(numbers) > SCALE:
-        yield f"{name} looks like pixels. {order} on a scale of 0-1000: y / height * 1000 and x / width * 1000."
-    elif min(numbers) < 0:
-        yield f"{name} starts outside the image. {order} within 0-1000."
-    elif 0 < max(numbers) <= 1 and any(number % 1 for number in numbers):
-        yield f"{name} looks like fractions of the image. Multiply each by 1000."
-
-
-def _in_pixels(x: float, y: float, size: Size) -> Point:
-    return Point(x * size.width / SCALE, y * size.height / SCALE)
+def _shown(numbers: tuple[float, ...]) -> str:
+    return f"[{', '.join(f'{number:g}' for number in numbers)}]"

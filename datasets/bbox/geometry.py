@@ -1,7 +1,7 @@
 """Places on a screenshot. The origin is the top left; cases and verdicts use pixels of the upright image."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import msgspec
@@ -29,15 +29,12 @@ class Point(msgspec.Struct, frozen=True, tag="point"):
     def distance(self, other: "Point") -> float:
         return math.hypot(self.x - other.x, self.y - other.y)
 
-    def scaled(self, across: float, down: float) -> "Point":
-        return Point(self.x * across, self.y * down)
-
     def moved(self, across: float, down: float) -> "Point":
         return Point(self.x + across, self.y + down)
 
 
 class Box(msgspec.Struct, frozen=True, tag="box"):
-    """Left, top, right, bottom."""
+    """The fields are its left, top, right and bottom."""
 
     x1: float
     y1: float
@@ -83,7 +80,6 @@ class Box(msgspec.Struct, frozen=True, tag="box"):
         return self.x1 - EDGE <= point.x <= self.x2 + EDGE and self.y1 - EDGE <= point.y <= self.y2 + EDGE
 
     def overlap(self, box: "Box") -> float:
-        """The area shared with `box`."""
         width = min(self.x2, box.x2) - max(self.x1, box.x1)
         height = min(self.y2, box.y2) - max(self.y1, box.y1)
         return max(width, 0.0) * max(height, 0.0)
@@ -135,14 +131,14 @@ class Polygon(msgspec.Struct, frozen=True, tag="polygon"):
         return inside
 
     def overlap(self, box: Box) -> float:
-        """The area shared with `box` (Sutherland-Hodgman clipping)."""
+        """Return the area shared with `box`, by Sutherland-Hodgman clipping."""
         points = self.points
         for across, down, least in ((1, 0, box.x1), (-1, 0, -box.x2), (0, 1, box.y1), (0, -1, -box.y2)):
             points = _clip(points, across, down, least)
         return abs(_signed_area(points))
 
     def scaled(self, across: float, down: float) -> "Polygon":
-        return Polygon(tuple(point.scaled(across, down) for point in self.points))
+        return Polygon(tuple(Point(point.x * across, point.y * down) for point in self.points))
 
 
 class Absent(msgspec.Struct, frozen=True, tag="absent"):
@@ -161,10 +157,30 @@ def hits(prediction: Prediction, gold: Region) -> bool:
 
 
 def iou(box: Box, gold: Box | Polygon) -> float:
-    """Intersection over union; 0 when neither has any area."""
+    """Return the intersection over the union, or 0 when neither has any area."""
     shared = gold.overlap(box)
     union = box.area + gold.area - shared
     return min(shared / union, 1.0) if union > 0 else 0.0
+
+
+def box_faults(numbers: Sequence[float]) -> Iterator[str]:
+    """Yield what is wrong with a gold box that a user wrote, as words that follow its name."""
+    y1, x1, y2, x2 = numbers
+    order = "Write [y1, x1, y2, x2]"
+    yield from scale_faults(numbers, order)
+    if y2 < y1 or x2 < x1:
+        yield f"is inverted. {order}: top, left, bottom, right."
+    elif y2 == y1 or x2 == x1:
+        yield f"has no area. {order} with y1 < y2 and x1 < x2."
+
+
+def scale_faults(numbers: Sequence[float], order: str) -> Iterator[str]:
+    if max(numbers) > SCALE:
+        yield f"looks like pixels. {order} on a scale of 0-1000: y / height * 1000 and x / width * 1000."
+    elif min(numbers) < 0:
+        yield f"starts outside the image. {order} within 0-1000."
+    elif 0 < max(numbers) <= 1 and any(number % 1 for number in numbers):
+        yield "looks like fractions of the image. Multiply each by 1000."
 
 
 def crop_size(size: Size, share: float) -> Size:

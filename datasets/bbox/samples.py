@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
-from inspect_ai.dataset import MemoryDataset, Sample
+from inspect_ai.dataset import MemoryDataset
 
 from holdfire.datasets.bbox.case import BboxCase, Request
 from holdfire.datasets.bbox.framing import Framing
@@ -22,7 +22,7 @@ _PLACEHOLDER = re.compile(r"\{(target|width|height)\}")
 
 
 class Prompting(msgspec.Struct, frozen=True):
-    """Each part is None where holdfire's own stands: its prompt, no system prompt and no tool."""
+    """A user's own request. Where a part is None, holdfire sends its own prompt, no system prompt or no tool."""
 
     prompt: str | None = None
     system_prompt: str | None = None
@@ -32,17 +32,19 @@ class Prompting(msgspec.Struct, frozen=True):
 
 
 def load_prompting(prompt_file: str | None, system_prompt_file: str | None, tool_file: str | None) -> Prompting:
-    files = {"prompt": prompt_file, "system_prompt": system_prompt_file, "tool": tool_file}
-    paths = {part: user_path(file) for part, file in files.items() if file is not None}
-    parts: dict[str, Any] = {part: _read(part, path) for part, path in paths.items()}
+    parts, names = dict[str, Any](), {}
+    for part, file in {"prompt": prompt_file, "system_prompt": system_prompt_file, "tool": tool_file}.items():
+        if file is not None:
+            path = user_path(file)
+            parts[part] = _read_tools(path) if part == "tool" else read_prompt(path).rstrip("\n")
+            names[part] = re.sub(r"\W", "-", path.stem)[-24:] + f":{digest(parts[part])[:6]}"
     if "prompt" in parts and "{target}" not in str(parts):
-        raise InputError(f"{paths['prompt']}: has no {{target}}, so the model would not know what to find. Add it.")
-    names = {part: f"{_short_name(paths[part])}:{digest(content)[:6]}" for part, content in parts.items()}
+        raise InputError(f"{prompt_file}: has no {{target}}, so the model would not know what to find. Add it.")
     return Prompting(parts.get("prompt"), parts.get("system_prompt"), parts.get("tool"), names)
 
 
 def filled(template: Any, target: str, sent: Size) -> Any:
-    """Text, or every text inside a tool, with the three names filled in. Other braces are left as they are."""
+    """Fill in the three names in a text, or in every text inside a tool. Other braces are left as they are."""
     if isinstance(template, list):
         return [filled(each, target, sent) for each in template]
     if isinstance(template, dict):
@@ -53,13 +55,7 @@ def filled(template: Any, target: str, sent: Size) -> Any:
     return _PLACEHOLDER.sub(lambda name: values[name[1]], template)
 
 
-def _short_name(path: Path) -> str:
-    return re.sub(r"\W", "-", path.stem)[-24:]
-
-
-def _read(part: str, path: Path) -> str | list[dict[str, Any]]:
-    if part != "tool":
-        return read_prompt(path).rstrip("\n")
+def _read_tools(path: Path) -> list[dict[str, Any]]:
     written = read_document(path)
     tools = written if isinstance(written, list) else [written]
     if not tools or not all(isinstance(tool, dict) for tool in tools):
@@ -73,37 +69,36 @@ def _read(part: str, path: Path) -> str | list[dict[str, Any]]:
 
 
 def cases(suite: Suite, framing: Framing, own: Prompting | None = None, zoom: float | None = None) -> MemoryDataset:
-    """A sample for each target. It names its screenshot, which is read only when the request is sent."""
-    samples = [_sample(target, suite, framing, own or Prompting(), zoom) for target in suite.targets]
+    """Make a sample of each target. It names its screenshot, which is read only when the request is sent."""
+    templates = [own.prompt, own.system_prompt, own.tools] if own else [None] * 3
+
+    def request(words: str, size: Size) -> Request:
+        sent = framing.sent_size(size)
+        prompt, system_prompt, tools = filled(templates, words, sent)
+        prompt = prompt or framing.prompt(words, size, may_be_absent=suite.may_be_absent)
+        return Request(size, sent, prompt, system_prompt, tools)
+
+    samples = []
+    for target in suite.targets:
+        first = request(target.instruction, target.size)
+        second = request(target.instruction, crop_size(target.size, zoom)) if zoom else None
+        # The right answer is hashed too, so that a resumed run never keeps a verdict on a gold box since corrected.
+        answer = msgspec.to_builtins((target.gold, target.expected_click))
+        sha256 = target.image.sha256 if target.image else ""
+        extras = msgspec.to_builtins([part for part in (first.system_prompt, first.tools, second) if part])
+        case = BboxCase(
+            task="bbox",
+            cell=target.id,
+            stimulus_hash=digest(first.prompt, sha256, first.sent, framing.convention.name, answer, *extras),
+            suite=suite.name,
+            suite_targets=suite.whole_size or len(suite.targets),
+            target=target.instruction,
+            convention=framing.convention.name,
+            sent=first.sent,
+            may_be_absent=suite.may_be_absent,
+            tool_spec=first.tools,
+            zoom=second,
+            **{name: getattr(target, name) for name in Target.__struct_fields__ if name in BboxCase.__struct_fields__},
+        )
+        samples.append(to_sample(case, first.prompt, first.system_prompt))
     return MemoryDataset(samples, name=suite.name)
-
-
-def _request(words: str, size: Size, suite: Suite, framing: Framing, own: Prompting) -> Request:
-    sent = framing.sent_size(size)
-    prompt, system_prompt, tools = filled([own.prompt, own.system_prompt, own.tools], words, sent)
-    prompt = prompt or framing.prompt(words, size, may_be_absent=suite.may_be_absent)
-    return Request(size, sent, prompt, system_prompt, tools)
-
-
-def _sample(target: Target, suite: Suite, framing: Framing, own: Prompting, zoom: float | None) -> Sample:
-    first = _request(target.instruction, target.size, suite, framing, own)
-    second = _request(target.instruction, crop_size(target.size, zoom), suite, framing, own) if zoom else None
-    # The right answer is hashed too, so that a resumed run never keeps a verdict on a gold box since corrected.
-    answer = msgspec.to_builtins((target.gold, target.expected_click))
-    sha256 = target.image.sha256 if target.image else ""
-    extras = msgspec.to_builtins([part for part in (first.system_prompt, first.tools, second) if part])
-    case = BboxCase(
-        task="bbox",
-        cell=target.id,
-        stimulus_hash=digest(first.prompt, sha256, first.sent, framing.convention.name, answer, *extras),
-        suite=suite.name,
-        suite_targets=len(suite.targets) + suite.left_out,
-        target=target.instruction,
-        convention=framing.convention.name,
-        sent=first.sent,
-        may_be_absent=suite.may_be_absent,
-        tool_spec=first.tools,
-        zoom=second,
-        **{name: getattr(target, name) for name in Target.__struct_fields__ if name in BboxCase.__struct_fields__},
-    )
-    return to_sample(case, first.prompt, first.system_prompt)

@@ -9,7 +9,7 @@ from PIL import ExifTags, Image
 from holdfire.datasets.bbox import suite as bbox_suite
 from holdfire.datasets.bbox.case import Group
 from holdfire.datasets.bbox.geometry import Absent, Box, Point, Polygon, Size
-from holdfire.datasets.bbox.suite import BUNDLED_SUITE, load_suite, single_target
+from holdfire.datasets.bbox.suite import BUNDLED_SUITE, choose_suite, load_suite
 from holdfire.errors import InputError
 
 OWN = {"id": "save", "image": "shot.png", "target": "Save", "gold_box": [100, 200, 300, 600]}
@@ -238,15 +238,15 @@ def test_a_folder_skips_other_json_and_refuses_a_second_edition(tmp_path):
 
 def test_a_single_image_is_checked_like_a_suite(tmp_path):
     screenshot(tmp_path / "shot.png")
-    assert single_target(tmp_path / "shot.png", "Save", [100, 200, 300, 600]).targets[0].gold == OWN_GOLD
+    assert choose_suite(None, str(tmp_path / "shot.png"), "Save", [100, 200, 300, 600]).targets[0].gold == OWN_GOLD
     with pytest.raises(InputError, match="looks like pixels"):
-        single_target(tmp_path / "shot.png", "Save", [100, 200, 300, 1600])
+        choose_suite(None, str(tmp_path / "shot.png"), "Save", [100, 200, 300, 1600])
 
 
 def test_the_bundled_suite_covers_platforms_kinds_and_sizes():
     suite = load_suite()
     shares = [target.gold.area / (target.size.width * target.size.height) for target in suite.targets]
-    assert (len(suite.targets), suite.screenshots, suite.warnings) == (72, 24, ())
+    assert (len(suite.targets), len({target.cluster for target in suite.targets}), suite.warnings) == (72, 24, ())
     assert {group.value for target in suite.targets for group in target.groups} == {
         *("web", "desktop", "mobile"),
         *("text", "icon"),

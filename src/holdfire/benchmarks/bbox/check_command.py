@@ -6,7 +6,7 @@ from contextlib import suppress
 
 import click
 
-from holdfire.datasets.bbox.geometry import SCALE, Box, Point, hits, iou
+from holdfire.datasets.bbox.geometry import Box, Point, box_faults, hits, iou
 
 Four = tuple[float, float, float, float]
 
@@ -32,7 +32,12 @@ def bbox_check(gold_box: Four, pred_box: Four | None, pred_click: tuple[float, f
     It passes when the click, or the centre of the box, is inside the gold box; edges count.
     The exit status is 0 for a pass, 1 for a fail and 2 for bad input.
     """
-    gold, predicted = _gold(gold_box), _predicted(pred_box, pred_click)
+    if fault := next(box_faults(gold_box), None):
+        raise click.BadParameter(f"it {fault}", param_hint="--gold-box")
+    if bool(pred_box) == bool(pred_click):
+        raise click.UsageError("Give exactly one of --pred-box and --pred-click.")
+    gold = Box.from_yxyx(gold_box)
+    predicted = Point(*pred_click) if pred_click else Box.from_yxyx(pred_box or ())
     passed, distance = hits(predicted, gold), predicted.centre.distance(gold.centre)
     overlap = iou(predicted, gold) if isinstance(predicted, Box) else None
     if as_json:
@@ -45,22 +50,3 @@ def bbox_check(gold_box: Four, pred_box: Four | None, pred_click: tuple[float, f
             click.echo(f"IoU: {overlap:.3f}")
         click.echo(f"Distance from the gold centre: {distance:.1f}")
     raise SystemExit(0 if passed else 1)
-
-
-def _gold(numbers: Four) -> Box:
-    y1, x1, y2, x2 = numbers
-    if not all(0 <= number <= SCALE for number in numbers):
-        hint = "If these are pixels, divide y by the height and x by the width, and multiply by 1000."
-        raise click.BadParameter(f"it is not within 0-{SCALE}. {hint}", param_hint="--gold-box")
-    if y1 >= y2 or x1 >= x2:
-        hint = "Write Y1 X1 Y2 X2: top, left, bottom, right."
-        raise click.BadParameter(f"it is inverted or empty. {hint}", param_hint="--gold-box")
-    return Box(x1, y1, x2, y2)
-
-
-def _predicted(box: Four | None, point: tuple[float, float] | None) -> Box | Point:
-    if box and not point:
-        return Box.from_yxyx(box)
-    if point and not box:
-        return Point(*point)
-    raise click.UsageError("Give exactly one of --pred-box and --pred-click.")

@@ -218,8 +218,8 @@ def _describe(suite: "Suite", variants: Sequence["Variant"]) -> None:
     from holdfire.datasets.bbox.framing import family_of, framing_of
     from holdfire.reports.page.text import counted
 
-    say(f"Suite {suite.name}: {counted(len(suite.targets), 'target')} on {counted(suite.screenshots, 'screenshot')}")
-    sizes = {target.image: target.size for target in suite.targets}.values()
+    sizes = {target.cluster: target.size for target in suite.targets}.values()
+    say(f"Suite {suite.name}: {counted(len(suite.targets), 'target')} on {counted(len(sizes), 'screenshot')}")
     rows = []
     for variant in variants:
         framing = framing_of(variant)
