@@ -4,6 +4,7 @@ import json
 import msgspec
 import pytest
 
+from holdfire.datasets.bbox.case import Group
 from holdfire.datasets.bbox.geometry import Box
 from holdfire.reply import Reply
 from holdfire.reports.output import Output
@@ -144,3 +145,21 @@ def test_every_pair_of_lines_is_compared_and_a_hit_has_its_cost(tmp_path):
     pairs = [(pair["a"], pair["b"], float(pair["a_minus_b"])) for pair in table(tmp_path / "pairs.csv")]
     assert pairs == [("a/one", "b/two", 0.5), ("a/one", "c/none", 1), ("b/two", "c/none", 0.5)]
     assert [line["cost_per_hit"] for line in table(tmp_path / "leaderboard.csv")] == ["0.002", "0.004", ""]
+
+
+def test_breakdowns_by_size_and_by_each_of_a_targets_groups(tmp_path):
+    both = (Group("tags", "icon"), Group("tags", "menu"))
+    rows = [call(1, HIT, groups=both), call(2, MISS, groups=both[:1], gold=Box(0, 0, 4, 4))]
+    write(Run(rows), Output(tmp_path, overlays=False))
+    [line] = json.loads((tmp_path / "summary.json").read_text())["leaderboard"]
+    assert {size: score["hit_rate"] for size, score in line["by_size"].items()} == {"tiny": 0, "large": 1}
+    assert {tag: score["hit_rate"] for tag, score in line["by_group"]["tags"].items()} == {"icon": 0.5, "menu": 1}
+
+
+def test_every_column_of_the_leaderboard_can_be_filled(tmp_path):
+    rows = [*calls("a/one", ["[310, 80, 330, 100]"] * 9, convention="xy1", gold=Box(300, 80, 340, 100))]
+    rows += [call(9, "[0.2, 0.1, 0.6, 0.3]", convention="xy1", repeat=2), call(9, MISS, "b/two")]
+    more = {"first_outcome": "miss", "first_cost": 1, "input_tokens": 1, "output_tokens": 1}
+    rows = [msgspec.structs.replace(row, options={"max_pixels": 10**6}, **more) for row in rows]
+    write(Run(rows), Output(tmp_path, overlays=False))
+    assert [column for column, value in table(tmp_path / "leaderboard.csv")[0].items() if not value] == []

@@ -2,8 +2,6 @@ import pytest
 
 from holdfire.api import read_rows
 from holdfire.benchmarks.bbox.leaderboard import Leaderboard
-from holdfire.datasets.bbox.case import Group
-from holdfire.datasets.bbox.geometry import Box
 from tests.bbox_calls import ERROR, HIT, MISS, SWAPPED, call, calls
 from tests.made_rows import write_run
 
@@ -16,8 +14,8 @@ def only(rows):
 def test_errors_stay_in_the_denominator_and_cannot_lift_a_rank():
     board = Leaderboard(calls("a/flaky", [HIT] * 2 + [ERROR] * 8) + calls("a/steady", [HIT] * 6 + [MISS] * 4))
     steady, flaky = board.lines
-    assert (steady.name, steady.score.hits.value) == ("a/steady", 0.6)
-    assert (flaky.score.hits.value, flaky.answered.value, flaky.score.outcomes["error"]) == (0.2, 1, 8)
+    assert (steady.name, steady.hits.value) == ("a/steady", 0.6)
+    assert (flaky.hits.value, flaky.answered.value, flaky.outcomes["error"]) == (0.2, 1, 8)
 
 
 def test_errors_are_not_evidence_that_a_model_is_worse():
@@ -27,7 +25,7 @@ def test_errors_are_not_evidence_that_a_model_is_worse():
 
 def test_a_line_of_only_errors_has_no_rate_and_comes_last():
     board = Leaderboard(calls("a/down", [ERROR] * 3) + calls("b/blind", [MISS] * 3))
-    assert [(line.name, line.score.hits.value) for line in board.lines] == [("b/blind", 0), ("a/down", None)]
+    assert [(line.name, line.hits.value) for line in board.lines] == [("b/blind", 0), ("a/down", None)]
     assert board.gaps == []
 
 
@@ -50,17 +48,17 @@ def test_each_reasoning_level_and_convention_has_its_own_line(tmp_path):
 
 def test_intervals_are_clustered_on_screenshot_not_on_runs_or_targets():
     replies = [HIT] * 7 + [MISS] * 3
-    once = only(calls("a/one", replies)).score.hits
-    repeated = only([row for run in (1, 2, 3) for row in calls("a/one", replies, repeat=run)]).score.hits
+    once = only(calls("a/one", replies)).hits
+    repeated = only([row for run in (1, 2, 3) for row in calls("a/one", replies, repeat=run)]).hits
     crowded = only([call(f"{shot}-{n}", reply, screenshot=shot) for shot, reply in enumerate(replies) for n in "ab"])
-    for hits in (once, repeated, crowded.score.hits):
+    for hits in (once, repeated, crowded.hits):
         assert (hits.low, hits.high) == pytest.approx((0.3968, 0.8922), abs=1e-4)  # Wilson's, for 7 of 10
 
 
 def test_iou_is_over_boxes_and_a_half_counts():
     line = only(calls("a/one", [HIT, "[100, 200, 300, 400]", MISS, "[200, 400]", "no idea"]))
     assert (line.mean_iou, line.good_iou.count, line.good_iou.n) == (0.5, 2, 3)
-    assert (line.score.hits.count, line.score.hits.n, line.score.outcomes["unparseable"]) == (3, 5, 1)
+    assert (line.hits.count, line.hits.n, line.outcomes["unparseable"]) == (3, 5, 1)
 
 
 def test_spread_over_runs():
@@ -68,13 +66,6 @@ def test_spread_over_runs():
     assert line.run_rates == [1, 0.5]
     assert line.run_sd == pytest.approx(0.35355, abs=1e-5)
     assert only(calls("a/one", [HIT])).run_sd is None
-
-
-def test_breakdowns_by_size_and_by_each_of_a_targets_groups():
-    both = (Group("tags", "icon"), Group("tags", "menu"))
-    line = only([call(1, HIT, groups=both), call(2, MISS, groups=both[:1], gold=Box(0, 0, 4, 4))])
-    assert {size: score.hits.value for size, score in line.by_size.items()} == {"tiny": 0, "large": 1}
-    assert {tag: score.hits.value for tag, score in line.by_group["tags"].items()} == {"icon": 0.5, "menu": 1}
 
 
 @pytest.mark.parametrize(
@@ -91,14 +82,14 @@ def test_breakdowns_by_size_and_by_each_of_a_targets_groups():
 )
 def test_another_convention_is_advised_only_when_it_is_far_better(replies, advised):
     line = only(calls("a/one", replies))
-    assert (line.advice and line.advice.best) == advised
-    assert line.score.hits.count == replies.count(HIT)
+    assert next(iter(line.better_conventions), None) == advised
+    assert line.hits.count == replies.count(HIT)
 
 
 def test_pairing_tells_apart_models_whose_intervals_overlap():
     board = Leaderboard(calls("a/one", [HIT] * 56 + [MISS] * 44) + calls("b/two", [HIT] * 46 + [MISS] * 54))
     [gap] = board.gaps
-    assert gap.upper.score.hits.low < gap.lower.score.hits.high
+    assert gap.upper.hits.low < gap.lower.hits.high
     assert (gap.difference.value, gap.told_apart) == (pytest.approx(0.1), True)
 
 

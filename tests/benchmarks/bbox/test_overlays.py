@@ -6,10 +6,12 @@ import numpy as np
 import pytest
 from PIL import ExifTags, Image, ImageColor
 
-from holdfire.benchmarks.bbox.drawing import GOLD, PREDICTION, Screenshot
+from holdfire.benchmarks.bbox.overlays import COLOURS, Screenshot
 from holdfire.datasets.bbox.geometry import Absent, Box, Point, Polygon, Size
 from holdfire.reports.output import Output
 from tests.bbox_calls import ERROR, HIT, MISS, SIZE, Run, call, calls, write
+
+GOLD, PREDICTION = COLOURS["green"], COLOURS["pink"]
 
 
 def where(row, colour):

@@ -21,7 +21,7 @@ def test_a_point_has_no_iou_and_is_measured_from_the_expected_click():
 @pytest.mark.parametrize(("reply", "hit"), [(ERROR, None), ("", None), ("I like buttons.", False)])
 def test_a_failure_is_neither_hit_nor_miss(reply, hit):
     row = call("save", reply)
-    assert (row.hit, row.prediction) == (hit, None)
+    assert (row.hit, row.pred_type) == (hit, None)
 
 
 def test_polygons_and_absent_targets_survive_the_results_file():
@@ -29,7 +29,7 @@ def test_polygons_and_absent_targets_survive_the_results_file():
     absent = call(2, "not present", gold=Absent(), may_be_absent=True)
     assert msgspec.json.decode(msgspec.json.encode([polygon, absent]), type=list[BboxRow]) == [polygon, absent]
     assert polygon.gold == Polygon((Point(0, 0), Point(500, 0), Point(0, 1000)))
-    assert (absent.gold, absent.prediction, absent.hit, absent.target_size) == (Absent(), Absent(), True, "absent")
+    assert (absent.gold, absent.pred_type, absent.hit, absent.target_size) == (Absent(), "absent", True, "absent")
 
 
 @pytest.mark.parametrize(("side", "size"), [(15, "tiny"), (16, "small"), (32, "medium"), (100, "large")])

@@ -1,20 +1,24 @@
-"""The grounding run's tables: results.jsonl, results.csv, leaderboard.csv, leaderboard.md and summary.json."""
+"""The grounding run's own files: leaderboard.csv, leaderboard.md, pairs.csv and summary.json."""
 
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
 import msgspec
 
 from holdfire.benchmarks.bbox import text as words
-from holdfire.benchmarks.bbox.leaderboard import Gap, Leaderboard, Line, Score
+from holdfire.benchmarks.bbox.leaderboard import Gap, Leaderboard, Line, hit_rate
+from holdfire.benchmarks.bbox.row import SIZES, BboxRow
 from holdfire.files.output import write_file
+from holdfire.grouping import grouped
 from holdfire.reports.page.text import UNKNOWN, dollars, percent
 from holdfire.reports.tables import encode_json, markdown_table, markdown_text, write_csv
 from holdfire.scorers.bbox.verdict import OUTCOMES
 from holdfire.stats.intervals import Rate
 from holdfire.stored import FORMAT_VERSION
 
-LEADING_COLUMNS = ("id", "provider", "model", "reasoning", "convention", "repeat", "outcome", "iou", "distance_px")
+MAX_GROUP_VALUES = 60
+"""A key with more values than this names targets; it doesn't group them."""
 COUNT_COLUMNS = dict(zip(OUTCOMES, ("hits", "misses", "unparseable", "no_answer", "blocked", "errors"), strict=True))
 LEADERBOARD_COLUMNS = (
     *("rank", "provider", "model", "model_id", "reasoning", "convention", "simulated", "targets", "calls"),
@@ -33,9 +37,8 @@ PAIR_COLUMNS = ("a", "b", "targets", "a_minus_b", "ci_low", "ci_high", "p", "p_a
 
 
 def write_leaderboard(folder: Path, board: Leaderboard, notes: Sequence[str]) -> None:
-    records = [_record(rank, line, board) for rank, line in enumerate(board.lines, start=1)]
-    cells = [[record[name] for name in LEADERBOARD_COLUMNS] for record in records]
-    write_csv(folder / "leaderboard.csv", LEADERBOARD_COLUMNS, cells)
+    records, groups = [_record(line) for line in board.lines], _group_names(board)
+    write_csv(folder / "leaderboard.csv", LEADERBOARD_COLUMNS, (record.values() for record in records))
     write_csv(folder / "pairs.csv", PAIR_COLUMNS, map(_pair, board.pairs))
     write_file(folder / "leaderboard.md", _markdown(board, notes))
     summary = {
@@ -44,61 +47,35 @@ def write_leaderboard(folder: Path, board: Leaderboard, notes: Sequence[str]) ->
         "suites": board.suites,
         "targets": board.targets,
         "screenshots": board.screenshots,
-        "calls": sum(line.calls for line in board.lines),
+        "calls": sum(len(line.rows) for line in board.lines),
         "headline": words.headline(board),
         "notes": notes,
-        "leaderboard": [record | _breakdowns(line) for record, line in zip(records, board.lines, strict=True)],
+        "leaderboard": [each | _breakdowns(line, groups) for each, line in zip(records, board.lines, strict=True)],
     }
     write_file(folder / "summary.json", msgspec.json.format(encode_json(summary)) + b"\n")
 
 
-def _record(rank: int, line: Line, board: Leaderboard) -> dict[str, object]:
-    gap, zoom = board.gap_below(line), line.zoom
-    lead = gap.difference if gap and gap.difference.pairs else None
-    return {
-        "rank": rank if line.answered.n else None,
+def _record(line: Line) -> dict[str, object]:
+    figures = vars(line) | _score(line.rows)
+    figures |= {
         "variant": line.name,
-        "provider": line.variant.provider,
-        "model_id": line.variant.model_id,
-        "reasoning": line.variant.reasoning,
-        "convention": line.convention,
-        "model": line.model,
-        "simulated": line.simulated,
-        "targets": line.targets,
-        **_score(line.score),
         "answered": line.answered.n,
-        **_rate(line.answered, "hit_rate_answered", "answered_"),
         "boxes": line.good_iou.n,
-        "mean_iou": line.mean_iou,
-        **_rate(line.good_iou, "iou_at_50", "iou_at_50_"),
-        "median_distance_px": line.median_distance,
         "runs": len(line.run_rates),
-        "run_min": min(line.run_rates, default=None),
-        "run_max": max(line.run_rates, default=None),
-        "run_sd": line.run_sd,
-        "median_latency": line.median_latency,
-        "input_tokens": line.input_tokens,
-        "output_tokens": line.output_tokens,
-        "cost": line.cost,
-        "cost_per_call": line.cost_per_call,
-        "lead_over_next": lead and lead.value,
-        "lead_ci_low": lead and lead.low,
-        "lead_ci_high": lead and lead.high,
-        "lead_p_adjusted": gap and lead and gap.p_adjusted,
-        "told_apart_from_next": gap and gap.told_apart,
-        "suggested_convention": line.advice and line.advice.best,
-        "suggested_hit_rate": line.advice and line.advice.hits[line.advice.best].value,
-        "also_fits": line.advice and (" ".join(list(line.advice.hits)[1:]) or None),
-        "cost_per_hit": line.cost_per_hit,
-        "max_pixels": line.variant.settings.get("max_pixels"),
-        "mean_pixels": line.mean_pixels,
-        "first_hit_rate": zoom and zoom.first.value,
-        "zoom_gain": zoom and zoom.gain.value,
-        "zoom_gain_ci_low": zoom and zoom.gain.low,
-        "zoom_gain_ci_high": zoom and zoom.gain.high,
-        "zoom_gain_p": zoom and zoom.gain.p,
-        "first_cost": zoom and zoom.first_cost,
     }
+    figures |= _rate(line.answered, "hit_rate_answered", "answered_") | _rate(line.good_iou, "iou_at_50", "iou_at_50_")
+    figures["told_apart_from_next"] = line.gap and line.gap.told_apart
+    if line.gap and (lead := line.gap.difference).pairs:
+        figures |= {"lead_over_next": lead.value, "lead_ci_low": lead.low, "lead_ci_high": lead.high}
+        figures["lead_p_adjusted"] = line.gap.p_adjusted
+    if line.better_conventions:
+        best, *others = line.better_conventions
+        figures |= {"suggested_convention": best, "also_fits": " ".join(others) or None}
+        figures["suggested_hit_rate"] = line.better_conventions[best] / len(line.rows)
+    if zoom := line.zoom:
+        figures |= {"first_hit_rate": zoom.first_hit_rate, "zoom_gain": zoom.gain.value, "zoom_gain_p": zoom.gain.p}
+        figures |= {"zoom_gain_ci_low": zoom.gain.low, "zoom_gain_ci_high": zoom.gain.high}
+    return {column: figures.get(column) for column in LEADERBOARD_COLUMNS}
 
 
 def _pair(gap: Gap) -> list[object]:
@@ -107,24 +84,27 @@ def _pair(gap: Gap) -> list[object]:
     return [gap.upper.name, gap.lower.name, lead.pairs, *figures, gap.told_apart]
 
 
-def _breakdowns(line: Line) -> dict[str, object]:
-    return {
-        "run_rates": line.run_rates,
-        "by_size": {size: _score(score) for size, score in line.by_size.items()},
-        "by_group": {
-            name: {value: _score(score) for value, score in scores.items()} for name, scores in line.by_group.items()
-        },
-    }
+def _group_names(board: Leaderboard) -> list[str]:
+    values = Counter(name for name, _ in {label for line in board.lines for row in line.rows for label in row.labels})
+    fewest = {"source": 2, "suite": 2}
+    return sorted(name for name, count in values.items() if fewest.get(name, 1) <= count <= MAX_GROUP_VALUES)
 
 
-def _score(score: Score) -> dict[str, object]:
-    counts = {column: score.outcomes[outcome] for outcome, column in COUNT_COLUMNS.items()}
-    return {
-        "calls": score.outcomes.total(),
-        **counts,
-        **_rate(score.hits, "hit_rate"),
-        "screenshots": score.hits.clusters,
-    }
+def _breakdowns(line: Line, groups: Sequence[str]) -> dict[str, object]:
+    sizes = grouped(line.rows, lambda row: row.target_size)
+    labelled = grouped(((label, row) for row in line.rows for label in row.labels), lambda pair: pair[0])
+    by_group: dict[str, dict[str, object]] = {name: {} for name in groups}
+    for name, value in sorted(labelled):
+        if name in groups:
+            by_group[name][value] = _score([row for _, row in labelled[name, value]])
+    by_size = {size: _score(sizes[size]) for size in SIZES if size in sizes}
+    return {"run_rates": line.run_rates, "by_size": by_size, "by_group": by_group}
+
+
+def _score(rows: Sequence[BboxRow]) -> dict[str, object]:
+    hits, outcomes = hit_rate(rows), Counter(row.outcome for row in rows)
+    counts = {column: outcomes[outcome] for outcome, column in COUNT_COLUMNS.items()}
+    return {"calls": len(rows), **counts, **_rate(hits, "hit_rate"), "screenshots": hits.clusters}
 
 
 def _rate(rate: Rate, name: str, prefix: str = "") -> dict[str, float | None]:
@@ -140,26 +120,20 @@ def _markdown(board: Leaderboard, notes: Sequence[str]) -> str:
     ]
     rows = [
         [
-            rank if line.answered.n else UNKNOWN,
-            line.variant.provider,
-            words.name_of(line),
-            line.variant.reasoning,
-            line.convention,
-            words.share_text(line.score.hits),
-            f"{line.score.hits.count:,} of {line.calls:,}",
-            words.gap_text(board.gap_below(line)),
+            *(line.rank or UNKNOWN, line.provider, words.name_of(line), line.reasoning, line.convention),
+            words.share_text(line.hits),
+            f"{line.hits.count:,} of {len(line.rows):,}",
+            words.gap_text(line.gap),
             UNKNOWN if line.mean_iou is None else f"{line.mean_iou:.3f}",
             words.share_text(line.good_iou),
             line.good_iou.n,
-            *(line.score.outcomes[outcome] for outcome in ("unparseable", "no_answer", "blocked", "error")),
-            UNKNOWN
-            if line.run_sd is None
-            else f"{percent(min(line.run_rates), 1)} to {percent(max(line.run_rates), 1)}",
+            *(line.outcomes[outcome] for outcome in ("unparseable", "no_answer", "blocked", "error")),
+            UNKNOWN if line.run_sd is None else f"{percent(line.run_min, 1)} to {percent(line.run_max, 1)}",
             UNKNOWN if line.median_latency is None else f"{line.median_latency:.2f} s",
             dollars(line.cost),
             dollars(line.cost_per_hit),
         ]
-        for rank, line in enumerate(board.lines, start=1)
+        for line in board.lines
     ]
     opening = markdown_text(" ".join(words.headline(board)))
     remarks = "".join(f"\n{markdown_text(note)}\n" for note in notes)

@@ -135,7 +135,7 @@ def _harness_row(result: _HarnessResult, name: str, content: str, at: int, runs:
         convention="pixels",
         target=result.words,
         target_size=size_of(gold, size) if size else UNKNOWN_SIZE,
-        groups=tuple(groups_of(labels)),
+        groups=groups_of(labels),
         image_path=image,
         image_width=size and size.width,
         image_height=size and size.height,
@@ -151,9 +151,8 @@ def _tester_row(record: Mapping[str, Any], place: str, runs: Counter[object]) ->
     result = validated(record, _TesterResult, place)
     if not result.error and record.keys().isdisjoint((*_BOX_KEYS, *_CLICK_KEYS)):
         raise InputError(f"{place}: has no pred_box or pred_click, so it can't be scored. Rename its prediction's key.")
-    gold = DEFAULT_CONVENTION.read(result.gold_box, _WHOLE)
-    assert isinstance(gold, Box)
-    found = DEFAULT_CONVENTION.read(result.box, _WHOLE) if result.box else result.click and Point(*result.click)
+    gold = Box.from_yxyx(result.gold_box)
+    found = Box.from_yxyx(result.box) if result.box else result.click and Point(*result.click)
     outcome = ("hit" if hits(found, gold) else "miss") if found else "error" if result.error else "unparseable"
     model = parse_variant(result.model, result.provider and result.provider.lower())
     variant = replace(model, reasoning=(result.reasoning or AUTO).lower())

@@ -109,11 +109,10 @@ def score_replies(
     options = {"convention": framing.convention.name, "max_pixels": max_pixels, "replies": content[:8]}
     variant = variant.with_options(options)
     run_id, now = digest(variant.name, variant.label, variant.settings, suite.name), datetime.now(UTC)
-    answered = chosen.part(each for each in chosen.targets if each.id in rows)
     samples = [
         _scored(sample, row, repeat, run_id, now)
-        for target, sample in zip(answered.targets, cases(answered, framing), strict=True)
-        for repeat, row in enumerate(rows[target.id], start=1)
+        for target, sample in zip(chosen.targets, cases(chosen, framing), strict=True)
+        for repeat, row in enumerate(rows.get(target.id, ()), start=1)
     ]
     planned = len(samples) + len(missing)
     run = RunNote(run_id=run_id, command=command, planned=planned, label=variant.label, started=now)
@@ -123,7 +122,7 @@ def score_replies(
         run_id=run_id,
         task="holdfire/bbox",
         task_version=1,
-        dataset=EvalDataset(name=suite.name, samples=len(answered.targets)),
+        dataset=EvalDataset(name=suite.name, samples=len(chosen.targets) - len(missing)),
         model=variant.inspect_name,
         scorers=[_SCORER],
         config=EvalConfig(epochs=max(sample.epoch for sample in samples)),

@@ -1,27 +1,41 @@
-"""Every derived file of a grounding run."""
+"""Every derived file of a grounding run, and what bbox adds to the page."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import cast
 
 import msgspec
 
 from holdfire.benchmark import Benchmark
-from holdfire.benchmarks.bbox import text as words
-from holdfire.benchmarks.bbox.figures import cost_figures, leaderboard_table, misses_gallery
-from holdfire.benchmarks.bbox.files import LEADING_COLUMNS, write_leaderboard
-from holdfire.benchmarks.bbox.leaderboard import Leaderboard, labels_of
+from holdfire.benchmarks.bbox.files import write_leaderboard
+from holdfire.benchmarks.bbox.leaderboard import Leaderboard, Line
 from holdfire.benchmarks.bbox.overlays import draw_overlays
-from holdfire.benchmarks.bbox.row import RAW_COLUMNS, BboxRow, without_raw
+from holdfire.benchmarks.bbox.row import RAW_COLUMNS, BboxRow, marks_of, without_raw
+from holdfire.benchmarks.bbox.text import gap_text, headline, name_of, remarks
 from holdfire.files.scrub import scrub
+from holdfire.grouping import grouped
+from holdfire.reports.conversation import Message
 from holdfire.reports.output import Output
-from holdfire.reports.page.figures import Finding, Section, Table
+from holdfire.reports.page.figures import (
+    Cell,
+    Column,
+    Finding,
+    Gallery,
+    Scatter,
+    Section,
+    Table,
+    rate_cell,
+    replies_link,
+)
 from holdfire.reports.page.scores import Scores, limit_findings
-from holdfire.reports.page.text import counted, listed, model_name
+from holdfire.reports.page.text import counted, difference_text, dollars, interval, listed, model_name, shortened
 from holdfire.reports.report import Report, facet_name
 from holdfire.results.record import Row
 from holdfire.results.source import Source
+
+LEADING_COLUMNS = ("id", "provider", "model", "reasoning", "convention", "repeat", "outcome", "iou", "distance_px")
+_MISSES_SHOWN = 8
 
 
 class BboxReport(Report):
@@ -41,8 +55,8 @@ class BboxReport(Report):
         calls.sort(key=lambda row: (row.variant, row.id, row.repeat, row.timestamp or "", row.row_id))
         self._suites = {row.suite for row in calls}
         names = {row.variant: model_name(row.variant, row.simulated) for row in calls}
-        self._overlays = draw_overlays(calls, names, self.source.image, self.output)
-        return (msgspec.structs.replace(row, annotated=self._overlays.files.get(row.row_id)) for row in calls)
+        files, self._lost_screenshots = draw_overlays(calls, names, self.source.image, self.output)
+        return (msgspec.structs.replace(row, annotated=files.get(row.row_id)) for row in calls)
 
     @property
     def columns(self) -> list[str]:
@@ -63,7 +77,7 @@ class BboxReport(Report):
 
     def facets(self, row: Row) -> Iterable[tuple[str, str]]:
         row = cast(BboxRow, row)
-        return [("target size", row.target_size), *((facet_name(name), value) for name, value in labels_of(row))]
+        return [("target size", row.target_size), *((facet_name(name), value) for name, value in row.labels)]
 
     def concern(self, row: Row) -> int:
         """Misses come first, by how far off they are as a share of the screenshot's diagonal. Hits come last."""
@@ -75,35 +89,100 @@ class BboxReport(Report):
         return super().pictures() if self.output.overlays else {}
 
     def scorecard(self, scores: Scores) -> Table:
-        return leaderboard_table(self.board, scores)
+        table = Table("Leaderboard")
+        for line in self.board.lines:
+            name, gap = name_of(line), line.gap
+            for measure in scores.measures.values():
+                table.put(name, scores.column(measure), scores.cell(line.name, measure))
+            if gap:
+                lead = difference_text(gap.difference, 1) if gap.difference.pairs else ""
+                table.put(name, Column("Against the next"), Cell(gap_text(gap), lead, value=gap.difference.value))
+            if line.mean_iou is not None:
+                boxes = counted(line.good_iou.n, "box", "boxes")
+                table.put(name, Column("Mean IoU"), Cell(f"{line.mean_iou:.3f}", boxes, value=line.mean_iou))
+            table.put(name, Column("Convention"), Cell(line.convention))
+        return table
 
     def findings(self, scores: Scores, breakdowns: Sequence[Table]) -> Iterable[Finding]:
-        return [*map(Finding, words.headline(self.board)), *limit_findings(scores.limits)]
+        return [*map(Finding, headline(self.board)), *limit_findings(scores.limits)]
 
     def notes(self, scores: Scores) -> list[str]:
         origins, board = self.source.origins(self.benchmark.name), self.board
         caveats = dict.fromkeys(str(note) for origin in origins for note in origin.task_metadata.get("notes", []))
-        zooms = [words.zoom_text(line, line.zoom) for line in board.lines if line.zoom]
-        notes = [*words.advice(board), *zooms, *words.cautions(board), *caveats]
+        notes = [*remarks(board), *caveats]
         if others := sorted(self._suites.difference(board.suites)):
             cure = "To count them in place of these, run their command again. No recorded target is asked twice."
             notes.append(f"This folder also holds replies to another suite ({listed(others)}), in no figure. {cure}")
-        if lost := self._overlays.lost_screenshots:
+        if lost := self._lost_screenshots:
             notes.append(f"No overlays were drawn on {counted(len(lost), 'screenshot')} not found: {listed(lost, 3)}.")
         return notes
 
     def sections(self, scores: Scores, breakdowns: Sequence[Table]) -> Iterator[Section]:
         worst = sorted((row for row in self._rows if row.outcome == "miss"), key=self.concern, reverse=True)
         if worst and self.output.overlays:
-            yield Section("The worst misses", figures=[misses_gallery(worst, scores)])
+            yield Section("The worst misses", figures=[_misses_gallery(worst, scores)])
         if breakdowns:
             yield Section("On which targets", figures=breakdowns)
-        yield Section("Cost, speed and precision", figures=list(cost_figures(self.board, scores)))
+        yield Section("Cost, speed and precision", figures=list(_cost_figures(self.board, scores)))
 
 
 def _shareable(row: BboxRow, output: Output) -> BboxRow:
     row = row if output.include_raw else without_raw(row)
     return msgspec.structs.replace(row, error=scrub(row.error), why=scrub(row.why)) if row.error else row
+
+
+def _misses_gallery(worst: Sequence[BboxRow], scores: Scores) -> Gallery:
+    """Show each target once, from its worst miss."""
+    tiles = []
+    for row, *_ in list(grouped(worst, lambda row: row.target_key).values())[:_MISSES_SHOWN]:
+        picture = Message("user", None, row.image_sha256, tuple(marks_of(row)))
+        caption = f"“{shortened(row.target, 80)}”, by {scores.names[row.variant]}"
+        tiles.append((picture, caption, replies_link(outcome="miss", id=row.row_id)))
+    return Gallery("Farthest from the target", tiles, "The list of conversations has every call, the worst first.")
+
+
+def _cost_figures(board: Leaderboard, scores: Scores) -> Iterator[Table | Scatter]:
+    table = Table("For each model", "The cost of a hit is the mean cost of a call over the hit rate.")
+    for line in board.lines:
+        name, latency, runs = name_of(line), line.median_latency, interval(line.run_min, line.run_max)
+        for title, amount in {"Cost": line.cost, "Cost of a hit": line.cost_per_hit}.items():
+            if amount is not None:
+                table.put(name, Column(title), Cell(dollars(amount), value=amount))
+        if latency is not None:
+            table.put(name, Column("Median latency"), Cell(f"{latency:.2f} s", value=latency))
+        if line.good_iou.n:
+            table.put(name, Column("Boxes with IoU ≥ 0.5"), rate_cell(line.good_iou))
+        if line.run_sd is not None:
+            table.put(name, Column("Hits from run to run"), Cell(runs, value=line.run_sd))
+    yield table
+    costs = {name_of(line): line.cost_per_call and 1000 * line.cost_per_call for line in board.lines}
+    yield from _hits_against(board.lines, scores, "the cost of 1,000 calls", costs, dollars)
+    latencies = {name_of(line): line.median_latency for line in board.lines}
+    yield from _hits_against(board.lines, scores, "the median latency", latencies, "{:.3g} s".format)
+    by_pixels = sorted(board.lines, key=lambda line: line.mean_pixels or 0)
+    for lines in grouped(by_pixels, lambda line: line.variant.with_options({"max_pixels": None})).values():
+        pixels = {name_of(line): line.mean_pixels and line.mean_pixels / 1e6 for line in lines}
+        yield from _hits_against(lines, scores, "the pixels sent", pixels, "{:.3g} MP".format)
+
+
+def _hits_against(
+    lines: Sequence[Line], scores: Scores, what: str, xs: dict[str, float | None], spell: Callable[[float], str]
+) -> Iterator[Scatter]:
+    """Yield a chart on a log scale, if it has two points. A line without the quantity is named, and not drawn."""
+    hits = {name_of(line): scores.cell(line.name, scores.measures["hit"]) for line in lines}
+    known = {name: x for name, x in xs.items() if x and hits[name].interval}
+    if len(known) > 1:
+        low = math.floor(math.log10(min(known.values())))
+        high = max(low + 1, math.ceil(math.log10(max(known.values()))))
+        points = {
+            name: (Cell(spell(x), value=(math.log10(x) - low) / (high - low)), hits[name]) for name, x in known.items()
+        }
+        absent = listed(name for name in xs if name not in known)
+        caption = absent and f"Not drawn, since that is zero or unknown, or no call was answered: {absent}."
+        ticks = [spell(10.0**power) for power in range(low, high + 1)]
+        yield Scatter(
+            f"Hit rate against {what}", f"{what.capitalize()} (log scale)", "Hit rate", points, caption, ticks
+        )
 
 
 REPORT = BboxReport

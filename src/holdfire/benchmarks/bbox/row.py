@@ -6,7 +6,7 @@ from typing import Any, Self
 import msgspec
 
 from holdfire.datasets.bbox.case import BboxCase, Group
-from holdfire.datasets.bbox.conventions import convention_named
+from holdfire.datasets.bbox.conventions import CONVENTIONS, convention_named
 from holdfire.datasets.bbox.geometry import SCALE, Absent, Box, Point, Polygon, Prediction, Region, Size
 from holdfire.reply import FAILURES, Reply
 from holdfire.reports.conversation import Conversation, Mark, Message
@@ -112,23 +112,18 @@ class BboxRow(Row, frozen=True, kw_only=True):
         return self.image_path.rpartition("/")[2], self.target or self.id
 
     @property
+    def labels(self) -> list[tuple[str, str]]:
+        """Each group that the row is in: the suite's own, then its source and the suite itself."""
+        own = [(group.name, group.value) for group in self.groups]
+        labels = dict.fromkeys([*own, ("source", self.source), ("suite", self.suite)])
+        return [(name, value) for name, value in labels if value]
+
+    @property
     def gold(self) -> Region:
-        """The gold region on 0-1000, like `prediction`."""
+        """The gold region, on 0-1000."""
         if self.gold_polygon:
             return Polygon.from_xy(self.gold_polygon)
         return Box.from_yxyx(self.gold_box) if self.gold_box else Absent()
-
-    @property
-    def crop(self) -> Box | None:
-        return Box.from_yxyx(self.crop_box) if self.crop_box else None
-
-    @property
-    def prediction(self) -> Prediction | None:
-        if self.pred_box:
-            return Box.from_yxyx(self.pred_box)
-        if self.pred_click:
-            return Point(*self.pred_click)
-        return Absent() if self.pred_type == "absent" else None
 
 
 def to_row(record: Record) -> BboxRow:
@@ -151,7 +146,7 @@ def to_row(record: Record) -> BboxRow:
         sent_width=case.sent.width,
         sent_height=case.sent.height,
         **place_columns(gold, place, size),
-        expected_click=_xy(size, case.expected_click) if case.expected_click else None,
+        expected_click=_click(case.expected_click, size),
         pred_numbers=verdict.numbers,
         hit=None if record.outcome in FAILURES else record.outcome == "hit",
         iou=verdict.iou,
@@ -171,10 +166,10 @@ def to_row(record: Record) -> BboxRow:
 def place_columns(gold: Region, place: Prediction | None, size: Size) -> dict[str, Any]:
     return {
         "gold_type": type(gold).__name__.lower(),
-        "gold_box": None if isinstance(gold, Absent) else _yxyx(gold.bounds, size),
-        "gold_polygon": _xy(size, *gold.points) if isinstance(gold, Polygon) else None,
+        "gold_box": None if isinstance(gold, Absent) else _on_scale("yx1000", size, gold.bounds),
+        "gold_polygon": _on_scale("xy1000", size, *gold.points) if isinstance(gold, Polygon) else None,
         "pred_type": None if place is None else type(place).__name__.lower(),
-        "pred_box": _yxyx(place, size) if isinstance(place, Box) else None,
+        "pred_box": _on_scale("yx1000", size, place) if isinstance(place, Box) else None,
         "pred_click": _click(place, size),
     }
 
@@ -188,7 +183,7 @@ def _zoom_columns(verdict: Verdict, first_reply: Reply, size: Size) -> dict[str,
         "first_click": _click(verdict.first.prediction, size),
         "first_cost": first_reply.cost,
         "first_latency": first_reply.latency,
-        "crop_box": verdict.crop and _yxyx(verdict.crop, size),
+        "crop_box": verdict.crop and _on_scale("yx1000", size, verdict.crop),
         "first_response_text": _said(first_reply),
     }
 
@@ -199,7 +194,12 @@ def _said(reply: Reply) -> str:
 
 
 def _click(place: Prediction | None, size: Size) -> tuple[float, ...] | None:
-    return _xy(size, place.centre) if isinstance(place, Point | Box) else None
+    return _on_scale("xy1000", size, place.centre) if isinstance(place, Point | Box) else None
+
+
+def _on_scale(convention: str, size: Size, *places: Point | Box) -> tuple[float, ...]:
+    # Nine decimals drop only the noise of scaling there and back, so a suite's own numbers come out as written.
+    return tuple(round(number, 9) for place in places for number in CONVENTIONS[convention].write(place, size))
 
 
 def size_of(gold: Region, size: Size) -> str:
@@ -210,7 +210,7 @@ def size_of(gold: Region, size: Size) -> str:
 
 
 def without_raw(row: BboxRow) -> BboxRow:
-    """The row without its reply or prompt, even where a provider's error message quotes them."""
+    """Return the row without its reply or prompt, even where a provider's error message quotes them."""
     changes: dict[str, str | None] = dict.fromkeys(RAW_COLUMNS)
     if row.error:
         texts = [text for text in (row.prompt, row.response_text, row.reasoning_text, row.first_response_text) if text]
@@ -226,17 +226,6 @@ def _up_to_quote(message: str, texts: list[str]) -> str:
     return message[:_LONGEST_ERROR]
 
 
-def _xy(size: Size, *points: Point) -> tuple[float, ...]:
-    # Nine decimals drop only the noise of scaling there and back, so a suite's own numbers come out as written.
-    scaled = [(point.x * SCALE / size.width, point.y * SCALE / size.height) for point in points]
-    return tuple(round(number, 9) for pair in scaled for number in pair)
-
-
-def _yxyx(box: Box, size: Size) -> tuple[float, ...]:
-    x1, y1, x2, y2 = _xy(size, Point(box.x1, box.y1), Point(box.x2, box.y2))
-    return y1, x1, y2, x2
-
-
 def _with_convention(case: Mapping[str, Any], convention: str) -> dict[str, Any]:
     name = convention_named(convention).name
     return {**case, "read_as": None if name == case["convention"] else name}
@@ -247,7 +236,7 @@ ROW_FORMAT = RowFormat(BboxRow, to_row, without_replies=without_raw, with_conven
 
 def transcript(row: BboxRow) -> Conversation:
     asked = Message("user", row.prompt or row.target, row.image_sha256, tuple(marks_of(row)))
-    crop = Message("user", "(a crop around that answer)" if row.first_response_text and row.crop else None)
+    crop = Message("user", "(a crop around that answer)" if row.first_response_text and row.crop_box else None)
     said = [Message("reasoning", row.reasoning_text), Message("model", row.response_text)]
     numbers = ", ".join(f"{number:g}" for number in row.pred_numbers)
     facts = {
@@ -258,27 +247,25 @@ def transcript(row: BboxRow) -> Conversation:
         "overlay": row.annotated,
         "its words": "in the logs, and here with --include-raw-responses" if row.response_text is None else None,
     }
-    return Conversation([asked, Message("model", row.first_response_text), crop, *said], facts, list(_zoom_flags(row)))
+    flags = []
+    if row.first_outcome and row.hit is not None:
+        if row.hit != (row.first_outcome == "hit"):
+            flags.append("zoom fixed a miss" if row.hit else "zoom lost a hit")
+        if row.scored_pass == 1:
+            flags.append("the first answer stood")
+    return Conversation([asked, Message("model", row.first_response_text), crop, *said], facts, flags)
 
 
-def marks_of(row: BboxRow) -> Iterator[Mark]:
+def marks_of(row: BboxRow, digits: int = 4) -> Iterator[Mark]:
     def shares(*points: Point) -> tuple[float, ...]:
-        return tuple(round(number / SCALE, 4) for point in points for number in (point.x, point.y))
+        return tuple(round(number / SCALE, digits) for point in points for number in (point.x, point.y))
 
-    if row.crop and row.first_click:
-        yield Mark("outline", "blue", "crop", shares(*row.crop.points))
+    if row.crop_box and row.first_click:
+        yield Mark("outline", "blue", "crop", shares(*Box.from_yxyx(row.crop_box).points))
         yield Mark("ring", "blue", "first answer", shares(Point(*row.first_click)))
     if not isinstance(gold := row.gold, Absent):
         yield Mark("outline", "green", "target", shares(*gold.points))
-    if isinstance(prediction := row.prediction, Box):
-        yield Mark("dashes", "pink", "predicted box", shares(*prediction.points))
-    if isinstance(prediction, Point | Box):
-        yield Mark("cross", "pink", "scored point", shares(prediction.centre))
-
-
-def _zoom_flags(row: BboxRow) -> Iterator[str]:
-    if row.first_outcome and row.hit is not None:
-        if row.hit != (row.first_outcome == "hit"):
-            yield "zoom fixed a miss" if row.hit else "zoom lost a hit"
-        if row.scored_pass == 1:
-            yield "the first answer stood"
+    if row.pred_box:
+        yield Mark("dashes", "pink", "predicted box", shares(*Box.from_yxyx(row.pred_box).points))
+    if row.pred_click:
+        yield Mark("cross", "pink", "scored point", shares(Point(*row.pred_click)))
