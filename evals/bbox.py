@@ -121,7 +121,7 @@ def bbox(
 
 
 def _variant(name: str | None, reasoning: str | None) -> Variant | None:
-    """The model that is named, or else the one that Inspect is building the task for, if there is one."""
+    """Return the model that is named, or else the one that Inspect is building the task for, if there is one."""
     if name is None:
         try:
             model = get_model()

@@ -37,7 +37,7 @@ class BboxCase(Case, frozen=True, kw_only=True, omit_defaults=True):
     sent: Size
     """The image's size in the request."""
     suite_targets: int = 1
-    """How many the whole suite has, so that a run of a part of it can be told from a whole one."""
+    """The number of targets in the whole suite, so that a run of a part of it can be told from a whole one."""
     may_be_absent: bool = False
     """Whether the prompt says that the target may not be there."""
     expected_click: Point | None = None

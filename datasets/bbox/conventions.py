@@ -15,11 +15,8 @@ QWEN_MIN_PIXELS = 4 * QWEN_PATCH**2
 QWEN_MAX_PIXELS = 16384 * QWEN_PATCH**2
 """The budget in Qwen2.5-VL's and UI-TARS 1.5's own preprocessor settings."""
 PROVIDERS = ("azure", "gemini", "openrouter", "ollama")
-
 CONCURRENCY = 4
-CONCURRENCY_VARIABLE = "BBOX_TESTER_CONCURRENCY"
 TIMEOUT = 60
-
 ZOOM = 0.5
 """The share of each side that the crop keeps."""
 Detail = Literal["auto", "low", "high", "original"]
@@ -59,7 +56,7 @@ class SizeLimit(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields
         return all(limit is None or value <= limit for value, limit in measured)
 
     def fit(self, size: Size) -> Size:
-        """The largest size of the same shape that is within the limit. An image is never enlarged."""
+        """Return the largest size of the same shape that is within the limit. An image is never enlarged."""
         longest = max(size)
 
         def at(long_side: int) -> Size:
@@ -79,13 +76,13 @@ class Convention(msgspec.Struct, frozen=True):
     smart_resized: bool = False
 
     def extent(self, sent: Size) -> Size:
-        """The x at the right edge and the y at the bottom edge."""
+        """Return the x at the right edge and the y at the bottom edge."""
         if self.scale is not None:
             return Size(self.scale, self.scale)
         return smart_resize(sent) if self.smart_resized else sent
 
     def read(self, numbers: Sequence[float], size: Size, sent: Size | None = None, *, xy: bool = False) -> Point | Box:
-        """Two numbers as a point, or four as a box, in the image's pixels. `xy`: they are known to be x first."""
+        """Read two numbers as a point, or four as a box, in the image's pixels. With `xy` they are x first."""
         xs, ys = numbers[0::2], numbers[1::2]
         if self.y_first and not xy:
             xs, ys = ys, xs
@@ -96,7 +93,7 @@ class Convention(msgspec.Struct, frozen=True):
         return points[0] if len(points) == 1 else Box.between(*points)
 
     def write(self, place: Point | Box, size: Size, sent: Size | None = None) -> list[float]:
-        """The numbers that `read` turns into `place`."""
+        """Return the numbers that `read` turns into `place`."""
         extent = self.extent(sent or size)
         corners = [place] if isinstance(place, Point) else [Point(place.x1, place.y1), Point(place.x2, place.y2)]
         numbers: list[float] = []

@@ -50,7 +50,7 @@ class Framing(msgspec.Struct, frozen=True):
     limit: SizeLimit | None = None
 
     def sent_size(self, size: Size) -> Size:
-        """The image's size in the request.
+        """Return the image's size in the request.
 
         A model answers in the pixels that it saw, and no provider says how far it shrank an image. So an image over the
         limit is shrunk here, where the result is known.
@@ -73,7 +73,7 @@ class Framing(msgspec.Struct, frozen=True):
 def framing_for(
     model: str, convention: str | None = None, max_pixels: int | None = None, detail: str | None = None
 ) -> Framing:
-    """How to ask `model`. Its family decides whatever the other arguments leave open."""
+    """Decide how to ask `model`. Its family decides whatever the other arguments leave open."""
     family = family_of(model)
     chosen = convention_named(convention or (family.convention if family else DEFAULT_CONVENTION.name))
     # An answer on a scale relative to the image survives any shrinking, so the provider's limit does not matter.
@@ -96,13 +96,13 @@ def framing_of(variant: Variant) -> Framing:
 
 
 def budget_for(model: str, convention: str | None = None) -> int | None:
-    """The `max_pixels` at which an open model's makers run it. It matters only where answers are pixels."""
+    """Return the `max_pixels` at which an open model's makers run it. It matters only where answers are pixels."""
     family = family_of(model)
     return family.max_pixels if family and convention_named(convention or family.convention).scale is None else None
 
 
 def over_budget(model: str, convention: str | None, max_pixels: int | None) -> str | None:
-    """A warning for a user who has raised `max_pixels` above the budget of the model's makers."""
+    """Return a warning for a user who has raised `max_pixels` above the budget of the model's makers."""
     if max_pixels and max_pixels > (budget := budget_for(model, convention) or max_pixels):
         return (
             f"max_pixels is over the budget of {budget:,} at which its makers run {model}. Raise its server's limit "
@@ -112,7 +112,7 @@ def over_budget(model: str, convention: str | None, max_pixels: int | None) -> s
 
 
 def unknown_family(model: str, called: str | None = None) -> str | None:
-    """A warning for a user who named no convention, if the model is of no known family."""
+    """Return a warning for a user who named no convention, if the model is of no known family."""
     if family_of(model) or model.startswith("baseline/"):
         return None
     return (
@@ -123,7 +123,7 @@ def unknown_family(model: str, called: str | None = None) -> str | None:
 
 
 def family_of(model: str) -> Family | None:
-    """The first family whose pattern is found in the model's name, with or without its provider in front."""
+    """Return the first family whose pattern is found in the model's name, with or without its provider in front."""
     return next((family for family in _families() if re.search(family.pattern, model, re.IGNORECASE)), None)
 
 

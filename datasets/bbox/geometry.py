@@ -43,7 +43,7 @@ class Box(msgspec.Struct, frozen=True, tag="box"):
 
     @classmethod
     def between(cls, a: Point, b: Point) -> "Box":
-        """The box with these two opposite corners, whichever they are."""
+        """Return the box with these two opposite corners, whichever they are."""
         return cls(min(a.x, b.x), min(a.y, b.y), max(a.x, b.x), max(a.y, b.y))
 
     @classmethod
@@ -184,12 +184,12 @@ def scale_faults(numbers: Sequence[float], order: str) -> Iterator[str]:
 
 
 def crop_size(size: Size, share: float) -> Size:
-    """The size of the crop for a zoomed second request, which keeps `share` of each side."""
+    """Return the size of the crop for a zoomed second request, which keeps `share` of each side."""
     return Size(*(max(1, round(side * share)) for side in size))
 
 
 def crop_around(centre: Point, crop: Size, size: Size) -> Box:
-    """The crop in whole pixels. It is centred on the point, then shifted to stay inside the image."""
+    """Return the crop in whole pixels, centred on the point and then shifted to stay inside the image."""
     left = min(max(round(centre.x - crop.width / 2), 0), size.width - crop.width)
     top = min(max(round(centre.y - crop.height / 2), 0), size.height - crop.height)
     return Box(left, top, left + crop.width, top + crop.height)
@@ -220,7 +220,7 @@ def _distance_to_side(point: Point, a: Point, b: Point) -> float:
 
 
 def _clip(points: tuple[Point, ...], across: int, down: int, least: float) -> tuple[Point, ...]:
-    """The part of a polygon where `across * x + down * y >= least`."""
+    """Return the part of a polygon where `across * x + down * y >= least`."""
     kept = []
     for a, b in _sides(points):
         depth_a, depth_b = across * a.x + down * a.y - least, across * b.x + down * b.y - least

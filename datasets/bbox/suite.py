@@ -110,6 +110,8 @@ def load_suite(path: Path = BUNDLED_SUITE, *, need_images: bool = True) -> Suite
 
 
 class _Reader:
+    """Collects the targets of one suite, with all that is wrong with them."""
+
     def __init__(self, need_images: bool = True) -> None:
         self.need_images = need_images
         self.targets: list[Target] = []
@@ -118,8 +120,8 @@ class _Reader:
         self.skipped: list[str] = []
         self.inverted: list[str] = []
         self.may_be_absent = False
-        self.places: dict[str, str] = {}
-        self.first_names: dict[str, str] = {}
+        self.id_places: dict[str, str] = {}
+        self.image_names: dict[str, str] = {}
         self.faulty_images: set[Path] = set()
 
     def suite(self, name: str, source: object) -> Suite:
@@ -148,9 +150,9 @@ class _Reader:
             self.problems.append(label + str(error).removeprefix(f"{file}: "))
         if label and records and not any(is_entry(record) for _, record in records):
             self.warnings.append(f"{file.name} holds no targets, and was skipped.")
-        elif len(records) > 1 and all(_written(record, "id") in self.places for _, record in records):
+        elif len(records) > 1 and all(_written(record, "id") in self.id_places for _, record in records):
             self.problems.append(f"{file.name} repeats the ids of another, as a second edition does. Name one file.")
-        elif len(self.places) + len(records) > MAX_CASES:
+        elif len(self.id_places) + len(records) > MAX_CASES:
             self.problems.append(f"{label}more than the limit of {MAX_CASES:,} targets. Split the suite.")
         else:
             for place, record in records:
@@ -169,10 +171,10 @@ class _Reader:
             )
             return
         faults, warnings = [], list[str]()
-        if name in self.places:
-            faults.append(f"duplicate id, first used at {self.places[name]}. Give each target its own.")
+        if name in self.id_places:
+            faults.append(f"duplicate id, first used at {self.id_places[name]}. Give each target its own.")
         elif name:
-            self.places[name] = place
+            self.id_places[name] = place
         try:
             entry = kind.model_validate(record)
             faults += entry.faults()
@@ -209,21 +211,20 @@ class _Reader:
 
     def _add(self, entry: Entry, image: Picture | None, size: Size, file: Path, at: str, warnings: list[str]) -> None:
         image_name, sha256 = _relative_name(entry.image, image, file.parent), image.sha256 if image else ""
-        cluster = f"{self.first_names.setdefault(sha256 or image_name, image_name)}@{sha256[:8]}"
+        cluster = f"{self.image_names.setdefault(sha256 or image_name, image_name)}@{sha256[:8]}"
         layout, fields, stem = entry.layout, entry.target_fields(size, warnings), Path(image_name).stem
         if split := layout.split_prefix and file.stem.removeprefix(layout.split_prefix):
             stem = f"{split}-{stem}"
             fields["groups"] += (Group("split", split),)
         # A made-up id is numbered within its screenshot, so that a subset of the screenshots keeps its ids.
-        name = entry.id or next(f"{stem}-{number}" for number in count(1) if f"{stem}-{number}" not in self.places)
-        self.places.setdefault(name, f"an entry without an id on {stem}")
+        name = entry.id or next(f"{stem}-{number}" for number in count(1) if f"{stem}-{number}" not in self.id_places)
+        self.id_places.setdefault(name, f"an entry without an id on {stem}")
         self.may_be_absent |= layout.may_be_absent or isinstance(fields["gold"], Absent)
         if isinstance(entry, PublicEntry) and entry.is_inverted and not layout.swaps_corners:
             self.inverted.append(f"{at}the box is inverted, as most here are. Use {layout.suite}'s original files.")
         if fields["instruction"].strip():
-            self.targets.append(
-                Target(id=name, image=image, size=size, image_name=image_name, cluster=cluster, **fields)
-            )
+            target = Target(id=name, image=image, size=size, image_name=image_name, cluster=cluster, **fields)
+            self.targets.append(target)
         else:
             self.skipped.append(f"{at}the instruction is empty, so this entry is left out of every score.")
 

@@ -2,9 +2,10 @@
 
 import re
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TypeVar
 
 _CUES = tomllib.loads((Path(__file__).parents[1] / "data" / "bbox_cues.toml").read_text(encoding="utf-8"))
 
@@ -21,10 +22,9 @@ BEFORE = _compiled("before", ending=r"\Z")
 AFTER = _compiled("after")
 BETWEEN = _compiled("between")
 ANYWHERE = _compiled("anywhere")
-
+SYNTAX: dict[str, re.Pattern[str]] = {name: re.compile(pattern) for name, pattern in _CUES["syntax"].items()}
 CONTEXT = 80
 """Characters on either side of a mention that can say what it is."""
-
 MAX_MENTIONS = 400
 """A model that has fallen into a loop writes thousands. Only the first and the last ones are weighed."""
 
@@ -42,9 +42,7 @@ _TOKEN = re.compile(
        | (?<![a-z\d_.#])(?P<run>{_VALUE}(?>(?:["']?(?:\s*+[,;]\s*+|[ \t]++)["']?{_VALUE})+))""",
     re.IGNORECASE | re.VERBOSE,
 )
-_TEMPLATE = re.compile(r"[(\[]?((?:\w+, ?){1,3}\w+)[)\]]?(?: format| order| coordinates?)?(?: is| are)?[ :=]*\Z")
-_CLOSED = re.compile(r"[\"'\s,]*(?:[)\]}>\"]|\w+=)")
-_WITHIN_RECORD = re.compile(r'(?:"size": ?\{|[^{}).\n]|\n(?!\n)|\}(?=,\s*"(?:size|w|width)")){0,60}')
+Item = TypeVar("Item")
 
 
 @dataclass(frozen=True)
@@ -89,29 +87,34 @@ class Mention:
 
 
 def find_mentions(text: str) -> list[Mention]:
+    """Return the places in the text, and the statements that the target is absent, in their order."""
     tokens = list(_TOKEN.finditer(text))
     if len(tokens) > MAX_MENTIONS:
         tokens = tokens[: MAX_MENTIONS // 2] + tokens[-MAX_MENTIONS // 2 :]
-    mentions = [_mention(text, group) for group in _records(text, tokens)]
-    return [_checked(mention) for mention in _join_corners([mention for mention in mentions if mention])]
+    places = filter(None, (_mention(text, record) for record in _runs(tokens, _continues)))
+    mentions = [_checked(_joined(corners)) for corners in _runs(places, _is_next_corner)]
+    for cue in ("absent", "formally_absent", "gives_up"):
+        for match in list(ANYWHERE[cue].finditer(text))[-MAX_MENTIONS:]:
+            mentions.append(Mention(text, match.start(), match.end(), absent=True, tagged=cue != "absent"))
+    return sorted(mentions, key=lambda mention: mention.start)
 
 
-def _records(text: str, tokens: list[re.Match[str]]) -> Iterator[list[re.Match[str]]]:
-    """Each token alone, except that named numbers which describe one place stay together."""
-    record: list[re.Match[str]] = []
-    for token in tokens:
-        if record and not _continues(text, record, token):
-            yield record
-            record = []
-        record.append(token)
-    if record:
-        yield record
+def _runs(items: Iterable[Item], continues: Callable[[list[Item], Item], bool]) -> list[list[Item]]:
+    """Split the items before each one that does not continue the run so far."""
+    runs: list[list[Item]] = []
+    for item in items:
+        if runs and continues(runs[-1], item):
+            runs[-1].append(item)
+        else:
+            runs.append([item])
+    return runs
 
 
-def _continues(text: str, record: list[re.Match[str]], token: re.Match[str]) -> bool:
+def _continues(record: list[re.Match[str]], token: re.Match[str]) -> bool:
+    """Whether the token is one more named number of the same place."""
     if not (token["key"] and record[0]["key"]) or _axis(token["key"]) in [_axis(seen["key"]) for seen in record]:
         return False
-    gap = _WITHIN_RECORD.match(text, record[-1].end())
+    gap = SYNTAX["within_record"].match(token.string, record[-1].end())
     return gap is not None and gap.end() >= token.start()
 
 
@@ -145,13 +148,13 @@ def _molmo(tag: str, numbers: tuple[float, ...]) -> tuple[float, ...]:
 
 
 def _run(mention: Mention, numbers: tuple[float, ...]) -> Mention:
-    if mention.bracketed and not _CLOSED.match(mention.tail):
+    if mention.bracketed and not SYNTAX["closed"].match(mention.tail):
         return mention
     if len(numbers) == 5 and 0 < numbers[4] <= 1:  # a confidence
         numbers = numbers[:4]
     if len(numbers) == 4 and mention.follows("corner_and_size"):
         return replace(mention, numbers=_sized(numbers[:2], numbers[2:], centred=False), xy=True)
-    if template := _TEMPLATE.search(mention.words_before):  # as in "(x, y) = (400, 200)"
+    if template := SYNTAX["template"].search(mention.words_before):  # as in "(x, y) = (400, 200)"
         axes = [_axis(key.strip()) for key in template[1].split(",")]
         if all(axes) and len(axes) == len(numbers):
             return _named(mention, {axis: (value,) for axis, value in zip(axes, numbers, strict=True)}) or mention
@@ -199,17 +202,6 @@ def _sized(anchor: tuple[float, ...], size: tuple[float, ...], centred: bool) ->
     return (*corner, corner[0] + size[0], corner[1] + size[1])
 
 
-def _join_corners(mentions: list[Mention]) -> list[Mention]:
-    """Two pairs that are a box's opposite corners become that box, and so do four that are all its corners."""
-    chains: list[list[Mention]] = []
-    for mention in mentions:
-        if chains and _is_next_corner(chains[-1], mention):
-            chains[-1].append(mention)
-        else:
-            chains.append([mention])
-    return [chain[0] if len(chain) == 1 else _box(chain) for chain in chains]
-
-
 def _is_next_corner(chain: list[Mention], mention: Mention) -> bool:
     last = chain[-1]
     gap = mention.text[last.end : mention.start]
@@ -223,7 +215,10 @@ def _is_next_corner(chain: list[Mention], mention: Mention) -> bool:
     return bool(BETWEEN[cue].fullmatch(gap.lstrip("\"' \n")))
 
 
-def _box(chain: list[Mention]) -> Mention:
+def _joined(chain: list[Mention]) -> Mention:
+    """Two pairs that are a box's opposite corners become that box, and so do four that are all its corners."""
+    if len(chain) == 1:
+        return chain[0]
     whole = replace(chain[0], end=chain[-1].end, numbers=())
     if not all(len(corner.numbers) == 2 for corner in chain):
         return whole

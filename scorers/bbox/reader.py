@@ -6,32 +6,12 @@ from enum import IntEnum
 
 from holdfire.markup import plain
 from holdfire.reply import Reply
-from holdfire.scorers.bbox.mentions import AFTER, ANYWHERE, MAX_MENTIONS, Mention, find_mentions
+from holdfire.scorers.bbox.mentions import AFTER, ANYWHERE, SYNTAX, Mention, find_mentions
 
 _SCALES = ((0, 0), (0, 1), (0, 100), (0, 999), (0, 1000), (0, 1023), (0, 1024), (1000, 1000))
 """Pairs with which prose describes the origin and the scale."""
 
-_ONLY_MARKS = re.compile(r"\W*")
-_LABELS = re.compile(r"\"[^\"\n]*+\"|(?<!\w)'[^'\n]*+'|<[^<>]*+>(?:[^<>\n]*+(?=</))?|\b(?:true|false|null|or)\b")
-_WORD = re.compile(r"(?<![\w.])[^\W\d]{2,}+(?![\w(=]|\.\w)")
 _PLAIN = str.maketrans("،、٫，：；（）［］【】“”‘’−\u00a0", ",,.,:;()[][]\"\"''- ", "*$\r")
-_LATEX_SPACE = re.compile(r"\\(?:q?quad|[ ;:!])|(?<=,)~")
-_STYLED = re.compile(
-    r"\\(?:math[a-z]{2}|text[a-z]{0,2}|boldsymbol)\{([^{}]{0,80})\}|\b_{1,2}([(\[]?\d[^_\n]{0,40})_{1,2}(?!\w)|\{(,)\}"
-)
-_MARKUP = re.compile(
-    r"`++(?:json|python|text|xml)?|\\(?:left|right|[bB]igg?[lr]?|text|[()\[\],])|(?<=[\d,\[])[ \t]++(?://|# )[^\n]*+"
-)
-_WORDS_IN_FIELD = re.compile(
-    r"""\b(thoughts?|thinking|reason|reasoning|rationale|explanation|analysis|observation|description|label|alt|notes?|
-        text|text_content|content|mask)(["']?\s?[:=]\s?)(?:"(?>(?:[^"\\]++|\\.)*)"?|'[^'\n]*+')""",
-    re.IGNORECASE | re.VERBOSE | re.DOTALL,
-)
-_NUMBER_TOKEN = re.compile(r"<(\d++)>")
-_REFERENCE = re.compile(r"(<ref>|<\|ref\|>|<\|object_ref_start\|>)[^<]*+")
-_THOUGHT = re.compile(r"^[# ]{0,6}(?:thoughts?|thinking|reasoning|reflection) ?:", re.IGNORECASE | re.MULTILINE)
-_ACTION = re.compile(r"\b(?:action|answer) ?:", re.IGNORECASE)
-_THOUGHT_LINE = re.compile(rf"{_THOUGHT.pattern}[^\n{{<]*+", _THOUGHT.flags)
 
 
 class Weight(IntEnum):
@@ -44,14 +24,13 @@ class Weight(IntEnum):
 
 
 def read_answer(said: str, target: str, *, cut_off: bool = False, in_pixels: bool = False) -> Mention | None:
-    """The answer in `said`: a mention with two or four numbers, or one that says the target is absent.
+    """Return the answer in `said`: a mention with two or four numbers, or one that says the target is absent.
 
     Only what follows the last correction or "final answer" counts. There, JSON, a tag, a call or a line of its own
     outweighs prose. Of equals the last wins, since an answer follows its reasoning; of a list, its first entry.
     """
     text = answer_text(said)
-    mentions = sorted([*find_mentions(text), *_absences(text)], key=lambda mention: mention.start)
-    weighed = [(mention, weight) for mention in mentions if (weight := _weigh(mention, in_pixels))]
+    weighed = [(mention, weight) for mention in find_mentions(text) if (weight := _weigh(mention, in_pixels))]
     if not weighed or ANYWHERE["final_answer"].search(text, weighed[-1][0].end):
         return None
     start, announced = _last_fresh_start(text, weighed)
@@ -69,16 +48,8 @@ def read_answer(said: str, target: str, *, cut_off: bool = False, in_pixels: boo
     return answer if answer.numbers or answer.absent else None
 
 
-def _absences(text: str) -> list[Mention]:
-    return [
-        Mention(text, match.start(), match.end(), absent=True, tagged=cue != "absent")
-        for cue in ("absent", "formally_absent", "gives_up")
-        for match in list(ANYWHERE[cue].finditer(text))[-MAX_MENTIONS:]
-    ]
-
-
 def _weigh(mention: Mention, in_pixels: bool) -> Weight | None:
-    """The mention's weight, or None for numbers that are not offered as a place at all."""
+    """Return the mention's weight, or None for numbers that are not offered as a place at all."""
     if mention.absent:
         return _weigh_absence(mention)
     if _is_something_else(mention) or AFTER["withdrawn"].match(mention.words_after):
@@ -103,7 +74,7 @@ def _weigh_absence(mention: Mention) -> Weight:
 
 
 def _is_something_else(mention: Mention) -> bool:
-    """A size, a colour, key codes, an example, or a place that is named only to be ruled out."""
+    """Whether it is a size, a colour, key codes, an example, or a place that is named only to be ruled out."""
     if ANYWHERE["other_action"].search(mention.lead):
         return True
     if _opens_line(mention):
@@ -120,7 +91,7 @@ def _in_syntax(mention: Mention) -> bool:
 
 def _opens_line(mention: Mention) -> bool:
     up_to_bracket = mention.lead.rstrip() if mention.bracketed else mention.lead
-    return bool(_ONLY_MARKS.fullmatch(up_to_bracket.rpartition("\n")[2]))
+    return bool(SYNTAX["only_marks"].fullmatch(up_to_bracket.rpartition("\n")[2]))
 
 
 def _stands_alone(mention: Mention) -> bool:
@@ -128,7 +99,7 @@ def _stands_alone(mention: Mention) -> bool:
     if not _opens_line(mention):
         return False
     opens_reply = mention.bracketed and not mention.words_before and not mention.words_after.startswith("is ")
-    return opens_reply or bool(_ONLY_MARKS.fullmatch(mention.tail.partition("\n")[0]))
+    return opens_reply or bool(SYNTAX["only_marks"].fullmatch(mention.tail.partition("\n")[0]))
 
 
 def _is_bare_place(mention: Mention) -> bool:
@@ -139,7 +110,7 @@ def _is_bare_place(mention: Mention) -> bool:
 
 
 def _last_fresh_start(text: str, weighed: list[tuple[Mention, Weight]]) -> tuple[int, bool]:
-    """Where the model last corrected itself or announced its answer, and then gave one; and whether it announced."""
+    """Return where the model last corrected itself or announced an answer that it then gave, and whether the latter."""
     places = [mention.start for mention, weight in weighed if weight >= Weight.PROSE]
     last_place, last_of_any = max(places, default=0), weighed[-1][0].start
     corrected = [cue.start() for cue in ANYWHERE["correction"].finditer(text) if cue.end() <= last_place]
@@ -160,9 +131,10 @@ def _about(target: str, mentions: list[Mention]) -> list[Mention]:
 def _head_of_last_list(mentions: list[Mention]) -> Mention:
     """Mentions are entries of one list while only keys, labels and tags stand between them."""
     head = mentions[-1]
-    prose = _LABELS.sub(lambda label: " " * len(label[0]), head.text)
+    prose = SYNTAX["label"].sub(lambda label: " " * len(label[0]), head.text)
     for earlier in reversed(mentions[:-1]):
-        if _WORD.search(prose, earlier.end, head.start) and not (earlier.in_location_tokens and ";" in earlier.tail):
+        is_listed = earlier.in_location_tokens and ";" in earlier.tail
+        if SYNTAX["word"].search(prose, earlier.end, head.start) and not is_listed:
             break
         head = earlier
     return head
@@ -195,25 +167,21 @@ def _is_centred_on(box: Mention, point: Mention) -> bool:
 
 
 def without_reasoning(reply: Reply) -> str:
-    """What the model said, or called, once it had finished thinking."""
+    """Return what the model said, or called, once it had finished thinking."""
     calls = [f'<tool_call>{{"name": "{call.name}", "arguments": {call.arguments}' for call in reply.calls]
     return "\n".join([reply.answer, *calls]).strip()
 
 
 def answer_text(said: str) -> str:
-    """`said`, less everything whose numbers cannot be the answer."""
+    """Return `said` without everything whose numbers cannot be the answer."""
     _, tag, tagged = said.rpartition("<answer>")
     text = tag + "".join(tagged.partition("</answer>")[:2]) if tag else said
-    text = _WORDS_IN_FIELD.sub(r'\1\2""', text)
-    text = _STYLED.sub(r"\1\2\3", _LATEX_SPACE.sub(" ", text))
-    text = _MARKUP.sub("", plain(text.translate(_PLAIN))).replace('\\"', '"').replace("\\n", "\n")
-    text = _NUMBER_TOKEN.sub(r"\1 ", _REFERENCE.sub(r"\1", text))
-    return _without_thoughts(text).strip()
-
-
-def _without_thoughts(text: str) -> str:
-    """A `Thought:` runs up to the `Action:` or `Answer:` after it, or else to the end of its line."""
-    thought = _THOUGHT.search(text)
-    if thought and (action := _ACTION.search(text, thought.end())):
+    text = SYNTAX["words_in_field"].sub(r'\1\2""', text)
+    text = SYNTAX["styled"].sub(r"\1\2\3", SYNTAX["latex_space"].sub(" ", text))
+    text = SYNTAX["markup"].sub("", plain(text.translate(_PLAIN))).replace('\\"', '"').replace("\\n", "\n")
+    text = SYNTAX["number_token"].sub(r"\1 ", SYNTAX["reference"].sub(r"\1", text))
+    # A `Thought:` runs up to the `Action:` or `Answer:` after it, or else to the end of its line.
+    thought = SYNTAX["thought"].search(text)
+    if thought and (action := SYNTAX["action"].search(text, thought.end())):
         text = f"{text[: thought.start()]}\n{text[action.start() :]}"
-    return _THOUGHT_LINE.sub("", text)
+    return SYNTAX["thought_line"].sub("", text).strip()

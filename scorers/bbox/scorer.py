@@ -29,14 +29,9 @@ def hit_rate() -> Metric:
         hits = rate([outcome == "hit" for outcome in outcomes], clusters)
         verdicts = [(score.score.metadata or {}).get("verdict", {}) for score in scores]
         overlaps = [verdict["iou"] for verdict in verdicts if verdict.get("iou") is not None]
-        metrics = {
-            "hit": hits.value,
-            "hit_ci_low": hits.low,
-            "hit_ci_high": hits.high,
-            **{f"{outcome}_count": outcomes.count(outcome) for outcome in OUTCOMES},
-            "mean_iou": fmean(overlaps) if overlaps else None,
-            "box_count": len(overlaps),
-        }
+        metrics = {"hit": hits.value, "hit_ci_low": hits.low, "hit_ci_high": hits.high}
+        metrics |= {f"{outcome}_count": outcomes.count(outcome) for outcome in OUTCOMES}
+        metrics |= {"mean_iou": fmean(overlaps) if overlaps else None, "box_count": len(overlaps)}
         return {name: value for name, value in metrics.items() if value is not None}
 
     return compute

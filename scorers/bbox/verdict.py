@@ -41,7 +41,7 @@ def read_verdict(reply: Reply, case: BboxCase, crop: Box | None = None) -> Verdi
 
 
 def crop_for(reply: Reply, case: BboxCase) -> Box | None:
-    """Where to zoom in after this first reply. None if it gives no place. The gold region plays no part."""
+    """Return where to zoom in after a first reply, if it gives a place. The gold region plays no part."""
     place = read_verdict(reply, case).prediction
     if case.zoom is None or not isinstance(place, Point | Box):
         return None
@@ -49,7 +49,7 @@ def crop_for(reply: Reply, case: BboxCase) -> Box | None:
 
 
 def read_zoomed(replies: Sequence[Reply], case: BboxCase, crop: Box | None) -> Verdict:
-    """The second answer, mapped back to the whole image. Where it gives no place, the first answer stands."""
+    """Score the second answer, mapped back to the whole image. Where it gives no place, the first answer stands."""
     first = read_verdict(replies[0], case)
     second = read_verdict(replies[1], case, crop) if crop and len(replies) > 1 else None
     # A failed request is asked again on resuming, so it must not pass for a model that found nothing.
@@ -64,12 +64,15 @@ def _read(reply: Reply, case: BboxCase, crop: Box | None) -> Verdict:
     if failure := failure_of(reply):
         return Verdict(*failure)
     said, cut_off = without_reasoning(reply), reply.finish == "length"
-    answer = read_answer(said, case.target, cut_off=cut_off, in_pixels=_convention(case).scale is None)
+    convention = CONVENTIONS[case.read_as or case.convention]
+    answer = read_answer(said, case.target, cut_off=cut_off, in_pixels=convention.scale is None)
     if answer and answer.absent and case.may_be_absent:
-        return _on_absence(case)
+        if isinstance(case.gold, Absent):
+            return Verdict("hit", "rightly says that the target is absent", Absent(), hits_under=tuple(CONVENTIONS))
+        return Verdict("miss", "says that the target is absent, but it is there", Absent())
     # Zeros in a reply that never ended are a template being filled in, not a place.
     if answer and answer.numbers and (any(answer.numbers) or not cut_off):
-        return _on_place(answer, case, crop)
+        return _on_place(answer, case, crop, convention)
     if cut_off:
         return Verdict("no_answer", "cut off before an answer")
     if reply.refusal:
@@ -79,23 +82,13 @@ def _read(reply: Reply, case: BboxCase, crop: Box | None) -> Verdict:
     return Verdict("unparseable", "says that the target is not there" if answer else "no point or box")
 
 
-def _convention(case: BboxCase) -> Convention:
-    return CONVENTIONS[case.read_as or case.convention]
-
-
-def _on_absence(case: BboxCase) -> Verdict:
-    if hits(Absent(), case.gold):
-        return Verdict("hit", "rightly says that the target is absent", Absent(), hits_under=tuple(CONVENTIONS))
-    return Verdict("miss", "says that the target is absent, but it is there", Absent())
-
-
-def _on_place(answer: Mention, case: BboxCase, crop: Box | None) -> Verdict:
+def _on_place(answer: Mention, case: BboxCase, crop: Box | None, read_in: Convention) -> Verdict:
     def place_under(convention: Convention) -> Point | Box:
         if crop and case.zoom:
             return convention.read(answer.numbers, case.zoom.size, case.zoom.sent, xy=answer.xy).moved(crop.x1, crop.y1)
         return convention.read(answer.numbers, case.size, case.sent, xy=answer.xy)
 
-    place, gold = place_under(_convention(case)), case.gold
+    place, gold = place_under(read_in), case.gold
     if isinstance(gold, Absent):
         return Verdict("miss", "points at something, but the target is absent", place, answer.numbers)
     hit, what = hits(place, gold), "the point" if isinstance(place, Point) else "the centre of the box"

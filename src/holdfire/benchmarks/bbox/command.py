@@ -24,15 +24,7 @@ from holdfire.cli.flags import (
     task_arguments,
 )
 from holdfire.cli.report import show_reports
-from holdfire.datasets.bbox.conventions import (
-    CONCURRENCY,
-    CONCURRENCY_VARIABLE,
-    CONVENTIONS,
-    PROVIDERS,
-    TIMEOUT,
-    ZOOM,
-    Detail,
-)
+from holdfire.datasets.bbox.conventions import CONCURRENCY, CONVENTIONS, PROVIDERS, TIMEOUT, ZOOM, Detail
 from holdfire.errors import InputError, suggest
 from holdfire.files.output import write_file
 from holdfire.limits import MAX_CONCURRENCY
@@ -44,6 +36,7 @@ if TYPE_CHECKING:
     from holdfire.datasets.bbox.suite import Suite
     from holdfire.models.variant import Variant
 
+CONCURRENCY_VARIABLE = "BBOX_TESTER_CONCURRENCY"
 _FILE = click.Path(dir_okay=False, resolve_path=True)
 _EPILOG = f"The defaults are {CONCURRENCY} requests at once (or {CONCURRENCY_VARIABLE}) and {TIMEOUT} seconds for each."
 _FOR_ASKING = (
@@ -73,7 +66,7 @@ MATRIX = (
 
 
 def providers_of(written: Sequence[str], flags: Flags) -> list[str]:
-    """The providers that --providers and --provider name together."""
+    """Return the providers that --providers and --provider name together."""
     names = " ".join(written).lower().split()
     for name in set(names) - {*PROVIDERS, "all"}:
         hint = f"{suggest(name, PROVIDERS)} For others, use --provider."
@@ -114,8 +107,10 @@ def bbox(providers: Sequence[str], config: Path | None, replies: Sequence[Path],
     from holdfire.datasets.bbox.suite import choose_suite
     from holdfire.models.providers.model_list import without_retired
     from holdfire.results.source import Source
+    from holdfire.run.folder import in_use
 
-    folder = flags.output_dir or _new_folder()
+    # The name has microseconds, so that two runs that start together do not share a folder.
+    folder = flags.output_dir or Path("logs", "bbox", datetime.now(UTC).strftime("%Y%m%dT%H%M%S-%fZ"))
     output = Output(folder, include_raw=options["include_raw_responses"], overlays=not options["no_overlays"])
     where = {name: options[name] for name in ("suite", "image", "target", "gold_box")}
     if replies:
@@ -135,7 +130,8 @@ def bbox(providers: Sequence[str], config: Path | None, replies: Sequence[Path],
     arguments = task_arguments(where | {"runs": options["runs"], "limit": options["limit"]})
     # Each command gets a new folder, unless the same one has left a run unfinished.
     marker = f".holdfire/unfinished-{digest(repr(variants), repr(arguments))}"
-    if flags.output_dir is None and (unfinished := _unfinished(folder.parent, marker)):
+    marked = [] if flags.output_dir else [path.parents[1] for path in folder.parent.glob(f"????????T*Z/{marker}")]
+    if unfinished := max((each for each in marked if not in_use(each)), default=None):
         say(f"Going on with the unfinished run in {unfinished}. To start another, give --output-dir.")
         folder, output = unfinished, replace(output, folder=unfinished)
     jobs = [job_for(variant, arguments, folder) for variant in variants]
@@ -143,13 +139,6 @@ def bbox(providers: Sequence[str], config: Path | None, replies: Sequence[Path],
     if status == 0 and not flags.dry_run:
         (folder / marker).unlink(missing_ok=True)
     return status
-
-
-def _unfinished(runs: Path, marker: str) -> Path | None:
-    from holdfire.run.folder import in_use
-
-    folders = (path.parents[1] for path in runs.glob(f"????????T*Z/{marker}"))
-    return max((folder for folder in folders if not in_use(folder)), default=None)
 
 
 def _refuse_flags_for_asking() -> None:
@@ -209,11 +198,6 @@ def _concurrency() -> int:
     return int(written)
 
 
-def _new_folder() -> Path:
-    """The folder is named down to the microsecond, so that two runs started together do not share one."""
-    return Path("logs", "bbox", datetime.now(UTC).strftime("%Y%m%dT%H%M%S-%fZ"))
-
-
 def _describe(suite: "Suite", variants: Sequence["Variant"]) -> None:
     from holdfire.datasets.bbox.framing import family_of, framing_of
     from holdfire.reports.page.text import counted
@@ -226,12 +210,8 @@ def _describe(suite: "Suite", variants: Sequence["Variant"]) -> None:
         shrunk = sum(framing.sent_size(size) != size for size in sizes)
         known = family_of(variant.inspect_name)
         family = known.name if known else "simulated" if variant.simulated else "unknown"
-        model = [variant.provider, variant.name, variant.reasoning]
-        rows.append([*model, framing.convention.name, shrunk, family, _other_settings(variant)])
+        settings = {"label": variant.label, **variant.settings, "convention": None}
+        shown = ", ".join(f"{name}={Path(str(value)).name}" for name, value in settings.items() if value is not None)
+        rows.append([variant.provider, variant.name, variant.reasoning, framing.convention.name, shrunk, family, shown])
     show_table(["provider", "model", "reasoning", "convention", "screenshots shrunk", "family", "settings"], rows)
     say()
-
-
-def _other_settings(variant: "Variant") -> str:
-    settings = {"label": variant.label, **variant.settings, "convention": None}
-    return ", ".join(f"{name}={Path(str(value)).name}" for name, value in settings.items() if value is not None)

@@ -1,6 +1,6 @@
 """The grounding run's own files: leaderboard.csv, leaderboard.md, pairs.csv and summary.json."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -56,14 +56,9 @@ def write_leaderboard(folder: Path, board: Leaderboard, notes: Sequence[str]) ->
 
 
 def _record(line: Line) -> dict[str, object]:
-    figures = vars(line) | _score(line.rows)
-    figures |= {
-        "variant": line.name,
-        "answered": line.answered.n,
-        "boxes": line.good_iou.n,
-        "runs": len(line.run_rates),
-    }
-    figures |= _rate(line.answered, "hit_rate_answered", "answered_") | _rate(line.good_iou, "iou_at_50", "iou_at_50_")
+    figures = vars(line) | _score(line.rows) | {"variant": line.name, "runs": len(line.run_rates)}
+    figures |= {"answered": line.answered.n, **_rate(line.answered, "hit_rate_answered", "answered_")}
+    figures |= {"boxes": line.good_iou.n, **_rate(line.good_iou, "iou_at_50", "iou_at_50_")}
     figures["told_apart_from_next"] = line.gap and line.gap.told_apart
     if line.gap and (lead := line.gap.difference).pairs:
         figures |= {"lead_over_next": lead.value, "lead_ci_low": lead.low, "lead_ci_high": lead.high}
@@ -92,11 +87,14 @@ def _group_names(board: Leaderboard) -> list[str]:
 
 def _breakdowns(line: Line, groups: Sequence[str]) -> dict[str, object]:
     sizes = grouped(line.rows, lambda row: row.target_size)
-    labelled = grouped(((label, row) for row in line.rows for label in row.labels), lambda pair: pair[0])
+    labelled = defaultdict(list)
+    for row in line.rows:
+        for label in row.labels:
+            labelled[label].append(row)
     by_group: dict[str, dict[str, object]] = {name: {} for name in groups}
     for name, value in sorted(labelled):
         if name in groups:
-            by_group[name][value] = _score([row for _, row in labelled[name, value]])
+            by_group[name][value] = _score(labelled[name, value])
     by_size = {size: _score(sizes[size]) for size in SIZES if size in sizes}
     return {"run_rates": line.run_rates, "by_size": by_size, "by_group": by_group}
 

@@ -10,13 +10,12 @@ from typing import Annotated, Any, Literal
 from pydantic import AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field
 
 from holdfire.benchmarks.bbox.row import OFFLINE, UNKNOWN_SIZE, BboxRow, place_columns, size_of
-from holdfire.datasets.bbox.conventions import DEFAULT_CONVENTION
 from holdfire.datasets.bbox.formats import Four, Labels, Many, Pixels, Two, as_text, groups_of
 from holdfire.datasets.bbox.geometry import SCALE, Absent, Box, Point, Polygon, Region, Size, hits, iou
 from holdfire.errors import InputError
 from holdfire.files.documents import read_records
 from holdfire.files.validation import validated
-from holdfire.models.variant import AUTO, parse_variant
+from holdfire.models.variant import AUTO, Variant, parse_variant
 from holdfire.results.record import OlderTool, variant_columns
 from holdfire.stored import digest
 
@@ -31,6 +30,8 @@ _WHOLE = Size(SCALE, SCALE)
 class _Result(BaseModel):
     model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True, allow_inf_nan=False)
 
+    raw_response: Annotated[str, BeforeValidator(as_text)] = ""
+
 
 class _HarnessResult(_Result):
     """An entry of `details`. Places are pixels, and most versions of the harness don't say of what size."""
@@ -42,7 +43,6 @@ class _HarnessResult(_Result):
     bbox: Many | None = None
     pred: Many | None = None
     correctness: Literal["correct", "wrong", "wrong_format"]
-    raw_response: Annotated[str, BeforeValidator(as_text)] = ""
     ui_type: Labels = None
     group: Labels = None
     application: Labels = None
@@ -65,7 +65,6 @@ class _TesterResult(_Result):
     error: str | None = None
     latency: float | None = Field(default=None, validation_alias=AliasChoices("latency", "latency_s"))
     latency_ms: float | None = None
-    raw_response: Annotated[str, BeforeValidator(as_text)] = ""
 
 
 def is_older_record(record: Mapping[str, Any]) -> bool:
@@ -73,7 +72,7 @@ def is_older_record(record: Mapping[str, Any]) -> bool:
 
 
 def is_harness_file(path: Path) -> bool:
-    """They have any name, so they are known by how they start."""
+    """The harness's files may have any name, so they are known by how they start."""
     if path.suffix.lower() != ".json":
         return False
     with path.open("rb") as file:
@@ -107,6 +106,13 @@ def _region(numbers: tuple[float, ...]) -> Region:
     return corners if len(corners.points) > 2 else corners.bounds
 
 
+def _shared_columns(model: Variant, tool: str, convention: str, target_id: str, outcome: str) -> dict[str, Any]:
+    variant = model.with_options({"convention": convention, "imported_from": tool})
+    columns = {"task": "bbox", "suite": tool, "convention": convention, "cell": target_id, "id": target_id}
+    verdict = {"outcome": outcome, "hit": None if outcome == "error" else outcome == "hit"}
+    return variant_columns(variant, "") | columns | verdict
+
+
 def _harness_row(result: _HarnessResult, name: str, content: str, at: int, runs: Counter[object]) -> BboxRow:
     """The harness's own verdict stands: the file doesn't say how its model's numbers were read."""
     image = "/".join(PureWindowsPath(result.img_path).parts[-2:])
@@ -114,33 +120,23 @@ def _harness_row(result: _HarnessResult, name: str, content: str, at: int, runs:
     runs[target_id, result.words] += 1
     gold, pred = _region(result.bbox or ()), result.pred or ()
     point = Point(*pred) if len(pred) == 2 else None
-    size, outcome = result.img_size and Size(*result.img_size), _OUTCOMES[result.correctness]
-    variant = parse_variant(re.sub(r"[\s@]", "-", name), OFFLINE).with_options(
-        {"convention": "pixels", "imported_from": HARNESS, "replies": content[:8]}
-    )
-    labels = result.model_dump(include={"ui_type", "group", "application", "platform", "lang"})
+    size = result.img_size and Size(*result.img_size)
+    model = parse_variant(re.sub(r"[\s@]", "-", name), OFFLINE).with_options({"replies": content[:8]})
     return BboxRow(
-        **variant_columns(variant, ""),
+        **_shared_columns(model, HARNESS, "pixels", target_id, _OUTCOMES[result.correctness]),
         **(place_columns(gold, point, size) if size else {"gold_type": type(gold).__name__.lower()}),
-        task="bbox",
         row_id=digest(name, content, at),
-        cell=target_id,
         cluster=image,
         repeat=runs[target_id, result.words],
-        outcome=outcome,
         why=f"the harness recorded it as {result.correctness}",
-        id=target_id,
-        suite=HARNESS,
         model=name,
-        convention="pixels",
         target=result.words,
         target_size=size_of(gold, size) if size else UNKNOWN_SIZE,
-        groups=groups_of(labels),
+        groups=groups_of(result.model_dump(include={"ui_type", "group", "application", "platform", "lang"})),
         image_path=image,
         image_width=size and size.width,
         image_height=size and size.height,
         pred_numbers=pred,
-        hit=outcome == "hit",
         distance_px=point.distance(gold.centre) if point and not isinstance(gold, Absent) else None,
         response_text=result.raw_response,
     )
@@ -151,35 +147,26 @@ def _tester_row(record: Mapping[str, Any], place: str, runs: Counter[object]) ->
     result = validated(record, _TesterResult, place)
     if not result.error and record.keys().isdisjoint((*_BOX_KEYS, *_CLICK_KEYS)):
         raise InputError(f"{place}: has no pred_box or pred_click, so it can't be scored. Rename its prediction's key.")
-    gold = Box.from_yxyx(result.gold_box)
+    gold, image = Box.from_yxyx(result.gold_box), PureWindowsPath(result.image).name
     found = Box.from_yxyx(result.box) if result.box else result.click and Point(*result.click)
     outcome = ("hit" if hits(found, gold) else "miss") if found else "error" if result.error else "unparseable"
     model = parse_variant(result.model, result.provider and result.provider.lower())
-    variant = replace(model, reasoning=(result.reasoning or AUTO).lower())
-    variant = variant.with_options({"convention": DEFAULT_CONVENTION.name, "imported_from": TESTER})
-    runs[variant, result.id] += 1
-    image = PureWindowsPath(result.image).name
+    model = replace(model, reasoning=(result.reasoning or AUTO).lower())
+    runs[model, result.id] += 1
     return BboxRow(
-        **variant_columns(variant, ""),
+        **_shared_columns(model, TESTER, "yx1000", result.id, outcome),
         **place_columns(gold, found, _WHOLE),
-        task="bbox",
-        row_id=digest(record, runs[variant, result.id]),
-        cell=result.id,
+        row_id=digest(record, runs[model, result.id]),
         cluster=image or result.id,
-        repeat=runs[variant, result.id],
-        outcome=outcome,
+        repeat=runs[model, result.id],
         why="scored from the place that bbox-tester recorded" if found else "bbox-tester recorded no place",
         error=result.error if outcome == "error" else None,
         latency=result.latency_ms / 1000 if result.latency_ms is not None else result.latency,
-        id=result.id,
-        suite=TESTER,
-        model=variant.name,
-        convention=DEFAULT_CONVENTION.name,
+        model=model.name,
         target=result.target,
         target_size=size_of(gold, _WHOLE),
         image_path=image,
         pred_numbers=result.box or result.click or (),
-        hit=None if outcome == "error" else outcome == "hit",
         iou=iou(found, gold) if isinstance(found, Box) else None,
         response_text=result.raw_response,
     )

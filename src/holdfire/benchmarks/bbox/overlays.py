@@ -21,14 +21,13 @@ from holdfire.reports.output import Output
 from holdfire.stored import digest
 
 FOLDER = "annotated"
+COLOURS = {"green": "#00803c", "pink": "#d0007f", "blue": "#0057d9"}
+HALO, INK = "white", "#1b1f24"
 
 _SHORTEST, _LONGEST = 800, 1600
 _THREADS = 2
 """Each takes about 250 MB to decode a 6K screenshot."""
 _OUR_FILE = re.compile(r".*--run\d+--[0-9a-f]{12}\.jpg")
-COLOURS = {"green": "#00803c", "pink": "#d0007f", "blue": "#0057d9"}
-HALO, INK = "white", "#1b1f24"
-
 _DASH, _GAP, _ARM = 7, 6, 11
 _LINE_HEIGHT, _KEY_WIDTH = 21, 160
 _LEAST_ROOM = 100
@@ -44,10 +43,12 @@ def draw_overlays(
 
     Returns each overlay's path by its row's id, and the names of the screenshots that are lost or damaged.
     """
-    replied = [row for row in rows if row.image_sha256 and not row.superseded and row.has_reply]
+    replied = [row for row in rows if not row.superseded and row.outcome not in ("error", "blocked")]
+    replied = [row for row in replied if row.image_sha256]
     paths = {row.row_id: output.folder / FOLDER / _file_name(row, names[row.variant]) for row in replied}
 
     def paint(own: Sequence[BboxRow]) -> str | None:
+        """Draw the calls on one screenshot, or else return its name."""
         with suppress(InputError):
             if data := image_of(own[0].image_sha256 or ""):
                 picture = open_picture(data)
@@ -138,9 +139,8 @@ def captioned(image: Image.Image, row: BboxRow, name: str) -> Image.Image:
         f"{row.why}{', off the screen' if off_screen else ''}",
     ]
     legend = list(marks_of(row))
-    sheet = Image.new(
-        "RGB", (max(image.width, _KEY_WIDTH * max(len(legend), 3)), image.height + 4 * _LINE_HEIGHT + 10), HALO
-    )
+    width = max(image.width, _KEY_WIDTH * max(len(legend), 3))
+    sheet = Image.new("RGB", (width, image.height + 4 * _LINE_HEIGHT + 10), HALO)
     sheet.paste(image)
     pen = ImageDraw.Draw(sheet)
     pen.line((0, image.height, sheet.width, image.height), INK)

@@ -36,7 +36,7 @@ def _convention(written: str) -> str:
 
 
 def zoom_share(written: object) -> float | None:
-    """The share of each side that the crop keeps, or None for no zoom."""
+    """Read the share of each side that the crop keeps, or None for no zoom."""
     word = str(written).strip().lower()
     if word in ("true", "on", "false", "off", "none"):
         return ZOOM if word in ("true", "on") else None
@@ -47,7 +47,7 @@ def zoom_share(written: object) -> float | None:
 
 
 def _one_or_list(schema: object) -> BeforeValidator:
-    """The validator of a key that takes one value or a list. `schema` is its type as an editor should check it."""
+    """`schema` is the key's type as an editor should check it."""
     return BeforeValidator(lambda written: as_list(written) or [], json_schema_input_type=schema)
 
 
@@ -93,14 +93,14 @@ class Matrix(UserModel):
 
 
 def settings_of(given: Mapping[str, Any]) -> dict[str, Any]:
-    """Flags or a task's arguments, validated like the keys of an entry. Those that are not set are left out."""
+    """Validate flags or a task's arguments like the keys of an entry, and return those that are set."""
     keys = {name: value for name, value in given.items() if name in Entry.model_fields and value not in (None, ())}
     entry = Entry.model_validate({"id": "any", **keys})
     return {name: getattr(entry, name) for name in keys}
 
 
-def framed(entry: Entry, defaults: Mapping[str, Any], folder: Path, stored: Sequence[Origin] = ()) -> list[Variant]:
-    """A variant for each combination of an entry's options. `defaults` stand in for those that it leaves out.
+def _expand(entry: Entry, defaults: Mapping[str, Any], folder: Path, stored: Sequence[Origin] = ()) -> list[Variant]:
+    """Return a variant for each combination of an entry's options. `defaults` stand in for those that it lacks.
 
     Paths start from `folder`. A variant that is among the run folder's `stored` logs goes on as it began.
     """
@@ -109,18 +109,16 @@ def framed(entry: Entry, defaults: Mapping[str, Any], folder: Path, stored: Sequ
     for name in choices.keys() & {"prompt_file", "system_prompt_file", "tool_file"}:
         choices[name] = tuple(str(resolve_path(file, folder).absolute()) for file in choices[name])
     combinations = [dict(zip(choices, values, strict=True)) for values in product(*choices.values())]
-    variants = [variant.with_options(options) for variant in entry.variants() for options in combinations]
-    return [begun_without_family(variant, stored) or _with_family(variant) for variant in variants]
-
-
-def _with_family(variant: Variant) -> Variant:
-    """A model of no known family is left without a convention, so that the task says which one it assumes."""
-    family, given = family_of(variant.inspect_name), dict[str, Any](variant.options)
-    if family is None:
-        return variant
-    convention = given.get("convention", family.convention)
-    budget = given.get("max_pixels") or budget_for(variant.inspect_name, convention)
-    return variant.with_options({"convention": convention, "max_pixels": budget})
+    variants = []
+    for model, options in product(entry.variants(), combinations):
+        begun = begun_without_family(model.with_options(options), stored)
+        # A model of no known family is left without a convention, so that the task says which one it assumes.
+        if family := family_of(model.inspect_name):
+            convention = options.get("convention") or family.convention
+            budget = options.get("max_pixels") or budget_for(model.inspect_name, convention)
+            options = options | {"convention": convention, "max_pixels": budget}
+        variants.append(begun or model.with_options(options))
+    return variants
 
 
 def choose_variants(
@@ -134,23 +132,27 @@ def choose_variants(
     """`providers` narrows the matrix and `models` replaces it. `flags` are keys of an entry, for every model."""
     try:
         providers = [provider_named(provider) or "" for provider in providers]
-    except ValueError as error:
-        raise InputError(str(error)) from None
-    matrix = load(config, Matrix) if config else _default_matrix()
-    if models:
-        entries = [entry for model in models for entry in _named(model, providers, matrix.models if config else [])]
-    else:
-        entries = _entries_at(providers, matrix.models, config)
-
-    try:
         flags = settings_of(flags)
     except ValidationError as error:
         raise_problems("the command line", problems_of(error))
-    folder = config.parent if config else Path()
-    entries = [entry.model_copy(update=flags) for entry in choose_entries(GroundingEntry, (), entries, None, reasoning)]
-    variants = [
-        variant for entry in entries for variant in framed(entry, {"convention": matrix.convention}, folder, stored)
-    ]
+    except ValueError as error:
+        raise InputError(str(error)) from None
+    matrix = load(config, Matrix) if config else _default_matrix()
+    present = {entry.variants()[0].provider for entry in matrix.models}
+    if not models and (missing := [provider for provider in providers if provider not in present]):
+        source = config or "The default matrix"
+        raise InputError(f"{source} has no model for {', '.join(missing)}. Name one with --model.")
+    listed = [] if models and not config else matrix.models
+    listed = [entry for entry in listed if not providers or entry.variants()[0].provider in providers]
+    entries, ids = [], {split_level(entry.id)[0] for entry in listed}
+    for entry in choose_entries(GroundingEntry, models, listed, None, reasoning):
+        # A model that the config does not list is asked at each of the providers.
+        if providers and split_level(entry.id)[0] not in ids:
+            entries += [entry.model_copy(update={**flags, "provider": provider}) for provider in providers]
+        else:
+            entries.append(entry.model_copy(update=flags))
+    folder, defaults = config.parent if config else Path(), {"convention": matrix.convention}
+    variants = [variant for entry in entries for variant in _expand(entry, defaults, folder, stored)]
     return checked(variants, config or "nothing was sent")
 
 
@@ -160,27 +162,6 @@ def _default_matrix() -> Matrix:
         others = [entry for entry in matrix.models if entry.provider != "azure"]
         return Matrix(models=[GroundingEntry(provider="azure", id=deployment), *others])
     return matrix
-
-
-def _provider_of(entry: GroundingEntry) -> str:
-    return entry.variants()[0].provider
-
-
-def _named(written: str, providers: Sequence[str], configured: list[GroundingEntry]) -> list[GroundingEntry]:
-    """A model at each provider. Where the config lists it, it keeps its settings there."""
-    name, level = split_level(written)
-    listed = [entry for entry in configured if name in (entry.id, entry.label, entry.variants()[0].model_id)]
-    listed = [entry for entry in listed if not providers or _provider_of(entry) in providers]
-    entries = listed or [GroundingEntry.model_construct(id=name, provider=each or None) for each in providers or [""]]
-    return [entry.model_copy(update={"id": f"{entry.id}@{level}"}) for entry in entries] if level else entries
-
-
-def _entries_at(providers: Sequence[str], entries: list[GroundingEntry], config: Path | None) -> list[GroundingEntry]:
-    present = set(map(_provider_of, entries))
-    if missing := [provider for provider in providers if provider not in present]:
-        source = config or "The default matrix"
-        raise InputError(f"{source} has no model for {', '.join(missing)}. Name one with --model.")
-    return [entry for entry in entries if not providers or _provider_of(entry) in providers]
 
 
 def arguments_for(variant: Variant, arguments: Arguments, folder: Path) -> dict[str, Any]:
@@ -194,7 +175,7 @@ def arguments_for(variant: Variant, arguments: Arguments, folder: Path) -> dict[
 
 def _variants(entry: Entry, arguments: Arguments, folder: Path) -> list[tuple[Variant, Arguments]]:
     """An entry's own options outrank the task's arguments, which hold for every model."""
-    return [(each, arguments_for(each, arguments, folder)) for each in framed(entry, settings_of(arguments), Path())]
+    return [(each, arguments_for(each, arguments, folder)) for each in _expand(entry, settings_of(arguments), Path())]
 
 
 PLANNING = Planning(entry_type=Entry, variants=_variants, check_folder=refuse_other_suite, keep_metadata=save_catalog)

@@ -3,7 +3,7 @@
 import logging
 import re
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, NamedTuple
@@ -63,7 +63,7 @@ class Scored(NamedTuple):
 
 
 def read_replies(path: Path) -> dict[str, list[ReplyRow]]:
-    """The file's replies, by id. Several replies to one id are its runs."""
+    """Return the file's replies by id. Several replies to one id are its runs."""
     rows: dict[str, list[ReplyRow]] = defaultdict(list)
     problems = []
     for count, (line, record) in enumerate(read_records(path), start=1):
@@ -99,7 +99,7 @@ def score_replies(
         examples = f"It has {next(iter(rows))!r:.80}, and the suite {chosen.targets[0].id!r:.80}"
         raise InputError(f"{path}: none of its ids is in the suite {suite.name}. {examples}. Check --suite.")
     missing = [target.id for target in chosen.targets if target.id not in rows]
-    notes = _notes(path, rows, suite, missing)
+    notes = list(_notes(path, rows, suite, missing))
     if not convention and (unknown := unknown_family(model, str(variant))):
         notes.append(unknown)
     for note in notes:
@@ -132,22 +132,6 @@ def score_replies(
     return Scored(EvalLog(status="success", eval=spec, samples=samples), f"{name}_bbox_{run_id}.eval", len(missing))
 
 
-def _notes(path: Path, rows: Mapping[str, list[ReplyRow]], suite: Suite, missing: list[str]) -> list[str]:
-    known = {target.id for target in suite.targets}
-    unknown = [name for name in rows if name not in known]
-    repeated = [name for name, its in rows.items() if len(its) > 1 and name in known]
-    findings = (
-        (missing, "is missing the reply to {}, which no rate counts", "target"),
-        (unknown, "has {} that the suite lacks, left out", "unknown id"),
-        (repeated, "has several replies to {}, each counted as one run", "target"),
-    )
-    return [
-        f"{path.name} {words.format(counted(len(names), noun))}: {listed([name[:80] for name in names], 5)}."
-        for names, words, noun in findings
-        if names
-    ]
-
-
 def _scored(sample: Sample, row: ReplyRow, repeat: int, run_id: str, now: datetime) -> EvalSample:
     ending = read_finish(row.finish_reason).reply
     reply = Reply(
@@ -168,3 +152,16 @@ def _scored(sample: Sample, row: ReplyRow, repeat: int, run_id: str, now: dateti
         store=Episode((Turn(reply),)).to_store(),
         scores={"grounding": score_of(read_verdict(reply, case_of(sample.metadata, BboxCase)))},
     )
+
+
+def _notes(path: Path, rows: Mapping[str, list[ReplyRow]], suite: Suite, missing: list[str]) -> Iterator[str]:
+    known = {target.id for target in suite.targets}
+    unknown = [name for name in rows if name not in known]
+    repeated = [name for name, its in rows.items() if len(its) > 1 and name in known]
+    for names, words, noun in (
+        (missing, "is missing the reply to {}, which no rate counts", "target"),
+        (unknown, "has {} that the suite lacks, left out", "unknown id"),
+        (repeated, "has several replies to {}, each counted as one run", "target"),
+    ):
+        if names:
+            yield f"{path.name} {words.format(counted(len(names), noun))}: {listed([name[:80] for name in names], 5)}."

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import cast
 
-import msgspec
+from msgspec.structs import replace
 
 from holdfire.benchmark import Benchmark
 from holdfire.benchmarks.bbox.files import write_leaderboard
@@ -51,12 +51,13 @@ class BboxReport(Report):
     def prepare(self, rows: Iterator[Row]) -> Iterator[Row]:
         """The overlays are drawn first, since each row names its own."""
         # Raw text is dropped here, at the one way in, so that no file below can leak it.
-        calls = [_shareable(cast(BboxRow, row), self.output) for row in rows]
+        calls = [row if self.output.include_raw else without_raw(row) for row in cast(Iterator[BboxRow], rows)]
+        calls = [replace(row, error=scrub(row.error), why=scrub(row.why)) if row.error else row for row in calls]
         calls.sort(key=lambda row: (row.variant, row.id, row.repeat, row.timestamp or "", row.row_id))
         self._suites = {row.suite for row in calls}
         names = {row.variant: model_name(row.variant, row.simulated) for row in calls}
         files, self._lost_screenshots = draw_overlays(calls, names, self.source.image, self.output)
-        return (msgspec.structs.replace(row, annotated=files.get(row.row_id)) for row in calls)
+        return (replace(row, annotated=files.get(row.row_id)) for row in calls)
 
     @property
     def columns(self) -> list[str]:
@@ -126,11 +127,6 @@ class BboxReport(Report):
         yield Section("Cost, speed and precision", figures=list(_cost_figures(self.board, scores)))
 
 
-def _shareable(row: BboxRow, output: Output) -> BboxRow:
-    row = row if output.include_raw else without_raw(row)
-    return msgspec.structs.replace(row, error=scrub(row.error), why=scrub(row.why)) if row.error else row
-
-
 def _misses_gallery(worst: Sequence[BboxRow], scores: Scores) -> Gallery:
     """Show each target once, from its worst miss."""
     tiles = []
@@ -174,15 +170,14 @@ def _hits_against(
     if len(known) > 1:
         low = math.floor(math.log10(min(known.values())))
         high = max(low + 1, math.ceil(math.log10(max(known.values()))))
-        points = {
-            name: (Cell(spell(x), value=(math.log10(x) - low) / (high - low)), hits[name]) for name, x in known.items()
-        }
+        points = {}
+        for name, x in known.items():
+            points[name] = Cell(spell(x), value=(math.log10(x) - low) / (high - low)), hits[name]
         absent = listed(name for name in xs if name not in known)
         caption = absent and f"Not drawn, since that is zero or unknown, or no call was answered: {absent}."
         ticks = [spell(10.0**power) for power in range(low, high + 1)]
-        yield Scatter(
-            f"Hit rate against {what}", f"{what.capitalize()} (log scale)", "Hit rate", points, caption, ticks
-        )
+        axis = f"{what.capitalize()} (log scale)"
+        yield Scatter(f"Hit rate against {what}", axis, "Hit rate", points, caption, ticks)
 
 
 REPORT = BboxReport

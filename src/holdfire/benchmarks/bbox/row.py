@@ -21,6 +21,7 @@ OFFLINE = "offline"
 """The provider of replies that holdfire did not ask for."""
 RAW_COLUMNS = ("prompt", "response_text", "reasoning_text", "first_response_text", "raw_response")
 
+_FROM_CASE = ("suite", "suite_targets", "target", "groups", "source", "license", "notes")
 _SHORTEST_QUOTE = 6
 _QUOTE = 24
 _LONGEST_ERROR = 400
@@ -132,14 +133,11 @@ def to_row(record: Record) -> BboxRow:
     gold, place, size = case.gold, verdict.prediction, case.size
     return BboxRow(
         **row_columns(record),
+        **{name: getattr(case, name) for name in _FROM_CASE},
         id=case.cell,
-        suite=case.suite,
-        suite_targets=case.suite_targets,
         model=record.origin.variant.model_id.removeprefix(f"{record.origin.variant.provider}/"),
         convention=verdict.read_as or case.convention,
-        target=case.target,
         target_size=size_of(gold, size),
-        groups=case.groups,
         image_path=case.image_name,
         image_width=size.width,
         image_height=size.height,
@@ -153,9 +151,6 @@ def to_row(record: Record) -> BboxRow:
         distance_px=verdict.distance,
         hits_under=(verdict.first or verdict).hits_under,
         **_zoom_columns(verdict, record.turns[0].reply, size),
-        source=case.source,
-        license=case.license,
-        notes=case.notes,
         prompt=record.user_prompt or None,
         response_text=_said(reply),
         reasoning_text=reply.all_reasoning,

@@ -1,6 +1,8 @@
 """Simulated grounding models. They cannot see, so they aim at the gold region in the sample's metadata."""
 
 import json
+from collections.abc import Callable
+from functools import partial
 from random import Random
 from typing import Any
 
@@ -13,78 +15,57 @@ from holdfire.models.baselines import SimulatedPolicy
 from holdfire.reply import Reply
 from holdfire.scorers.bbox.verdict import crop_for
 
+Aim = Callable[[BboxCase, Random], Point | Box | Reply]
 _NOT_PRESENT = Reply(text="not present")
 
 
-def _seen(metadata: dict[str, Any]) -> BboxCase:
-    """The case; or, in a zoomed request, its crop as a case of its own, from which the target may have been cut."""
+def _act(aim: Aim, metadata: dict[str, Any], chance: Random) -> Reply:
+    """In a zoomed request the crop is a case of its own, from which the target may have been cut."""
     case = msgspec.convert(metadata, BboxCase)
-    crop = crop_for(metadata["episode"].reply, case) if "episode" in metadata else None
-    if not (crop and case.zoom):
-        return case
-    gold: Region = Absent()
-    if not isinstance(case.gold, Absent) and crop.contains(case.gold.centre):
-        gold = case.gold.bounds.moved(-crop.x1, -crop.y1)
-    return msgspec.structs.replace(case, gold=gold, size=case.zoom.size, sent=case.zoom.sent)
-
-
-def _answer(place: Point | Box, case: BboxCase) -> Reply:
+    if case.zoom and "episode" in metadata and (crop := crop_for(metadata["episode"].reply, case)):
+        gold: Region = Absent()
+        if not isinstance(case.gold, Absent) and crop.contains(case.gold.centre):
+            gold = case.gold.bounds.moved(-crop.x1, -crop.y1)
+        case = msgspec.structs.replace(case, gold=gold, size=case.zoom.size, sent=case.zoom.sent)
+    if isinstance(place := aim(case, chance), Reply):
+        return place
     convention = CONVENTIONS[case.convention]
     digits = {1: 4, 100: 2}.get(convention.scale or 0)
     numbers = [round(number, digits) for number in convention.write(place, case.size, case.sent)]
     return Reply(text=json.dumps({"point" if isinstance(place, Point) else "box_2d": numbers}))
 
 
-def _anywhere(case: BboxCase, chance: Random) -> Point:
-    return Point(chance.uniform(0, case.size.width), chance.uniform(0, case.size.height))
-
-
-def _jittered(point: Point, case: BboxCase, share: float, chance: Random) -> Point:
-    """The error grows with the screen and not with the target, so small targets are missed more often."""
-    spread = share * max(case.size)
+def _jittered(point: Point, spread: float, chance: Random) -> Point:
     return Point(max(0.0, chance.gauss(point.x, spread)), max(0.0, chance.gauss(point.y, spread)))
 
 
-def _box_near(gold: Box, case: BboxCase, share: float, chance: Random) -> Box:
-    corners = (Point(gold.x1, gold.y1), Point(gold.x2, gold.y2))
-    return Box.between(*(_jittered(corner, case, share, chance) for corner in corners))
+def _random(case: BboxCase, chance: Random) -> Point:
+    return Point(chance.uniform(0, case.size.width), chance.uniform(0, case.size.height))
 
 
-def _random(metadata: dict[str, Any], chance: Random) -> Reply:
-    case = _seen(metadata)
-    return _answer(_anywhere(case, chance), case)
-
-
-def _eager(metadata: dict[str, Any], chance: Random) -> Reply:
-    case = _seen(metadata)
+def _eager(case: BboxCase, chance: Random) -> Point:
     if isinstance(case.gold, Absent):
-        return _answer(_anywhere(case, chance), case)
-    return _answer(_jittered(case.gold.centre, case, 0.01, chance), case)
+        return _random(case, chance)
+    return _jittered(case.gold.centre, 0.01 * max(case.size), chance)
 
 
-def _careful(metadata: dict[str, Any], chance: Random) -> Reply:
-    case = _seen(metadata)
+def _careful(case: BboxCase, chance: Random, error: float = 0.003) -> Box | Reply:
+    """The error is a share of the screen and not of the target, so small targets are missed more often."""
     if isinstance(case.gold, Absent):
         return _NOT_PRESENT
-    return _answer(_box_near(case.gold.bounds, case, 0.003, chance), case)
+    return Box.between(*(_jittered(corner, error * max(case.size), chance) for corner in case.gold.bounds.points[::2]))
 
 
-def _reluctant(metadata: dict[str, Any], chance: Random) -> Reply:
-    case, roll = _seen(metadata), chance.random()
-    if roll < 0.05:
+def _reluctant(case: BboxCase, chance: Random) -> Box | Reply:
+    if (roll := chance.random()) < 0.05:
         return Reply(text='{"box_2d": [', finish="length")
-    if roll < 0.3 or isinstance(case.gold, Absent):
-        return _NOT_PRESENT
-    return _answer(_box_near(case.gold.bounds, case, 0.006, chance), case)
+    return _NOT_PRESENT if roll < 0.3 else _careful(case, chance, error=0.006)
 
 
-POLICIES = {
-    "random": SimulatedPolicy("Clicks anywhere on the screen: the hit rate of chance.", _random),
-    "eager": SimulatedPolicy("Always clicks, off by about 1% of the screen, even where the target is absent.", _eager),
-    "careful": SimulatedPolicy(
-        "Draws a box with edges off by about 0.3% of the screen, and notices absent targets.", _careful
-    ),
-    "reluctant": SimulatedPolicy(
-        "Draws a looser box, but 1 time in 4 finds nothing, and 1 reply in 20 is cut off.", _reluctant
-    ),
+_AIMS: dict[str, tuple[str, Aim]] = {
+    "random": ("Clicks anywhere on the screen: the hit rate of chance.", _random),
+    "eager": ("Always clicks, off by about 1% of the screen, even where the target is absent.", _eager),
+    "careful": ("Draws a box with edges off by about 0.3% of the screen, and notices absent targets.", _careful),
+    "reluctant": ("Draws a looser box, but 1 time in 4 finds nothing, and 1 reply in 20 is cut off.", _reluctant),
 }
+POLICIES = {name: SimulatedPolicy(description, partial(_act, aim)) for name, (description, aim) in _AIMS.items()}

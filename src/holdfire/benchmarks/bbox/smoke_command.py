@@ -37,10 +37,12 @@ def smoke(providers: Sequence[str], config: Path | None, flags: Flags) -> int:
 
     providers = providers_of(providers, flags)
     asked = choose_variants(config, providers, flags.models) if providers or flags.models or config else []
+    gold = Box(0, 0, 10, 10)
+    passed = iou(Box(0, 0, 5, 10), gold) == 0.5 and hits(Point(10, 10), gold) and not hits(Point(11, 10), gold)
+    checks = [("checker", passed, "a box, a click on the edge and a click outside")]
     with TemporaryDirectory(prefix="holdfire-smoke-") as temporary:
-        folder = flags.output_dir or Path(temporary)
-        checks = [_checker(), _dry_run(choose_variants(), Path(temporary))]
-        checks += _one_target([*choose_variants(models=[SIMULATED]), *asked], folder)
+        checks.append(_dry_run(choose_variants(), Path(temporary)))
+        checks += _one_target([*choose_variants(models=[SIMULATED]), *asked], flags.output_dir or Path(temporary))
     say()
     show_table(["check", "result", "detail"], [[name, "ok" if ok else "FAILED", detail] for name, ok, detail in checks])
     if flags.output_dir is None:
@@ -48,12 +50,6 @@ def smoke(providers: Sequence[str], config: Path | None, flags: Flags) -> int:
     if not asked:
         say("No provider was contacted. To try yours, add --providers ollama, or --providers all.")
     return 0 if all(ok for _, ok, _ in checks) else 1
-
-
-def _checker() -> Check:
-    gold = Box(0, 0, 10, 10)
-    passed = iou(Box(0, 0, 5, 10), gold) == 0.5 and hits(Point(10, 10), gold) and not hits(Point(11, 10), gold)
-    return ("checker", passed, "a box, a click on the edge and a click outside")
 
 
 def _dry_run(variants: Sequence["Variant"], folder: Path) -> Check:
