@@ -93,6 +93,15 @@ def test_a_stored_folder_with_two_suites_counts_the_one_last_run_and_resumes_eit
     assert counted() == "ab"
 
 
+def test_two_stored_suites_of_one_name_are_not_pooled(holdfire, score, monkeypatch):
+    monkeypatch.setattr(catalog, "refuse_other_suite", lambda folder, metadata: None)
+    score("one", "ab", "--label", "first")
+    score("one", "xy")
+    (RUN / "bbox-catalog.json").unlink()
+    assert holdfire("report", "--input", RUN).exit_code == 0
+    assert counted() == "xy"
+
+
 @pytest.mark.slow
 def test_smoke_can_use_its_folder_twice(holdfire):
     assert [holdfire("smoke", "--output-dir", RUN).exit_code for _ in range(2)] == [0, 0]

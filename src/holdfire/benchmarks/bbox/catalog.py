@@ -76,6 +76,9 @@ def with_current_facts(pairs: Iterable[Pair], folders: Iterable[Path], origins: 
             catalog = catalog or Catalog(row.suite, {})
             if not known and row.suite == catalog.suite:
                 catalog.targets[row.id] = _hash_of(row)
+                # Once the newest run has shown every target, any other is from an earlier suite of the same name.
+                is_newest = record and record.origin.run_id == origins[-1].run_id
+                known = catalog if is_newest and 1 < row.suite_targets == len(catalog.targets) else None
             # A call that was made under two of the suite's names counts once.
             counts = catalog.has(row) and newest.setdefault((row.variant, row.id, row.repeat), row.suite) == row.suite
             row = replace(row, suite=catalog.suite) if counts else replace(row, superseded=True)
