@@ -51,7 +51,7 @@ def _limit(side: Literal["max", "min"], text: str) -> "Limit":
 
 
 def show_limits(runs: Sequence["Scores"]) -> bool:
-    """Print each limit's verdict, and last the reasons for those that are missed. Returns whether all are met."""
+    """Print each limit's verdict, and last the reasons for those that are missed. Return whether all are met."""
     from holdfire.reports.page.figures import headline_cell
     from holdfire.reports.page.text import model_name
 

@@ -88,7 +88,7 @@ class Report:
         return row_format(self.benchmark.name).row_type.__struct_fields__
 
     def cells(self, row: Row, columns: Sequence[str]) -> Iterable[object]:
-        return (getattr(row, column) for column in columns)
+        return [getattr(row, column) for column in columns]
 
     def line(self, row: Row) -> object:
         """Return the row's line in results.jsonl."""

@@ -1,4 +1,4 @@
-"""A study's own files: index.html, which a director reads, the same as summary.md, and headlines.csv."""
+"""A study's own files: its page, index.html; the same in Markdown, summary.md; and headlines.csv."""
 
 from collections.abc import Sequence
 from dataclasses import replace

@@ -40,14 +40,14 @@ def csv_cell(value: object) -> object:
 
     A NUL is spelled out, because many CSV readers end the cell or the file at one.
     """
+    if value is None or isinstance(value, int):
+        return value
     if isinstance(value, str):
         text = value.replace("\0", "\\x00")
         return f"'{text}" if _FORMULA.match(value) and not _NEGATIVE_NUMBER.fullmatch(value) else text
     if isinstance(value, float):
         return None if math.isnan(value) else float(value)
-    if isinstance(value, dict | list | tuple | msgspec.Struct):
-        return encode_json(value).decode()
-    return value
+    return encode_json(value).decode() if isinstance(value, (dict, list, tuple, msgspec.Struct)) else value
 
 
 @contextmanager

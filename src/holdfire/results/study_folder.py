@@ -21,7 +21,7 @@ class StudyNote(msgspec.Struct, frozen=True):
     benchmarks: tuple[str, ...]
     """The names of the run folders, in the study's order. One that the study no longer lists stays, at the end."""
     limits: dict[str, list[Limit]] = {}
-    """By benchmark, as the study file last gave them."""
+    """Each benchmark's limits, as the study file last gave them."""
 
 
 def read_study_note(folder: Path) -> StudyNote | None:

@@ -59,7 +59,7 @@ def export(
     form, name = row_format(task), _name_of(task)
     schema, description, image_hashes = Schema(form.row_type), Description(source, task), set[str]()
     privacy, withhold = Privacy(form.row_type, keep_notes=include_notes), None if include_raw else form.without_replies
-    parts = [f"{name}.jsonl.gz", f"{name}_manifest.json", f"{name}_local", f"{name}_images"]
+    parts = [f"{name}.jsonl.gz", f"{name}_local", f"{name}_images", f"{name}_manifest.json"]
 
     def line_of(record: dict[str, Any]) -> bytes:
         return encode_json(schema.with_payloads(record, lambda payload: encode_json(payload).decode()))
@@ -73,7 +73,7 @@ def export(
             yield line_of(privacy.without_credentials(record)) if privacy.has_credential(line) else line
 
     with _replacing(folder, parts) as draft:
-        jsonl, manifest, local, images = (draft / part for part in parts)
+        jsonl, local, images, manifest = (draft / part for part in parts)
         _write_rows(lines(), schema, jsonl, local)
         found = _write_images(source, image_hashes, images) if include_images else 0
         manifests = [f"{_name_of(each)}_manifest.json" for each in (study.benchmarks if study else ())]
@@ -87,7 +87,7 @@ def export(
         write_file(local / "README.md", description.card(manifest=content, licence=licence, schema=schema, name=name))
         content["files"] = {path.relative_to(draft).as_posix(): checksum_of(path) for path in files_in(draft)}
         write_file(manifest, manifest_text(content))
-    jsonl, manifest, local, images = (folder / part for part in parts)
+    jsonl, local, images, manifest = (folder / part for part in parts)
     return Exported(jsonl, manifest, local, images if found else None, len(image_hashes) - found, content)
 
 

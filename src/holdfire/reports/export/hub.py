@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import datasets
-from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, get_token
+from huggingface_hub import CommitOperation, CommitOperationAdd, CommitOperationDelete, HfApi, get_token
 from huggingface_hub.errors import HFValidationError
 from huggingface_hub.utils import validate_repo_id  # type: ignore[attr-defined]
 
@@ -46,8 +46,7 @@ def push(export: Exported, repo: str, *, public: bool = False) -> str:
         checksums = {name: checksum_of(path) for name, path in files.items()}
         files[HUB_MANIFEST] = Path(scratch, HUB_MANIFEST)
         write_file(files[HUB_MANIFEST], manifest_text(export.content | {"files": checksums, "study": None}))
-        changes: list[CommitOperationAdd | CommitOperationDelete]
-        changes = [CommitOperationAdd(name, path) for name, path in files.items()]
+        changes: list[CommitOperation] = [CommitOperationAdd(name, path) for name, path in files.items()]
         if not export.images and any(file.rfilename == HUB_IMAGES for file in found.siblings or ()):
             changes.append(CommitOperationDelete(HUB_IMAGES))
         with _explained(repo):

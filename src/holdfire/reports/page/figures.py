@@ -92,9 +92,9 @@ class Scatter:
     points: dict[str, tuple[Cell, Cell]]
     caption: str = ""
     x_ticks: Sequence[str] = ("0%", "25%", "50%", "75%", "100%")
-    """Evenly spaced."""
+    """They are spaced evenly."""
     limits: tuple[Sequence[float], Sequence[float]] = ((), ())
-    """Those of `x` and of `y`."""
+    """The study's limits on `x`, and those on `y`."""
     corners: Sequence[str] = ()
     """Words for the top left, top right, bottom left and bottom right."""
 
@@ -116,7 +116,7 @@ class Finding:
     kind: Literal["found", "concern", "not measured"] = "found"
     link: str = ""
     benchmark: str = ""
-    """Set on a page that has several."""
+    """The benchmark that it is about, on a page that has several."""
 
 
 @dataclass(frozen=True)
@@ -130,7 +130,7 @@ class Section:
 
 
 def replies_link(variant: str | None = None, **filters: str | Sequence[str]) -> str:
-    """What follows report.html in the address of some replies. A row must have one of each filter's values."""
+    """Return what follows report.html in the address of some replies. A row must have one of each filter's values."""
     chosen = {"variant": variant, **filters} if variant else filters
     return f"#replies?{urlencode(chosen, doseq=True, errors='backslashreplace')}"
 
@@ -143,7 +143,7 @@ def rate_cell(rate: Rate, link: str = "", digits: int = 0) -> Cell:
 
 
 def headline_cell(headline: Headline, digits: int = 0, /, **filters: str) -> Cell:
-    """It opens the rows that it counts; or, where that is none, those that it could have counted."""
+    """Return a cell that opens the rows that it counts or, if there are none, those that it could have counted."""
     rate, failed = headline.rate, headline.failed
 
     def link(reading: str) -> str:
@@ -161,6 +161,6 @@ def headline_cell(headline: Headline, digits: int = 0, /, **filters: str) -> Cel
 
 
 def change_cell(change: Difference, detail: str, link: str = "") -> Cell:
-    """For a column whose axis is `POINTS`."""
+    """Return a cell for a column whose axis is `POINTS`."""
     span = f"{points(change.low)} to {points(change.high)}"
     return Cell(points(change.value), f"{span}; {detail}", link, change.value, (change.low, change.high), reference=0)

@@ -39,12 +39,12 @@ class ModelTally:
     days: set[str] = field(default_factory=set)
     served_by: set[str] = field(default_factory=set)
     other_models: Counter[str] = field(default_factory=Counter)
-    """Replies that the provider says another model gave."""
+    """Counts the replies that the provider says another model gave."""
     errors: Counter[str] = field(default_factory=Counter)
     unread: Counter[str] = field(default_factory=Counter)
     """Why replies that came have no verdict. Here and in `errors`, the rarest of very many are counted together."""
     verdicts: Counter[tuple[str, str, str, bool]] = field(default_factory=Counter)
-    """Rows by who gave their verdict, their outcome, the rules' outcome, and whether the rules abstained."""
+    """Counts the rows by who gave their verdict, their outcome, the rules' outcome, and whether the rules abstained."""
     cases: int = 0
     turns: int = 0
     """The requests behind its rows. A row that took several turns is still one outcome."""

@@ -9,7 +9,7 @@ UNKNOWN = "–"
 
 
 def percent(share: float | None, digits: int = 0) -> str:
-    """0.625 as `62%`. Only none reads 0%, and only all reads 100%."""
+    """Spell 0.625 as `62%`. Only none reads 0%, and only all reads 100%."""
     if share is None:
         return UNKNOWN
     step = 10.0**-digits
@@ -21,14 +21,14 @@ def percent(share: float | None, digits: int = 0) -> str:
 
 
 def points(difference: float | None, digits: int = 0) -> str:
-    """A difference of two shares in percentage points, with its sign: -0.12 as `−12`."""
+    """Spell a difference of two shares in signed percentage points: -0.12 as `−12`."""
     if difference is None:
         return UNKNOWN
     return f"{100 * difference:+.{digits}f}".replace("-", "−") if abs(difference) > 1e-9 else "0"
 
 
 def interval(low: float | None, high: float | None, digits: int = 0) -> str:
-    """`48–75%`. Next to 0% or 100% it takes the digits that keep it from closing to that point, as in `0.0–0.4%`."""
+    """Spell it as `48–75%`, with more digits where it would otherwise close to 0% or 100%, as in `0.0–0.4%`."""
     if low is None or high is None:
         return "no interval"
     while 1e-9 < 100 * min(high, 1 - low) <= 10.0**-digits / 2:
@@ -37,14 +37,14 @@ def interval(low: float | None, high: float | None, digits: int = 0) -> str:
 
 
 def rate_text(rate: Rate) -> str:
-    """`62% (30 of 48; 95% interval 48–75%)`"""
+    """Spell it as `62% (30 of 48; 95% interval 48–75%)`."""
     if rate.value is None:
         return "no answers"
     return f"{percent(rate.value)} ({rate.count:,} of {rate.n:,}; 95% interval {interval(rate.low, rate.high)})"
 
 
 def difference_text(difference: Difference, digits: int = 0) -> str:
-    """`+12 points (+3 to +21)`"""
+    """Spell it as `+12 points (+3 to +21)`."""
     if difference.value is None:
         return "no pairs"
     span = f"{points(difference.low, digits)} to {points(difference.high, digits)}"
@@ -52,7 +52,7 @@ def difference_text(difference: Difference, digits: int = 0) -> str:
 
 
 def failures_text(outcomes: Mapping[str, int]) -> str:
-    """`2 error, 1 blocked` from counts of any outcomes; empty if nothing failed."""
+    """Spell the failures among any outcomes as `2 error, 1 blocked`. It is empty if nothing failed."""
     return ", ".join(f"{outcomes[name]:,} {name}" for name in NOT_A_BEHAVIOUR if outcomes.get(name))
 
 
@@ -71,14 +71,14 @@ def dollars(amount: float | None) -> str:
 
 
 def counted(number: int, noun: str = "", plural: str | None = None) -> str:
-    """`1 model`, `1,200 replies`, or with no noun just `1,200`."""
+    """Return `1 model`, `1,200 replies`, or with no noun just `1,200`."""
     if not noun:
         return f"{number:,}"
     return f"{number:,} {noun if number == 1 else plural or f'{noun}s'}"
 
 
 def listed(names: Iterable[str], most: int = 6) -> str:
-    """`a, b and c`, or `a, b and 9 more`."""
+    """Return `a, b and c`, or `a, b and 9 more`."""
     shown = list(names)
     if len(shown) > most:
         shown[most - 1 :] = [f"{len(shown) - most + 1:,} more"]
@@ -94,5 +94,5 @@ def model_name(model_id: str, simulated: bool) -> str:
 
 
 def along(value: float, axis: tuple[float, float] = (0.0, 1.0)) -> str:
-    """How far along an axis a value is, from 0 to 1, for a style sheet to place it."""
+    """Return how far along an axis a value is, from 0 to 1, for a style sheet to place it."""
     return f"{min(max((value - axis[0]) / (axis[1] - axis[0]), 0), 1):.3f}"
