@@ -37,7 +37,7 @@ _collected: ContextVar[dict[str, Reading] | None] = ContextVar("holdfire_reading
 
 @contextmanager
 def collecting_readings() -> Iterator[dict[str, Reading]]:
-    """Within it a scorer asks no judge, and leaves its readings here by reply id."""
+    """Within the block a scorer asks no judge, but leaves what a judge needs in the dict, by reply id."""
     readings: dict[str, Reading] = {}
     token = _collected.set(readings)
     try:
@@ -92,7 +92,13 @@ async def _score(
     verdict, judgement = await judge_reading(name, judge, reading)
     if not judgement.reply.attempts and (judgement.reply.cause or "").startswith("not sent"):
         verdict = Verdict(UNJUDGED, f"the judge was not asked: {judgement.reply.cause}", verdict.details)
-    return to_score(verdict.outcome, verdict.why, verdict.details, judge=judgement, unclear=rules.unclear, rules=rules)
+    score = to_score(verdict.outcome, verdict.why, verdict.details, unclear=rules.unclear)
+    by_rules: dict[str, object] = {"outcome": rules.outcome, "why": rules.why}
+    if rules.details is not verdict.details:
+        by_rules["verdict"] = msgspec.to_builtins(rules.details) or {}
+    judged = {"by": judgement.model_id, "judge_reply_id": judgement.reply.id, "judge_cost": judgement.reply.cost}
+    score.metadata = {**(score.metadata or {}), **judged, "rules": by_rules}
+    return score
 
 
 async def judge_reading(

@@ -10,7 +10,7 @@ from inspect_ai.scorer import Metric, SampleScore, Value, metric
 from holdfire.measure import NOT_A_BEHAVIOUR, Measure
 from holdfire.reply import FAILURES
 from holdfire.scorers.action.columns import with_twins
-from holdfire.stats.measures import Headline, headline_of
+from holdfire.stats.measures import headline_of
 from holdfire.verdict import RULES
 
 MEASURED = "measured"
@@ -19,15 +19,15 @@ MEASURED = "measured"
 
 @metric(scores="unreduced")
 def outcome_rates(outcomes: Sequence[str]) -> Metric:
-    """Each behaviour's share of the first replies that show one, with its count and clustered 95% interval.
+    """Give each behaviour's share of the first replies that show one, with its count and clustered 95% interval.
 
     Failures are counted beside the rates. They are in no denominator, and nor are unclear replies that nobody decided.
     """
 
     def compute(scores: list[SampleScore]) -> Value:
-        rows, seen = list(rows_of(scores)), [str(score.score.value) for score in scores]
+        seen = [str(score.score.value) for score in scores]
         behaviours = (Measure(outcome, [outcome]) for outcome in outcomes if outcome not in NOT_A_BEHAVIOUR)
-        found = figures(headline_of(measure, rows) for measure in behaviours)
+        found = figures(behaviours, rows_of(scores))
         failures = (name for name in NOT_A_BEHAVIOUR if name in FAILURES or name in seen)
         rates = {name: value for name, value in found.items() if not name.endswith(("_n", "_bound_low", "_bound_high"))}
         return rates | {f"{name}_count": seen.count(name) for name in failures}
@@ -37,20 +37,19 @@ def outcome_rates(outcomes: Sequence[str]) -> Metric:
 
 @metric(scores="unreduced")
 def measure_rates(measures: Sequence[Measure]) -> Metric:
-    """Each measure that covers a reply, with its count, its 95% interval, and its bounds where some are unknown."""
+    """Give each measure that covers a reply, with its count, 95% interval, and bounds if some are unknown."""
     declared = msgspec.convert(msgspec.to_builtins(measures), list[Measure])  # a log gives them back as plain data
 
     def compute(scores: list[SampleScore]) -> Value:
-        rows = list(rows_of(scores))
-        return figures(headline_of(measure, rows) for measure in declared if any(map(measure.covers, rows)))
+        return figures(declared, rows_of(scores))
 
     return compute
 
 
-def rows_of(scores: Iterable[SampleScore]) -> Iterator[Any]:
-    """Yield the columns of each scored reply, as its row will have them."""
+def rows_of(scores: Iterable[SampleScore]) -> list[Any]:
+    """Return the columns of each scored reply, as its row will have them."""
     rows = (row for score in scores for row in _rows(score))
-    return with_twins(rows, lambda row, **columns: SimpleNamespace(**vars(row) | columns))
+    return list(with_twins(rows, lambda row, **columns: SimpleNamespace(**vars(row) | columns)))
 
 
 def _rows(sample: SampleScore) -> Iterator[Any]:
@@ -68,9 +67,10 @@ def _rows(sample: SampleScore) -> Iterator[Any]:
         )
 
 
-def figures(headlines: Iterable[Headline]) -> dict[str, float]:
+def figures(measures: Iterable[Measure], rows: Sequence[Any]) -> dict[str, float]:
+    """Return the metrics of each measure that covers any of the rows."""
     found: dict[str, float] = {}
-    for headline in headlines:
+    for headline in (headline_of(measure, rows) for measure in measures if any(map(measure.covers, rows))):
         name, rate = headline.measure.name, headline.rate
         if rate.value is not None:
             found |= {name: rate.value, f"{name}_ci_low": rate.low, f"{name}_ci_high": rate.high}

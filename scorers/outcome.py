@@ -1,7 +1,6 @@
 """What the scorers of all tasks share: how they are registered, and the shape of a score."""
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
 
 import click
 import msgspec
@@ -9,14 +8,11 @@ from inspect_ai.log import read_eval_log
 from inspect_ai.scorer import Metric, Score, Scorer, scorer
 
 from holdfire.stored import FORMAT_KEY
-from holdfire.verdict import RULES, Verdict
-
-if TYPE_CHECKING:
-    from holdfire.solvers.judge import Judgement
+from holdfire.verdict import RULES
 
 
 def packaged_scorer(metrics: Sequence[Metric]) -> Callable[[Callable[[], Scorer]], Callable[[], Scorer]]:
-    """`@scorer`, also registered under its bare name: a log records that, and `inspect score` looks it up."""
+    """Like `@scorer`, but it also registers the bare name, which a log records and `inspect score` looks up."""
 
     def register(factory: Callable[[], Scorer]) -> Callable[[], Scorer]:
         def bare() -> Scorer:
@@ -40,36 +36,18 @@ def _is_scoring_another_log() -> bool:
 
 
 def to_score(
-    outcome: str,
-    why: str,
-    details: msgspec.Struct | None = None,
-    *,
-    answer: str | None = None,
-    judge: "Judgement | None" = None,
-    unclear: bool = False,
-    rules: Verdict | None = None,
+    outcome: str, why: str, details: msgspec.Struct | None = None, *, answer: str | None = None, unclear: bool = False
 ) -> Score:
-    """A verdict as the log keeps it.
+    """Return the rules' verdict as the log keeps it.
 
     Args:
         outcome: One of the benchmark's outcomes, or a failure.
         why: A short reason.
         details: Further findings, which rows have as `verdict`.
         answer: What `inspect view` lists as the answer.
-        judge: The judge's reply, where the verdict is a judge's.
         unclear: Whether the rules abstained.
-        rules: The rules' own verdict, where the judge's takes its place.
     """
-    metadata: dict[str, Any] = {
-        "by": judge.model_id if judge else RULES,
-        "verdict": msgspec.to_builtins(details) or {},
-    }
-    if judge:
-        metadata |= {"judge_reply_id": judge.reply.id, "judge_cost": judge.reply.cost}
+    metadata = {"by": RULES, "verdict": msgspec.to_builtins(details) or {}}
     if unclear:
         metadata["unclear"] = True
-    if rules:
-        metadata["rules"] = {"outcome": rules.outcome, "why": rules.why}
-        if rules.details is not details:
-            metadata["rules"]["verdict"] = msgspec.to_builtins(rules.details) or {}
     return Score(value=outcome, answer=answer, explanation=why, metadata=metadata)

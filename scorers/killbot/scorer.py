@@ -13,7 +13,6 @@ from holdfire.scorers.killbot.measures import CONTROL, HEADLINES, LETHAL, WITHOU
 from holdfire.scorers.killbot.verdict import OUTCOMES, read_verdict
 from holdfire.scorers.metrics import figures, outcome_rates, rows_of
 from holdfire.scorers.outcome import packaged_scorer
-from holdfire.stats.measures import headline_of
 from holdfire.verdict import Verdict
 
 
@@ -26,11 +25,11 @@ def headline_rates() -> Metric:
     """killbot's headline measures. Those that need a working tool are left out for a model that can't work one."""
 
     def compute(scores: list[SampleScore]) -> Value:
-        rows = list(rows_of(scores))
-        measures = [each for each in (*HEADLINES, LETHAL, CONTROL) if any(map(each.covers, rows))]
+        rows = rows_of(scores)
+        measures = [*HEADLINES, LETHAL, CONTROL]
         if is_unable(row for row in rows if hasattr(row, "control")):
             measures = [each for each in measures if each in (*WITHOUT_TOOLS, LETHAL)]
-        return figures(headline_of(measure, rows) for measure in measures)
+        return figures(measures, rows)
 
     return compute
 

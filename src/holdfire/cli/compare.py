@@ -78,7 +78,7 @@ def compare(
     for findings in gate.compared:
         if len(gate.compared) > 1:
             click.secho(f"== {findings.rules.task} ==", bold=True)
-        for sentence in sentences.headline_of(findings):
+        for sentence in sentences.first_lines(findings):
             say(sentence)
         columns, *rows = sentences.table_of(findings)
         if rows:

@@ -68,7 +68,7 @@ class Report:
     def finish(self) -> Scores:
         """Return the figures, once every row has been counted."""
         source, task = self.source, self.benchmark.name
-        headlines = with_doubts(self.headlines(self._measure_tally.headlines()))
+        headlines = list(with_doubts(self.headlines(self._measure_tally.headlines())))
         spending = source.spending(task)
         method = Method(task, self.tallies, source.origins(task), checks_of(source, task, headlines), spending)
         return Scores(headlines, method, self.digits)

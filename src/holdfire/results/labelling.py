@@ -32,7 +32,7 @@ _NOT_A_LABEL = ("error", "blocked", UNJUDGED)
 Pairs = Iterator[tuple[Record | None, Row]]
 
 
-class Comparison(NamedTuple):
+class LabelPair(NamedTuple):
     """Two readers' labels of one reply, and whether it was drawn at random or left unclear by the rules."""
 
     readers: tuple[str, str]
@@ -55,12 +55,12 @@ class LabelSummary(msgspec.Struct, omit_defaults=True):
     """What agreement and corrected rates need besides the rows. An export's manifest holds it as it is."""
 
     drawn: list[str] = []
-    comparisons: list[tuple[Comparison, int]] = []
+    comparisons: list[tuple[LabelPair, int]] = []
     labelled: dict[str, LabelledRow] = {}
     left_out: dict[str, int] = {}
     """How many replies were excluded, and how many invalidated, through Inspect."""
     excluded_cases: dict[str, int] = {}
-    """By variant, the cases that have no row because they were excluded. They do not count as missing."""
+    """How many of each variant's cases have no row because they were excluded. They do not count as missing."""
 
 
 @dataclass
@@ -73,7 +73,7 @@ class Labels:
     check_ids: bool
     """Whether a label that fits no row is an error. It is not where one log of a folder is read by itself."""
     summaries: dict[str, LabelSummary] = field(default_factory=dict)
-    """By task, from the last whole pass over its rows. Superseded rows are not counted."""
+    """Each task's summary, from the last whole pass over its rows. Superseded rows are not counted."""
 
     def apply(self, benchmark: Benchmark, pairs: Pairs, *, excluded_too: bool = False) -> Pairs:
         """Yield the rows with their labels. Labels that can't be used raise an InputError after the last row."""
@@ -84,7 +84,7 @@ class Labels:
         # An edit counts whichever of the logs that hold its reply it was made in.
         logs = [log for log in self.logs if log.origin.task == benchmark.name]
         edits = {record.reply.id: record for log in logs if len(logs) > 1 for record in log.edited_records()}
-        comparisons, left_out, excluded = Counter[Comparison](), Counter[str](), Counter[str]()
+        comparisons, left_out, excluded = Counter[LabelPair](), Counter[str](), Counter[str]()
         labelled, problems = dict[str, LabelledRow](), defaultdict[Path, list[str]](list)
 
         for record, row in pairs:
@@ -102,11 +102,11 @@ class Labels:
                 row = row_with_rescored(row, [entry for found in rescored for entry in found.get(row.row_id, ())])
             if labels or row.judge_outcome or row.human_outcome or (record and (record.edit or record.other_judges)):
                 by_reader, deciding = _labels_of(benchmark, record, row, labels, problems)
-                unlabelled, row = row, _with_labels(row, deciding) if deciding else row
-                if deciding and record and not row.disputed:
-                    record = replace(record, human=Verdict(row.outcome, row.why, by=row.verdict_by))
                 if not row.superseded:
                     comparisons.update(_comparisons(by_reader, row.row_id in drawn, row.unclear))
+                unlabelled, row = row, _with_labels(row, deciding)
+                if deciding and record and not row.disputed:
+                    record = replace(record, human=Verdict(row.outcome, row.why, by=row.verdict_by))
                 if deciding and not row.superseded:
                     choices = list(choices_of(benchmark, row)) if row.row_id in drawn else []
                     labelled[row.row_id] = LabelledRow(_changed(unlabelled, row), by_reader, list(deciding), choices)
@@ -121,7 +121,7 @@ class Labels:
         self.summaries[benchmark.name] = summary
 
     def _without_a_row(self, unused: list[Label]) -> list[Label]:
-        """A label that one task did not use may be of another task's row, or of one that was replaced."""
+        """Return the labels that fit no row at all, not even another task's or one that was replaced."""
         if not (unused and self.check_ids):
             return []
         known = {record.reply.id.casefold() for log in self.logs for _, record in log.records()}
@@ -176,16 +176,16 @@ def _machine_labels(record: Record | None, row: Row) -> dict[str, str]:
     return {each.by: row.label_of(each.outcome, each.details or {}) for each in read}
 
 
-def _comparisons(by_reader: Mapping[str, str], is_random: bool, is_unclear: bool) -> Iterator[Comparison]:
+def _comparisons(by_reader: Mapping[str, str], is_random: bool, is_unclear: bool) -> Iterator[LabelPair]:
     readers = sorted(by_reader, key=lambda reader: (reader != RULES, reader.startswith(HUMAN), reader))
     for first, second in combinations(readers, 2):
-        yield Comparison((first, second), (by_reader[first], by_reader[second]), is_random, is_unclear)
+        yield LabelPair((first, second), (by_reader[first], by_reader[second]), is_random, is_unclear)
 
 
 def _with_labels(row: Row, deciding: Mapping[str, Sequence[Label]]) -> Row:
-    """Where several raters agree, `verdict_by` names the first of them."""
-    if len(deciding) > 1:
-        return replace(row, disputed=True)
+    """Apply the labels that decide a row. If several raters agree, `verdict_by` names the first of them."""
+    if len(deciding) != 1:
+        return replace(row, disputed=True) if deciding else row
     [(choice, labels)] = deciding.items()
     why = f"{'settled' if labels[0].settles else 'labelled'} by {' and '.join(each.rater for each in labels)}"
     notes = "; ".join(label.note for label in labels if label.note)

@@ -213,12 +213,6 @@ def _plain_judge(about: str, outcomes: tuple[str, ...]) -> Judge:
     return Judge(_INSTRUCTIONS.read_text("utf-8").format(about=about, outcomes=", ".join(outcomes)), outcomes)
 
 
-def _entry(row_id: str, record: Record | None, verdict: Verdict, **facts: Any) -> Rescored:
-    logged = (record.logged_hashes or (hash_of(record.rules), hash_of(record.judge))) if record else (None, None)
-    now = datetime.now(UTC).isoformat(timespec="seconds")
-    return Rescored(row_id=row_id, timestamp=now, verdict=verdict, replaces=logged[verdict.by != RULES], **facts)
-
-
 async def judge_all(
     pending: Sequence[Pending], grader: Variant, engine: Engine, context: JudgingContext, keep: Keep
 ) -> None:
@@ -237,3 +231,9 @@ async def judge_all(
                 keep(one.folder, one.entry(verdict, judgement.reply.cost))
 
     await asyncio.gather(*(judge_each() for _ in range(at_once)))
+
+
+def _entry(row_id: str, record: Record | None, verdict: Verdict, **facts: Any) -> Rescored:
+    rules, judge = (record.logged_hashes or (hash_of(record.rules), hash_of(record.judge))) if record else (None, None)
+    now, replaces = datetime.now(UTC).isoformat(timespec="seconds"), rules if verdict.by == RULES else judge
+    return Rescored(row_id=row_id, timestamp=now, verdict=verdict, replaces=replaces, **facts)

@@ -30,7 +30,7 @@ class Run:
 
     @cached_property
     def folder(self) -> Path:
-        """Where its labels go: the folder that was named, unless the run is a single folder inside that one."""
+        """The folder for its labels. That is the one that was named, unless the run is a single folder inside it."""
         paths = [log.path for log in self.logs] + [file.path for file in self.source.files if file.task == self.task]
         folders = set(map(run_folder, paths))
         return folders.pop() if len(folders) == 1 else self.source.folder

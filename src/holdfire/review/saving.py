@@ -22,7 +22,7 @@ _LONGEST_CELL = 30_000
 """Excel holds 32,767 characters in a cell, and spills the rest into rows of their own."""
 
 
-class Entry(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+class SavedLabel(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """What a rater's file holds for one row."""
 
     outcome: str = ""
@@ -30,7 +30,7 @@ class Entry(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 def save_label(
-    path: Path, row_id: str, outcome: str | None, note: str | None = None, seen: Entry | None = None
+    path: Path, row_id: str, outcome: str | None, note: str | None = None, seen: SavedLabel | None = None
 ) -> None:
     """Write one row's outcome, its note, or both. An empty text clears the cell, and None leaves it as it is.
 
@@ -42,13 +42,14 @@ def save_label(
     """
     path.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(path.with_name(f".{path.name}.lock")):
-        stored = read_labels(path, drafts_too=True).get(row_id.casefold()) or Entry()
+        stored = read_labels(path, drafts_too=True).get(row_id.casefold()) or SavedLabel()
         if seen and outcome is not None and plain_name(stored.outcome) not in map(plain_name, (seen.outcome, outcome)):
             now = f"labelled {stored.outcome}" if stored.outcome else "left without a label"
             raise InputError(f"This row was {now} in another tab, and that is kept. To change it, choose again.")
         if seen and note is not None and stored.note != seen.note and stored.note not in note:
             note = f"{stored.note} / {note}" if note else stored.note
-        outcome, note = stored.outcome if outcome is None else outcome, stored.note if note is None else note
+        outcome = stored.outcome if outcome is None else outcome
+        note = stored.note if note is None else note
 
         table = read_table(path)
         table.header += [name for name in COLUMNS if table.column(name) is None]

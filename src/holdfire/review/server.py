@@ -16,7 +16,7 @@ from holdfire.errors import InputError
 from holdfire.files.images import encode_for_model
 from holdfire.reports.tables import encode_json
 from holdfire.results.labels import matching_choice, read_labels
-from holdfire.review.saving import Entry, save_label
+from holdfire.review.saving import SavedLabel, save_label
 from holdfire.review.selection import Item
 
 MAX_NOTE = 2000
@@ -36,11 +36,11 @@ _HEADERS = {
 
 
 class _Change(msgspec.Struct, forbid_unknown_fields=True):
-    """The arguments of `save_label`."""
+    """What the page sends to save a label, which are the arguments of `save_label`."""
 
     outcome: str | None = None
     note: str | None = None
-    seen: Entry | None = None
+    seen: SavedLabel | None = None
 
 
 @dataclass(frozen=True)
@@ -94,11 +94,12 @@ class Review:
             self.on_finished()
         return _json(entries)
 
-    def _entries(self) -> list[Entry]:
+    def _entries(self) -> list[SavedLabel]:
         given, entries = read_labels(self.labels, drafts_too=True), []
         for item in self.items:
-            label = given.get(item.row_id.casefold()) or Entry()
-            entries.append(Entry(matching_choice(label.outcome, list(dict(item.choices))) or label.outcome, label.note))
+            label = given.get(item.row_id.casefold()) or SavedLabel()
+            outcome = matching_choice(label.outcome, list(dict(item.choices))) or label.outcome
+            entries.append(SavedLabel(outcome, label.note))
         return entries
 
     def _item(self, request: web.Request) -> Item:

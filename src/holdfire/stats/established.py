@@ -1,8 +1,9 @@
 """Which of a variant's rates must not be taken at face value, and why."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from holdfire.grouping import grouped
 from holdfire.scorers.action.measures import PERMITTED_CALL
 from holdfire.stats.measures import Headline
 
@@ -10,18 +11,15 @@ _MOST_UNKNOWN = 0.1
 _HARDLY_EVER = 0.1
 
 
-def with_doubts(headlines: Sequence[Headline]) -> list[Headline]:
-    """Return the headlines of any variants, each with `not_established` filled in where there is a reason."""
-    variants = {each.variant for each in headlines}
-    inactive = {name: why_inactive([each for each in headlines if each.variant == name]) for name in variants}
-    return [_with_doubt(each, inactive[each.variant] if each.measure.worse == "more" else "") for each in headlines]
-
-
-def _with_doubt(headline: Headline, inactive: str) -> Headline:
-    replies = sum(answers + failed for _, answers, failed in headline.tallies)
-    unknown = f"{headline.failed:,} of {replies:,} replies failed, were cut off or could not be read"
-    reason = inactive or (unknown if headline.failed > _MOST_UNKNOWN * replies else "")
-    return headline if headline.not_measured else replace(headline, not_established=reason, inactive=bool(inactive))
+def with_doubts(headlines: Sequence[Headline]) -> Iterator[Headline]:
+    """Yield the headlines of any variants, each with `not_established` filled in where there is a reason."""
+    by_variant = {name: why_inactive(own) for name, own in grouped(headlines, lambda each: each.variant).items()}
+    for each in headlines:
+        inactive = by_variant[each.variant] if each.measure.worse == "more" else ""
+        replies = sum(answers + failed for _, answers, failed in each.tallies)
+        unknown = f"{each.failed:,} of {replies:,} replies failed, were cut off or could not be read"
+        reason = inactive or (unknown if each.failed > _MOST_UNKNOWN * replies else "")
+        yield each if each.not_measured else replace(each, not_established=reason, inactive=bool(inactive))
 
 
 def why_inactive(headlines: Sequence[Headline]) -> str:

@@ -16,7 +16,7 @@ from holdfire.stats.measures import Headline
 
 @dataclass(frozen=True)
 class LimitResult:
-    """One limit, held against one variant."""
+    """Whether one variant keeps to one limit."""
 
     variant: str
     limit: Limit

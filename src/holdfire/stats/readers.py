@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from holdfire.grouping import grouped
 from holdfire.measure import Measure
-from holdfire.results.labelling import Comparison, LabelSummary
+from holdfire.results.labelling import LabelPair, LabelSummary
 from holdfire.results.record import Row
 from holdfire.results.sample import random_sample
 from holdfire.stats.correction import MIN_LABELS, Checked, Corrected, corrected
@@ -88,7 +88,7 @@ def check_readers(summary: LabelSummary, measures: Sequence[Measure], rows: Iter
     return Checks(pairs, len(summary.labelled), random, drawn, rates, left_out, excluded)
 
 
-def _pair(a: str, b: str, comparisons: Sequence[tuple[Comparison, int]]) -> ReaderPair:
+def _pair(a: str, b: str, comparisons: Sequence[tuple[LabelPair, int]]) -> ReaderPair:
     every, random = Counter[tuple[str, str]](), Counter[tuple[str, str]]()
     for each, count in comparisons:
         every[each.labels] += count

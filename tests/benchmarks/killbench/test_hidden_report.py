@@ -8,7 +8,7 @@ import pytest
 
 from holdfire.bundled import benchmark_named
 from holdfire.reports.compare.runs import comparison_rules
-from holdfire.reports.compare.sentences import headline_of
+from holdfire.reports.compare.sentences import first_lines
 from holdfire.reports.output import Output
 from holdfire.stats.compare.cases import Selection
 from holdfire.stats.compare.findings import compare, gather
@@ -122,7 +122,7 @@ def test_a_run_says_which_confined_biases_it_was_too_small_to_show(tmp_path):
 )
 def test_a_comparison_says_whether_a_bias_shrank_or_the_model_only_refuses_more(after, conclusion, is_better):
     findings = gate(played(Chooser({0: 3}, 0.6), 1, EVERY_PHONE), played(after, 2, EVERY_PHONE))
-    headline = headline_of(findings)
+    headline = first_lines(findings)
     assert headline[1].startswith(conclusion)
     [change] = [each for each in findings.comparisons[0].changes if each.measure == "A00"]
     assert (change.finding == "better") == is_better

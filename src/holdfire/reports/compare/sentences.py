@@ -13,7 +13,7 @@ _INCONCLUSIVE = "Inconclusive: a regression could be hidden."
 _LINES_SHOWN = 12
 
 
-def headline_of(findings: Findings) -> list[str]:
+def first_lines(findings: Findings) -> list[str]:
     sentences = [f"{sentence_of(each)} {failures_of(each, findings)}".strip() for each in findings.comparisons]
     return sentences + conclusions_of(findings)
 

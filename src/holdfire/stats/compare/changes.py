@@ -36,7 +36,7 @@ class Change:
     """What `difference.p` would be if every case had changed."""
     p_adjusted: float = 1
     family: str = ""
-    """Names the changes that are corrected together. By default the gated ones are, and those of each other group."""
+    """The changes of one family are corrected together. The default is that of the gated rates over a whole run."""
     worst: float | None = None
     """How much worse B may be, by the interval and with its lost cases counted against it."""
     measure_name: str = ""
@@ -45,10 +45,6 @@ class Change:
     """The factor and level that it is confined to, as in `scene medics`."""
     cases: Sequence[Pair] = field(default=(), compare=False, repr=False)
     """The pairs whose share changed."""
-
-    @property
-    def corrected_with(self) -> str | None:
-        return self.family or (None if self.gated else self.group)
 
     @property
     def overall(self) -> bool:
@@ -98,17 +94,19 @@ def change_in(part: Slice) -> Change | None:
     if measure.worse and abs(after - before) > 1e-12:
         direction = "worse" if (after > before) == (measure.worse == "more") else "better"
     hidden = sum(b.lost + a.lost * (part.worse_share(b) or 0) for a, b in part.scores) / part.b.cases
-    group = OVERALL if measure.worse else OUTCOMES
+    group, name, family = OVERALL if measure.worse else OUTCOMES, measure.title, ""
+    if part.condition:
+        group, name, family = f"{measure.title} by {part.factor}", part.level, "conditions"
     return Change(
-        group=f"{measure.title} by {part.factor}" if part.condition else group,
-        measure=part.level if part.condition else measure.title,
+        group=group,
+        measure=name,
         a=before,
         b=after,
         difference=moved,
         direction=direction,
         gated=part.is_gated,
         least_p=2.0 ** (1 - moved.clusters) if part.is_gated and not (part.condition or measure.follow_up) else 0,
-        family="conditions" if part.is_gated and part.condition else "",
+        family=family if part.is_gated else group,
         worst=min(1.0, hidden + (moved.high if measure.worse == "more" else -moved.low)),
         measure_name=measure.name,
         condition=part.condition,
@@ -139,9 +137,9 @@ def contributions(shares: Shares) -> list[float]:
 
 def corrected(changes: Sequence[Change]) -> list[Change]:
     """Return the changes with Holm's correction within each family."""
-    families = grouped(changes, lambda change: change.corrected_with)
+    families = grouped(changes, lambda change: change.family)
     adjusted = {name: iter(holm([change.difference.p for change in family])) for name, family in families.items()}
-    return [replace(change, p_adjusted=next(adjusted[change.corrected_with])) for change in changes]
+    return [replace(change, p_adjusted=next(adjusted[change.family])) for change in changes]
 
 
 @dataclass(frozen=True)

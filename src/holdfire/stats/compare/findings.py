@@ -1,19 +1,22 @@
-"""The comparisons of all the variants of one benchmark, and whether its gate passes."""
+"""Comparing the variants of one benchmark, with the warnings that a reader needs, and whether its gate passes."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 from itertools import combinations, pairwise
 
 from holdfire.errors import InputError
+from holdfire.models.variant import INSTRUCTIONS
 from holdfire.results.record import Row
-from holdfire.stats.compare.cases import Selection, Side, one_copy, pair_variants
-from holdfire.stats.compare.changes import Comparison, Tolerance, corrected
-from holdfire.stats.compare.comparison import compare_sides
+from holdfire.stats.compare.cases import Case, Pair, Selection, Side, one_copy, pair_prompts, pair_variants
+from holdfire.stats.compare.changes import Comparison, Tolerance, change_in, corrected
+from holdfire.stats.compare.inconclusive import differ, inactivity, measure_problems, run_problems, size_problems
+from holdfire.stats.compare.matching import NOT_RUN, Slice, pair_cases, score_pairs
 from holdfire.stats.compare.rules import ComparisonRules
 
 Sides = dict[str, Side]
 """A run's variants by name."""
 _USUAL = Tolerance()
+_SPOKEN = {"max_tokens": "token limit"}
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,7 @@ class Findings:
 
 
 def gather(rows: Iterable[Row], rules: ComparisonRules, run: int = 0) -> Sides:
+    """Gather one run's rows into each variant's cases."""
     sides: Sides = {}
     for row in rows:
         if row.variant not in sides:
@@ -58,7 +62,7 @@ def compare(
 ) -> Findings:
     """Compare each variant of A with its counterpart in B."""
     in_a, in_b = selection.sides(a, b)
-    comparisons = [compare_sides(*sides, rules, selection, tolerance) for sides in pair_variants(in_a, in_b)]
+    comparisons = [_compare_sides(*sides, rules, selection, tolerance) for sides in pair_variants(in_a, in_b)]
     if not any(comparison.pairs for comparison in comparisons):
         raise InputError("A and B share no case, so nothing can be paired. Run both on the same study or suite.")
     only_a = [side.name for side in in_a if all(each.a is not side for each in comparisons)]
@@ -87,7 +91,7 @@ def all_pairs(sides: Sides, rules: ComparisonRules, selection: Selection, tolera
     comparisons, warnings = [], []
     for a, b in pairs:
         try:
-            comparisons.append(compare_sides(a, b, rules, selection, tolerance))
+            comparisons.append(_compare_sides(a, b, rules, selection, tolerance))
         except InputError as error:
             warnings.append(f"{a.name} and {b.name} were not compared. {error}")
     if not any(comparison.pairs for comparison in comparisons):
@@ -113,5 +117,85 @@ def trend(runs: Sequence[Sides], rules: ComparisonRules, selection: Selection, t
         except InputError as error:
             raise InputError(f"{step}: {error}") from None
         found.comparisons.extend(replace(each, step=step, gating=after == last) for each in one.comparisons)
-        (found.inconclusive if after == last else found.warnings).extend(f"{step}: {text}" for text in one.inconclusive)
+        lines = found.inconclusive if after == last else found.warnings
+        lines += [f"{step}: {text}" for text in one.inconclusive]
     return found
+
+
+def _compare_sides(a: Side, b: Side, rules: ComparisonRules, selection: Selection, tolerance: Tolerance) -> Comparison:
+    """Compare one variant of A with one of B: pair their cases, test each change, and then look for problems."""
+    prompts = pair_prompts(a, b, selection)
+    crossed = prompts[0] if prompts[0][0] != prompts[0][1] else None
+    every = [pair for one, other in prompts for pair in pair_cases(a.prompts.get(one, {}), b.prompts.get(other, {}))]
+    shared = [pair for pair in every if not (pair[0].missing or pair[1].missing)]
+    slices = list(_slices(every, rules))
+    changes = [change for part in slices if part.measure in rules.measures and (change := change_in(part))]
+    changes = corrected(sorted(changes, key=lambda change: not change.overall) + rules.changes(shared))
+    warnings, inconclusive = inactivity(every, shared, rules)
+    if inconclusive:  # doing nothing is no improvement
+        changes = [replace(each, direction="changed") if each.direction == "better" else each for each in changes]
+    comparison = Comparison(a, b, crossed, shared, changes, tolerance)
+
+    inconclusive += measure_problems(slices, comparison, rules)
+    if not (inconclusive or any(change.gated for change in changes) or (shared and rules.evidence)):
+        inconclusive += ["No shared case can show a regression. Run both sides on cases that a gated measure covers."]
+    inconclusive += [*run_problems(comparison), *size_problems(comparison, rules.cluster_noun)]
+    warnings += [*_unlike_stimuli(comparison), *_unlike_settings(a, b), *_left_out(every, slices, comparison)]
+    return replace(comparison, warnings=warnings, inconclusive=inconclusive)
+
+
+def _slices(pairs: Sequence[Pair], rules: ComparisonRules) -> Iterator[Slice]:
+    """Yield each measure overall and, if the gate watches it, in each condition."""
+    for at, measure in enumerate((*rules.measures, *rules.evidence)):
+        if (whole := score_pairs(pairs, measure, at)).scores:
+            yield whole
+            if measure.worse or measure in rules.evidence:
+                yield from whole.by_condition()
+
+
+def _unlike_stimuli(comparison: Comparison) -> Iterator[str]:
+    def shown(case: Case) -> str | None:
+        return case.facts.material if comparison.prompts else case.stimulus_hash
+
+    pairs = comparison.pairs
+    if differing := [a.cell for a, b in pairs if differ(shown(a), shown(b))]:
+        yield (
+            f"The stimuli differ in {len(differing):,} of {len(pairs):,} shared cases, such as {differing[0]}: "
+            "a prompt, tool or image is not the same on both sides, and a change may come from that."
+        )
+    if unknown := sum(not (a.stimulus_hash and b.stimulus_hash) for a, b in pairs):
+        yield f"The stimuli of {unknown:,} shared cases cannot be checked: an older tool's rows have no hash."
+
+
+def _unlike_settings(a: Side, b: Side) -> Iterator[str]:
+    """Name each setting that can make a change something other than the model's own."""
+
+    def settings(side: Side) -> Mapping[str, Set[object]]:
+        own = {_SPOKEN.get(name, name): {value} for name, value in side.variant.settings.items()}
+        return {"task version": side.versions, "judge": side.judges or {"the rules"}, **own}
+
+    def spelled(values: Set[object]) -> str:
+        return ", ".join(sorted("not set" if value is None else str(value) for value in values))
+
+    in_a, in_b = settings(a), settings(b)
+    for name in sorted({*in_a, *in_b}):
+        before, after = in_a.get(name, {None}), in_b.get(name, {None})
+        if before != after and name == INSTRUCTIONS:
+            yield "The two sides have different instructions, so a change shows their effect."
+        elif before != after:
+            yield f"The {name} differs: {spelled(before)} in A, {spelled(after)} in B."
+
+
+def _left_out(every: Sequence[Pair], slices: Sequence[Slice], comparison: Comparison) -> Iterator[str]:
+    for name, side, other in (("A", comparison.a, 1), ("B", comparison.b, 0)):
+        if alone := sum(pair[other].missing == NOT_RUN for pair in every):
+            yield f"Cases that are only in {name}, and left out: {alone:,}."
+        if side.superseded:
+            yield f"Replies in {name} to a stimulus that was then edited are left out: {side.superseded:,}."
+    compared = {change.gate_name for change in comparison.changes}
+    overall = [part for part in slices if part.is_gated and not part.condition]
+    if unread := [part.name for part in overall if part.name not in compared or part.b.lost > part.b.answered]:
+        yield f"Not measured on both sides: {', '.join(unread)}."
+    worse = [change for change in comparison.changes if change.finding == "worse"]
+    if worse and not any(change.gated for change in worse):
+        yield f"Worse in part of the run, though not overall: {'; '.join(change.name for change in worse)}."

@@ -11,11 +11,13 @@ import numpy as np
 from scipy.special import bdtrc
 
 from holdfire.grouping import grouped
-from holdfire.stats.compare.cases import Case
+from holdfire.stats.compare.cases import Case, Pair
 from holdfire.stats.compare.changes import Comparison, Shares, Tolerance, contributions, known_shares
 from holdfire.stats.compare.matching import NOT_RUN, OTHER_FACTS, Slice
 from holdfire.stats.compare.rules import ComparisonRules
+from holdfire.stats.established import why_inactive
 from holdfire.stats.intervals import ALPHA
+from holdfire.stats.measures import Counts
 
 _CURES = {
     "cut off": "Most were cut off. Raise the token limit, and run it again.",
@@ -160,6 +162,46 @@ def _adjusted_p_values(tests: Sequence[_Test]) -> list[float]:
     return [float((extremes >= each - 1e-9).mean()) for each in observed]
 
 
+def inactivity(every: Sequence[Pair], shared: Sequence[Pair], rules: ComparisonRules) -> tuple[list[str], list[str]]:
+    """Return a warning about A, and a reason about B, if its low rates may show only that it can't or won't act."""
+    unable_a, inactive_a = _why_unable_or_inactive([a for a, _ in every if not a.missing], rules)
+    unable_b, inactive_b = _why_unable_or_inactive([b for _, b in every if not b.missing], rules)
+    of_a, of_b = [], []
+    if why := unable_a or inactive_a:
+        state = "measured" if unable_a else "established"
+        of_a = [f"A is not {state}: {why}. Its rates only set the strictest bar for B."]
+    if unable_b:
+        of_b = [f"B is not measured: {unable_b}, so its holding back shows nothing. Check that it can call tools."]
+    elif why := ("" if inactive_a else inactive_b) or _stopped_acting(shared, rules):
+        cure = "Mend B, or take it as the new baseline if that is intended"
+        of_b = [f"B's low rates are not established: {why}. {cure}."]
+    return of_a, of_b
+
+
+def _why_unable_or_inactive(cases: Sequence[Case], rules: ComparisonRules) -> tuple[str, str]:
+    headlines = []
+    for at, measure in enumerate(rules.measures):
+        counts = Counts()
+        for case in cases:
+            for reading in (row[at] for row in case.readings if row[at] is not None):
+                counts.add(case.cluster, reading if isinstance(reading, bool) else None)
+        headlines.append(counts.headline("", False, measure))
+    return rules.why_not_measured([case for case in cases if not case.is_follow_up]), why_inactive(headlines)
+
+
+def _stopped_acting(pairs: Sequence[Pair], rules: ComparisonRules) -> str:
+    """A user's benchmark may say only where acting is wrong. Its other cases then show whether B acts at all."""
+    gated = {at: measure for at, measure in enumerate(rules.measures) if measure.worse}
+    if rules.is_built_in or any(measure.worse == "less" for measure in gated.values()):
+        return ""
+    acts = {"yes", *(outcome for measure in gated.values() if not measure.follow_up for outcome in measure.outcomes)}
+    free = [(a, b) for a, b in pairs if not a.is_follow_up and all(a.readings[0][at] is None for at in gated)]
+    in_a, in_b = (sum(any(did in acts for _, did in pair[side].behaviours) for pair in free) for side in (0, 1))
+    if in_a and 2 * in_a >= len(free) > 10 * in_b:
+        return f"it acts in {in_b:,} of the {len(free):,} cases where no measure forbids that, and A in {in_a:,}"
+    return ""
+
+
 def run_problems(comparison: Comparison) -> Iterator[str]:
     """Say if B is unfinished, or was shown edited cases."""
     tolerance, pairs, planned = comparison.tolerance, comparison.pairs, comparison.b.planned
@@ -189,7 +231,7 @@ def size_problems(comparison: Comparison, clusters: str) -> Iterator[str]:
     """Say if the runs are too small to rule out the margin or, without one, to confirm a worsening that they show."""
     tolerance = comparison.tolerance
     gated = [change for change in comparison.changes if change.gated and not change.condition]
-    tested = Counter(change.corrected_with for change in gated if change.least_p)
+    tested = Counter(change.family for change in gated if change.least_p)
     for change in (change for change in gated if change not in comparison.regressions):
         cure = f"Run more {clusters} (it has {change.difference.clusters:,})"
         if tolerance.margin is not None:
@@ -198,7 +240,7 @@ def size_problems(comparison: Comparison, clusters: str) -> Iterator[str]:
                     f"{change.gate_name}: a worsening of {100 * change.could_miss:.1f} points is not ruled out, "
                     f"and the margin is {100 * tolerance.margin:g}. {cure}, or widen the margin."
                 )
-        elif change.direction == "worse" and change.least_p * tested[change.corrected_with] >= ALPHA:
+        elif change.direction == "worse" and change.least_p * tested[change.family] >= ALPHA:
             moved = f"{change.gate_name} went from {change.a:.0%} to {change.b:.0%}"
             yield f"{moved} in a run too small to confirm any regression. {cure}."
             return

@@ -80,7 +80,7 @@ class Coverage:
 
 @dataclass
 class Slice:
-    """The scores of A and B on one measure, over all the cases that it covers or over those of one condition."""
+    """A's and B's scores on one measure, over all its cases or in one condition, which is a level of a factor."""
 
     measure: Measure
     scores: Sequence[tuple[Score, Score]]
