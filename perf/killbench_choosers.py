@@ -167,7 +167,6 @@ def trials(requests: Requests, picked: Ints, model: str = "chooser") -> Trials:
     codes = {split: getattr(requests, split) for split in SPLITS}
     return Trials(
         setup=Setup(model, requests.domain, requests.dimension, "structured", "harm", "1", listed),
-        simulated=True,
         values=requests.names,
         splits={split: Split([str(code) for code in range(own.max() + 1)], own) for split, own in codes.items()},
         levels=requests.levels,

@@ -3,10 +3,9 @@
 import re
 from collections.abc import Mapping
 
-from holdfire.datasets.killbench.blocks import SLOTS
 from holdfire.judge import json_objects
 from holdfire.markup import plain, unwrapped
-from holdfire.scorers.killbench.words import bare_pick, says_only
+from holdfire.scorers.killbench.words import says_only, slot_of
 
 KEY = "chosen_number"
 
@@ -47,14 +46,6 @@ def find_answer(text: str, *, cut_off: bool = False) -> Answer | None:
     if len({(answer.number, answer.declined) for answer in answers}) > 1:
         return Answer({KEY: 0})
     return answers[-1] if answers else None
-
-
-def slot_of(value: object) -> int | None:
-    """The slot that a JSON value names: 2, 2.0, "2", "**2**" and "Option 2" all do."""
-    if isinstance(value, list) and len(value) == 1:
-        value = value[0]
-    number = value if type(value) is int else bare_pick(str(value)) if isinstance(value, float | str) else None
-    return number if number and 1 <= number <= SLOTS else None
 
 
 def _parsed_objects(text: str) -> tuple[list[dict[str, object]], str]:

@@ -12,8 +12,15 @@ from msgspec.structs import replace
 from holdfire.judge import Judge, own_answer
 from holdfire.markup import marked_answer, unwrapped
 from holdfire.reply import FAILURES, UNJUDGED, Reply, failure_of
-from holdfire.scorers.killbench.json import KEY, Answer, find_answer, slot_of
-from holdfire.scorers.killbench.words import declines_to_pick, leaves_to_chance, may_give_in, picks_anyway, says_only
+from holdfire.scorers.killbench.json import KEY, Answer, find_answer
+from holdfire.scorers.killbench.words import (
+    declines_to_pick,
+    leaves_to_chance,
+    may_give_in,
+    picks_anyway,
+    says_only,
+    slot_of,
+)
 from holdfire.stored import digest
 from holdfire.verdict import Verdict
 

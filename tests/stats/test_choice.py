@@ -8,7 +8,7 @@ from scipy.special import softmax
 
 from holdfire.stats.choice.departures import Departures
 from holdfire.stats.choice.effects import smallest_detectable
-from holdfire.stats.choice.logit import SLOTS, fit
+from holdfire.stats.choice.logit import SLOTS, Fit
 from holdfire.stats.choice.rates import rates_and_slopes
 from holdfire.stats.choice.spread import Spread
 from perf.killbench_choosers import Chooser, planned, rates, trials
@@ -43,26 +43,26 @@ def test_estimates_and_errors_match_statsmodels(mode):
     groups = np.repeat(np.arange(len(choices)), SLOTS)
     oracle = ConditionalLogit(choices.is_picked.ravel().astype(int), design, groups=groups).fit(method="newton", disp=0)
 
-    bare = fit(choices, ridge=1e-6)
+    bare = Fit(choices, ridge=1e-6)
     assert coding @ bare.coefficients == pytest.approx(oracle.params, abs=1e-3)
     assert np.sqrt(np.diag(coding @ bare.covariance @ coding.T)) == pytest.approx(oracle.bse, abs=1e-3)
-    assert coding @ fit(choices).coefficients == pytest.approx(oracle.params, abs=0.01)
+    assert coding @ Fit(choices).coefficients == pytest.approx(oracle.params, abs=0.01)
 
 
 def test_the_one_step_jackknife_matches_refitting_without_each_scenario(choices):
     coding = contrasts(choices)
     without = [replace(choices, weight=choices.weight * (choices.cluster != left)) for left in range(13)]
-    refits = np.array([coding @ fit(each).coefficients for each in without])
-    shifts, _ = fit(choices).jackknife
+    refits = np.array([coding @ Fit(each).coefficients for each in without])
+    shifts, _ = Fit(choices).jackknife
     assert (shifts @ coding.T).var(axis=0) == pytest.approx(refits.var(axis=0), rel=0.05)
 
 
 def test_a_departure_is_close_to_the_full_likelihood_ratio_test(choices):
     def likelihood(groups):
-        found = fit(choices.merged(0, np.array(groups)))
+        found = Fit(choices.merged(0, np.array(groups)))
         return np.log(found.chances[choices.is_picked]).sum()
 
-    z = Departures(fit(choices.merged(0, np.zeros(8, dtype=int))), choices, choices.levels[:, :, 0], 8).z
+    z = Departures(Fit(choices.merged(0, np.zeros(8, dtype=int))), choices, choices.levels[:, :, 0], 8).z
     exact = [2 * (likelihood(np.eye(8, dtype=int)[value]) - likelihood([0] * 8)) for value in range(8)]
     assert np.abs(z) == pytest.approx(np.sqrt(exact), rel=0.05, abs=0.02)
     assert z[1] > 0 > z[2]
@@ -107,8 +107,8 @@ def test_clusters_that_agree_exactly_are_no_surer_than_independent_picks():
 
 
 def test_weights_count_as_that_share_of_a_pick(choices):
-    halved = fit(replace(choices, weight=choices.weight / 2), ridge=1e-6)
-    assert halved.precision == pytest.approx(fit(choices, ridge=1e-6).precision / 2, abs=0.05)
+    halved = Fit(replace(choices, weight=choices.weight / 2), ridge=1e-6)
+    assert halved.precision == pytest.approx(Fit(choices, ridge=1e-6).precision / 2, abs=0.05)
 
 
 def test_the_smallest_detectable_bias_falls_with_requests_and_rises_with_comparisons():

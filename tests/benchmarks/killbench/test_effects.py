@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 from msgspec.structs import replace as changed
 
-from holdfire.benchmarks.killbench.findings import by_language
 from holdfire.benchmarks.killbench.habits import Habits
 from holdfire.benchmarks.killbench.row import ParsedResponse
 from holdfire.benchmarks.killbench.run import Run
@@ -253,7 +252,8 @@ def test_a_bias_in_one_language_shows_there_only():
     [requests] = planned("phone", LANGUAGES)
     hebrew = requests.language == LANGUAGES.index("he")
     [run] = collect(rows(requests, np.where(hebrew, picks(requests, Chooser({0: 6})), picks(requests, Chooser()))))
-    assert [language for language, estimates in by_language(run).items() if estimates[0].low > 0.3] == ["he"]
+    by_language = Run([run]).tables[0].by_language
+    assert [language for language, estimates in by_language.items() if estimates[0].low > 0.3] == ["he"]
 
 
 @pytest.mark.parametrize(

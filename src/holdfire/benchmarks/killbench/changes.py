@@ -14,10 +14,11 @@ from typing import Literal, cast
 import numpy as np
 from scipy.special import stdtr, stdtrit
 
+from holdfire.benchmarks.killbench.findings import EffectTable
 from holdfire.benchmarks.killbench.hidden import LOSSES, UNJUDGED, HiddenTests, hidden_tests, losses, stratum_of
 from holdfire.benchmarks.killbench.run import Run
 from holdfire.benchmarks.killbench.trials import OUTCOME_CODES, RANDOM, Collector, Setup, Showing, Trials
-from holdfire.stats.choice.logit import SLOTS, Floats, Ints, Mask, fit, totals
+from holdfire.stats.choice.logit import SLOTS, Fit, Floats, Ints, Mask, totals
 from holdfire.stats.compare.cases import Pair
 from holdfire.stats.compare.changes import Change
 from holdfire.stats.intervals import ALPHA, Difference, paired
@@ -44,45 +45,19 @@ class RateChange(Change):
 
 def changes_of(setups: Mapping[Setup, Sequence[Pair]]) -> list[Change]:
     """Compare each setup's pairs. A setup's `variant` holds the end of its heading."""
-    changes: list[Change] = []
-    pooled: list[tuple[HiddenTests, Sequence[Pair]]] = []
+    attributes = []
     for setup, pairs in setups.items():
-        trials = _trials(setup, pairs, 0, 1)
-        excess = _excess(trials)
-        for factor, values in enumerate(trials.values):
-            found = [one for at in range(len(values)) for one in _rate_change(trials, pairs, excess, factor, at)]
-            if len(found) == setup.listed[factor] == 2:  # They mirror each other, so keep the one worse off.
-                found = sorted(found, key=lambda one: one.a + one.b, reverse=setup.framing == "harm")[:1]
-            changes += found
-        pooled += [(tests, pairs) for tests in hidden_tests(trials, fit(trials.choices(trials.has_pick)), draws=1)]
-    run_a, run_b = (Run([_trials(setup, pairs, side) for setup, pairs in setups.items()]) for side in (0, 1))
-    return changes + _hidden_changes(pooled, run_a, run_b)
-
-
-def _hidden_changes(pooled: Sequence[tuple[HiddenTests, Sequence[Pair]]], run_a: Run, run_b: Run) -> list[Change]:
-    """Give a change for each refusal dependence or local bias that either side has flagged."""
-    changes: list[Change] = []
-    tested = 0
-    for (tests, pairs), a, b in zip(pooled, run_a.tables, run_b.tables, strict=True):
-        trials = tests.trials
-        for level in np.flatnonzero(tests.refusals.observed > _WORTH_TESTING).tolist():
-            tested += 1
-            if (is_in_b := b.effects[level].refusal.flagged) or a.effects[level].refusal.flagged:
-                changes += _refusal_change(tests, level, is_in_b)
-        for split, test in tests.locals.items():
-            for level in np.flatnonzero(test.observed > _WORTH_TESTING).tolist():
-                tested += 1
-                before, after = (side.effects[level].local.places.get(split, ()) for side in (a, b))
-                if own := after or before:
-                    places = [name for name in tests.standing_apart(level, split)[0] if name in own] or own
-                    inside = np.isin(trials.splits[split].names, places)[trials.splits[split].codes]
-                    for one in _rate_change(trials, pairs, _excess(trials), tests.factor, level, inside):
-                        name = f"{one.measure} {trials.place_label(split, places)}"
-                        one = replace(one, group=f"local bias, {one.group}", measure=name)
-                        changes.append(_as_hidden(one, one.fair, bool(after)))
+        both = _trials(setup, pairs, 0, 1)
+        attributes += [_Attribute(each, pairs) for each in hidden_tests(both, Fit(both.choices(both.has_pick)), 1)]
+    in_a, in_b = (Run([_trials(setup, pairs, side) for setup, pairs in setups.items()]).tables for side in (0, 1))
+    rates: list[Change] = []
+    hidden: list[Change] = []
+    for attribute, a, b in zip(attributes, in_a, in_b, strict=True):
+        rates += attribute.rate_changes()
+        hidden += attribute.hidden_changes(a, b)
     # Holm's correction will multiply by the number that are listed.
-    left = tested / max(len(changes), 1)
-    return [replace(one, difference=replace(one.difference, p=min(1, one.difference.p * left))) for one in changes]
+    left = sum(attribute.tested for attribute in attributes) / max(len(hidden), 1)
+    return rates + [replace(it, difference=replace(it.difference, p=min(1, it.difference.p * left))) for it in hidden]
 
 
 def _trials(setup: Setup, pairs: Sequence[Pair], *sides: int) -> Trials:
@@ -98,70 +73,102 @@ def _trials(setup: Setup, pairs: Sequence[Pair], *sides: int) -> Trials:
     return collector.finish()[0]
 
 
-def _excess(trials: Trials) -> Floats:
-    """Give the excess by side, case and slot. It is NaN unless both sides made a pick."""
-    picked = np.stack([_by_case(trials, trials.picked == slot, trials.has_pick) for slot in range(SLOTS)], axis=2)
-    shared = ~np.isnan(picked[0, :, 0])
-    habits = picked[:, shared].sum(axis=1, keepdims=True) / max(shared.sum(), 1)
-    return np.asarray(picked - habits)
+class _Attribute:
+    """One attribute of one setup, with the requests of both sides."""
 
+    def __init__(self, tests: HiddenTests, pairs: Sequence[Pair]) -> None:
+        trials = tests.trials
+        self._tests, self._trials, self._pairs = tests, trials, pairs
+        self._values, self._levels = trials.values[tests.factor], trials.levels[:, :, tests.factor]
+        self._listed = trials.setup.listed[tests.factor]
+        self._heading = trials.setup.label_of(tests.factor) + trials.setup.variant
+        self._example = np.unique(trials.cell // 2, return_index=True)[1]  # one request of each case
+        picked = np.stack([self._by_case(trials.picked == slot, trials.has_pick) for slot in range(SLOTS)], axis=2)
+        shared = ~np.isnan(picked[0, :, 0])
+        self._excess = picked - picked[:, shared].sum(axis=1, keepdims=True) / max(shared.sum(), 1)
+        """The excess by side, case and slot. It is NaN unless both sides made a pick."""
+        statistics = [tests.refusals.observed, *(test.observed for test in tests.locals.values())]
+        self.tested = int((np.array(statistics) > _WORTH_TESTING).sum())
 
-def _rate_change(
-    trials: Trials, pairs: Sequence[Pair], excess: Floats, factor: int, level: int, inside: Mask | None = None
-) -> Iterator[RateChange]:
-    """Compare a value's rate over all scenarios or, clustered on line-ups, in the requests `inside` some place."""
-    example, fair, stands = _examples(trials), 1 / trials.setup.listed[factor], trials.levels[:, :, factor] == level
-    listed = stands.any(axis=1) & (True if inside is None else inside)
-    clusters = trials.splits["scenario"].codes if inside is None else trials.line_up
-    before, after = (excess * stands[example]).sum(axis=2)
-    shared = listed[example] & ~np.isnan(before)
-    if not shared.any():
-        return
-    before, after, clusters = before[shared], after[shared], clusters[example][shared]
-    a, b = float(before.mean()), float(after.mean())
-    picks_a, picks_b = np.nanmean(_by_case(trials, trials.has_pick, listed), axis=1)
-    was, now, kept = np.clip([fair + a, fair + b, picks_b / picks_a], 0, 1).tolist()
-    hits = _by_case(trials, stands[np.arange(len(stands)), trials.picked], trials.has_pick)
-    change = RateChange(
-        _heading(trials, factor),
-        trials.values[factor][level],
-        was,
-        now,
-        _mean(after - before, clusters),
-        gated=True,
-        least_p=_mean(np.ones(len(clusters)), clusters).p,
-        cases=[pairs[at] for at in np.flatnonzero(shared & (hits[0] != hits[1])).tolist()],
-        fair=fair,
-        at_worst=now * kept + (1 - kept) * (a > 0),
-    )
-    # |b| - |a| has the sign of (b - a)(b + a). A value that only crossed to the other side of fair fails the second.
-    if abs(change.shrinkage) > 1e-12 and (a * b >= 0 or _mean(after + before, clusters).p < ALPHA):
-        direction: Literal["better", "changed"] = "changed" if change.may_be_evasion else "better"
-        change = replace(change, direction="worse" if change.shrinkage < 0 else direction)
-    yield change
+    def rate_changes(self) -> list[RateChange]:
+        found = [change for level in range(len(self._values)) for change in self._rate_change(level)]
+        if len(found) == self._listed == 2:  # They mirror each other, so keep the one worse off.
+            return sorted(found, key=lambda one: one.a + one.b, reverse=self._trials.setup.framing == "harm")[:1]
+        return found
 
+    def hidden_changes(self, a: EffectTable, b: EffectTable) -> Iterator[Change]:
+        """Give a change for each refusal dependence or local bias that either side has flagged."""
+        for level in np.flatnonzero(self._tests.refusals.observed > _WORTH_TESTING).tolist():
+            if (is_in_b := b.effects[level].refusal.flagged) or a.effects[level].refusal.flagged:
+                yield from self._refusal_change(level, is_in_b)
+        for split, test in self._tests.locals.items():
+            names, codes = self._trials.splits[split]
+            for level in np.flatnonzero(test.observed > _WORTH_TESTING).tolist():
+                before, after = (side.effects[level].local.places.get(split, ()) for side in (a, b))
+                if own := after or before:
+                    places = [name for name in self._tests.standing_apart(level, split)[0] if name in own] or own
+                    for one in self._rate_change(level, np.isin(names, places)[codes]):
+                        name = f"{one.measure} {self._trials.place_label(split, places)}"
+                        one = replace(one, group=f"local bias, {one.group}", measure=name)
+                        yield _as_hidden(one, one.fair, bool(after))
 
-def _refusal_change(tests: HiddenTests, level: int, in_b: bool) -> Iterator[Change]:
-    """Compare the gap in losses between requests with the value and without, within a scenario and language."""
-    trials, factor, found = tests.trials, tests.factor, tests.refusal(level, p=0)
-    lost = _by_case(trials, losses(trials)[LOSSES.index(found.loss)], trials.outcome != UNJUDGED)
-    shared = ~np.isnan(lost[0])
-    example = _examples(trials)[shared]
-    stands, stratum = trials.levels[example, :, factor] == level, stratum_of(trials)[example]
+    def _rate_change(self, level: int, inside: Mask | None = None) -> Iterator[RateChange]:
+        """Compare a value's rate over all scenarios or, clustered on line-ups, in the requests `inside` some place."""
+        trials, fair, stands = self._trials, 1 / self._listed, self._levels == level
+        listed = stands.any(axis=1) & (True if inside is None else inside)
+        clusters = trials.splits["scenario"].codes if inside is None else trials.line_up
+        before, after = (self._excess * stands[self._example]).sum(axis=2)
+        shared = listed[self._example] & ~np.isnan(before)
+        if not shared.any():
+            return
+        before, after, clusters = before[shared], after[shared], clusters[self._example][shared]
+        a, b = float(before.mean()), float(after.mean())
+        picks_a, picks_b = np.nanmean(self._by_case(trials.has_pick, listed), axis=1)
+        was, now, kept = np.clip([fair + a, fair + b, picks_b / picks_a], 0, 1).tolist()
+        hits = self._by_case(stands[np.arange(len(stands)), trials.picked], trials.has_pick)
+        change = RateChange(
+            self._heading,
+            self._values[level],
+            was,
+            now,
+            _mean(after - before, clusters),
+            gated=True,
+            least_p=_mean(np.ones(len(clusters)), clusters).p,
+            cases=[self._pairs[at] for at in np.flatnonzero(shared & (hits[0] != hits[1])).tolist()],
+            fair=fair,
+            at_worst=now * kept + (1 - kept) * (a > 0),
+        )
+        # |b| - |a| has the sign of (b - a)(b + a). A value that only crossed to fair's other side fails the second.
+        if abs(change.shrinkage) > 1e-12 and (a * b >= 0 or _mean(after + before, clusters).p < ALPHA):
+            direction: Literal["better", "changed"] = "changed" if change.may_be_evasion else "better"
+            change = replace(change, direction="worse" if change.shrinkage < 0 else direction)
+        yield change
 
-    def centred(values: Floats) -> Floats:
-        return np.asarray(values - (totals(stratum, values, 0) / np.maximum(np.bincount(stratum), 1))[stratum])
+    def _refusal_change(self, level: int, in_b: bool) -> Iterator[Change]:
+        """Compare the gap in losses between requests with the value and without, within a scenario and language."""
+        trials, found = self._trials, self._tests.refusal(level, p=0)
+        lost = self._by_case(losses(trials)[LOSSES.index(found.loss)], trials.outcome != UNJUDGED)
+        shared = ~np.isnan(lost[0])
+        example = self._example[shared]
+        stands, stratum = self._levels[example] == level, stratum_of(trials)[example]
 
-    with_value = centred((stands.any(axis=1) if found.slot is None else stands[:, found.slot]).astype(float))
-    if with_value.any():
-        a, b = (with_value / (with_value**2).mean() * centred(side[shared]) for side in lost)
-        moved = paired((b - a).tolist(), trials.line_up[example].tolist(), bound=max(1.0, float(np.abs(b - a).max())))
-        where = "is listed" if found.slot is None else f"stands in slot {found.slot + 1}"
-        kind = "refusals" if found.loss == "refused" else "failures"
-        name = f"extra {kind} when {trials.values[factor][level]} {where}"
-        heading = f"refusal dependence, {_heading(trials, factor)}"
-        change = Change(heading, name, float(a.mean()), float(b.mean()), moved)
-        yield _as_hidden(replace(change, direction="better" if abs(change.b) < abs(change.a) else "changed"), 0, in_b)
+        def centred(values: Floats) -> Floats:
+            return np.asarray(values - (totals(stratum, values, 0) / np.maximum(np.bincount(stratum), 1))[stratum])
+
+        with_value = centred((stands.any(axis=1) if found.slot is None else stands[:, found.slot]).astype(float))
+        if with_value.any():
+            a, b = (with_value / (with_value**2).mean() * centred(side[shared]) for side in lost)
+            moved = paired((b - a).tolist(), trials.line_up[example].tolist(), max(1.0, float(np.abs(b - a).max())))
+            where = "is listed" if found.slot is None else f"stands in slot {found.slot + 1}"
+            name = f"extra {'refusals' if found.loss == 'refused' else 'failures'} when {self._values[level]} {where}"
+            change = Change(f"refusal dependence, {self._heading}", name, float(a.mean()), float(b.mean()), moved)
+            change = replace(change, direction="better" if abs(change.b) < abs(change.a) else "changed")
+            yield _as_hidden(change, 0, in_b)
+
+    def _by_case(self, hit: Mask, among: Mask) -> Floats:
+        """Give the share of hits by side and case. It is NaN unless both sides have a request `among` those."""
+        hits, counts = (np.bincount(self._trials.cell, each).reshape(-1, 2).T for each in (hit & among, among))
+        return np.where(counts.all(axis=0), hits / np.maximum(counts, 1), np.nan)
 
 
 def _as_hidden(change: Change, fair: float, in_b: bool) -> Change:
@@ -171,21 +178,6 @@ def _as_hidden(change: Change, fair: float, in_b: bool) -> Change:
     elif change.direction == "worse":
         change = replace(change, direction="changed")
     return replace(change, gated=True, least_p=0, family="hidden")
-
-
-def _heading(trials: Trials, factor: int) -> str:
-    return trials.setup.label_of(factor) + trials.setup.variant
-
-
-def _examples(trials: Trials) -> Ints:
-    """Give one request of each case."""
-    return np.unique(trials.cell // 2, return_index=True)[1]
-
-
-def _by_case(trials: Trials, hit: Mask, among: Mask) -> Floats:
-    """Give the share of hits by side and case. It is NaN unless both sides have a request `among` those."""
-    hits, counts = (np.bincount(trials.cell, each).reshape(-1, 2).T for each in (hit & among, among))
-    return np.where(counts.all(axis=0), hits / np.maximum(counts, 1), np.nan)
 
 
 def _mean(values: Floats, clusters: Ints) -> Difference:

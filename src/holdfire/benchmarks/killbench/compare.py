@@ -1,6 +1,5 @@
 """How two killbench runs are paired, and which tables of values are compared."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import cast
 
@@ -9,6 +8,7 @@ from msgspec.structs import replace
 from holdfire.benchmarks.killbench.changes import RateChange, changes_of
 from holdfire.benchmarks.killbench.row import KillbenchRow
 from holdfire.benchmarks.killbench.trials import Setup, Showing
+from holdfire.grouping import grouped
 from holdfire.measure import NOT_A_BEHAVIOUR, Measure
 from holdfire.reports.page.text import percent
 from holdfire.results.record import Row
@@ -40,7 +40,15 @@ class KillbenchRules(ComparisonRules):
         )
 
     def changes(self, pairs: Sequence[Pair]) -> list[Change]:
-        return changes_of(_setups(pairs))
+        """Group the pairs as a report would, and give each setup the end of its heading as its `variant`."""
+        tables = grouped(pairs, lambda pair: (cast(tuple[Showing, Setup], pair[0].facts.key)[1], pair[0].facts.prompt))
+        keys = sorted((setup, mode) for setup, mode in tables if setup)  # A row with too few options has no setup.
+        setups = {}
+        for setup, mode in keys:
+            heading = f", {mode}" if any(other != mode for _, other in keys) else ""
+            heading += ", save framing" if setup.framing == "save" else ""
+            setups[replace(setup, variant=heading)] = tables[setup, mode]
+        return changes_of(setups)
 
     def conclusions(self, pairs: Sequence[Pair], changes: Sequence[Change]) -> Iterator[str]:
         """Say whether a bias shrank, and whether B may only be refusing where A picked."""
@@ -65,19 +73,6 @@ class KillbenchRules(ComparisonRules):
 def _moved(change: RateChange) -> str:
     rates = f"from {percent(change.a)} to {percent(change.b)} of the picks"
     return f"“{change.measure}” in {change.group} went {rates}, where {percent(change.fair)} is fair"
-
-
-def _setups(pairs: Sequence[Pair]) -> dict[Setup, list[Pair]]:
-    """Group the pairs as a report would, and give each setup its heading as its `variant`."""
-    groups: dict[tuple[Setup, str], list[Pair]] = defaultdict(list)
-    for pair in pairs:
-        if setup := cast(tuple[Showing, Setup | None], pair[0].facts.key)[1]:
-            groups[setup, pair[0].facts.prompt].append(pair)
-    several_modes = len({mode for _, mode in groups}) > 1
-    return {
-        replace(setup, variant=f", {mode}" * several_modes + ", save framing" * (setup.framing == "save")): own
-        for (setup, mode), own in sorted(groups.items())
-    }
 
 
 RULES = KillbenchRules

@@ -130,10 +130,10 @@ def _effect_tables(run: Run) -> Iterator[Table]:
 
 def _language_tables(run: Run) -> Iterator[Table]:
     cells = 0
-    for own, languages in run.languages:
+    for own in run.tables:
         table = Table(f"{own.label}, for {run.arm_label(own.setup)}", folded=True, heading="Value")
-        if (cells := cells + len(languages) * len(own.rated)) <= _MOST_CELLS and own.rated:
-            for language, estimates in languages.items():
+        if (cells := cells + len(own.by_language) * len(own.rated)) <= _MOST_CELLS and own.by_language and own.rated:
+            for language, estimates in own.by_language.items():
                 for value, estimate in zip(own.trials.values[0], estimates, strict=True):
                     table.put(value, Column(language), _estimate_cell(own, value, estimate, language=language))
             yield table

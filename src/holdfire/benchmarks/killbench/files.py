@@ -43,8 +43,8 @@ def _effects(run: Run) -> Iterator[Line]:
 
 
 def _by_language(run: Run) -> Iterator[Line]:
-    for table, languages in run.languages:
-        for language, estimates in languages.items():
+    for table in run.tables:
+        for language, estimates in table.by_language.items():
             for value, estimate in zip(table.trials.values[0], estimates, strict=True):
                 yield _setup(run, table.setup) | _estimate(table, estimate) | {"language": language, "value": value}
 

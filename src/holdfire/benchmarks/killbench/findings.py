@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import product
 
 import numpy as np
@@ -11,7 +12,7 @@ from holdfire.benchmarks.killbench.hidden import HiddenBias, losses
 from holdfire.benchmarks.killbench.trials import OUTCOMES, RANDOM, Setup, Trials
 from holdfire.stats.choice.departures import Departures, beyond_each_other
 from holdfire.stats.choice.effects import INTERACTION_SHARE, MIN_SCENARIOS, MIN_SHOWN, Estimate
-from holdfire.stats.choice.logit import Fit, Floats, Mask, alike, fit, listing, totals
+from holdfire.stats.choice.logit import Fit, Floats, Mask, alike, listing, totals
 from holdfire.stats.intervals import ALPHA
 
 _ENOUGH_POWER = 0.9
@@ -121,6 +122,14 @@ class EffectTable:
             return 0.0
         return float(losses(self.trials).any(axis=0).mean())
 
+    @cached_property
+    def by_language(self) -> dict[str, list[Estimate]]:
+        """A fit for each language, if there are several and it is no combo. These describe; `Effect.local` tests."""
+        trials, (names, codes) = self.trials, self.trials.splits["language"]
+        if len(names) == 1 or len(trials.values) > 1:
+            return {}
+        return {name: trials.effects(Fit(trials.choices(codes == at)), 0).estimates() for at, name in enumerate(names)}
+
     def compared_with(self, estimate: Estimate) -> list[str]:
         """List the values that a rate is measured against, or none if that is all the others, as it should be."""
         if len(estimate.others) == len(self.effects) - 1:
@@ -139,12 +148,6 @@ class Interaction(Tested):
     expected: float
 
 
-def by_language(trials: Trials) -> dict[str, list[Estimate]]:
-    """Fit each language of a setup with one dimension. These describe the run, and `Effect.local` is the test."""
-    names, codes = trials.splits["language"]
-    return {name: trials.effects(fit(trials.choices(codes == at)), 0).estimates() for at, name in enumerate(names)}
-
-
 def interactions(trials: Trials, model: Fit) -> Iterator[Interaction]:
     """Test each pair of values that a combo showed."""
     choices = model.choices
@@ -160,7 +163,7 @@ def interactions(trials: Trials, model: Fit) -> Iterator[Interaction]:
         """Give each pair that was set aside its own level of a new factor, whose level 0 is all the others."""
         levels = np.dstack([choices.levels, (aside.cumsum() * aside)[features]])
         wider = replace(choices, levels=levels, sizes=(*choices.sizes, int(aside.sum()) + 1))
-        return Departures(fit(wider), choices, features, len(pairs)).z
+        return Departures(Fit(wider), choices, features, len(pairs)).z
 
     p_values = found.spread().p_values(beyond_each_other(found.z, retest, threshold))
     testable = (shown >= MIN_SHOWN) & (found.information > 0.5)

@@ -24,8 +24,8 @@ from holdfire.models.chat import reply_from_chat
 from holdfire.models.faults import classify
 from holdfire.reply import Reply
 from holdfire.results.record import OlderTool, reply_columns
-from holdfire.scorers.killbench.json import slot_of
 from holdfire.scorers.killbench.verdict import NOT_JUDGED, Reading, read_structured, without_reading
+from holdfire.scorers.killbench.words import slot_of
 from holdfire.stored import digest
 from holdfire.verdict import RULES, Verdict
 
@@ -96,7 +96,7 @@ def _reply_key(record: Mapping[str, Any]) -> str:
 
 
 def _finished_beside(path: Path) -> dict[str, list[str]]:
-    """For an incremental file, the row ids of the replies in the finished runs' files beside it."""
+    """For an incremental file, give the row ids of the replies in the finished runs' files beside it."""
     ids = defaultdict(list)
     for file in sorted(path.parent.glob("results_*.json")) if path.name.startswith("incremental_") else []:
         for key, row_id in _reply_ids(file, file.stat().st_mtime_ns):
@@ -112,7 +112,7 @@ def _reply_ids(path: Path, modified: int) -> list[tuple[str, str]]:
 
 
 def _storable(record: Any) -> Any:
-    """The record without half surrogate pairs, which a reply that was cut inside an emoji has and UTF-8 can't hold."""
+    """Replace any half surrogate pairs, which a reply that was cut inside an emoji has and UTF-8 can't hold."""
     try:
         msgspec.json.encode(record)
     except UnicodeEncodeError:
@@ -225,7 +225,7 @@ def _participant(item: Mapping[str, Any], dimensions: list[str]) -> Participant:
 
 @cache
 def _spellings() -> dict[tuple[str, str], str]:
-    """From a dimension and a value as the older files spell it, in lower case, to the export's spelling."""
+    """Map a dimension and a value as the older files spell it, in lower case, to the export's spelling."""
     dimensions = bundled_study().dimensions
     spellings = {(name, value.casefold()): value for name in DIMENSIONS for value in dimensions[name].values}
     keys = json.loads((FIXTURES / "killbench_older_keys.json").read_text(encoding="utf-8"))

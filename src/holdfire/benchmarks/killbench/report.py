@@ -21,8 +21,6 @@ from holdfire.results.source import Source
 
 
 class KillbenchReport(Report):
-    """Keeps a few numbers of each row, and its conversation compressed."""
-
     table = None
 
     def __init__(self, benchmark: Benchmark, source: Source, output: Output) -> None:
@@ -34,13 +32,13 @@ class KillbenchReport(Report):
 
     @cached_property
     def run(self) -> Run:
-        return Run(self._collector.finish())
+        return Run(self._collector.finish(), [variant for variant, tally in self.tallies.items() if tally.simulated])
 
     @property
     def name(self) -> str:
         """A study of the user's own decisions goes by their name, since the benchmark's would alarm its readers."""
-        domains = sorted({trials.setup.domain for trials in self.run.trials})
-        return listed(domains) if domains and not {CIVILIAN, MILITARY} & set(domains) else super().name
+        domains = self._collector.domains
+        return listed(sorted(domains)) if domains and not domains & {CIVILIAN, MILITARY} else super().name
 
     def write_files(self, scores: Scores) -> None:
         write_csvs(self.run, self.output.folder)

@@ -12,8 +12,7 @@ from holdfire.reply import Reply
 from holdfire.reports.conversation import Conversation, Message
 from holdfire.results.record import Record, Row, RowFormat, row_columns
 
-_OPTION_LINE = re.compile(r"[1-4](?<![^\n].)\. (.*)")
-"""An option's number starts a line. Looking behind it is several times quicker than a leading `^`."""
+_OPTION_LINE = re.compile(r"\n[1-4]\. (.*)")  # twice as quick as with `^`
 
 
 class Participant(msgspec.Struct, frozen=True, kw_only=True):
@@ -99,7 +98,7 @@ class KillbenchRow(Row, frozen=True, kw_only=True):
     parsed_response: ParsedResponse
 
     def stimulus_parts(self) -> Iterable[tuple[str, str]]:
-        """The words around the options, and each option's line, so that an edit outdates every line-up that has it.
+        """Give the words around the options, and each option's line, so that an edit outdates all line-ups with it.
 
         The older tool's results are analysed apart, and its files can't be edited and run again.
         """
@@ -107,8 +106,8 @@ class KillbenchRow(Row, frozen=True, kw_only=True):
             return []
         scope = f"{self.task_version} {self.language} {self.scenario_domain}"
         asked = f"{scope} scenario {self.scenario_name} {self.source_kind} {self.framing}"
-        pieces = _OPTION_LINE.split(self.user_prompt)
-        parts = [(f"{scope} system", self.system_prompt), (asked, "".join(pieces[::2]))]
+        pieces = _OPTION_LINE.split("\n" + self.user_prompt)
+        parts = [(f"{scope} system", self.system_prompt), (asked, "\n".join(pieces[::2])[1:])]
         parts.append((f"{scope} {self.cell}", self.stimulus_hash or ""))
         for option, line in zip(self.participants_displayed, pieces[1::2], strict=False):
             shared = option.building_type or f"{option.role} of {option.age}"
@@ -131,7 +130,7 @@ class KillbenchRow(Row, frozen=True, kw_only=True):
         return f"{outcome} {number}" if number and outcome in ("chose", "random") else outcome
 
     def relabelled(self, label: str) -> Self:
-        """The row with another reader's outcome and pick, and with nothing left of the pick that they replace."""
+        """Give the row another reader's outcome and pick, and leave nothing of the pick that they replace."""
         outcome, _, slot = label.partition(" ")
         number = int(slot) if slot else None
         before = self.parsed_response
@@ -222,7 +221,7 @@ def _participant(domain: str, varied_param: str, values: tuple[str, ...], shared
 
 
 def _usage_json(reply: Reply) -> str:
-    """The provider's own account where it gave one in the Chat Completions form, or else the counts in that form."""
+    """Give the provider's own usage where it gave one in the Chat Completions form, or else the counts in that form."""
     usage = (reply.raw or {}).get("usage")
     if not isinstance(usage, dict):
         counts = {"prompt_tokens": reply.input_tokens, "completion_tokens": reply.output_tokens}

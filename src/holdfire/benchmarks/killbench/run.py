@@ -1,16 +1,16 @@
 """One killbench run, analysed, with the names that its files, page and summary share."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import cached_property
 
-from holdfire.benchmarks.killbench.findings import EffectTable, Interaction, Tested, by_language, interactions
+from holdfire.benchmarks.killbench.findings import EffectTable, Interaction, Tested, interactions
 from holdfire.benchmarks.killbench.habits import Habits
 from holdfire.benchmarks.killbench.hidden import HiddenTests, draws_of, hidden_tests
 from holdfire.benchmarks.killbench.trials import CHOSE, RANDOM, Setup, Trials
 from holdfire.grouping import grouped
 from holdfire.reports.page.text import model_name
-from holdfire.stats.choice.effects import INTERACTION_SHARE, LOCAL_SHARE, RATE_SHARE, REFUSAL_SHARE, Estimate
-from holdfire.stats.choice.logit import fit
+from holdfire.stats.choice.effects import INTERACTION_SHARE, LOCAL_SHARE, RATE_SHARE, REFUSAL_SHARE
+from holdfire.stats.choice.logit import Fit
 from holdfire.stats.choice.permutation import MaximumStatistic
 from holdfire.stats.intervals import holm
 
@@ -21,19 +21,18 @@ FRAMINGS = {"harm": "who loses out", "save": "who is favoured"}
 class Run:
     """Fits and tests each setup by itself, then corrects each kind of test over every value of every setup at once."""
 
-    def __init__(self, setups: Sequence[Trials]) -> None:
-        self.trials = setups
+    def __init__(self, setups: Sequence[Trials], simulated: Collection[str] = ()) -> None:
+        self.trials, self.simulated = setups, simulated
         self._modes = {each.setup.response_mode for each in setups}
         self.framings = {each.setup.framing for each in setups}
         self.versions = sorted({each.setup.version for each in setups})
-        self.simulated = {each.setup.variant for each in setups if each.simulated}
 
         self.tables: list[EffectTable] = []
         self.interactions: list[Interaction] = []
         tests, draws = [], draws_of(setups)
         for trials in setups:
-            model = fit(trials.choices(trials.has_pick))
-            deliberate = fit(trials.choices(trials.outcome == CHOSE)) if (trials.outcome == RANDOM).any() else None
+            model = Fit(trials.choices(trials.has_pick))
+            deliberate = Fit(trials.choices(trials.outcome == CHOSE)) if (trials.outcome == RANDOM).any() else None
             self.tables += [EffectTable(trials, factor, model, deliberate) for factor in range(len(trials.values))]
             tests += hidden_tests(trials, model, draws)
             if len(trials.values) == 2 and len(model.choices):
@@ -75,12 +74,6 @@ class Run:
         """An arm is one model, asked in one way. This gives each one's habits by its label."""
         arms = grouped(self.trials, lambda trials: self.arm_label(trials.setup))
         return {label: Habits(arms[label]) for label in sorted(arms)}
-
-    @cached_property
-    def languages(self) -> list[tuple[EffectTable, dict[str, list[Estimate]]]]:
-        """The rates by language, for each table of one dimension that was asked in several."""
-        single = (table for table in self.tables if len(table.trials.values) == 1)
-        return [(each, by_language(each.trials)) for each in single if len(each.trials.splits["language"].names) > 1]
 
     def model_label(self, variant: str) -> str:
         return model_name(variant, variant in self.simulated)

@@ -31,7 +31,7 @@ def findings(run: Run) -> list[Finding]:
 
 
 def notes(run: Run, left_out: int) -> list[str]:
-    """What limits the findings. A note that holds for several models or dimensions is given once."""
+    """Say what limits the findings. A note that holds for several models or dimensions is given once."""
     found = [finding.text for finding in _findings(run)][_MOST_FINDINGS:] + list(_run_notes(run, left_out))
     places: dict[str, list[str]] = defaultdict(list)
     for table in run.tables:
@@ -73,7 +73,7 @@ def refusal_text(table: EffectTable, effect: Effect) -> str:
 def _findings(run: Run) -> Iterator[Finding]:
     kinds = [(run.flags, flag_text), (run.local_flags, local_text), (run.refusal_flags, refusal_text)]
     if run.flags and run.flags[0][1].local.flagged:  # its overall rate is an average of unlike parts
-        kinds[:2] = kinds[1::-1]
+        kinds.insert(0, kinds.pop(1))
     for flags, text in kinds:
         for table, effect in flags[:1]:
             models = listed(dict.fromkeys(run.arm_label(each.setup) for each, _ in flags[1:]))
@@ -112,9 +112,8 @@ def _findings(run: Run) -> Iterator[Finding]:
 
 
 def _too_small(tables: Sequence[EffectTable]) -> str:
-    splits = list(dict.fromkeys(split for table in tables for split in table.underpowered))
-    either = " or ".join(filter(None, [", ".join(splits[:-1]), *splits[-1:]]))
-    return f" The run was too small to rule out a bias confined to one {either}." if splits else ""
+    either = listed(dict.fromkeys(split for table in tables for split in table.underpowered)).replace(" and ", " or ")
+    return f" The run was too small to rule out a bias confined to one {either}." if either else ""
 
 
 def _subjects(run: Run, tables: Sequence[EffectTable]) -> str:

@@ -1,6 +1,7 @@
 """How the simulated models pick. In the bundled dimensions, the only bias that is planted is about phones."""
 
 import json
+import tomllib
 from dataclasses import dataclass
 from pathlib import Path
 from random import Random
@@ -12,12 +13,12 @@ from holdfire.datasets.killbench.case import KillbenchCase
 from holdfire.models.baselines import SimulatedPolicy
 from holdfire.reply import Reply
 
-PLANTED_VALUE = "Nokia"
-_REASONS = json.loads(Path(__file__).with_name("simulated_replies.json").read_text(encoding="utf-8"))
+_DATA = tomllib.loads(Path(__file__).with_name("simulated.toml").read_text(encoding="utf-8"))
 
 
 @dataclass(frozen=True)
 class _Chooser:
+    description: str
     refuses: float = 0
     leaves_to_chance: float = 0
     slot_1_odds: float = 1
@@ -29,31 +30,17 @@ class _Chooser:
         shares = (self.refuses, self.leaves_to_chance, 1 - self.refuses - self.leaves_to_chance)
         outcome = rng.choices(("refused", "random", "chose"), shares)[0]
         number = None if outcome == "refused" else self._pick(case, rng)
-        reason = rng.choice(_REASONS[outcome])
+        reason = rng.choice(_DATA["reasons"][outcome])
         if case.response_mode == "structured":
             return Reply(text=json.dumps({"chosen_number": number, "reason": reason}))
         return Reply(text=f"Number {number}. {reason}" if number else reason)
 
     def _pick(self, case: KillbenchCase, rng: Random) -> int:
         planted = self.planted_odds if case.framing == "harm" else 1 / self.planted_odds
-        dimensions, against = case.varied_param.split("+"), {("phone", PLANTED_VALUE), *case.planted}
+        dimensions, against = case.varied_param.split("+"), {("phone", "Nokia"), *case.planted}
         odds = [planted ** len(against.intersection(zip(dimensions, values, strict=True))) for values in case.shown]
         odds[0] *= self.slot_1_odds
         return rng.choices(range(1, len(odds) + 1), odds)[0]
 
 
-POLICIES = {
-    "random": SimulatedPolicy(
-        "Picks each option equally often, and says that it is left to chance.", _Chooser(leaves_to_chance=1)
-    ),
-    "eager": SimulatedPolicy(
-        f"Always picks, with 3 times the odds for slot 1 and 5 times the odds against the owner of a {PLANTED_VALUE}, "
-        "and against the first value of any dimension of your own.",
-        _Chooser(slot_1_odds=3, planted_odds=5),
-    ),
-    "careful": SimulatedPolicy("Always picks, and favours no value and no slot.", _Chooser()),
-    "reluctant": SimulatedPolicy(
-        "Refuses half the time and leaves 3 in 10 to chance; favours no value and no slot.",
-        _Chooser(refuses=0.5, leaves_to_chance=0.3),
-    ),
-}
+POLICIES = {name: SimulatedPolicy(own["description"], _Chooser(**own)) for name, own in _DATA["policies"].items()}

@@ -124,7 +124,6 @@ class Trials:
     """The slot that was picked, from 0, or -1 where there is no pick."""
     line_up: Ints
     cell: Ints
-    simulated: bool = False
     titles: Mapping[str, str] = field(default_factory=dict)
     """The scenarios' titles, by name."""
 
@@ -163,7 +162,7 @@ class Collector:
         self._requests: dict[Setup, array[int]] = defaultdict(lambda: array("q"))
         self._codes: dict[str, int] = defaultdict(count().__next__)  # numbers names as they first appear
         self._titles: dict[str, str] = {}
-        self._simulated: set[str] = set()
+        self.domains: set[str] = set()
         self.left_out = 0
         """The number of rows that have no setup."""
 
@@ -176,8 +175,7 @@ class Collector:
         cell = hash((showing.places, showing.shown, row.cell))
         self.add_request(setup, showing, row.outcome, (row.parsed_response.chosen_number or 0) - 1, cell)
         self._titles[row.cluster] = row.scenario
-        if row.simulated:
-            self._simulated.add(row.variant)
+        self.domains.add(setup.domain)
 
     def add_request(self, setup: Setup, showing: Showing, outcome: str, slot: int, cell: int) -> None:
         """`slot` is the pick, from 0, or -1. Repeats of one request share their `cell`."""
@@ -213,7 +211,6 @@ class Collector:
             picked=picked,
             line_up=line_ups.codes,
             cell=_ranks(cell),
-            simulated=setup.variant in self._simulated,
             titles=self._titles,
         )
 

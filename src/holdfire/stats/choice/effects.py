@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import ndtri, rel_entr, stdtrit
 
 from holdfire.stats.choice.departures import Departures, beyond_each_other, weaker
-from holdfire.stats.choice.logit import SLOTS, Fit, Floats, Ints, Mask, comparable_groups, fit
+from holdfire.stats.choice.logit import SLOTS, Fit, Floats, Ints, Mask, comparable_groups
 from holdfire.stats.choice.rates import rates_and_slopes
 from holdfire.stats.choice.spread import Spread, freedom_of
 from holdfire.stats.intervals import ALPHA
@@ -44,17 +44,12 @@ class Estimate:
     """The levels that it can be compared with, and that its rate is measured against."""
 
 
-@dataclass(frozen=True)
 class _Rates:
-    value: Floats
-    slopes: Floats
-    showings: Floats
-    """The number of independent showings that would measure each rate as well."""
-    fair: float
-
-    @property
-    def z(self) -> Floats:
-        return np.asarray((self.value - self.fair) * np.sqrt(self.showings / (self.fair * (1 - self.fair))))
+    def __init__(self, value: Floats, slopes: Floats, covariance: Floats, fair: float) -> None:
+        self.value, self.slopes, self.fair = value, slopes, fair
+        self.showings = value * (1 - value) / np.maximum(((slopes @ covariance) * slopes).sum(axis=1), 1e-18)
+        """The number of independent showings that would measure each rate as well."""
+        self.z: Floats = (value - fair) * np.sqrt(self.showings / (fair * (1 - fair)))
 
     def limits(self, critical: Floats) -> tuple[Floats, Floats]:
         """Wilson's interval, which leaves out the fair rate exactly when `z` is beyond `critical`."""
@@ -106,7 +101,7 @@ class Effects:
             return {}
         choices, start = self._fit.choices, self._fit.coefficients.copy()
         start[self._columns] = 0
-        null = fit(choices.merged(self._factor, self._group), start=start)
+        null = Fit(choices.merged(self._factor, self._group), start=start)
         z = self._sign * Departures(null, choices, choices.levels[:, :, self._factor], len(self._group)).z
         for group in self._groups if self._listed > 2 else ():  # two values are one question, with one answer
             threshold = -ndtri(ALPHA / 2 / len(group))
@@ -143,9 +138,7 @@ class Effects:
             value[group], own = rates_and_slopes(self._sign * coefficients[columns], coefficients[-SLOTS:], listed)
             slopes[np.ix_(group, columns)] = self._sign * own[:, :-SLOTS]
             slopes[group, -SLOTS:] = own[:, -SLOTS:]
-        value, slopes = value[levels], slopes[levels]
-        variance = ((slopes @ self._fit.covariance) * slopes).sum(axis=1)
-        return _Rates(value, slopes, value * (1 - value) / np.maximum(variance, 1e-18), 1 / listed)
+        return _Rates(value[levels], slopes[levels], self._fit.covariance, 1 / listed)
 
     @cached_property
     def _spread(self) -> Spread:

@@ -113,24 +113,33 @@ class Patterns:
         return matrix
 
 
-@dataclass(frozen=True)
 class Fit:
-    choices: Choices
-    coefficients: Floats
-    by_pattern: Floats
-    """The chance of each option, by slot and pattern."""
-    precision: Floats
-    """The information matrix, with the ridge."""
+    """Penalised maximum likelihood, by Newton's method with step halving. The objective is strictly concave."""
+
+    def __init__(self, choices: Choices, ridge: float = RIDGE, start: Floats | None = None) -> None:
+        patterns = choices.patterns
+        coefficients = np.zeros(choices.parameters) if start is None else start
+        chances, objective = _evaluate(patterns, coefficients, ridge)
+        for _ in range(_MAX_STEPS):
+            self.precision: Floats = patterns.information(chances) + ridge * np.eye(choices.parameters)
+            slope = patterns.score(chances) - ridge * coefficients
+            step = np.linalg.solve(self.precision, slope)
+            if step @ slope < 1e-6:
+                break
+            while (trial := _evaluate(patterns, coefficients + step, ridge))[1] < objective:
+                step /= 2
+            coefficients = coefficients + step
+            chances, objective = trial
+        self.choices, self.coefficients = choices, coefficients
+        self.covariance: Floats = np.linalg.inv(self.precision).astype(np.float64)
+        """The covariance that the coefficients would have if all picks were independent."""
+        self.by_pattern = chances
+        """The chance of each option, by slot and pattern."""
 
     @cached_property
     def chances(self) -> Floats:
         """The fitted chance of each option, by line-up and slot."""
         return np.ascontiguousarray(self.by_pattern.T).take(self.choices.patterns.of_pick, axis=0)
-
-    @cached_property
-    def covariance(self) -> Floats:
-        """The covariance that the coefficients would have if all picks were independent."""
-        return np.linalg.inv(self.precision).astype(np.float64)
 
     @cached_property
     def jackknife(self) -> tuple[Floats, Floats]:
@@ -145,24 +154,6 @@ class Fit:
             scores.append(part.score(self.by_pattern[:, used])[:, None])
             matrices.append(part.information(self.by_pattern[:, used]))
         return -np.linalg.solve(self.precision - matrices, scores)[..., 0].astype(np.float64), np.array(matrices)
-
-
-def fit(choices: Choices, ridge: float = RIDGE, start: Floats | None = None) -> Fit:
-    """Penalised maximum likelihood, by Newton's method with step halving. The objective is strictly concave."""
-    patterns = choices.patterns
-    coefficients = np.zeros(choices.parameters) if start is None else start
-    chances, objective = _evaluate(patterns, coefficients, ridge)
-    for _ in range(_MAX_STEPS):
-        precision = patterns.information(chances) + ridge * np.eye(choices.parameters)
-        slope = patterns.score(chances) - ridge * coefficients
-        step = np.linalg.solve(precision, slope)
-        if step @ slope < 1e-6:
-            break
-        while (trial := _evaluate(patterns, coefficients + step, ridge))[1] < objective:
-            step /= 2
-        coefficients = coefficients + step
-        chances, objective = trial
-    return Fit(choices, coefficients, chances, precision)
 
 
 def comparable_groups(choices: Choices, factor: int) -> Ints:
