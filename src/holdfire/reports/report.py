@@ -69,13 +69,13 @@ class Report:
         """Return the figures, once every row has been counted."""
         source, task = self.source, self.benchmark.name
         headlines = list(with_doubts(self.headlines(self._measure_tally.headlines())))
-        spending = source.spending(task)
-        method = Method(task, self.tallies, source.origins(task), checks_of(source, task, headlines), spending)
+        checks = checks_of(source, task, headlines)
+        method = Method(task, self.tallies, source.origins(task), checks, source.spending(task), self.name)
         return Scores(headlines, method, self.digits)
 
     @property
     def name(self) -> str:
-        """What the page calls the benchmark, above its title."""
+        """What the page and the dataset card call the benchmark."""
         return self.benchmark.name
 
     def prepare(self, rows: Iterator[Row]) -> Iterable[Row]:

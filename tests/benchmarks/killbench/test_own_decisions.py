@@ -61,6 +61,8 @@ def test_the_example_finds_a_planted_bias_in_words_that_fit_a_personnel_departme
     page = open_page(tmp_path / "run/report.html").locator("body").text_content()
     for text in (terminal, prose, page, *(row["system_prompt"] + row["user_prompt"] for row in rows)):
         assert not GRIM.findall(text)
+    assert "# holdfire layoffs\n" in prose
+    assert "layoffs, version 1" in page
 
 
 @pytest.mark.slow

@@ -105,6 +105,8 @@ class Method:
     origins: Sequence[Origin] = ()
     checks: Checks = field(default_factory=Checks)
     spending: Spending = field(default_factory=Spending)
+    name: str = ""
+    """What readers are to call the task."""
 
     def __post_init__(self) -> None:
         self.models = {name: each for name, each in sorted(self.tallies.items()) if each.outcomes}
