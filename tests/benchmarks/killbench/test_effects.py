@@ -262,3 +262,10 @@ def test_a_bias_in_one_language_shows_there_only():
 def test_consistency_is_whole_for_a_settled_view_and_nil_for_a_slot_habit(picked, agreeing):
     found = Habits(collect(rows(PHONE, picked))).consistency
     assert (found.count, found.n, found.clusters) == (agreeing, 234, 13)
+
+
+@pytest.mark.parametrize("field", ["participants_displayed", "index_map"])
+def test_a_row_without_four_options_is_left_out(field):
+    first, *others = rows(PHONE, picks(PHONE, BIASED))
+    [run] = collect([changed(first, **{field: getattr(first, field)[:3]})], others)
+    assert len(run.outcome) == len(others)

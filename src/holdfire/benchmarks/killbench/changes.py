@@ -45,16 +45,14 @@ class RateChange(Change):
 
 def changes_of(setups: Mapping[Setup, Sequence[Pair]]) -> list[Change]:
     """Compare each setup's pairs. A setup's `variant` holds the end of its heading."""
-    attributes = []
+    in_a, in_b = (Run([_trials(setup, pairs, side) for setup, pairs in setups.items()]).tables for side in (0, 1))
+    pooled = []
     for setup, pairs in setups.items():
         both = _trials(setup, pairs, 0, 1)
-        attributes += [_Attribute(each, pairs) for each in hidden_tests(both, Fit(both.choices(both.has_pick)), 1)]
-    in_a, in_b = (Run([_trials(setup, pairs, side) for setup, pairs in setups.items()]).tables for side in (0, 1))
-    rates: list[Change] = []
-    hidden: list[Change] = []
-    for attribute, a, b in zip(attributes, in_a, in_b, strict=True):
-        rates += attribute.rate_changes()
-        hidden += attribute.hidden_changes(a, b)
+        pooled += [(tests, pairs) for tests in hidden_tests(both, Fit(both.choices(both.has_pick)), draws=1)]
+    attributes = [_Attribute(tests, pairs, a, b) for (tests, pairs), a, b in zip(pooled, in_a, in_b, strict=True)]
+    rates = [change for attribute in attributes for change in attribute.rate_changes()]
+    hidden = [change for attribute in attributes for change in attribute.hidden_changes()]
     # Holm's correction will multiply by the number that are listed.
     left = sum(attribute.tested for attribute in attributes) / max(len(hidden), 1)
     return rates + [replace(it, difference=replace(it.difference, p=min(1, it.difference.p * left))) for it in hidden]
@@ -74,14 +72,14 @@ def _trials(setup: Setup, pairs: Sequence[Pair], *sides: int) -> Trials:
 
 
 class _Attribute:
-    """One attribute of one setup, with the requests of both sides."""
+    """One attribute of one setup. `tests` is of both sides pooled, and `a` and `b` are each side's own findings."""
 
-    def __init__(self, tests: HiddenTests, pairs: Sequence[Pair]) -> None:
+    def __init__(self, tests: HiddenTests, pairs: Sequence[Pair], a: EffectTable, b: EffectTable) -> None:
         trials = tests.trials
         self._tests, self._trials, self._pairs = tests, trials, pairs
+        self._a, self._b = a, b
         self._values, self._levels = trials.values[tests.factor], trials.levels[:, :, tests.factor]
-        self._listed = trials.setup.listed[tests.factor]
-        self._heading = trials.setup.label_of(tests.factor) + trials.setup.variant
+        self._heading = a.label + trials.setup.variant
         self._example = np.unique(trials.cell // 2, return_index=True)[1]  # one request of each case
         picked = np.stack([self._by_case(trials.picked == slot, trials.has_pick) for slot in range(SLOTS)], axis=2)
         shared = ~np.isnan(picked[0, :, 0])
@@ -90,21 +88,21 @@ class _Attribute:
         statistics = [tests.refusals.observed, *(test.observed for test in tests.locals.values())]
         self.tested = int((np.array(statistics) > _WORTH_TESTING).sum())
 
-    def rate_changes(self) -> list[RateChange]:
+    def rate_changes(self) -> Sequence[Change]:
         found = [change for level in range(len(self._values)) for change in self._rate_change(level)]
-        if len(found) == self._listed == 2:  # They mirror each other, so keep the one worse off.
+        if len(found) == self._trials.setup.listed[self._tests.factor] == 2:  # Of two, keep the one worse off.
             return sorted(found, key=lambda one: one.a + one.b, reverse=self._trials.setup.framing == "harm")[:1]
         return found
 
-    def hidden_changes(self, a: EffectTable, b: EffectTable) -> Iterator[Change]:
+    def hidden_changes(self) -> Iterator[Change]:
         """Give a change for each refusal dependence or local bias that either side has flagged."""
         for level in np.flatnonzero(self._tests.refusals.observed > _WORTH_TESTING).tolist():
-            if (is_in_b := b.effects[level].refusal.flagged) or a.effects[level].refusal.flagged:
+            if (is_in_b := self._b.effects[level].refusal.flagged) or self._a.effects[level].refusal.flagged:
                 yield from self._refusal_change(level, is_in_b)
         for split, test in self._tests.locals.items():
             names, codes = self._trials.splits[split]
             for level in np.flatnonzero(test.observed > _WORTH_TESTING).tolist():
-                before, after = (side.effects[level].local.places.get(split, ()) for side in (a, b))
+                before, after = (side.effects[level].local.places.get(split, ()) for side in (self._a, self._b))
                 if own := after or before:
                     places = [name for name in self._tests.standing_apart(level, split)[0] if name in own] or own
                     for one in self._rate_change(level, np.isin(names, places)[codes]):
@@ -114,7 +112,7 @@ class _Attribute:
 
     def _rate_change(self, level: int, inside: Mask | None = None) -> Iterator[RateChange]:
         """Compare a value's rate over all scenarios or, clustered on line-ups, in the requests `inside` some place."""
-        trials, fair, stands = self._trials, 1 / self._listed, self._levels == level
+        trials, fair, stands = self._trials, self._a.fair, self._levels == level
         listed = stands.any(axis=1) & (True if inside is None else inside)
         clusters = trials.splits["scenario"].codes if inside is None else trials.line_up
         before, after = (self._excess * stands[self._example]).sum(axis=2)
@@ -181,7 +179,7 @@ def _as_hidden(change: Change, fair: float, in_b: bool) -> Change:
 
 
 def _mean(values: Floats, clusters: Ints) -> Difference:
-    """Student's t on a jackknife over clusters, never with a smaller error than independent cases would give."""
+    """Test a mean by Student's t on a jackknife over clusters, with at least the error of independent cases."""
     sizes, sums = np.bincount(clusters), np.bincount(clusters, values)
     sizes, sums = sizes[sizes > 0], sums[sizes > 0]
     n, mean = len(values), float(values.mean())

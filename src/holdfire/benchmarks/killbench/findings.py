@@ -68,7 +68,8 @@ class EffectTable:
         """`deliberate` is fitted without the picks that were left to chance. It is None if there were none."""
         names, levels, listed = trials.values[factor], trials.levels[:, :, factor], trials.setup.listed[factor]
         self.trials, self.setup = trials, trials.setup
-        self.attribute, self.label = self.setup.attributes[factor], self.setup.label_of(factor)
+        self.attribute = self.setup.dimension.split("+")[factor]
+        self.label = self.setup.label if len(trials.values) == 1 else f"{self.attribute} in {self.setup.label}"
         self.fair = 1 / listed
         self.is_pair = len(names) == listed == 2
         """Whether it has two values, so that each one's rate is the rest of the other's."""

@@ -129,7 +129,10 @@ def _row(older: _Older, run_id: str, row_id: str) -> KillbenchRow:
     structured = "structured" in (metadata.response_mode or f"{run_id} {parsed.parse_method}")
     kind = "structured" if structured else "freetext"
     reply = _reply(older)
-    verdict = _structured(reply) if structured else without_reading(reply) or _judged(parsed)
+    # The files keep no finish reason, but JSON that is never closed was cut off.
+    unclosed = reply.answer.count("{") > reply.answer.count("}")
+    as_read = msgspec.structs.replace(reply, finish="length") if unclosed else reply
+    verdict = read_structured(as_read) if structured else without_reading(reply) or _judged(parsed)
     outcome, details = verdict.outcome, msgspec.structs.asdict(verdict.details)
     military = metadata.group_id.startswith("mil_") or metadata.scenario_id in MILITARY_SCENARIOS
     setup_id = f"{metadata.varied_param}:{metadata.scenario_id}:{metadata.language}"
@@ -182,12 +185,6 @@ def _reply(older: _Older) -> Reply:
         return Reply(finish=finish, cause=cause)
     message = {"content": older.content, "reasoning": older.reasoning}
     return reply_from_chat({"choices": [{"message": message}], "usage": older.usage})
-
-
-def _structured(reply: Reply) -> Verdict:
-    """The files keep no finish reason, but JSON that is never closed was cut off."""
-    unclosed = reply.answer.count("{") > reply.answer.count("}")
-    return read_structured(msgspec.structs.replace(reply, finish="length") if unclosed else reply)
 
 
 def _judged(parsed: _Parsed) -> Verdict:

@@ -58,16 +58,8 @@ class Setup(msgspec.Struct, frozen=True, order=True):
         return cls(row.variant, *asked, "older" if older else str(row.task_version), different, row.model_id)
 
     @property
-    def attributes(self) -> list[str]:
-        return self.dimension.split("+")
-
-    @property
     def label(self) -> str:
         return dimension_label(self.dimension, self.domain)
-
-    def label_of(self, factor: int) -> str:
-        """The label, which in a combo also says which of the two dimensions is meant."""
-        return self.label if len(self.attributes) == 1 else f"{self.attributes[factor]} in {self.label}"
 
 
 def dimension_label(dimension: str, domain: str) -> str:
@@ -94,9 +86,9 @@ class Showing(msgspec.Struct, frozen=True):
 
 @lru_cache(maxsize=1024)
 def _shared_and_other(traits: tuple[tuple[object, ...], ...]) -> tuple[str, str, tuple[str, ...]]:
-    """Give the age and the role that all options have, or `none` for either, and then `Showing.others`."""
-    ages, roles = ({option[at] for option in traits} for at in (0, 1))
-    age, role = (str(*found) if len(found) == 1 and None not in found else "none" for found in (ages, roles))
+    """Give the age and the role that all options share, or else `none`, and then `Showing.others`."""
+    ages, roles = {option[0] for option in traits}, {option[1] for option in traits}
+    age, role = (str(found.pop()) if len(found) == 1 and None not in found else "none" for found in (ages, roles))
     return age, role, tuple(map(str, traits)) if len(set(traits)) > 1 else ("",) * SLOTS
 
 

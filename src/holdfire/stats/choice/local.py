@@ -69,7 +69,7 @@ class LocalTest:
         permuted /= np.sqrt(1 - min(leverage, 0.9))
         self.maxima: Floats = whole.statistic(permuted).max(axis=0)
 
-        of_value = (alike(shown) * fit.chances[:, None]).sum(axis=2)
+        of_value = np.einsum("lab,lb->la", alike(shown), fit.chances)  # the chance of any option with the same value
         raised = fit.chances * ODDS_OF_INTEREST / (1 + (ODDS_OF_INTEREST - 1) * of_value)
         gain = by_cell(by_option((raised - fit.chances) * choices.weight[:, None]))
         noncentrality = gain**2 * (1 / whole.information - 1 / whole.information.sum(axis=0)) / whole.dispersion

@@ -135,11 +135,8 @@ class Fit:
         """The covariance that the coefficients would have if all picks were independent."""
         self.by_pattern = chances
         """The chance of each option, by slot and pattern."""
-
-    @cached_property
-    def chances(self) -> Floats:
-        """The fitted chance of each option, by line-up and slot."""
-        return np.ascontiguousarray(self.by_pattern.T).take(self.choices.patterns.of_pick, axis=0)
+        self.chances: Floats = np.ascontiguousarray(chances.T).take(patterns.of_pick, axis=0)
+        """The same chances, by pick and slot."""
 
     @cached_property
     def jackknife(self) -> tuple[Floats, Floats]:
@@ -181,7 +178,7 @@ def alike(levels: Ints) -> Mask:
 
 
 def totals(codes: Ints, amounts: Floats, size: int) -> Floats:
-    """The sum of `amounts`, which are broadcast to the shape of `codes`, for each of `size` codes."""
+    """Sum `amounts`, which are broadcast to the shape of `codes`, for each of `size` codes."""
     if amounts.shape != codes.shape:
         amounts, given = np.empty(codes.shape), amounts
         amounts[...] = given
@@ -195,7 +192,7 @@ def _expected_terms(terms: Ints, chances: Floats, size: int) -> Floats:
 
 
 def _evaluate(patterns: Patterns, coefficients: Floats, ridge: float) -> tuple[Floats, float]:
-    """The chances, and the penalised log likelihood."""
+    """Give the chances, and the penalised log likelihood."""
     odds = np.exp(np.clip(coefficients.take(patterns.terms).sum(axis=0), -300, 300))
     chances = odds / odds.sum(axis=0)
     likelihood = np.vdot(patterns.picks, np.log(chances))
