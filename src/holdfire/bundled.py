@@ -76,7 +76,7 @@ def benchmark_named(name: str, declared: Declaration | None = None, outcomes: It
     if benchmark := built_in(name):
         return benchmark
     declared = declared or Declaration()
-    counts = Counter(declared.outcomes or sorted(chain(outcomes, *(each.outcomes for each in declared.measures))))
+    counts = Counter(declared.outcomes or chain(outcomes, *(each.outcomes for each in declared.measures)))
     behaviours = [outcome for outcome, _ in counts.most_common() if outcome not in NOT_A_BEHAVIOUR]
     if not declared.measures and len(behaviours) > MOST_OUTCOMES:
         logger.warning(f"Only the {MOST_OUTCOMES} commonest of {name}'s {len(behaviours):,} outcomes get a rate.")

@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import pytest
 
+from holdfire.bundled import benchmark_named
 from holdfire.measure import Contrast, Measure
 from holdfire.reports.output import Output
 from holdfire.results.source import Source
@@ -72,3 +73,9 @@ def test_replies_that_another_model_gave_are_counted_in_a_note(tmp_path):
     notes = summary_of(MadeSource(rows), "flattery", Output(tmp_path)).notes
     assert any("another model: 2 for lab/one from lab/other." in note for note in notes)
     assert "2 for lab/one from lab/other" in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
+def test_undeclared_outcomes_keep_the_scorers_order_on_which_a_judges_stored_verdicts_depend():
+    benchmark = benchmark_named("own", outcomes=["kept", "deleted", "error"])
+    assert benchmark.outcomes == ("kept", "deleted", "error")
+    assert [measure.name for measure in benchmark.measures] == ["kept", "deleted"]

@@ -98,7 +98,7 @@ class Source(StoredFiles):
     def _outcomes(self, task: str) -> Iterator[str]:
         """Yield the outcomes that the scorer names or, if it names none, that of each row."""
         named = [outcome for origin in self.origins(task) for outcome in origin.outcomes]
-        yield from named or (row.outcome for _, row in self._unlabelled_rows(task))
+        yield from named or sorted(row.outcome for _, row in self._unlabelled_rows(task))
 
     def origins(self, task: str) -> list[Origin]:
         """Return what each log's records share, from the oldest log to the newest."""
