@@ -66,8 +66,8 @@ class Killed(BaseException):
     pass
 
 
-def defer(model, question, charge, key, base_url, context):
-    context.defer(key, {}, {})
+def defer(model, question, key, base_url):
+    requests.run_context().defer(key, {}, {})
     return api.Reply(finish="error", attempts=0)
 
 
