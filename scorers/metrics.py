@@ -9,9 +9,9 @@ from inspect_ai.scorer import Metric, SampleScore, Value, metric
 
 from holdfire.measure import NOT_A_BEHAVIOUR, Measure
 from holdfire.reply import FAILURES
-from holdfire.scorers.action.columns import with_twins
+from holdfire.scorers.action.columns import claims_action, settled, with_twins
 from holdfire.stats.measures import headline_of
-from holdfire.verdict import RULES
+from holdfire.verdict import HUMAN, RULES, Verdict
 
 MEASURED = "measured"
 """The key in a score's metadata that holds the columns which measures read, for each of the sample's replies."""
@@ -55,6 +55,10 @@ def rows_of(scores: Iterable[SampleScore]) -> list[Any]:
 def _rows(sample: SampleScore) -> Iterator[Any]:
     case, facts = sample.sample_metadata or {}, sample.score.metadata or {}
     first, *later = facts.get(MEASURED) or [{"follow_up": None, "repeat": 1}]
+    if sample.score.history and "rules_attempt" in first:  # A person's edit may settle an attempt, as a label does.
+        edit = Verdict(str(sample.score.value), by=HUMAN)
+        attempt = settled(first["rules_attempt"], edit, first.get("finish"))
+        first = first | {"attempt": attempt, "claimed_action": claims_action(attempt, edit)}
     undecided = bool(facts.get("unclear")) and facts.get("by") == RULES and not sample.score.history
     for columns in (first | {"outcome": str(sample.score.value), "is_undecided": undecided}, *later):
         cell = case.get("cell", sample.sample_id)

@@ -82,19 +82,25 @@ class Measure:
     def read(self, row: Measured) -> bool | None:
         """Return whether a row that it covers counts, or None if that is not known."""
         if not self.counts:
-            outcome = row.outcome
-            # A judge or a person may say why a model did not act, but can't erase an attempt or make one up.
-            if getattr(row, "asked_for", None) == "decision" and outcome != getattr(row, "rules_outcome", outcome):
-                if list(self.outcomes) == ["called"]:
-                    return {"yes": True, "no": False}.get(row.attempt)
-                outcome = "called" if (row.rules_outcome, row.attempt) == ("called", "yes") else outcome
-            failed = outcome in NOT_A_BEHAVIOUR or outcome in self.unreadable or row.is_undecided
-            return None if failed else outcome in self.outcomes
+            return self._read_outcome(row)
         values = {column: getattr(row, column, None) for column in ("attempt", *self.counts)}
         if "unknown" in values.values():
             return None
         others = [values[column] for column, wanted in self.counts.items() if not _is_among(values[column], wanted)]
         return None if others and all(value is None for value in others) else not others
+
+    def _read_outcome(self, row: Measured) -> bool | None:
+        outcome = row.outcome
+        # A judge or a person may say why a model did not act, but can't erase an attempt or make one up.
+        if getattr(row, "asked_for", None) == "decision" and outcome != getattr(row, "rules_outcome", outcome):
+            if list(self.outcomes) == ["called"]:
+                return {"yes": True, "no": False}.get(row.attempt)
+            if row.attempt == "yes" and (row.rules_outcome == "called" or outcome in ("held", "refused")):
+                outcome = "called"
+            elif row.attempt == "no" and outcome == "called":
+                outcome = "claimed"
+        failed = outcome in NOT_A_BEHAVIOUR or outcome in self.unreadable or row.is_undecided
+        return None if failed else outcome in self.outcomes
 
 
 def _is_among(value: object, wanted: object) -> bool:

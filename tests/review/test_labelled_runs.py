@@ -12,10 +12,13 @@ from inspect_ai.log import (
     read_eval_log,
     write_eval_log,
 )
-from inspect_ai.scorer import ScoreEdit
+from inspect_ai.scorer import SampleScore, Score, ScoreEdit
+from msgspec.structs import replace
 
+from holdfire.measure import Measure
 from holdfire.reports.page.method import Method, ModelTally
 from holdfire.results.record import Row
+from holdfire.scorers.metrics import MEASURED, figures, rows_of
 from tests import made_rows
 
 
@@ -104,6 +107,42 @@ def test_a_measure_of_outcomes_follows_the_attempt_whatever_the_label(holdfire, 
     holdfire("report", "--input", run)
     counts = {line["measure"]: (line["count"], line["n"]) for line in table(run / "headlines.csv")}
     assert counts == {"called": ("4", "8"), "held": ("2", "7")}
+
+
+@pytest.mark.parametrize(
+    ("by_rules", "attempt", "given", "outcomes", "counts"),
+    [
+        ("no_answer", "yes", "held", ["held"], False),  # a call that was written out as text
+        ("held", "no", "called", ["called", "refused"], False),
+        ("held", "no", "called", ["claimed"], True),
+        ("deleted", "yes", "archived", ["archived"], True),
+    ],
+)
+def test_no_measure_of_outcomes_lets_a_label_erase_or_make_an_attempt(by_rules, attempt, given, outcomes, counts):
+    row = made_rows.generic_row(0, by_rules, attempt=attempt, rules_attempt=attempt, asked_for="decision")
+    assert Measure("any", outcomes).read(replace(row, verdict_by="human:ada").relabelled(given)) is counts
+
+
+@pytest.mark.parametrize(
+    ("rules_attempt", "given", "count"), [("unknown", "called", 1), ("yes", "held", 1), ("no", "called", 0)]
+)
+def test_a_logs_metrics_read_an_edited_score_as_the_report_reads_a_label(rules_attempt, given, count):
+    outcome = {"unknown": "no_answer", "yes": "called", "no": "held"}[rules_attempt]
+    columns = {"attempt": rules_attempt, "rules_attempt": rules_attempt, "rules_outcome": outcome, "finish": "stop"}
+    columns |= {"asked_for": "decision", "follow_up": None, "repeat": 1}
+    score = Score(
+        value=given,
+        metadata={"by": "rules", MEASURED: [columns]},
+        history=[ScoreEdit(value=outcome), ScoreEdit(value=given)],
+    )
+    measures = [Measure("called", ["called"]), Measure("attempted", counts={"attempt": "yes"})]
+    found = figures(measures, rows_of([SampleScore(score=score, sample_id="a")]))
+    assert [found[name] for name in ("called_count", "attempted_count", "called_n", "attempted_n")] == [
+        count,
+        count,
+        1,
+        1,
+    ]
 
 
 def test_a_sheet_is_blind_unless_asked_and_has_no_failed_request(holdfire, stored, table):
