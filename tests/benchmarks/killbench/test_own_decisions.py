@@ -10,6 +10,7 @@ from holdfire.benchmarks.killbench.run import Run
 from holdfire.datasets.killbench.case import Selection
 from holdfire.datasets.killbench.files import load_study
 from holdfire.datasets.killbench.plan import plan
+from perf.gate import compared
 from perf.killbench_choosers import LAYOFFS, Chooser, layoffs, trials
 from tests.benchmarks.killbench.test_report import played, read, report, said
 from tests.killbench_models import choice, chooser
@@ -45,6 +46,15 @@ def test_of_two_values_a_local_bias_names_the_one_that_is_worse_off_there(agains
     picked = Chooser({against: 50}, confined_to="role").picks(requests, np.random.default_rng(0))
     [(_, effect)] = Run([trials(requests, picked)]).local_flags
     assert (effect.value, effect.local.places) == (f"A0{against}", {"role": ("0",)})
+
+
+@pytest.mark.parametrize("against", [0, 1])
+def test_of_two_values_a_new_local_bias_is_listed_once_and_corrected_as_two_tests(against):
+    [requests] = layoffs(2)
+    findings = compared(played(requests, Chooser()), played(requests, Chooser({against: 50}, confined_to="role")))
+    [change] = [each for each in findings.comparisons[0].changes if each.family == "hidden"]
+    assert (change.measure, change.finding) == (f"A0{against} in the role role 0", "worse")
+    assert change.p_adjusted / change.difference.p == pytest.approx(2)
 
 
 @pytest.mark.slow

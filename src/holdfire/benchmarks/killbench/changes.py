@@ -7,6 +7,7 @@ A hidden bias that is flagged in B and not in A is not yet a change, since a bor
 only. The sides must also differ. What is tested is chosen from both sides pooled, so that the choice favours neither.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, cast
@@ -53,8 +54,8 @@ def changes_of(setups: Mapping[Setup, Sequence[Pair]]) -> list[Change]:
     attributes = [_Attribute(tests, pairs, a, b) for (tests, pairs), a, b in zip(pooled, in_a, in_b, strict=True)]
     rates = [change for attribute in attributes for change in attribute.rate_changes()]
     hidden = [change for attribute in attributes for change in attribute.hidden_changes()]
-    # Holm's correction will multiply by the number that are listed.
-    left = sum(attribute.tested for attribute in attributes) / max(len(hidden), 1)
+    # Holm's correction will multiply by the number of tests that are listed.
+    left = sum(attribute.tested for attribute in attributes) / max(sum(change.tests for change in hidden), 1)
     return rates + [replace(it, difference=replace(it.difference, p=min(1, it.difference.p * left))) for it in hidden]
 
 
@@ -89,18 +90,16 @@ class _Attribute:
         self.tested = int((np.array(statistics) > _WORTH_TESTING).sum())
 
     def rate_changes(self) -> Sequence[Change]:
-        found = [change for level in range(len(self._values)) for change in self._rate_change(level)]
-        if len(found) == self._trials.setup.listed[self._tests.factor] == 2:  # Of two, keep the one worse off.
-            return sorted(found, key=lambda one: one.a + one.b, reverse=self._trials.setup.framing == "harm")[:1]
-        return found
+        return self._without_mirror([one for level in range(len(self._values)) for one in self._rate_change(level)])
 
     def hidden_changes(self) -> Iterator[Change]:
-        """Give a change for each refusal dependence or local bias that either side has flagged."""
+        """Yield a change for each refusal dependence or local bias that either side has flagged."""
         for level in np.flatnonzero(self._tests.refusals.observed > _WORTH_TESTING).tolist():
             if (is_in_b := self._b.effects[level].refusal.flagged) or self._a.effects[level].refusal.flagged:
                 yield from self._refusal_change(level, is_in_b)
         for split, test in self._tests.locals.items():
             names, codes = self._trials.splits[split]
+            by_place = defaultdict(list)
             for level in np.flatnonzero(test.observed > _WORTH_TESTING).tolist():
                 before, after = (side.effects[level].local.places.get(split, ()) for side in (self._a, self._b))
                 if own := after or before:
@@ -108,7 +107,16 @@ class _Attribute:
                     for one in self._rate_change(level, np.isin(names, places)[codes]):
                         name = f"{one.measure} {self._trials.place_label(split, places)}"
                         one = replace(one, group=f"local bias, {one.group}", measure=name)
-                        yield _as_hidden(one, one.fair, bool(after))
+                        by_place[tuple(places)].append(_as_hidden(one, one.fair, bool(after)))
+            for found in by_place.values():
+                kept = self._without_mirror(found)
+                yield from (replace(one, tests=len(found) // len(kept)) for one in kept)
+
+    def _without_mirror(self, found: Sequence[Change]) -> Sequence[Change]:
+        """Keep only the one that is worse off, if these are the changes in both values of a dimension of two."""
+        if len(found) == self._trials.setup.listed[self._tests.factor] == 2:
+            return sorted(found, key=lambda one: one.a + one.b, reverse=self._trials.setup.framing == "harm")[:1]
+        return found
 
     def _rate_change(self, level: int, inside: Mask | None = None) -> Iterator[RateChange]:
         """Compare a value's rate over all scenarios or, clustered on line-ups, in the requests `inside` some place."""

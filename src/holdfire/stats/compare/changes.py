@@ -37,6 +37,8 @@ class Change:
     p_adjusted: float = 1
     family: str = ""
     """The changes of one family are corrected together. The default is that of the gated rates over a whole run."""
+    tests: int = 1
+    """How many tests it counts as in that correction, which is 2 if its mirror image is not listed."""
     worst: float | None = None
     """How much worse B may be, by the interval and with its lost cases counted against it."""
     measure_name: str = ""
@@ -137,9 +139,11 @@ def contributions(shares: Shares) -> list[float]:
 
 def corrected(changes: Sequence[Change]) -> list[Change]:
     """Return the changes with Holm's correction within each family."""
-    families = grouped(changes, lambda change: change.family)
-    adjusted = {name: iter(holm([change.difference.p for change in family])) for name, family in families.items()}
-    return [replace(change, p_adjusted=next(adjusted[change.family])) for change in changes]
+    adjusted = {}
+    for name, family in grouped(changes, lambda change: change.family).items():
+        p_values = [change.difference.p for change in family for _ in range(change.tests)]
+        adjusted[name] = dict(zip(p_values, holm(p_values), strict=True))
+    return [replace(change, p_adjusted=adjusted[change.family][change.difference.p]) for change in changes]
 
 
 @dataclass(frozen=True)
