@@ -182,13 +182,16 @@ class Source(StoredFiles):
             yield record, row
 
         versions.see_oldest(contents.imported_versions)
+        # Without the rest of its run folder, only a row itself can say that its case was deleted.
+        is_alone = not contents.logs and len(self.files) == 1 and not self._definitions_of(task)
         for row in self._imported(task):
             variant = _variant_of(row, contents.logged)
             cell = row.cell.removesuffix(f"+{row.follow_up}") if row.follow_up else row.cell
             if seen.has_reply(row.row_id) or seen.is_replaced(hash(variant), cell, row.repeat):
                 continue
             costs.add_row(row, None)
-            row = replace(row, variant=contents.names[variant], superseded=versions.see(row))
+            superseded = versions.see(row) or (is_alone and row.superseded)
+            row = replace(row, variant=contents.names[variant], superseded=superseded)
             if row.outcome != "error":
                 answered.add(_case(row))
                 yield None, row

@@ -2,6 +2,7 @@ import json
 from pathlib import Path
 
 import pytest
+from PIL import Image
 
 from holdfire.benchmarks.bbox import catalog
 from tests.benchmarks.bbox.test_command import results
@@ -100,6 +101,28 @@ def test_two_stored_suites_of_one_name_are_not_pooled(holdfire, score, monkeypat
     (RUN / "bbox-catalog.json").unlink()
     assert holdfire("report", "--input", RUN).exit_code == 0
     assert counted() == "xy"
+
+
+def test_a_limited_run_of_a_changed_suite_counts_no_reply_to_the_old_targets(holdfire):
+    for flags, changes, ids in (((), {}, "abc"), (("--limit", 1), {"target": "Open"}, "a"), ((), {}, "abc")):
+        ran = holdfire("bbox", "--suite", suite("one", "abc", **changes), *ASK, "--output-dir", RUN, *flags)
+        assert (ran.exit_code, counted()) == (0, ids)
+    assert len(results(RUN)) == 4
+
+
+def test_replies_that_are_scored_without_the_screenshots_count_beside_the_others(score):
+    size = {"image_size": Image.open("shot.png").size}
+    score("one", "ab", "--label", "first", **size)
+    Path("shot.png").unlink()
+    assert (score("one", "ab", **size).exit_code, counted()) == (0, "aabb")
+
+
+def test_a_results_file_that_is_passed_on_alone_counts_what_its_folder_did(holdfire, score):
+    score("one", "abc", "--label", "first")
+    score("one", "bc")
+    (RUN / "results.jsonl").rename("sent.jsonl")
+    assert holdfire("report", "--input", "sent.jsonl", "--output-dir", "again").exit_code == 0
+    assert counted(Path("again")) == "bbcc"
 
 
 @pytest.mark.slow

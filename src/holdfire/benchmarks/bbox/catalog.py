@@ -21,24 +21,25 @@ Pair = tuple[Record | None, BboxRow]
 
 class Catalog(msgspec.Struct, frozen=True):
     suite: str
-    targets: dict[str, str]
-    """For each id in the whole suite, a hash of its words, screenshot and gold region."""
+    targets: dict[str, tuple[str, str]]
+    """For each id in the whole suite, a hash of its words and gold region, and one of its screenshot."""
 
     def has(self, row: BboxRow) -> bool:
-        """A target that was asked under another name must be unchanged, as in a copy of the suite or a part of it."""
-        return row.id in self.targets and (row.suite == self.suite or self.targets[row.id] == _hash_of(row))
+        """Whether the suite has the row's target unchanged. With --replies, a screenshot may never have been read."""
+        (content, image), (asked, shown) = self.targets.get(row.id, ("", "")), _hashes_of(row)
+        return content == asked and (image == shown or not image or not shown)
 
 
-def _hash_of(row: BboxRow) -> str:
-    return digest(row.target, row.image_sha256, row.gold_box, row.gold_polygon)
+def _hashes_of(row: BboxRow) -> tuple[str, str]:
+    return digest(row.target, row.gold_box, row.gold_polygon), (row.image_sha256 or "")[:12]
 
 
 def catalog_of(suite: Suite) -> dict[str, Any]:
     """Return the suite's Catalog as a task's metadata."""
     hashes = {}
     for target in suite.targets:
-        gold, sha256 = place_columns(target.gold, None, target.size), target.image and target.image.sha256
-        hashes[target.id] = digest(target.instruction, sha256, gold["gold_box"], gold["gold_polygon"])
+        gold, image = place_columns(target.gold, None, target.size), target.image.sha256[:12] if target.image else ""
+        hashes[target.id] = [digest(target.instruction, gold["gold_box"], gold["gold_polygon"]), image]
     return {"suite": suite.name, "targets": hashes}
 
 
@@ -47,10 +48,10 @@ def save_catalog(folder: Path, metadata: Mapping[str, Any]) -> None:
 
 
 def refuse_other_suite(folder: Path, metadata: Mapping[str, Any]) -> None:
-    """A folder takes a suite that it has begun, or one that has every target that counts there."""
+    """A folder takes a suite that it has begun, edited or not, or one that has every target that counts there."""
     catalog, others = msgspec.convert(metadata, Catalog), set()
     for row in cast(Iterator[BboxRow], Source(folder).rows("bbox") if folder.is_dir() else ()):
-        if row.suite == catalog.suite and catalog.has(row):
+        if row.suite == catalog.suite and row.id in catalog.targets:
             return
         if row.task_version is not None and not row.superseded and not catalog.has(row):
             others.add(row.suite)
@@ -75,7 +76,7 @@ def with_current_facts(pairs: Iterable[Pair], folders: Iterable[Path], origins: 
         if row.task_version is not None and not row.superseded:
             catalog = catalog or Catalog(row.suite, {})
             if not known and row.suite == catalog.suite:
-                catalog.targets[row.id] = _hash_of(row)
+                catalog.targets.setdefault(row.id, _hashes_of(row))
                 # Once the newest run has shown every target, any other is from an earlier suite of the same name.
                 is_newest = record and record.origin.run_id == origins[-1].run_id
                 known = catalog if is_newest and 1 < row.suite_targets == len(catalog.targets) else None

@@ -112,7 +112,7 @@ class BboxReport(Report):
         caveats = dict.fromkeys(str(note) for origin in origins for note in origin.task_metadata.get("notes", []))
         notes = [*remarks(board), *caveats]
         if others := sorted(self._suites.difference(board.suites)):
-            cure = "To count them in place of these, run their command again. No recorded target is asked twice."
+            cure = "Run a suite's command again to count every reply to its targets. None is asked twice."
             notes.append(f"This folder also holds replies to another suite ({listed(others)}), in no figure. {cure}")
         if lost := self._lost_screenshots:
             notes.append(f"No overlays were drawn on {counted(len(lost), 'screenshot')} not found: {listed(lost, 3)}.")
