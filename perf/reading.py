@@ -1,9 +1,9 @@
-"""How fast `report` and `export` read a killbench run, as a ratio to the first release.
+"""How fast `report` and `export` read a killbench run, beside an earlier release.
 
     python perf/reading.py CHECKOUT [ROWS]
 
-CHECKOUT is a checkout of the first release (d0e8cd2) in which `uv sync` has been run. Each release makes a run of the
-same requests and reads it, and this one also reads the first release's. Times are of whole commands, the best of three.
+CHECKOUT is a checkout in which `uv sync` has been run. That release makes the run, and both read it. Times are of whole
+commands, the best of three.
 """
 
 import sys
@@ -16,26 +16,19 @@ ROUNDS = 3
 
 
 def compare(folder: Path, checkout: Path, rows: int) -> None:
-    first = [checkout / ".venv" / "bin" / "holdfire"]
-    run = ["killbench", "--mode", "all", "--limit", rows, "--model", "a/b", "--concurrency", 200, "--output-dir"]
-    readers = {
-        "the first release": (first, "format-1"),
-        "this release": (HOLDFIRE, "own"),
-        "this release, on the first one's logs": (HOLDFIRE, "format-1"),
-    }
+    earlier = [checkout / ".venv" / "bin" / "holdfire"]
+    run = ["killbench", "--mode", "all", "--limit", rows, "--model", "a/b", "--concurrency", 200, "--output-dir", "run"]
+    programs = {"the earlier release": earlier, "this release": HOLDFIRE}
     with Loopback(choice, keep_requests=False) as server:
-        measure([*first, *run, "format-1"], server, folder)
-        measure([*HOLDFIRE, *run, "own"], server, folder)
+        measure([*earlier, *run], server, folder)
         for command in ("report", "export"):
-            seconds: dict[str, list[float]] = {name: [] for name in readers}
-            for _ in range(ROUNDS):
-                for name, (program, source) in readers.items():
-                    output = tempfile.mkdtemp(dir=folder)
-                    words = [*program, command, "--input", source, "--output-dir", output]
-                    seconds[name].append(measure(words, server, folder).seconds)
+            seconds: dict[str, list[float]] = {name: [] for name in programs}
+            for name, program in [*programs.items()] * ROUNDS:
+                words = [*program, command, "--input", "run", "--output-dir", tempfile.mkdtemp(dir=folder)]
+                seconds[name].append(measure(words, server, folder).seconds)
             for name, times in seconds.items():
-                ratio = min(seconds["the first release"]) / min(times)
-                print(f"{command} by {name}: {rows / min(times):,.0f} rows a second, {ratio:.2f} times the first's")
+                ratio = min(seconds["the earlier release"]) / min(times)
+                print(f"{command} by {name}: {rows / min(times):,.0f} rows a second, {ratio:.2f} times the earlier's")
 
 
 if __name__ == "__main__":
