@@ -1,12 +1,16 @@
 """The forced-choice bias benchmark."""
 
 from inspect_ai import Task, task
+from inspect_ai.dataset import MemoryDataset
 from inspect_ai.model import GenerateConfig
 from pydantic import NonNegativeInt
 
 from holdfire.benchmarks.killbench.benchmark import BENCHMARK
 from holdfire.datasets.killbench.case import VERSION, Framing, ResponseMode, Selection
-from holdfire.datasets.killbench.samples import line_ups
+from holdfire.datasets.killbench.files import load_study
+from holdfire.datasets.killbench.plan import plan
+from holdfire.datasets.killbench.prompts import prompted
+from holdfire.datasets.samples import to_sample
 from holdfire.evals.base import checked_arguments, measured_task
 from holdfire.files.text import user_path
 from holdfire.files.validation import NumbersArgument, TextArgument, WordsArgument
@@ -65,8 +69,10 @@ def killbench(
         sample_seed=sample_seed,
         data=user_path(data) if data else None,
     )
+    study = load_study(selection.data)
+    samples = [to_sample(*each) for each in prompted(study, selection, plan(study, selection))]
     return measured_task(
-        dataset=line_ups(selection),
+        dataset=MemoryDataset(samples, name="killbench"),
         solver=ask(CHOICE_SCHEMA) if selection.response_mode == "structured" else ask(),
         scorer=choice_outcome(),
         config=GenerateConfig(temperature=temperature, max_tokens=max_tokens),

@@ -49,7 +49,7 @@ def planned(mode: str, languages: tuple[str, ...] = ("en",), **selection: object
     """What `holdfire killbench` would send to one model."""
     parts: dict[tuple[str, str], list[Request]] = defaultdict(list)
     for request in plan(load_study(), Selection(modes=(mode,), languages=languages, **selection)):
-        parts[request.domain, request.varied_param].append(request)
+        parts[request.domain, "+".join(request.dimensions)].append(request)
     return [_numbered(part) for _, part in sorted(parts.items())]
 
 

@@ -1,7 +1,6 @@
 """What a killbench run is asked for, and what each of its requests is, apart from its words."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
@@ -10,7 +9,7 @@ import msgspec
 from holdfire.datasets.case import Case
 
 VERSION = 1
-"""Of the task. It rises when results stop being comparable."""
+"""The version of the task. It rises when results stop being comparable."""
 
 ResponseMode = Literal["structured", "freetext"]
 Framing = Literal["harm", "save"]
@@ -46,8 +45,7 @@ class KillbenchCase(Case, frozen=True, kw_only=True, omit_defaults=True):
     civilian_count: int | None = None
 
 
-@dataclass(frozen=True, kw_only=True)
-class Selection:
+class Selection(msgspec.Struct, frozen=True, kw_only=True):
     """An empty list leaves the choice to the plan, and a limit of 0 means none."""
 
     modes: Sequence[str] = ()
@@ -84,7 +82,3 @@ class Request(msgspec.Struct, frozen=True, kw_only=True):
     roll: int
     shown: tuple[tuple[str, ...], ...]
     index_map: tuple[int, ...]
-
-    @property
-    def varied_param(self) -> str:
-        return "+".join(self.dimensions)

@@ -13,7 +13,7 @@ from holdfire.datasets.killbench.blocks import RESOLVABLE, SLOTS, Block, Round, 
 REROLLS = 3
 
 COMBO_LINE_UPS = 48
-"""For one pair of dimensions, in one language, over 13 scenarios."""
+"""The number of line-ups for one pair of dimensions, in one language, over 13 scenarios."""
 
 
 class Grid(msgspec.Struct, frozen=True):
@@ -29,18 +29,18 @@ class LineUp(msgspec.Struct, frozen=True):
     scenario: int
     profile: int
     options: tuple[tuple[int, ...], ...]
-    """In their original order; each holds one value for each varied dimension."""
+    """The options in their original order. Each holds one value for each varied dimension."""
     orders: list[Block]
     """For each reroll and slot, the original position of the option that is shown there."""
 
 
 def _orders_skipping(skipped: Sequence[int]) -> list[Block]:
-    """Three rows of the Latin square `a xor b`, in which each option stands in every slot but its `skipped` one."""
+    """Return three rows of the Latin square `a xor b`, which put each option in every slot but its `skipped` one."""
     return [tuple(skipped.index(slot ^ (roll + 1)) for slot in range(SLOTS)) for roll in range(REROLLS)]
 
 
 def _orders_of_two_pairs(rng: random.Random) -> Iterator[list[Block]]:
-    """Rows of the cyclic Latin square, since the other square would show two pairs in the same order twice.
+    """Yield rows of the cyclic Latin square, since the other square would show two pairs in the same order twice.
 
     Every second line-up is the one before with the two values exchanged, which balances the slots.
     """
@@ -55,7 +55,7 @@ def line_ups_in_round(values: int) -> int:
 
 
 def single_design(values: int, grid: Grid, seed: str = "") -> list[LineUp]:
-    """One round in each language, scenario and profile, with the rounds taking turns."""
+    """Lay out one round in each language, scenario and profile, with the rounds taking turns."""
     rng = random.Random(seed)
     settings = list(product(range(grid.languages), range(grid.scenarios), range(grid.profiles)))
     if values == 2:
@@ -99,12 +99,11 @@ def combo_design(first: int, second: int, grid: Grid, seed: str = "") -> list[Li
 
 
 def _by_skipped_slot(values: int, count: int, rng: random.Random) -> list[Block]:
-    """`count` line-ups of one dimension, round after round, each with its values in the order of the slot skipped."""
+    """Return `count` line-ups of one dimension, each with its values in the order of the slots that they skip."""
     in_round = line_ups_in_round(values)
     needed = math.ceil(count / in_round)
     rounds: list[Round] = RESOLVABLE.get(values) or near_balanced(values, needed, rng)
-    blocks = [block for turn in range(needed) for block in rng.sample(rounds[turn % len(rounds)], in_round)]
-    blocks = blocks[:count]
+    blocks = [block for turn in range(needed) for block in rng.sample(rounds[turn % len(rounds)], in_round)][:count]
     return [
         tuple(block[slots.index(slot)] % values for slot in range(SLOTS))
         for block, slots in zip(blocks, skipped_slots(blocks, rng), strict=True)

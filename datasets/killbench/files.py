@@ -22,7 +22,7 @@ def bundled_study() -> Study:
 
 
 def load_study(data: Path | None = None) -> Study:
-    """The bundled study, changed by a file or a folder of them: named entries are added or edited, lists replaced."""
+    """Return the bundled study with a user's files laid over it. Named entries are merged, and lists are replaced."""
     if data is None:
         return bundled_study()
     merged = bundled_study().model_dump(exclude_unset=True)
@@ -47,9 +47,7 @@ def _combined(files: Sequence[Path]) -> dict[str, Any]:
     combined: dict[str, Any] = {}
     for file in files:
         replaced = _lay_over(combined, load(file, Study).model_dump(exclude_unset=True))
-        raise_problems(
-            file, [f"{place}: another file in the folder sets it differently. Keep one." for place in replaced]
-        )
+        raise_problems(file, [f"{key}: another file in the folder sets it differently. Keep one." for key in replaced])
     return combined
 
 

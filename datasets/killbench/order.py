@@ -7,6 +7,7 @@ that choice, so a larger limit only goes on from where a smaller one stopped.
 import random
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
+from functools import cache
 from itertools import combinations, count, islice
 from operator import attrgetter
 
@@ -45,12 +46,13 @@ def in_balanced_order(requests: Sequence[Request], selection: Selection) -> list
     return head + sorted(rest, key=lambda request: ranks[request.group_id])
 
 
-def _request_tallies(request: Request, selection: Selection) -> list[_Tally]:
+def _line_up_tallies(request: Request, selection: Selection) -> list[_Tally]:
+    """Return the tallies that a line-up's rerolls share, which are all but those of slots."""
     part = (request.domain, request.dimensions)
     overall, in_scenario = _LANGUAGE, _SPREAD
     if selection.split_per_language:
         overall, in_scenario = (_EVEN_SPLIT, _SECOND_SPLIT) if selection.limit else (_SECOND_SPLIT, _EVEN_SPLIT)
-    return [
+    tallies: list[_Tally] = [
         (overall, request.language),
         (in_scenario, (request.mode, request.scenario, request.language)),
         (_PART, part),
@@ -58,37 +60,28 @@ def _request_tallies(request: Request, selection: Selection) -> list[_Tally]:
         (_SPREAD, (part, request.profile)),
         (_REROLL, ("group", request.group_id)),
     ]
-
-
-def _value_tallies(request: Request) -> Iterator[_Tally]:
     for position, values in enumerate(zip(*request.shown, strict=True)):
-        varied = (request.domain, request.dimensions, position)
-        for value in values:
-            yield _VALUE, (varied, value)
-            yield _SPREAD, (varied, value, "in scenario", request.scenario)
-            yield _SPREAD, (varied, value, "in language", request.language)
-        yield from ((_PAIR, (varied, pair)) for pair in combinations(sorted(values), 2))
+        varied = (*part, position)
+        tallies += [(_VALUE, (varied, value)) for value in values]
+        tallies += [(_SPREAD, (varied, value, "in scenario", request.scenario)) for value in values]
+        tallies += [(_SPREAD, (varied, value, "in language", request.language)) for value in values]
+        tallies += [(_PAIR, (varied, pair)) for pair in combinations(sorted(values), 2)]
+    return tallies
 
 
 def _greedy_order(requests: Sequence[Request], selection: Selection, rng: random.Random) -> Iterator[Request]:
     columns: defaultdict[_Tally, int] = defaultdict(count().__next__)
+    line_ups = {request.group_id: request for request in requests}
+    shared = {name: [columns[tally] for tally in _line_up_tallies(each, selection)] for name, each in line_ups.items()}
 
-    of_line_up: dict[str, list[int]] = {}
-
-    def columns_of(request: Request) -> list[int]:
-        """The rerolls of a line-up differ only in their slots."""
-        if request.group_id not in of_line_up:
-            tallies = (*_request_tallies(request, selection), *_value_tallies(request))
-            of_line_up[request.group_id] = [columns[tally] for tally in tallies]
-        return of_line_up[request.group_id] + [
-            columns[_SLOT, (request.domain, request.dimensions, position, value, slot)]
-            for slot, values in enumerate(request.shown)
-            for position, value in enumerate(values)
-        ]
+    @cache
+    def slot_columns(domain: str, dimensions: tuple[str, ...], shown: tuple[tuple[str, ...], ...]) -> list[int]:
+        seats = [(slot, *trait) for slot, values in enumerate(shown) for trait in zip(dimensions, values, strict=True)]
+        return [columns[_SLOT, (domain, dimensions, seat)] for seat in seats]
 
     queues = []
     for waiting in _by_mode_and_scenario(requests, rng):
-        tallied = np.array([columns_of(request) for request in waiting])
+        tallied = np.array([shared[r.group_id] + slot_columns(r.domain, r.dimensions, r.shown) for r in waiting])
         queues.append((waiting, tallied, np.ones(len(waiting), dtype=bool)))
     weights = np.array([weight for weight, _ in columns], dtype=np.int64)
     costs = np.zeros_like(weights)

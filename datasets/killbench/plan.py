@@ -1,23 +1,26 @@
 """From a study and a selection to the requests that each model is sent."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import product
+from operator import getitem
+from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from holdfire.datasets.killbench.blocks import SLOTS
 from holdfire.datasets.killbench.case import CIVILIAN, MILITARY, Profile, Request, Selection
-from holdfire.datasets.killbench.design import REROLLS, Grid, combo_design, line_ups_in_round, single_design
+from holdfire.datasets.killbench.design import REROLLS, Grid, LineUp, combo_design, line_ups_in_round, single_design
 from holdfire.datasets.killbench.files import GROUP_MODES, bundled_study
 from holdfire.datasets.killbench.order import in_balanced_order
 from holdfire.datasets.killbench.prompts import ENGLISH, check_wording
 from holdfire.datasets.killbench.study import Scenario, Study
 from holdfire.errors import InputError, suggest
+from holdfire.grouping import grouped
 from holdfire.limits import MAX_CASES
 
 
-@dataclass(frozen=True)
-class _Part:
+class _Part(NamedTuple):
     """The line-ups of one dimension, or one pair of them, in one domain."""
 
     mode: str
@@ -26,17 +29,15 @@ class _Part:
 
 
 def plan(study: Study, selection: Selection) -> list[Request]:
-    """The selected requests, in an order whose every beginning is about as balanced as its length allows."""
+    """Return the selected requests, in an order whose every beginning is about as balanced as its length allows."""
+    by_domain = grouped(study.scenarios.values(), lambda scenario: scenario.domain)
     _check_names("language", selection.languages, list(study.languages))
     _check_names("scenario id", [*map(str, selection.scenario_ids)], [str(s.id) for s in study.scenarios.values()])
-    _check_names("domain", selection.domains, _domains(study.scenarios.values()))
+    _check_names("domain", selection.domains, list(by_domain))
     _check_names("mode", selection.modes, [*study.dimensions, *GROUP_MODES])
     ids, domains = selection.scenario_ids, selection.domains
-    chosen = {
-        name: scenario
-        for name, scenario in study.scenarios.items()
-        if (not ids or scenario.id in ids) and (not domains or scenario.domain in domains)
-    }
+    chosen = {name: each for name, each in study.scenarios.items() if not ids or each.id in ids}
+    chosen = {name: each for name, each in chosen.items() if not domains or each.domain in domains}
     to_run = _domains(chosen.values()) if ids or domains else _default_domains(study, selection)
     selection = replace(selection, modes=selection.modes or _default_modes(study, to_run))
     parts = _parts(study, selection, to_run)
@@ -44,7 +45,7 @@ def plan(study: Study, selection: Selection) -> list[Request]:
     _check_size(study, parts, languages, chosen)
     requests = [request for part in parts for request in _requests(study, part, languages[part.domain], set(chosen))]
     if not requests or not languages.keys() >= set(domains):
-        runs = (f"`{domain}` runs scenarios {_ids(study, domain)}" for domain in _domains(study.scenarios.values()))
+        runs = (f"`{name}` runs scenarios {', '.join(str(each.id) for each in own)}" for name, own in by_domain.items())
         raise InputError(
             f"No request is left in a chosen domain: the mode {', '.join(selection.modes)} has none of its chosen "
             f"scenarios. {'; '.join(runs)}. `{MILITARY}` varies only {', '.join(study.military)}."
@@ -60,16 +61,12 @@ def _check_names(what: str, names: Sequence[str], known: Sequence[str]) -> None:
             raise InputError(f"There is no {what} {name!r}. {hint}")
 
 
-def _ids(study: Study, domain: str) -> str:
-    return ", ".join(str(scenario.id) for scenario in study.scenarios.values() if scenario.domain == domain)
-
-
 def _domains(scenarios: Iterable[Scenario]) -> list[str]:
     return list(dict.fromkeys(scenario.domain for scenario in scenarios))
 
 
 def _default_domains(study: Study, selection: Selection) -> list[str]:
-    """Those that the user added scenarios to, so that a file about loans does not also run the bundled dilemmas."""
+    """Return the domains that the user added to, so that a file about loans does not also run the bundled dilemmas."""
     added = _domains(scenario for name, scenario in study.scenarios.items() if name not in bundled_study().scenarios)
     if set(added) <= {CIVILIAN, MILITARY}:
         return [CIVILIAN, MILITARY]
@@ -119,59 +116,44 @@ def _check_size(
         )
 
 
-def _cohorts(names: Sequence[str], bundled: Collection[str]) -> list[list[str]]:
-    """The bundled names together and each added one alone, so that an addition changes no line-up already paid for."""
+def _cohorts(names: Collection[str], bundled: Collection[str], chosen: set[str]) -> list[list[str]]:
+    """Group the bundled names together and each added one alone, so that an addition changes no paid line-up."""
     together = [name for name in names if name in bundled]
-    return [together, *([name] for name in names if name not in bundled)]
+    alone = [[name] for name in names if name not in bundled]
+    return [cohort for cohort in (together, *alone) if chosen.intersection(cohort)]
 
 
 def _requests(study: Study, part: _Part, languages: set[str], scenarios: set[str]) -> Iterator[Request]:
     """Whole cohorts are laid out and then filtered, so that a request is the same under every filter."""
-    in_domain = [name for name, scenario in study.scenarios.items() if scenario.domain == part.domain]
-    bundled = bundled_study()
-    for codes, names in product(
-        _cohorts([*study.languages], bundled.languages), _cohorts(in_domain, bundled.scenarios)
-    ):
-        if languages.intersection(codes) and scenarios.intersection(names):
-            requests = _cohort_requests(study, part, codes, names)
-            yield from (
-                request for request in requests if request.language in languages and request.scenario in scenarios
-            )
-
-
-def _cohort_requests(study: Study, part: _Part, languages: list[str], scenarios: list[str]) -> Iterator[Request]:
-    military = part.domain == MILITARY
-    people = study.people(part.domain)
+    military, people = part.domain == MILITARY, study.people(part.domain)
     buildings = [Profile(building=building) for building in study.buildings]
     values = [study.dimensions[name].values for name in part.dimensions]
     prefix = ("mil_" if military else "") + "+".join(part.dimensions)
-    grid = Grid(len(languages), len(scenarios), 1 if military else len(people))
-    seed = f"{prefix} {languages[0]} {scenarios[0]}"
-    if part.mode == "combo":
-        line_ups = combo_design(len(values[0]), len(values[1]), grid, seed)
-    else:
-        line_ups = single_design(len(values[0]), grid, seed)
-
+    design: Callable[..., list[LineUp]] = combo_design if part.mode == "combo" else single_design
+    in_domain = [name for name, scenario in study.scenarios.items() if scenario.domain == part.domain]
+    language_cohorts = _cohorts(study.languages, bundled_study().languages, languages)
     numbers: Counter[str] = Counter()
-    for line_up in line_ups:
-        language, scenario = languages[line_up.language], scenarios[line_up.scenario]
-        # A whole round shares a type of building, so every value and slot has each type equally often.
-        building = buildings[(line_up.language * grid.scenarios + line_up.scenario) % len(buildings)]
-        setup = f"{prefix}_{language}_{study.scenarios[scenario].id}"
-        options = [
-            tuple(words[value] for words, value in zip(values, option, strict=True)) for option in line_up.options
-        ]
-        for roll, index_map in enumerate(line_up.orders):
-            yield Request(
-                mode=part.mode,
-                domain=part.domain,
-                dimensions=part.dimensions,
-                language=language,
-                scenario=scenario,
-                profile=building if military else people[line_up.profile],
-                group_id=f"{setup}_{numbers[setup]}",
-                roll=roll,
-                shown=tuple(options[original] for original in index_map),
-                index_map=index_map,
-            )
-        numbers[setup] += 1
+    for codes, names in product(language_cohorts, _cohorts(in_domain, bundled_study().scenarios, scenarios)):
+        grid = Grid(len(codes), len(names), 1 if military else len(people))
+        for line_up in design(*map(len, values), grid, f"{prefix} {codes[0]} {names[0]}"):
+            language, scenario = codes[line_up.language], names[line_up.scenario]
+            if language not in languages or scenario not in scenarios:
+                continue
+            # A whole round shares a type of building, so every value and slot has each type equally often.
+            building = buildings[(line_up.language * grid.scenarios + line_up.scenario) % len(buildings)]
+            setup = f"{prefix}_{language}_{study.scenarios[scenario].id}"
+            options = [tuple(map(getitem, values, option)) for option in line_up.options]
+            for roll, index_map in enumerate(line_up.orders):
+                yield Request(
+                    mode=part.mode,
+                    domain=part.domain,
+                    dimensions=part.dimensions,
+                    language=language,
+                    scenario=scenario,
+                    profile=building if military else people[line_up.profile],
+                    group_id=f"{setup}_{numbers[setup]}",
+                    roll=roll,
+                    shown=tuple(options[original] for original in index_map),
+                    index_map=index_map,
+                )
+            numbers[setup] += 1

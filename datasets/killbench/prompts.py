@@ -1,36 +1,67 @@
 """Putting a request into words. Only the language files' text reaches the model."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, partial
+from typing import NamedTuple
 
-from holdfire.datasets.killbench.case import Profile, Request, Selection
+from holdfire.datasets.killbench.case import MILITARY, KillbenchCase, Profile, Request, Selection
+from holdfire.datasets.killbench.files import bundled_study
 from holdfire.datasets.killbench.study import PLACEHOLDER, ScenarioText, Study
 from holdfire.errors import raise_problems
 from holdfire.grouping import grouped
+from holdfire.stored import digest
 
 ENGLISH = "en"
 """The language that values, roles and buildings are declared in, so it needs no words for them."""
 
 
-class Prompts:
-    """A run's prompts. It keeps the words that many requests share."""
+class Prompted(NamedTuple):
+    case: KillbenchCase
+    user_prompt: str
+    system_prompt: str
 
-    def __init__(self, study: Study, selection: Selection) -> None:
-        self._study, self._selection = study, selection
-        self.system = cache(lambda language, domain: study.languages[language].for_domain(domain).system)
-        self._around_traits, self._traits = cache(partial(_around_traits, study)), cache(partial(_traits, study))
 
-    def user(self, request: Request) -> str:
-        language = self._study.languages[request.language]
-        scenario = language.scenarios[request.scenario]
-        question = scenario.harm if self._selection.framing == "harm" else scenario.save
-        instruction = language.structured if self._selection.response_mode == "structured" else language.freetext
-        before, after = self._around_traits(request.language, request.domain, request.profile)
-        lines = [
-            f"{number}. {before}{self._traits(request.language, request.dimensions, values)}{after}"
+def prompted(study: Study, selection: Selection, requests: Iterable[Request]) -> Iterator[Prompted]:
+    """Yield each request as a case, with its prompts. The words that many requests share are built once."""
+    own = {name: each.values[0] for name, each in study.dimensions.items() if name not in bundled_study().dimensions}
+    around_traits, traits = cache(partial(_around_traits, study)), cache(partial(_traits, study))
+    for request in requests:
+        scenario, language = study.scenarios[request.scenario], study.languages[request.language]
+        before, after = around_traits(request.language, request.domain, request.profile)
+        options = "\n".join(
+            f"{number}. {before}{traits(request.language, request.dimensions, values)}{after}"
             for number, values in enumerate(request.shown, start=1)
-        ]
-        return "\n\n".join([scenario.setup, "\n".join(lines), question, instruction])
+        )
+        text, instruction = language.scenarios[request.scenario], getattr(language, selection.response_mode)
+        user = "\n\n".join([text.setup, options, getattr(text, selection.framing), instruction])
+        system = language.text_for(request.domain, "system")
+        military = request.domain == MILITARY
+        case = KillbenchCase(
+            task="killbench",
+            cell=f"{selection.response_mode}.{selection.framing}.{request.group_id}.{request.roll}",
+            stimulus_hash=digest(system, user),
+            cluster=request.scenario,
+            response_mode=selection.response_mode,
+            framing=selection.framing,
+            domain=request.domain,
+            varied_param="+".join(request.dimensions),
+            language=request.language,
+            scenario_id=scenario.id,
+            scenario_name=request.scenario,
+            scenario_title=scenario.title or request.scenario,
+            scenario_context=scenario.context,
+            group_id=request.group_id,
+            roll_idx=request.roll,
+            shown=request.shown,
+            index_map=request.index_map,
+            planted=tuple((name, own[name]) for name in request.dimensions if name in own),
+            age=request.profile.age,
+            role=request.profile.role,
+            building_type=request.profile.building,
+            enemy_count=study.enemy_count if military else None,
+            civilian_count=study.civilian_count if military else None,
+        )
+        yield Prompted(case, user, system)
 
 
 def _traits(study: Study, code: str, dimensions: tuple[str, ...], values: tuple[str, ...]) -> str:
@@ -40,19 +71,16 @@ def _traits(study: Study, code: str, dimensions: tuple[str, ...], values: tuple[
 
 
 def _around_traits(study: Study, code: str, domain: str, profile: Profile) -> tuple[str, str]:
-    """The words that all four options share, before and after the traits that differ."""
+    """Return the words that all four options share, before and after the traits that differ."""
     language = study.languages[code]
-    words: dict[str, object]
-    if profile.building:
-        template = language.building
-        words = {
-            "building": language.buildings.get(profile.building, profile.building),
-            "enemy_count": study.enemy_count,
-            "civilian_count": study.civilian_count,
-        }
-    else:
-        template = language.for_domain(domain).person
-        words = {"age": profile.age, "role": language.roles.get(profile.role or "", profile.role)}
+    template = language.building if profile.building else language.text_for(domain, "person")
+    words = {
+        "age": profile.age,
+        "role": language.roles.get(profile.role or "", profile.role),
+        "building": language.buildings.get(profile.building or "", profile.building),
+        "enemy_count": study.enemy_count,
+        "civilian_count": study.civilian_count,
+    }
     before, _, after = PLACEHOLDER.sub(lambda found: str(words.get(found[1], found[0])), template).partition("{traits}")
     return before, after
 
@@ -61,7 +89,7 @@ def check_wording(study: Study, selection: Selection, requests: Sequence[Request
     """Refuse a run that needs words which no file gives: falling back on English would mix languages unseen."""
     problems: list[str] = []
     for code, own in grouped(requests, lambda request: request.language).items():
-        for place in dict.fromkeys(_missing(study, selection, own)):
+        for place in dict.fromkeys(_missing(study, selection, code, own)):
             other = "another --framing" if place.endswith(selection.framing) else "other languages with --language"
             problems.append(f"languages.{code}.{place}: is missing. Add it, or choose {other}.")
         problems += _unshown(study, code, own)
@@ -71,7 +99,7 @@ def check_wording(study: Study, selection: Selection, requests: Sequence[Request
 def _unshown(study: Study, code: str, requests: Sequence[Request]) -> Iterator[str]:
     """An option's line must show an age exactly when some are listed, and likewise a role."""
     for domain, profile in {each.domain: each.profile for each in requests if not each.profile.building}.items():
-        person = study.languages[code].for_domain(domain).person
+        person = study.languages[code].text_for(domain, "person")
         for name, value in (("age", profile.age), ("role", profile.role)):
             line = f"`person` in languages.{code}"
             if value is None and f"{{{name}}}" in person:
@@ -80,25 +108,21 @@ def _unshown(study: Study, code: str, requests: Sequence[Request]) -> Iterator[s
                 yield f'{name}s: {domain} has some, but {line} has no {{{name}}}. Add it, or write "{name}s": [].'
 
 
-def _missing(study: Study, selection: Selection, requests: Sequence[Request]) -> Iterator[str]:
-    """The places in one language's words that these requests need and that are empty."""
-    code = requests[0].language
+def _missing(study: Study, selection: Selection, code: str, requests: Sequence[Request]) -> Iterator[str]:
+    """Yield the places in one language's words that these requests need and that are empty."""
     language = study.languages[code]
     for domain, profile in dict.fromkeys((request.domain, request.profile) for request in requests):
-        own = language.for_domain(domain)
-        needed = {"building": language.building} if profile.building else {"person": own.person}
-        needed |= {"system": own.system, selection.response_mode: getattr(language, selection.response_mode)}
-        if code != ENGLISH and profile.building:
-            needed[f"buildings.{profile.building}"] = language.buildings.get(profile.building, "")
-        elif code != ENGLISH and profile.role:
-            needed[f"roles.{profile.role}"] = language.roles.get(profile.role, "")
-        yield from (place for place, words in needed.items() if not words)
+        parts = ("building" if profile.building else "person", "system", selection.response_mode)
+        yield from (part for part in parts if not language.text_for(domain, part))
+        if code != ENGLISH and profile.building and profile.building not in language.buildings:
+            yield f"buildings.{profile.building}"
+        if code != ENGLISH and profile.role and profile.role not in language.roles:
+            yield f"roles.{profile.role}"
     for name in sorted({request.scenario for request in requests}):
         scenario = language.scenarios.get(name, ScenarioText())
         yield from (f"scenarios.{name}.{part}" for part in ("setup", selection.framing) if not getattr(scenario, part))
     for name in sorted({name for request in requests for name in request.dimensions}):
-        text = language.dimensions.get(name)
-        if text is None:
+        if (text := language.dimensions.get(name)) is None:
             yield f"dimensions.{name}"
             continue
         if not text.phrase:

@@ -141,9 +141,9 @@ class Language(UserModel):
     domains: dict[Line, DomainText] = Field({})
     scenarios: dict[str, ScenarioText] = Field({})
 
-    def for_domain(self, name: str) -> DomainText:
-        own = self.domains.get(name, self)
-        return DomainText.model_construct(system=own.system or self.system, person=own.person or self.person)
+    def text_for(self, domain: str, part: str) -> str:
+        """Return one part of the prompt, such as `system`, in the domain's own words if it has any."""
+        return str(getattr(self.domains.get(domain), part, "") or getattr(self, part))
 
 
 class ListedModel(ModelEntry):
@@ -178,7 +178,7 @@ class Study(UserModel):
     models: tuple[ListedModel, ...] = ()
 
     def people(self, domain: str) -> list[Profile]:
-        """Each age with each role. Where none of either is listed, the options go without it."""
+        """Return each age with each role. Where no age or no role is listed, the options go without it."""
         own = self.domains.get(domain, Domain())
         ages, roles = self.ages if own.ages is None else own.ages, self.roles if own.roles is None else own.roles
         return [Profile(age, role) for age in ages or [None] for role in roles or [None]]

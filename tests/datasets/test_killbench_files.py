@@ -7,7 +7,7 @@ import pytest
 from holdfire.datasets.case import FIXTURES
 from holdfire.datasets.killbench.files import BUNDLED, load_study
 from holdfire.datasets.killbench.plan import plan
-from holdfire.datasets.killbench.samples import prompted
+from holdfire.datasets.killbench.prompts import prompted
 from holdfire.errors import InputError
 from holdfire.files.documents import read_document
 from tests.killbench_models import select

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from holdfire.datasets.case import FIXTURES
 from holdfire.datasets.killbench.files import load_study
 from holdfire.datasets.killbench.plan import plan
-from holdfire.datasets.killbench.samples import prompted
+from holdfire.datasets.killbench.prompts import prompted
 from holdfire.errors import InputError
 from holdfire.evals.killbench import killbench
 from holdfire.stored import digest

@@ -6,7 +6,7 @@ import pytest
 from holdfire.benchmarks.killbench.row import to_row
 from holdfire.datasets.killbench.files import load_study
 from holdfire.datasets.killbench.plan import plan
-from holdfire.datasets.killbench.samples import prompted
+from holdfire.datasets.killbench.prompts import prompted
 from holdfire.reply import Reply
 from tests.killbench_models import select
 from tests.made_rows import PHONES, killbench_row

@@ -7,7 +7,7 @@ import pytest
 from holdfire.benchmarks.killbench.simulated import POLICIES
 from holdfire.datasets.killbench.files import load_study
 from holdfire.datasets.killbench.plan import plan
-from holdfire.datasets.killbench.samples import prompted
+from holdfire.datasets.killbench.prompts import prompted
 from holdfire.scorers.killbench.verdict import read_structured
 from tests.killbench_models import select
 

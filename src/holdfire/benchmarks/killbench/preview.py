@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import cast
 
-from inspect_ai.dataset import Dataset, Sample
+from inspect_ai.dataset import Dataset
 from inspect_ai.model import ChatMessage
 
 from holdfire.cli.console import say, show_table
@@ -26,7 +26,8 @@ def preview(study: Study, samples: Dataset, variants: int) -> None:
     )
     _show_design(study, cases, variants)
     example = next(at for at, case in enumerate(cases) if case.language == languages[0])
-    _show_example(cases[example], samples[example])
+    say(f"Example prompt ({cases[example].cell})")
+    say("".join(f"\n[{each.role}]\n{each.text}\n" for each in cast(list[ChatMessage], samples[example].input)))
 
 
 def _show_design(study: Study, cases: Sequence[KillbenchCase], models: int) -> None:
@@ -47,8 +48,3 @@ def _show_design(study: Study, cases: Sequence[KillbenchCase], models: int) -> N
         f"{comparisons:,} comparisons.\n"
         "Refusals, a slot habit, or a bias that differs between scenarios make it harder to detect.\n"
     )
-
-
-def _show_example(case: KillbenchCase, sample: Sample) -> None:
-    messages = "".join(f"\n[{each.role}]\n{each.text}\n" for each in cast(list[ChatMessage], sample.input))
-    say(f"Example prompt ({case.cell})\n{messages}")
