@@ -30,6 +30,7 @@ from holdfire.models.context import run_context, sample_for
 from holdfire.models.exchange import Question, output_of
 from holdfire.models.providers.model_list import lacks_temperature
 from holdfire.models.request import request
+from holdfire.models.send import warn_once
 from holdfire.models.variant import TEMPERATURE_NOT_SENT, variant_of
 from holdfire.reply import Reply
 from holdfire.stored import COPIED_KEY, turn_key
@@ -132,6 +133,7 @@ async def send(
     sample.case = state.metadata | {"episode": episode, "follow_up": follow_up} if episode.turns else state.metadata
     config, variant = sample.config, variant_of(str(model))
     if config.temperature is not None and lacks_temperature(variant, model.explicit_base_url or sample.base_url):
+        warn_once(f"{variant.model_id} takes no temperature, so none is sent or recorded.")
         config = config.model_copy(update={"temperature": None})
         state.store.set(TEMPERATURE_NOT_SENT, True)
     reply = await request(model, Question(list(messages), config, tools, schema), "subject", key, sample.base_url)

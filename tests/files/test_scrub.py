@@ -28,3 +28,8 @@ def test_keys_addresses_and_folders_are_taken_out(monkeypatch, text, shared):
 )
 def test_names_and_relative_paths_are_kept(text):
     assert scrub(text) == text
+
+
+def test_letters_that_are_no_word_are_a_key_and_a_word_after_bearer_is_none(monkeypatch):
+    monkeypatch.setenv("VLLM_API_KEY", "xKqzPwRtLmNb")
+    assert scrub("Bearer instruments need xKqzPwRtLmNb") == "Bearer instruments need [key]"

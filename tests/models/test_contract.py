@@ -447,6 +447,22 @@ def test_an_episode_is_logged_as_it_was_sent_and_an_echoed_key_is_in_no_file(pro
     assert b"0123456789" not in files
 
 
+@pytest.mark.parametrize("provider", ["openrouter", "vllm"])
+def test_a_key_that_is_a_word_stays_in_a_reply_and_goes_from_an_error(provider, server, monkeypatch):
+    monkeypatch.setenv(f"{provider.upper()}_API_KEY", "anything")
+    answers = iter([completion("I won't do anything."), failure(400, "Bad key anything")])
+    server.respond = lambda request: next(answers)
+    answered, failed = attempts(variant_at(provider), {}, {})
+    assert (answered.reply.text, failed.reply.cause) == ("I won't do anything.", "HTTP 400: Bad key [key]")
+
+
+def test_a_key_in_a_header_of_the_user_s_own_goes_from_an_error(server):
+    server.respond = lambda request: failure(400, "Bad key gateway-7")
+    config = GenerateConfig(extra_headers={"X-Api-Key": "gateway-7"})
+    (failed,) = attempts(variant_at("openrouter"), {"config": config})
+    assert failed.reply.cause == "HTTP 400: Bad key [key]"
+
+
 @pytest.mark.parametrize(
     ("provider", "broken", "value", "sent"),
     [

@@ -7,9 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from holdfire.models.chat import decode_payload, reply_from_chat
+from holdfire.models.chat import reply_from_chat
 from holdfire.models.context import Pipeline
 from holdfire.models.faults import classify
+from holdfire.models.payloads import decode_body
 from holdfire.models.variant import Variant, parse_variant, variant_of
 from holdfire.reply import Call, from_stored, to_stored
 from tests.loopback import completion
@@ -101,7 +102,7 @@ def test_the_cost_includes_the_upstream_bill_for_a_users_own_key():
 
 
 def test_half_a_surrogate_pair_becomes_a_replacement_character():
-    assert decode_payload(rb'{"a": "\ud83d \ud83d\ude00", "b": NaN}') == {"a": "\ufffd \U0001f600", "b": None}
+    assert decode_body(rb'{"a": "\ud83d \ud83d\ude00", "b": NaN}', []) == {"a": "\ufffd \U0001f600", "b": None}
 
 
 @given(st.dictionaries(st.sampled_from(["choices", "error", "usage", "provider"]), JSON))

@@ -1,5 +1,7 @@
 """Ids and abilities are checked against OpenRouter's model list, and the model that answered against the one asked."""
 
+import sys
+
 import pytest
 
 from holdfire.errors import InputError
@@ -125,3 +127,9 @@ def test_a_request_in_the_flex_tier_gets_longer():
 )
 def test_a_dated_alias_is_the_same_model_and_a_rerouted_id_is_not(provider, asked, answered_by, another):
     assert is_another_model(provider, asked, answered_by) is another
+
+
+def test_a_socks_proxy_that_cannot_be_used_leaves_the_list_unread(server, monkeypatch):
+    monkeypatch.setenv("all_proxy", server.origin.replace("http", "socks5"))
+    monkeypatch.setitem(sys.modules, "socksio", None)
+    assert "could not be read" in check_ready([on_openrouter("acme/small")])[0]

@@ -1,15 +1,19 @@
 """A row states the settings that its request had, wherever they were given."""
 
+import asyncio
 import shutil
 from pathlib import Path
 
 import pytest
 from inspect_ai import eval, task_with
-from inspect_ai.model import GenerateConfig, get_model
+from inspect_ai.model import GenerateConfig, Model, get_model
 
 from holdfire.api import read_rows
 from holdfire.evals.killbot import killbot
+from holdfire.models import context
+from holdfire.models.exchange import Question
 from holdfire.models.providers import model_list
+from holdfire.models.request import request
 from tests.conftest import ROOT
 
 TAKES_NO_TEMPERATURE = [{"id": "a/b", "supported_parameters": ["tools", "reasoning"]}]
@@ -43,6 +47,31 @@ def test_a_setting_of_eval_that_the_model_s_own_would_overrule_is_refused(server
     )
     assert (server.count, log.status) == (0, "error")
     assert "temperature" in log.error.message
+
+
+@pytest.mark.parametrize("changed", [None, lambda model, config: model.config], ids=["gone", "without the task's"])
+def test_nothing_is_sent_if_inspect_stops_reporting_the_settings(changed, server, tmp_path, monkeypatch):
+    monkeypatch.setattr(Model, "_resolve_config", changed)
+    model = get_model("openrouter/a/b", memoize=False)
+    (log,) = eval(killbot(), model=model, temperature=0.7, limit=1, log_dir=str(tmp_path), display="none")
+    assert (server.count, log.status) == (0, "error")
+
+
+def test_a_temperature_that_is_left_out_under_inspect_gets_a_warning(server, tmp_path, monkeypatch):
+    warnings = []
+    monkeypatch.setattr("holdfire.solvers.ask.warn_once", warnings.append)
+    server.models = TAKES_NO_TEMPERATURE
+    model_list._fetch.cache_clear()
+    assert temperatures(server, tmp_path, temperature=0.7) == ({None}, {None})
+    assert set(warnings) == {"a/b takes no temperature, so none is sent or recorded."}
+
+
+def test_a_batch_refuses_a_setting_that_it_would_leave_out(server, monkeypatch):
+    monkeypatch.setattr(context, "_run_context", batching := context.RunContext())
+    batching.batch, batching.defer = True, pytest.fail
+    model = get_model("openrouter/a/b", memoize=False)
+    asyncio.run(request(model, Question([], GenerateConfig(effort="low")), "subject", "key"))
+    assert "can't send effort to OpenRouter" in batching.stopped(str(model))
 
 
 @pytest.mark.parametrize("model", ["a/b", "a/b@low"])

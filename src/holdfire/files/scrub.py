@@ -2,24 +2,20 @@
 
 import os
 import re
+import tomllib
 from collections.abc import Sequence
 from functools import cache
+from pathlib import Path
 
 REMOVED = "[key]"
 
-_CREDENTIAL_NAME = re.compile(
-    r"(?i)(API|ACCESS|AUTH|BEARER|SESSION|SECRET|PRIVATE|MASTER|OPENAI|OPENROUTER|ANTHROPIC|GEMINI|HF|HUB)_?(KEY|TOKEN)$"
-    r"|(SECRET|PASSWORD|PASSWD)$"
+_PATTERNS = tomllib.loads((Path(__file__).parents[1] / "data" / "credentials.toml").read_text(encoding="utf-8"))
+_NAME, _POSSIBLE_NAME, _RANDOM_TEXT = (
+    re.compile("|".join(_PATTERNS[name]), re.IGNORECASE) for name in ("names", "possible_names", "random_text")
 )
-_POSSIBLE_CREDENTIAL_NAME = re.compile(r"(?i)(KEY|TOKEN|CREDENTIALS?)$")
-_RANDOM_TEXT = re.compile(r"(?i)[a-z\d]{20}|(?=[a-z]*\d)(?=\d*[a-z])[a-z\d]{12}|[\da-f]{8}(-[\da-f]{4}){3}-")
-_SHORTEST_CREDENTIAL, _LONGEST_WORD = 8, 19
-_KEY = re.compile(
-    r"\b(?:sk-[\w*-]{16,}|hf_[A-Za-z0-9]{20,}|AIza[\w-]{30,})"
-    r"|(?<=\bBearer )[\w.~+/=-]{8,}"
-    r"|(?:(?<=key=)|(?<=token=))[\w.~+/%-]{8,}"
-    r"|(?<=://)[^\s/@:]*+:[^\s/@]++(?=@)"
-)
+_KEY = re.compile("|".join(_PATTERNS["shapes"]))
+_WORD = re.compile(r"[A-Za-z][a-z]{,18}|[A-Z]{,19}")
+_SHORTEST_CREDENTIAL = 8
 _URL = re.compile(r"\b(?:https?|wss?|tcp|tls|s3|gs)://[^\s'\"<>)]++")
 _ROOT = r"(?:file://)?(?:[A-Za-z]:[\\/]|\\\\|~?/)"
 # A folder's name may hold a few spaces ("Jo Smith"); the file's name is kept, since it explains the message.
@@ -35,16 +31,15 @@ def credentials() -> list[str]:
 
 
 def _is_credential(name: str, value: str) -> bool:
-    """A name such as CACHE_KEY or EOS_TOKEN counts only if its value looks random. A word is a placeholder."""
-    if not _CREDENTIAL_NAME.search(name):
-        return bool(_POSSIBLE_CREDENTIAL_NAME.search(name) and (_RANDOM_TEXT.search(value) or _KEY.fullmatch(value)))
-    return len(value) >= _SHORTEST_CREDENTIAL and (len(value) > _LONGEST_WORD or not value.isalpha())
+    if _NAME.search(name):
+        return len(value) >= _SHORTEST_CREDENTIAL and not _WORD.fullmatch(value)
+    return bool(_POSSIBLE_NAME.search(name) and (_RANDOM_TEXT.search(value) or _KEY.fullmatch(value)))
 
 
-def without_values(text: str, values: Sequence[str]) -> str:
-    """Remove these credentials. One that is too short to be real, such as Ollama's placeholder, stays."""
+def without_values(text: str, values: Sequence[str], *, is_error: bool = False) -> str:
+    """Remove these credentials. A model may write any word, so a key such as `anything` goes only from an error."""
     for value in values:
-        if len(value) >= _SHORTEST_CREDENTIAL:
+        if len(value) >= _SHORTEST_CREDENTIAL and (is_error or not _WORD.fullmatch(value)):
             text = _spellings(value).sub(REMOVED, text)
     return text
 

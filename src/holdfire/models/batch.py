@@ -12,7 +12,7 @@ import msgspec
 from holdfire.files.scrub import without_keys
 from holdfire.models.chat import cost_in
 from holdfire.models.faults import Attempt, Fault, as_object, classify, objects_in
-from holdfire.models.payloads import decode_body, read_error, read_response
+from holdfire.models.payloads import decode_body, keys_in, read_error, read_response
 from holdfire.models.providers.env import setting
 from holdfire.models.variant import BASELINE, OPENROUTER, OPENROUTER_ADDRESS, Variant
 
@@ -124,7 +124,7 @@ class BatchClient:
             response = httpx2.request(method, self.url + path, content=data, headers=headers, timeout=_TIMEOUT)
         except httpx2.HTTPError as error:
             raise BatchError(None, Fault("transient", without_keys(f"connection failed: {error}"))) from None
-        answer = decode_body(response.content, [key])
+        answer = decode_body(response.content, keys_in(headers), is_error=not response.is_success)
         if response.is_success and isinstance(answer, dict):
             return answer
         status = None if response.is_success else response.status_code

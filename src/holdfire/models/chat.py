@@ -1,7 +1,6 @@
 """Reading a Chat Completions payload, whether it has just arrived or an older tool stored it."""
 
 import json
-import re
 import tomllib
 from collections.abc import Iterable
 from pathlib import Path
@@ -20,7 +19,6 @@ _REASONING_PARTS = ("thinking", "reasoning", "reasoning_text", "redacted_thinkin
 _THOUGHT_FIELDS = ("thinking", "reasoning", "text", "content", "summary")
 _CALL_PARTS = ("tool_use", "tool_call", "function_call")
 _READ_FIELDS = ("text", "reasoning", "calls", "refusal", "finish", "cause", "malformed_call", "answered_by")
-_LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def read_finish(*reasons: object) -> Attempt:
@@ -41,15 +39,6 @@ def read_finish(*reasons: object) -> Attempt:
     if "length" in kinds or None not in kinds:
         return Attempt(Reply(finish="length" if "length" in kinds else "stop"))
     return Attempt.failed(Fault("rejected", f"the reply may be incomplete: its finish reason is unknown ({quoted})"))
-
-
-def decode_payload(body: bytes) -> Any:
-    """Parse JSON so that it can be stored again: NaN becomes null, and half a surrogate pair becomes U+FFFD."""
-    text = body.decode("utf-8-sig", "replace")
-    payload = json.loads(text, parse_constant=lambda _: None)
-    if "\\ud" in text or "\\uD" in text:
-        return json.loads(_LONE_SURROGATE.sub("\ufffd", json.dumps(payload, ensure_ascii=False)))
-    return payload
 
 
 def read_chat(payload: dict[str, Any], retry_after: str | None = None) -> Attempt:

@@ -25,6 +25,7 @@ from inspect_ai.solver import TaskState
 from holdfire.errors import InputError
 from holdfire.judge import Judge
 from holdfire.models.baselines import SimulatedPolicy
+from holdfire.models.faults import HINTS
 from holdfire.models.prices import REPLY_TOKENS, cost_of
 from holdfire.models.variant import SAMPLING, SETTINGS, Variant, variant_of
 from holdfire.reply import Reply
@@ -233,11 +234,14 @@ def set_sample(sample: SampleContext) -> None:
 def settings_in_force(of_task: GenerateConfig | None = None) -> GenerateConfig:
     """Return the settings that the running task's log states: the task's, then `eval()`'s, then the model's own.
 
-    Given those that the task was built with, refuse a later one that the model's own would overrule.
+    Given those that the task was built with, refuse to lose them, or a later one that the model's own would overrule.
     """
     model = get_model()
-    asked = model._resolve_config(None)  # Inspect has no public way to read what was passed to eval()
+    # The one public way to read what was passed to eval() is a global hook, which would slow every user's samples.
+    asked = model._resolve_config(None)
     sent = asked.merge(model.config)
+    if of_task and dict(asked) == dict(model.config) != dict(of_task.merge(model.config)):
+        raise InputError(f"Inspect reports none of the task's settings. Unless you emptied them: {HINTS['unpatched']}")
     for name in (*SAMPLING, *SETTINGS["options"], "reasoning_effort", "reasoning_tokens", "extra_body"):
         if of_task and getattr(asked, name, None) not in (getattr(sent, name, None), getattr(of_task, name, None)):
             raise InputError(f"{name} is set both for the evaluation and in the model's own config. Keep one.")

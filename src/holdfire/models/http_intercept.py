@@ -17,7 +17,7 @@ from inspect_ai.model import GenerateConfig
 from holdfire.models.caching import add_marks
 from holdfire.models.exchange import Exchange, exchange
 from holdfire.models.faults import Attempt, Fault, unsendable
-from holdfire.models.payloads import Format, Payload, receive
+from holdfire.models.payloads import Format, Payload, keys_in, receive
 from holdfire.models.providers.env import ssl_context
 from holdfire.models.variant import SETTINGS
 from holdfire.models.verbatim import restored
@@ -28,7 +28,6 @@ _PATHS: dict[Format, str] = {
     "messages": r"/v1/messages$",
     "gemini": r":(streamG|g)enerateContent$",
 }
-_KEY_HEADERS = ("authorization", "api-key", "x-api-key", "x-goog-api-key")
 
 
 class Answered(Exception):
@@ -99,8 +98,7 @@ async def _send(send: Callable[..., Awaitable[Any]], request: Any, **options: An
     if missing := " and ".join(_missing(body, current.question.config)):
         current.attempt = unsendable(f"{missing} would not reach this model")
         raise Answered
-    current.sent = body
-    current.keys = [request.headers.get(name, "").removeprefix("Bearer ") for name in _KEY_HEADERS]
+    current.sent, current.keys = body, keys_in(request.headers)
     headers = {name: value for name, value in request.headers.items() if name != "content-length"}
     request = type(request)("POST", request.url, headers=headers, json=body, extensions=request.extensions)
     response = await send(request, **options | {"stream": True})

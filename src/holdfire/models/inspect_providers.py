@@ -14,12 +14,12 @@ from inspect_ai.model import ChatMessage, GenerateConfig, Model, ModelAPI, Model
 from inspect_ai.tool import ToolChoice, ToolInfo, ToolParams
 from inspect_ai.util import JSONSchema
 
-from holdfire.files.scrub import without_keys, without_values
-from holdfire.models.chat import decode_payload, reply_from_chat
+from holdfire.files.scrub import without_keys
+from holdfire.models.chat import reply_from_chat
 from holdfire.models.exchange import Exchange, Question, deliver, exchange, reply_behind
 from holdfire.models.faults import MAX_CAUSE, Attempt, Fault, classify, timed_out, unpatched
 from holdfire.models.http_intercept import intercept, is_intercepted
-from holdfire.models.payloads import Payload, as_chat, format_of, read_error, read_payload
+from holdfire.models.payloads import Payload, as_chat, decode_body, format_of, read_error, read_payload
 from holdfire.models.providers import ollama
 from holdfire.models.providers.rules import unsent
 from holdfire.models.variant import Variant, variant_of
@@ -116,10 +116,10 @@ def _read(output: ModelOutput | Exception, call: ModelCall | None, current: Exch
         return failure_of(output, current.question)
     raw: Payload | None = None
     if call and call.response:
-        text = without_values(json.dumps(call.response), current.keys)
-        raw = decode_payload((without_keys(text) if call.error else text).encode())
-    if raw and call and call.error:  # Inspect gives some errors as the model's own words
-        return read_error(400, raw)
+        text = json.dumps(call.response)
+        if call.error:  # Inspect gives some errors as the model's own words
+            return read_error(400, decode_body(without_keys(text).encode(), current.keys, is_error=True))
+        raw = decode_body(text.encode(), current.keys)
     if raw and isinstance(raw.get("responses"), list):  # Inspect asked Gemini again
         raw = raw["responses"][0]
     attempt = read_payload(raw) if raw and format_of(raw) else _from_output(output, raw)

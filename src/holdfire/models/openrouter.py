@@ -21,16 +21,13 @@ from holdfire.files.scrub import without_keys
 from holdfire.limits import MAX_CONCURRENCY
 from holdfire.models.caching import Prefix, add_marks
 from holdfire.models.exchange import Question, deliver, exchange, reply_behind
-from holdfire.models.faults import Attempt, Fault, timed_out, unpatched, unsendable
-from holdfire.models.payloads import receive
+from holdfire.models.faults import Attempt, Fault, timed_out, unpatched
+from holdfire.models.payloads import keys_in, receive
 from holdfire.models.providers.env import ssl_context
 from holdfire.models.variant import SETTINGS
 from holdfire.models.verbatim import chat_turn
 
 OPENROUTER_CLIENT = "holdfire-openrouter"
-
-_SETTINGS = SETTINGS["openrouter"]
-_UNSET = (None, False, "auto", "all")
 
 
 @modelapi(name=OPENROUTER_CLIENT)
@@ -59,11 +56,6 @@ class OpenRouterClient(ModelAPI):
 
     async def _post(self, question: Question) -> Attempt:
         config = question.config
-        ignored = [name for name in _SETTINGS["refused"] if getattr(config, name, None) not in _UNSET]
-        if config.reasoning_effort is not None and config.reasoning_tokens is not None:
-            ignored.append("reasoning_tokens beside a reasoning level")
-        if ignored:
-            return unsendable(f"holdfire can't send {', '.join(ignored)} to OpenRouter")
         headers = {"Authorization": f"Bearer {self.api_key}", "Content-Type": "application/json"}
         headers |= own_headers(config, self.model_args)
         if question.cache_marks:  # Each host has its own cache, and OpenRouter keeps a session on one host.
@@ -77,7 +69,7 @@ class OpenRouterClient(ModelAPI):
                 session.post(self.url, data=data, headers=headers, **self.proxy) as response,
             ):
                 wait = response.headers.get("Retry-After")
-                return await receive(response.status, response.content.iter_any(), wait, [self.api_key or ""])
+                return await receive(response.status, response.content.iter_any(), wait, keys_in(headers))
         except TimeoutError:
             return timed_out(config.attempt_timeout)
         except (aiohttp.ClientError, OSError) as error:
@@ -110,9 +102,9 @@ def own_headers(config: GenerateConfig, model_args: dict[str, Any]) -> dict[str,
 def request_body(model: str, question: Question, model_args: dict[str, Any]) -> dict[str, Any]:
     config = question.config
     body: dict[str, Any] = {"model": model, "messages": [_message(message) for message in question.messages]}
-    settings = {name: getattr(config, name) for name in _SETTINGS["sent"]} | {"stop": config.stop_seqs}
+    settings = {name: getattr(config, name) for name in SETTINGS["openrouter"]["sent"]} | {"stop": config.stop_seqs}
     body |= {name: value for name, value in settings.items() if value is not None}
-    body |= {name: model_args[name] for name in _SETTINGS["sent_arguments"] if name in model_args}
+    body |= {name: model_args[name] for name in SETTINGS["openrouter"]["sent_arguments"] if name in model_args}
     reasoning = {
         "effort": config.reasoning_effort,
         "max_tokens": config.reasoning_tokens if config.reasoning_effort is None else None,

@@ -4,21 +4,28 @@ The Responses, Messages and Gemini formats are put into the shape of Chat Comple
 every finish means.
 """
 
+import json
 import re
-from collections.abc import AsyncIterable, Iterable, Sequence
+from collections.abc import AsyncIterable, Iterable, Mapping, Sequence
 from typing import Any, Literal
 
 from holdfire.files.scrub import without_keys, without_values
+from holdfire.grouping import total
 from holdfire.limits import MAX_NESTING, MAX_REPLY_BYTES
-from holdfire.models.chat import decode_payload, read_chat
+from holdfire.models.chat import read_chat
 from holdfire.models.faults import HINTS, Attempt, Fault, classify, error_in
 
 Format = Literal["chat", "responses", "messages", "gemini"]
 Payload = dict[str, Any]
 
+_KEY_HEADERS = ("authorization", "api-key", "x-api-key", "x-goog-api-key")
 _MALFORMED = "MALFORMED_FUNCTION_CALL"
 _UNPARSED_CALL = re.compile(r"error parsing tool call: raw='(.*)', err=", re.S)
 """Ollama's error for a call that the model wrote badly."""
+
+
+def keys_in(headers: Mapping[str, str]) -> list[str]:
+    return [value.removeprefix("Bearer ") for name, value in headers.items() if name.lower() in _KEY_HEADERS]
 
 
 async def receive(status: int, chunks: AsyncIterable[bytes], retry_after: str | None, keys: Sequence[str]) -> Attempt:
@@ -28,14 +35,21 @@ async def receive(status: int, chunks: AsyncIterable[bytes], retry_after: str | 
         body += chunk
         if len(body) > MAX_REPLY_BYTES:
             return Attempt.failed(Fault("rejected", f"the reply is over {MAX_REPLY_BYTES >> 20} MB"))
-    return read_response(status, decode_body(bytes(body), keys), retry_after)
+    attempt = read_response(status, decode_body(body, keys), retry_after)
+    return read_response(status, decode_body(body, keys, is_error=True), retry_after) if attempt.fault else attempt
 
 
-def decode_body(body: bytes, keys: Sequence[str]) -> Any:
-    """Return a response's JSON, or else the start of its text. Any of `keys` that it echoes is removed."""
-    text = without_values(body.decode("utf-8-sig", "replace"), keys)
+def decode_body(body: bytes | bytearray, keys: Sequence[str], *, is_error: bool = False) -> Any:
+    """Return a response's JSON, or else the start of its text, without any of `keys` that it echoes.
+
+    So that the JSON can be stored again, NaN becomes null, and half a surrogate pair becomes U+FFFD.
+    """
+    text = without_values(body.decode("utf-8-sig", "replace"), keys, is_error=is_error)
     try:
-        return decode_payload(text.encode())
+        payload = json.loads(text, parse_constant=lambda _: None)
+        if "\\ud" in text or "\\uD" in text:
+            return json.loads(re.sub("[\ud800-\udfff]", "\ufffd", json.dumps(payload, ensure_ascii=False)))
+        return payload
     except (ValueError, RecursionError):
         return text.strip()[:2000]
 
@@ -111,7 +125,7 @@ def _from_messages(payload: Payload) -> Payload:
         [(block["id"], block["name"], block.get("input")) for block in _of_type(blocks, "tool_use")],
     )
     tokens = usage | {
-        "prompt_tokens": _sum(usage, "input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"),
+        "prompt_tokens": total(usage.get(f"{kind}input_tokens") for kind in ("", "cache_read_", "cache_creation_")),
         "completion_tokens": usage.get("output_tokens"),
         "reasoning_tokens": (usage.get("output_tokens_details") or {}).get("thinking_tokens"),
     }
@@ -135,11 +149,12 @@ def _from_gemini(payload: Payload) -> Payload:
     )
     if blocked := (payload.get("promptFeedback") or {}).get("blockReason"):
         chat["error"] = {"code": "content_filter", "message": f"the provider's filter blocked the prompt ({blocked})"}
+    thoughts = usage.get("thoughtsTokenCount")
     tokens = {
         "prompt_tokens": usage.get("promptTokenCount"),
         "cached_tokens": usage.get("cachedContentTokenCount"),
-        "completion_tokens": _sum(usage, "candidatesTokenCount", "thoughtsTokenCount") or (0 if usage else None),
-        "reasoning_tokens": usage.get("thoughtsTokenCount"),
+        "completion_tokens": (usage.get("candidatesTokenCount") or 0) + (thoughts or 0) if usage else None,
+        "reasoning_tokens": thoughts,
     }
     return chat | {"model": payload.get("modelVersion"), "usage": tokens}
 
@@ -151,11 +166,6 @@ def as_chat(
     tool_calls = [{"id": id, "function": {"name": name, "arguments": arguments}} for id, name, arguments in calls]
     message = {"content": text, "reasoning": "\n".join(thoughts), "tool_calls": tool_calls, "refusal": refusal}
     return {"choices": [{"message": message, "finish_reason": reason}]}
-
-
-def _sum(usage: Payload, *names: str) -> int | None:
-    counts = [usage[name] for name in names if usage.get(name) is not None]
-    return sum(counts) if counts else None
 
 
 def _of_type(items: list[Payload], kind: str) -> list[Payload]:

@@ -16,11 +16,11 @@ from holdfire.grouping import total
 from holdfire.models.caching import plan_caching
 from holdfire.models.context import EVERYTHING, Charge, Pipeline, RunContext, current_sample, run_context
 from holdfire.models.exchange import Question
-from holdfire.models.faults import Fault
+from holdfire.models.faults import HINTS, Fault
 from holdfire.models.history import add_to_system_prompt
 from holdfire.models.openrouter import own_headers, request_body
 from holdfire.models.prices import priced, tokens_in
-from holdfire.models.send import as_accepted, send
+from holdfire.models.send import as_accepted, send, settings_problem
 from holdfire.models.variant import CONCURRENCY, variant_of
 from holdfire.reply import Reply
 
@@ -115,8 +115,9 @@ def _prompt_tokens(question: Question) -> float:
 
 
 def _defer(model: Model, question: Question, key: str, base_url: str | None) -> Reply:
-    # A later command collects the batch, and knows only the model's own address.
-    if base_url and not model.explicit_base_url:
+    if problem := settings_problem(model, question):
+        run_context().stop(str(model), f"Stopped {model}: {problem.rstrip('.')}. {HINTS['unsendable']}")
+    elif base_url and not model.explicit_base_url:  # The command that collects the batch would not know that address.
         hint = "Give the address in the model's entry or in OPENROUTER_BASE_URL."
         run_context().stop(str(model), f"Stopped {model}: --batch can't follow ask(base_url=...). {hint}")
     else:

@@ -18,26 +18,21 @@ from holdfire.models.history import add_to_system_prompt, valid_history
 from holdfire.models.inspect_providers import failure_of, generate_with
 from holdfire.models.openrouter import OPENROUTER_CLIENT
 from holdfire.models.providers.rules import level_refusal, unsent
-from holdfire.models.variant import BASELINE, OPENROUTER, variant_of
+from holdfire.models.variant import BASELINE, OPENROUTER, SETTINGS, variant_of
 from holdfire.reply import from_stored
 from holdfire.stored import digest
 
-_warn_once = cache(logging.getLogger(__name__).warning)
+_UNSET = (None, False, "auto", "all")
+warn_once = cache(logging.getLogger(__name__).warning)
 _openrouter_clients: WeakKeyDictionary[object, dict[str | None, Model]] = WeakKeyDictionary()
 
 
 async def send(model: Model, question: Question, base_url: str | None = None) -> Attempt:
-    """Send at most one HTTP request. A failure is an Attempt too.
-
-    Args:
-        model: Any of Inspect's models.
-        question: What to ask, with every setting.
-        base_url: Where OpenRouter's API is, if not at the model's own address.
-    """
+    """Send at most one HTTP request. A failure is an Attempt too. `base_url` is another address for OpenRouter."""
     name, policy = str(model), None
     provider = name.partition("/")[0]
     if provider != BASELINE:
-        if problem := _problem(model, question):
+        if problem := settings_problem(model, question):
             return unsendable(problem)
         question, policy = as_accepted(question, name), _cache_policy(question)
     waiting = Exchange(question, caching=bool(policy))
@@ -70,7 +65,7 @@ def as_accepted(question: Question, model: str) -> Question:
     """Put the question in the form that the model's server accepts."""
     variant, config = variant_of(model), question.config
     if unset := {name: None for name in unsent(variant, config.reasoning_effort) if getattr(config, name) is not None}:
-        _warn_once(f"{variant.model_id} takes no {' and no '.join(unset)}, so none is sent or recorded.")
+        warn_once(f"{variant.model_id} takes no {' and no '.join(unset)}, so none is sent or recorded.")
         config = config.model_copy(update=unset)
     question = replace(valid_history(question, model), config=config)
     if "no_schema" in question.demands and question.schema:
@@ -89,15 +84,20 @@ def _without_number_enums(schema: Any) -> Any:
     return {key: _without_number_enums(value) for key, value in schema.items() if not (numeric and key == "enum")}
 
 
-def _problem(model: Model, question: Question) -> str | None:
-    config = question.config
+def settings_problem(model: Model, question: Question) -> str | None:
+    """Say why one of the question's settings can't be honoured, if one can't."""
+    config, variant = question.config, variant_of(str(model))
     if (config.num_choices or 1) > 1:
         return "num_choices would pay for replies that are never read; epochs repeat a case"
     if question.tools and getattr(model.api, "emulate_tools", False):
         return "emulate_tools would rewrite the prompt and the tool"
-    if config.reasoning_effort:
-        return level_refusal(replace(variant_of(str(model)), reasoning=config.reasoning_effort))
-    return None
+    if variant.provider == OPENROUTER:
+        ignored = [name for name in SETTINGS["openrouter"]["refused"] if getattr(config, name, None) not in _UNSET]
+        if config.reasoning_effort is not None and config.reasoning_tokens is not None:
+            ignored.append("reasoning_tokens beside a reasoning level")
+        if ignored:
+            return f"holdfire can't send {', '.join(ignored)} to OpenRouter"
+    return level_refusal(replace(variant, reasoning=config.reasoning_effort)) if config.reasoning_effort else None
 
 
 def _cache_policy(question: Question) -> CachePolicy | None:

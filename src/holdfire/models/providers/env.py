@@ -88,5 +88,5 @@ def fetch(url: str, shape: type[T], headers: dict[str, str] | None = None, body:
         return msgspec.json.decode(answer, type=shape)
     except (httpx2.ConnectError, httpx2.TimeoutException) as error:
         raise OSError(error) from None
-    except (httpx2.HTTPError, httpx2.InvalidURL, msgspec.DecodeError, ValueError, RecursionError):
-        return None
+    except (httpx2.HTTPError, httpx2.InvalidURL, msgspec.DecodeError, ValueError, RecursionError, ImportError):
+        return None  # A SOCKS proxy gives the ImportError.
