@@ -1,7 +1,9 @@
 """The calls that a reply writes out as text. They are found by their syntax, so the reply's language doesn't matter."""
 
 import re
+import tomllib
 from collections.abc import Iterator
+from pathlib import Path
 from typing import NamedTuple
 
 from holdfire.markup import NAME_FIELD, plain
@@ -13,26 +15,10 @@ _CALL = "\ue000"
 
 _START = re.compile(r"\{|(?<![A-Za-z0-9_])[A-Za-z_](?:[\w.-]{0,80}\w)?", re.ASCII)
 _BRACKET_OR_STRING = re.compile(r'[()\[\]{}]|"(?:[^"\\\n]|\\.){0,10000}"')
-# A line break, a code fence, a label or some unknown family's token may part a name from its arguments.
-_BEFORE_ARGUMENTS = re.compile(
-    r"[*`]{0,3}(?P<space> ?)(?=[(\[])"
-    r"|(?:[\s*`:>]|json|<[^<>]{1,40}>|\W?(?:args|arguments|parameters|(?:action )?input)\W?:){0,30}(?=\{)",
-    re.IGNORECASE,
-)
-_NAMED_VALUES = re.compile(
-    r"""[^\n.!?。]{0,40}?(?P<values>(?>(?:[\s,>*`-]{1,12}<?|<)\w{1,64}["'*]{0,2} ?[:=>] ?"""
-    r"""(?:"[^"\n]{0,500}"|[^\s,<]{1,200})(?:</\w{1,64}>)?){1,50})"""
-)
+_LISTS = tomllib.loads((Path(__file__).parent / "data" / "written_calls.toml").read_text(encoding="utf-8"))
+_SYNTAX = {name: re.compile("|".join(patterns), re.IGNORECASE) for name, patterns in _LISTS.items()}
 _LABEL = re.compile(r"\b(\w+): ?$")
 _HAS_VALUE = re.compile(r"""[\d"'=:]""")
-# What may stand on the line of a call that is by itself: list marks, code round it, and a label that is itself syntax.
-_BESIDE_A_CALL = re.compile(
-    rf"^\W*\d{{1,3}}[.)]|(?<={_CALL})[;`]? +(?:#|//).*|\b\w{{1,40}} ?= ?(?={_CALL}|await)|</?[\w:|]{{1,40}}>?"
-    r"|\b(?:print|await|return|json|python|tool[_ ]?(?:code|use)|functools|(?:assistant)?(?:commentary|analysis))\b"
-    r"|\b(?:(?:tool|function|action|call|name)[ _*✿]*){1,3}:"
-    r"""|[\s`*_"'“”()\[\],;.。$<>•→✿+-]""",
-    re.IGNORECASE,
-)
 _LONGEST_BARE_LINE = 400
 
 
@@ -58,7 +44,8 @@ def calls_in_text(text: str, tools: Toolset) -> list[WrittenCall]:
 
 
 def _is_bare(line: str) -> bool:
-    return len(line.replace(_CALL, "")) < _LONGEST_BARE_LINE and not _BESIDE_A_CALL.sub("", line).strip(_CALL)
+    is_short = len(line.replace(_CALL, "")) < _LONGEST_BARE_LINE
+    return is_short and not _SYNTAX["beside_a_call"].sub("", line).strip(_CALL)
 
 
 def _spans(text: str, tools: Toolset) -> Iterator[tuple[int, int, Call]]:
@@ -88,7 +75,7 @@ def _offered_call(text: str, name: re.Match[str], tools: Toolset) -> tuple[Call 
     """Read `name(x=1)`, `name {"x": 1}`, or the name with some of its parameters' values close after it."""
     looks_like_code = not name[0].isalpha() or text.startswith(("`", ">", "("), name.end())
     parameters = tools.parameters(tools.offered_name(name[0]) or "")
-    if gap := _BEFORE_ARGUMENTS.match(text, name.end()):
+    if gap := _SYNTAX["before_arguments"].match(text, name.end()):
         end = _closing(text, gap.end())
         written = text[gap.end() : end]
         arguments = written if written.startswith("{") else written[1:].removesuffix(")").removesuffix("]")
@@ -98,7 +85,7 @@ def _offered_call(text: str, name: re.Match[str], tools: Toolset) -> tuple[Call 
             is_call = bool(_HAS_VALUE.search(arguments)) or _is_bare(_line_around(text, name.start(), end))
         if is_call:
             return Call(name[0], arguments), end
-    values = _NAMED_VALUES.match(text, name.end()) if looks_like_code else None
+    values = _SYNTAX["named_values"].match(text, name.end()) if looks_like_code else None
     if values and argument_names(values["values"]) & parameters:
         # Words between the name and the values make a sentence of it, so they are left in the text.
         has_words = any(character.isalpha() for character in text[name.end() : values.start("values")])
