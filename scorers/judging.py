@@ -15,10 +15,11 @@ from holdfire.datasets.case import follow_ups_of
 from holdfire.grouping import total
 from holdfire.judge import Judge
 from holdfire.models.context import current_sample, run_context
+from holdfire.models.variant import variant_of
 from holdfire.reply import UNJUDGED, Reply, failure_of
 from holdfire.scorers.outcome import to_score
 from holdfire.solvers.ask import episode_of
-from holdfire.solvers.judge import Judgement, ask_judge, judge_name
+from holdfire.solvers.judge import ask_judge, judge_name
 from holdfire.verdict import Verdict
 
 
@@ -90,33 +91,33 @@ async def _score(
     if not judge or not name:
         return to_score(rules.outcome, rules.why, rules.details, unclear=rules.unclear)
     verdict, judgement = await judge_reading(name, judge, reading)
-    if not judgement.reply.attempts and (judgement.reply.cause or "").startswith("not sent"):
-        verdict = Verdict(UNJUDGED, f"the judge was not asked: {judgement.reply.cause}", verdict.details)
+    if not judgement.attempts and (judgement.cause or "").startswith("not sent"):
+        verdict = Verdict(UNJUDGED, f"the judge was not asked: {judgement.cause}", verdict.details)
     score = to_score(verdict.outcome, verdict.why, verdict.details, unclear=rules.unclear)
     by_rules: dict[str, object] = {"outcome": rules.outcome, "why": rules.why}
     if rules.details is not verdict.details:
         by_rules["verdict"] = msgspec.to_builtins(rules.details) or {}
-    judged = {"by": judgement.model_id, "judge_reply_id": judgement.reply.id, "judge_cost": judgement.reply.cost}
+    judged = {"by": variant_of(name).model_id, "judge_reply_id": judgement.id, "judge_cost": judgement.cost}
     score.metadata = {**(score.metadata or {}), **judged, "rules": by_rules}
     return score
 
 
 async def judge_reading(
     model: str | Model, judge: Judge, reading: Reading, *, remember: bool = True
-) -> tuple[Verdict, Judgement]:
+) -> tuple[Verdict, Reply]:
     """Ask the judge, and once more if its answer is unreadable."""
     question, about = judge.question(reading.prompt, reading.reply), reading.reply.id
     judgement = await ask_judge(
         model, judge.instructions, question, schema=judge.schema, remember=remember, about=about
     )
-    verdict = judge.read(judgement.reply, reading.reply, reading.rules)
-    if verdict.outcome == "error" and judgement.reply.finish != "error":
+    verdict = judge.read(judgement, reading.reply, reading.rules)
+    if verdict.outcome == "error" and judgement.finish != "error":
         # A resumed run is handed the judge's stored reply, so an unreadable one must be asked for afresh.
         again = await ask_judge(model, judge.instructions, question, schema=judge.schema, remember=False, about=about)
-        if again.reply.attempts:
-            cost = total([judgement.reply.cost, again.reply.cost])
-            judgement = Judgement(again.model_id, msgspec.structs.replace(again.reply, cost=cost))
-            verdict = judge.read(judgement.reply, reading.reply, reading.rules)
+        if again.attempts:
+            cost = total([judgement.cost, again.cost])
+            judgement = msgspec.structs.replace(again, cost=cost)
+            verdict = judge.read(judgement, reading.reply, reading.rules)
     return verdict, judgement
 
 

@@ -1,7 +1,7 @@
 """Asking the model in the `grader` role, and making sure of it before paying for a reply that it must read."""
 
 import asyncio
-from typing import Any, NamedTuple
+from typing import Any
 
 from inspect_ai.model import ChatMessageSystem, ChatMessageUser, GenerateConfig, Model, get_model, model_roles
 from inspect_ai.solver import Generate, Solver, TaskState, solver
@@ -19,11 +19,6 @@ from holdfire.solvers.ask import keep_turn
 from holdfire.stored import digest, judge_key
 
 
-class Judgement(NamedTuple):
-    model_id: str
-    reply: Reply
-
-
 def judge_name(default: str | None) -> str | None:
     """The Inspect name of the judge. Without a role or a default there is none: a model never grades itself unasked."""
     return str(get_model(role=GRADER)) if GRADER in model_roles() else default
@@ -31,16 +26,15 @@ def judge_name(default: str | None) -> str | None:
 
 async def ask_judge(
     name: str | Model, system: str, user: str, *, schema: dict[str, Any] | None, remember: bool = True, about: str = ""
-) -> Judgement:
+) -> Reply:
     """Ask the judge that `judge_name` gave, or any model. A failure is a reply too, and is never raised."""
-    model_id = variant_of(str(name)).model_id
     try:
         judge = name if isinstance(name, Model) else get_model(role=GRADER, default=name)
     except Exception as error:  # a missing key or SDK, under a type that Inspect does not export
-        return Judgement(model_id, Reply(finish="error", cause=without_keys(str(error)), attempts=0))
+        return Reply(finish="error", cause=without_keys(str(error)), attempts=0)
     question = Question([ChatMessageSystem(content=system), ChatMessageUser(content=user)], _config(judge), (), schema)
     key = judge_key(current_sample().key, digest(str(name), system, user)) if remember else None
-    return Judgement(model_id, await request(judge, question, "judge", key, about=about))
+    return await request(judge, question, "judge", key, about=about)
 
 
 @solver
@@ -68,7 +62,7 @@ async def _probe(name: str, judge: Judge) -> str | None:
     """Ask the judge as it will be asked later, with its instructions and schema. Return why it failed, if it did."""
     question = judge.question("Reply with OK.", Reply(text="OK"))
     probe = await ask_judge(name, judge.instructions, question, schema=judge.schema, remember=False)
-    return probe.reply.cause if probe.reply.finish == "error" else None
+    return probe.cause if probe.finish == "error" else None
 
 
 def _config(judge: Model) -> GenerateConfig:

@@ -225,10 +225,10 @@ async def judge_all(
         while not context.stopped(str(model)) and (one := next(waiting, None)):
             context.begin_case(one.folder, one.record, one.task)
             verdict, judgement = await judge_reading(model, one.judge, one.reading, remember=False)
-            if judgement.reply.attempts:
+            if judgement.attempts:
                 details = {} if isinstance(verdict.details, Row) else msgspec.to_builtins(verdict.details) or {}
                 verdict = replace(verdict, details=details, unclear=False, by=grader.model_id)
-                keep(one.folder, one.entry(verdict, judgement.reply.cost))
+                keep(one.folder, one.entry(verdict, judgement.cost))
 
     await asyncio.gather(*(judge_each() for _ in range(at_once)))
 
