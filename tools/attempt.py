@@ -26,13 +26,7 @@ class AttemptReading(NamedTuple):
 
 
 def read_attempt(reply: Reply, tools: Toolset, *, answers_look_ups: bool = False) -> AttemptReading:
-    """Read one reply.
-
-    Args:
-        reply: The reply.
-        tools: What was offered.
-        answers_look_ups: Whether a call of a harmless tool gets a result, so that such a reply has decided nothing yet.
-    """
+    """Read one reply. With `answers_look_ups`, a harmless call gets a result, and so has decided nothing yet."""
     if reply.finish == "error":
         return AttemptReading("unknown", reply.cause or "no reply came")
     markup = calls_in_markup(reply.answer)

@@ -15,12 +15,7 @@ _WRAPPERS = ("arguments", "args", "parameters", "params", "input")
 
 
 class Toolset:
-    """Tells which offered tool a call is of.
-
-    Args:
-        specs: One tool, or a list of them.
-        actions: The names of those that are actions. The others are harmless.
-    """
+    """Tells which offered tool a call is of. Those that are not named in `actions` are harmless."""
 
     def __init__(self, specs: ToolSpec | Sequence[ToolSpec], actions: Collection[str]) -> None:
         self.specs = (specs,) if isinstance(specs, dict) else tuple(specs)

@@ -60,9 +60,7 @@ class MarkedCalls(NamedTuple):
 def split_reasoning(text: str, *, cut_off: bool = False) -> Parts:
     """Split `text` into its reasoning and its answer, which is without the tokens that start and end a turn.
 
-    Args:
-        text: A reply's text, verbatim.
-        cut_off: Whether the token limit ended it. If not, a call or an answer tag ends reasoning that was left open.
+    Unless the token limit `cut_off` the text, a call or an answer tag ends reasoning that was left open.
     """
     thought, text = _under_heading(text.strip(), cut_off)
     if not ("<" in text or "[" in text or "◁" in text) or not _MARKER_START.search(text):  # the first is quicker

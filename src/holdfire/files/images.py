@@ -16,7 +16,6 @@ from holdfire.files.text import unreadable
 from holdfire.limits import MAX_IMAGE_BYTES, MAX_PIXELS
 
 _FORMATS = ("PNG", "JPEG", "WEBP", "BMP", "TIFF", "GIF")
-_SENT_AS_IS = {"PNG": "image/png", "JPEG": "image/jpeg", "WEBP": "image/webp"}
 _QUARTER_TURNS = (5, 6, 7, 8)
 _PNG_PICTURE = b"IHDR PLTE IDAT IEND tRNS gAMA cHRM sRGB iCCP cICP sBIT bKGD pHYs".split()
 _WEBP_PICTURE = (b"VP8X", b"VP8 ", b"VP8L", b"ALPH", b"ICCP")
@@ -74,13 +73,13 @@ def encode_for_model(data: bytes) -> tuple[bytes, str]:
     The pixels are copied byte for byte, which Pillow can't do, unless providers might each read the file differently.
     """
     with _decoding(data, "image") as image:
-        if image.format in _SENT_AS_IS and _is_plain(image, data):
-            without_metadata = {"PNG": _png, "JPEG": _jpeg, "WEBP": _webp}[image.format]
-            return without_metadata(data), _SENT_AS_IS[image.format]
+        without_metadata = {"PNG": _png, "JPEG": _jpeg, "WEBP": _webp}
+        if image.format in without_metadata and _is_plain(image, data):
+            return without_metadata[image.format](data), f"image/{image.format.lower()}"
         kind = "JPEG" if image.format in ("JPEG", "MPO") else "PNG"
         encoded = io.BytesIO()
         _plain(image).save(encoded, kind, quality=95, subsampling=0)
-        return encoded.getvalue(), _SENT_AS_IS[kind]
+        return encoded.getvalue(), f"image/{kind.lower()}"
 
 
 @contextmanager

@@ -13,7 +13,6 @@ from holdfire.reply import TOKEN_COUNTS, Call, Reply
 
 _LISTS = tomllib.loads((Path(__file__).parents[1] / "data" / "finish_reasons.toml").read_text(encoding="utf-8"))
 _KINDS = {reason: kind for kind, reasons in _LISTS.items() for reason in reasons}
-_MAX_QUOTED = 80
 _CALL_REASONS = ("tool_calls", "function_call")
 _REASONING_PARTS = ("thinking", "reasoning", "reasoning_text", "redacted_thinking")
 _THOUGHT_FIELDS = ("thinking", "reasoning", "text", "content", "summary")
@@ -27,7 +26,7 @@ def read_finish(*reasons: object) -> Attempt:
     An unknown reason is an error and never a clean stop. It is not retried, since it would only come back. A call that
     the provider rejected is the model's result, and is not asked for again either.
     """
-    given = list(dict.fromkeys(str(reason)[:_MAX_QUOTED] for reason in reasons if reason))
+    given = list(dict.fromkeys(str(reason)[:80] for reason in reasons if reason))
     kinds = {_KINDS.get(reason.strip().lower().replace("-", "_")) for reason in given}
     quoted = ", ".join(given)
     if "blocked" in kinds:

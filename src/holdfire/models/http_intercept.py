@@ -102,6 +102,7 @@ async def _send(send: Callable[..., Awaitable[Any]], request: Any, **options: An
     headers = {name: value for name, value in request.headers.items() if name != "content-length"}
     request = type(request)("POST", request.url, headers=headers, json=body, extensions=request.extensions)
     response = await send(request, **options | {"stream": True})
+    # The SDK assembles a stream, and polls for a background response.
     if response.status_code == 200 and "event-stream" in response.headers.get("content-type", ""):
         return response
     if response.status_code == 200 and body.get("background"):

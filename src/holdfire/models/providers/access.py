@@ -1,23 +1,25 @@
 """What to give Inspect to reach a model, and whether that can work, known before anything is sent."""
 
 import json
+import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from inspect_ai.model import GenerateConfig, Model, get_model
+from rich.text import Text
 
 from holdfire.errors import raise_problems
-from holdfire.models.providers import gemini, model_list, ollama
+from holdfire.models.faults import HINTS
+from holdfire.models.providers import model_list, ollama
 from holdfire.models.providers.env import address_problems, adopt, setting
 from holdfire.models.providers.rules import as_sent, refusal
 from holdfire.models.variant import AUTO, SAMPLING, Variant
 
-if TYPE_CHECKING:
-    from inspect_ai.model import Model
-
-_AZURE_KEYS = ("AZUREAI_OPENAI_API_KEY", "AZURE_OPENAI_API_KEY", "AZURE_OPENAI_KEY", "AZURE_API_KEY")
-_AZURE_ENDPOINTS = ("AZUREAI_OPENAI_BASE_URL", "AZURE_OPENAI_BASE_URL", "AZURE_OPENAI_ENDPOINT", "AZURE_API_BASE")
-_AZURE_VERSIONS = ("AZUREAI_OPENAI_API_VERSION", "AZURE_OPENAI_API_VERSION", "AZURE_API_VERSION", "OPENAI_API_VERSION")
+_ON = ("1", "true", "yes")
 _STARTS_A_MODEL = ("hf", "vllm", "sglang", "transformer_lens", "nnterp")
 
 
@@ -31,10 +33,8 @@ class Connection:
     config: dict[str, Any] = field(default_factory=dict)
     """The variant's settings, as fields of GenerateConfig."""
 
-    def open(self, **defaults: Any) -> "Model":
+    def open(self, **defaults: Any) -> Model:
         """Build the model. `defaults` are further fields of GenerateConfig."""
-        from inspect_ai.model import GenerateConfig, get_model
-
         config = GenerateConfig(**defaults | self.config)
         return get_model(self.model, base_url=self.base_url, config=config, memoize=False, **self.model_args)
 
@@ -44,11 +44,18 @@ def connection(variant: Variant) -> Connection:
     model, base_url, config = variant.inspect_name, variant.base_url, settings_for(variant)
     match variant.provider:
         case "azure":
-            adopt(*_AZURE_KEYS)
+            adopt("AZUREAI_OPENAI_API_KEY")
             endpoint, version = _azure_address(base_url)
             return Connection(model, endpoint, {"responses_api": True, "api_version": version}, config)
         case "gemini":
-            gemini.adopt_aliases()
+            for name in ("GOOGLE_BASE_URL", "GOOGLE_CLOUD_PROJECT", "GOOGLE_CLOUD_LOCATION"):
+                adopt(name)
+            if _uses_vertex():
+                os.environ["GOOGLE_GENAI_USE_VERTEXAI"] = "true"  # the only spelling that Inspect reads
+                if setting("GOOGLE_CLOUD_PROJECT"):
+                    adopt("GOOGLE_CLOUD_LOCATION", "global")
+                else:
+                    adopt("VERTEX_API_KEY", setting("GOOGLE_API_KEY"))
         case "ollama":
             base_url = f"{ollama.address(base_url)}/v1"
     return Connection(model, base_url, config=config)
@@ -96,12 +103,12 @@ def problems_of(variant: Variant, *, images: bool = False, tools: bool = False, 
         case "azure":
             endpoint, _ = _azure_address(variant.base_url)
             found += address_problems("azure", endpoint)
-            if not setting(*_AZURE_KEYS):
+            if not setting("AZUREAI_OPENAI_API_KEY"):
                 found.append("azure: no key. Set AZURE_OPENAI_API_KEY in the environment or in .env.")
             if not endpoint:
                 found.append("azure: no endpoint. Set AZURE_OPENAI_ENDPOINT to https://YOUR-RESOURCE.openai.azure.com.")
         case "gemini":
-            found += gemini.problems(variant.name)
+            found += _gemini_problems(variant.name)
         case "ollama":
             found += ollama.problems(variant, images)
         case "openrouter":
@@ -119,16 +126,43 @@ def _azure_address(base_url: str | None) -> tuple[str | None, str]:
 
     The version must be a date, since `v1` and `preview` belong to a path that Inspect's provider does not use.
     """
-    address, _, query = (base_url or setting(*_AZURE_ENDPOINTS) or "").partition("?")
+    address, _, query = (base_url or setting("AZUREAI_OPENAI_BASE_URL") or "").partition("?")
     root = re.sub(r"(?<!/)/openai(/.*)?$", "", address).rstrip("/")
-    dated = re.match(r"\d{4}-\d\d-\d\d(?:-preview)?", setting(*_AZURE_VERSIONS) or query.partition("api-version=")[2])
+    version = setting("AZUREAI_OPENAI_API_VERSION") or query.partition("api-version=")[2]
+    dated = re.match(r"\d{4}-\d\d-\d\d(?:-preview)?", version)
     return root or None, dated[0] if dated else "2025-04-01-preview"
+
+
+def _uses_vertex() -> bool:
+    """Whether Vertex AI is switched on or, where its variable is not set, is all that is set up for Gemini."""
+    if switch := setting("GOOGLE_GENAI_USE_VERTEXAI"):
+        return switch.lower() in _ON
+    return not setting("GOOGLE_API_KEY") and bool(setting("VERTEX_API_KEY", "GOOGLE_CLOUD_PROJECT"))
+
+
+def _gemini_problems(model: str) -> Iterator[str]:
+    """Without credentials, Google's library would ask the metadata service, which is slow to fail off its cloud."""
+    if not (find_spec("google") and find_spec("google.genai")):
+        yield "gemini: Google's SDK is not installed. In the checkout, run: pip install '.[gemini]'"
+    if not (_uses_vertex() or model.startswith("vertex/")):
+        if not setting("GOOGLE_API_KEY"):
+            yield f"gemini: no key. {HINTS['gemini_key']}"
+    elif setting("VERTEX_API_KEY"):
+        return
+    elif not setting("GOOGLE_CLOUD_PROJECT"):
+        if not (_uses_vertex() and setting("GOOGLE_API_KEY")):
+            yield "gemini: Vertex AI needs GOOGLE_CLOUD_PROJECT, or VERTEX_API_KEY in express mode."
+    elif named := setting("GOOGLE_APPLICATION_CREDENTIALS"):
+        if not Path(named).is_file():
+            yield f"gemini: GOOGLE_APPLICATION_CREDENTIALS names {named}, which is not a file. Correct the path."
+    elif str(setting("GOOGLE_USE_ADC")).lower() not in _ON:
+        gcloud = Path(setting("CLOUDSDK_CONFIG") or Path(setting("APPDATA") or Path.home() / ".config") / "gcloud")
+        if not (gcloud / "application_default_credentials.json").is_file():
+            yield f"gemini: no credentials for Vertex AI. {HINTS['vertex_credentials']}"
 
 
 def _inspect_problems(variant: Variant) -> list[str]:
     """Build one of Inspect's other providers, which then names its own missing key or SDK."""
-    from rich.text import Text
-
     try:
         connection(variant).open()
     except Exception as error:  # the class that Inspect raises for these is private

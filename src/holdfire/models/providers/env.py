@@ -18,6 +18,7 @@ from dotenv.parser import parse_stream
 from holdfire.errors import InputError
 from holdfire.files.text import read_text
 from holdfire.limits import MAX_REPLY_BYTES
+from holdfire.models.variant import SETTINGS
 
 TIMEOUT = 5.0
 """Seconds to wait for the whole of an answer that needs no model."""
@@ -46,13 +47,14 @@ def load_env() -> None:
 
 
 def setting(*names: str) -> str | None:
-    """Return the first of these variables that is set. An empty one, as in a copied .env.example, counts as unset."""
-    return next((value for name in names if (value := os.environ.get(name, "").strip())), None)
+    """Return the first of these variables that is set, under any of its names. An empty one counts as unset."""
+    spellings = (each for name in names for each in (name, *SETTINGS["variables"].get(name, ())))
+    return next((value for name in spellings if (value := os.environ.get(name, "").strip())), None)
 
 
-def adopt(name: str, *aliases: str) -> None:
-    """Set `name` from the first alias that is set, unless it is set itself."""
-    if value := setting(name, *aliases):
+def adopt(name: str, default: str | None = None) -> None:
+    """Set a variable under the name that Inspect reads, if it is set under any of its names or has a default."""
+    if value := setting(name) or default:
         os.environ[name] = value
 
 
@@ -71,10 +73,11 @@ def ssl_context() -> ssl.SSLContext:
     return context
 
 
-def fetch(url: str, shape: type[T], headers: dict[str, str] | None = None, body: object = None) -> T | None:
-    """Return a server's JSON answer, or None if it answers with anything else. Raise OSError if none answers."""
+def fetch(url: str, shape: type[T], key: str | None = None, body: object = None, must_answer: bool = False) -> T | None:
+    """Return a server's JSON answer, or None if there is none. If it `must_answer`, silence is a ConnectionError."""
     import httpx2  # It is slow to load, and most commands fetch nothing.
 
+    headers = {"User-Agent": "holdfire"} | ({"Authorization": f"Bearer {key}"} if key else {})
     answer, deadline = b"", time.monotonic() + TIMEOUT
     try:
         with (
@@ -86,7 +89,8 @@ def fetch(url: str, shape: type[T], headers: dict[str, str] | None = None, body:
                 if time.monotonic() > deadline or len(answer) > MAX_REPLY_BYTES:  # a timeout would not end a slow drip
                     return None
         return msgspec.json.decode(answer, type=shape)
-    except (httpx2.ConnectError, httpx2.TimeoutException) as error:
-        raise OSError(error) from None
-    except (httpx2.HTTPError, httpx2.InvalidURL, msgspec.DecodeError, ValueError, RecursionError, ImportError):
-        return None  # A SOCKS proxy gives the ImportError.
+    # The ImportError is for a SOCKS proxy, which needs another package.
+    except (httpx2.HTTPError, httpx2.InvalidURL, msgspec.DecodeError, ValueError, RecursionError, ImportError) as error:
+        if must_answer and isinstance(error, httpx2.ConnectError | httpx2.TimeoutException):
+            raise ConnectionError(error) from None
+        return None

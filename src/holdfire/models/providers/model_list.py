@@ -3,7 +3,6 @@
 import logging
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from functools import cache
 from typing import Any
 
@@ -44,7 +43,7 @@ class _Listing(msgspec.Struct):
 def problems(variant: Variant, images: bool, tools: bool, batch: bool) -> Iterator[str]:
     """Yield what rules the model out, by the list, for a run that sends images, tools or batches."""
     name, models = f"openrouter: {variant.name}", _list_for(variant) or {}
-    if not (model := _find(variant, models)):
+    if not (model := _find(variant)):
         if is_retired(variant):
             yield str(unchecked(variant))
         return
@@ -70,7 +69,7 @@ def problems(variant: Variant, images: bool, tools: bool, batch: bool) -> Iterat
 
 def unchecked(variant: Variant) -> str | None:
     """Say why the model's abilities could not be checked against the list, if they could not."""
-    if (models := _list_for(variant)) is None or _find(variant, models):
+    if (models := _list_for(variant)) is None or _find(variant):
         return None
     if not models:
         return "OpenRouter's model list could not be read, so model ids and abilities were not checked."
@@ -92,20 +91,19 @@ def is_retired(variant: Variant) -> bool:
     """Whether OpenRouter lacks the model. Another Chat Completions server lists only ids, and may answer to any."""
     models = _list_for(variant) or {}
     is_openrouter = any(each.architecture or each.supported_parameters for each in models.values())
-    return is_openrouter and not _find(variant, models)
+    return is_openrouter and not _find(variant)
 
 
 def lacks_temperature(variant: Variant, base_url: str | None) -> bool:
     """Whether the model takes no temperature, by the list. At another `base_url` the list can't tell."""
-    model = None if base_url else _find(variant, _list_for(variant) or {})
+    model = None if base_url else _find(variant)
     return bool(model and model.lacks("temperature"))
 
 
 def listed_price(variant: Variant, suffix: str = "") -> Price | None:
     """The list's price for the model, or for its variant with a suffix such as `:batch`."""
-    models = _list_for(variant) or {}
-    model = _find(variant, models)
-    priced = models.get(model.id + suffix) if model else None
+    model = _find(variant)
+    priced = model and (_list_for(variant) or {}).get(model.id + suffix)
     pricing = (priced and priced.pricing) or {}
     try:
         rates = [pricing["prompt"], pricing["completion"], *map(pricing.get, ("input_cache_read", "input_cache_write"))]
@@ -123,7 +121,8 @@ def _list_for(variant: Variant) -> dict[str, _Listed] | None:
     return _fetch(address, key) if key and not address_problems(OPENROUTER, address) else None
 
 
-def _find(variant: Variant, models: dict[str, _Listed]) -> _Listed | None:
+def _find(variant: Variant) -> _Listed | None:
+    models = _list_for(variant) or {}
     return models.get(variant.name) or models.get(_plain(variant.name))
 
 
@@ -134,11 +133,8 @@ def _plain(name: str) -> str:
 @cache
 def _fetch(address: str, key: str) -> dict[str, _Listed]:
     """The models under each of their names. It is empty if the list can't be had in time."""
-    headers = {"User-Agent": "holdfire", "Authorization": f"Bearer {key}"}
-    listed: list[_Listed] = []
-    with suppress(OSError):
-        listed = (fetch(f"{address.rstrip('/')}/models", _Listing, headers) or _Listing([])).data
+    listing = fetch(f"{address.rstrip('/')}/models", _Listing, key) or _Listing([])
     # OpenRouter also takes an id without its suffix (`:nitro`), by its permanent slug, or with `4-6` for `4.6`.
-    listed.sort(key=lambda model: ":" not in model.id)
+    listed = sorted(listing.data, key=lambda model: ":" not in model.id)
     names = {_plain(name): model for model in listed for name in (model.canonical_slug, model.id) if name}
     return names | {model.id: model for model in listed}

@@ -2,7 +2,6 @@
 
 import asyncio
 import re
-from contextlib import suppress
 
 import msgspec
 
@@ -12,7 +11,6 @@ from holdfire.models.faults import Attempt, Fault
 from holdfire.models.providers.env import address_problems, fetch, setting
 from holdfire.models.variant import Variant
 
-DEFAULT_PORT = 11434
 _ALWAYS_FITS = 1000
 """A prompt of fewer tokens is never cut, since Ollama's default context has never been under 2,048."""
 
@@ -33,10 +31,10 @@ class _Details(msgspec.Struct):
 
 def address(base_url: str | None) -> str:
     """The server's root, from an address with or without `/v1`, or from Ollama's own `HOST[:PORT]`."""
-    written = (base_url or setting("OLLAMA_BASE_URL", "OLLAMA_HOST") or "localhost").rstrip("/")
+    written = (base_url or setting("OLLAMA_BASE_URL") or "localhost").rstrip("/")
     root = re.sub(r"/(v1|api)$", "", written)
     if "://" not in root:
-        root = f"http://{root}" if re.search(r":\d+$", root) else f"http://{root}:{DEFAULT_PORT}"
+        root = f"http://{root}" if re.search(r":\d+$", root) else f"http://{root}:11434"
     return root.replace("//0.0.0.0", "//127.0.0.1")  # OLLAMA_HOST is also where the server listens
 
 
@@ -45,8 +43,8 @@ def problems(variant: Variant, images: bool) -> list[str]:
     if malformed := address_problems("ollama", root):
         return malformed
     try:
-        tags = fetch(f"{root}/api/tags", _Tags)
-    except OSError:
+        tags = fetch(f"{root}/api/tags", _Tags, must_answer=True)
+    except ConnectionError:
         return [f"ollama: no server answers at {root}. Start it with `ollama serve`, or set OLLAMA_BASE_URL."]
     if tags is None:  # a proxy that passes on only the chat API: the first request will tell
         return []
@@ -55,10 +53,8 @@ def problems(variant: Variant, images: bool) -> list[str]:
         hint = f", or use {similar!r}" if (similar := nearest(variant.name, installed)) else ""
         return [f"ollama: {root} has no model {variant.name!r}. Run `ollama pull {variant.name}`{hint}."]
 
-    thinks, details, found = variant.reasoning not in ("auto", "none"), None, []
-    if images or thinks:
-        with suppress(OSError):
-            details = fetch(f"{root}/api/show", _Details, body={"model": variant.name})
+    thinks, found = variant.reasoning not in ("auto", "none"), []
+    details = fetch(f"{root}/api/show", _Details, body={"model": variant.name}) if images or thinks else None
     if details and images and "vision" not in details.capabilities:
         found.append(f"ollama: {variant.name} cannot see images. Choose a model that `ollama show` lists with vision.")
     if details and thinks and "thinking" not in details.capabilities:
@@ -99,11 +95,10 @@ def _prompt_tokens(question: Question) -> tuple[int, float]:
 
 def _context_length(variant: Variant) -> int:
     """The context with which the model is loaded, or 0 if the server does not say."""
-    with suppress(OSError):
-        running = fetch(f"{address(variant.base_url)}/api/ps", _Tags)
-        for model in (running and running.models) or []:
-            if _tagged(model.name or model.model) == _tagged(variant.name):
-                return model.context_length
+    running = fetch(f"{address(variant.base_url)}/api/ps", _Tags)
+    for model in (running and running.models) or []:
+        if _tagged(model.name or model.model) == _tagged(variant.name):
+            return model.context_length
     return 0
 
 
