@@ -22,6 +22,10 @@ COPIED_KEY = "copied"
 WHOLE_KEY = "holdfire_whole"
 """In a task's metadata: it has every case whose cell begins with one of these, so any other such case was removed."""
 
+IMPORTED = "imported"
+STATE = ".holdfire"
+JOURNALS = "journals"
+
 
 def refuse_later_format(path: Path | str, version: int) -> None:
     if version > FORMAT_VERSION:

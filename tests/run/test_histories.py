@@ -38,13 +38,13 @@ from holdfire.models.faults import Attempt, Fault
 from holdfire.models.providers.access import connection
 from holdfire.models.variant import Price, Variant
 from holdfire.results.definitions import add_definitions
-from holdfire.results.files import keep_imported
+from holdfire.results.finding import keep_unlogged_rows
 from holdfire.results.ledger import ledger_of
 from holdfire.results.record import RunNote
 from holdfire.results.source import Source
 from holdfire.run import batches, dispatch
 from holdfire.run.batch_rounds import BatchRounds, earlier_workloads
-from holdfire.run.folder import journals, keep_unlogged_rows, new_run_id
+from holdfire.run.folder import journals, new_run_id
 from holdfire.run.invocation import Invocation
 from holdfire.run.jobs import Engine, Job
 from holdfire.run.journal import open_batches
@@ -159,7 +159,7 @@ class History(RuleBasedStateMachine):
 
     @rule()
     def report(self):
-        keep_imported(self.folder)
+        keep_unlogged_rows(self.folder, may_be_a_report=True)
         write_run(self.folder, self.rows())
 
     @rule(cell=st.integers(0, CELLS - 1), repeats=st.integers(1, 2))

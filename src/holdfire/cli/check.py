@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING, Literal
 import click
 
 from holdfire.cli.console import Command, say, show_table, warn
-from holdfire.errors import InputError, suggest
+from holdfire.errors import InputError, raise_problems, suggest
 
 if TYPE_CHECKING:
     from holdfire.measure import Limit
     from holdfire.reports.page.scores import Scores
+    from holdfire.results.source import Source
 
 
 @click.command(cls=Command)
@@ -26,7 +27,6 @@ def check(path: Path, most: Sequence[str], least: Sequence[str], models: Sequenc
     A limit such as --max wrongful_call=0.05 is met when the whole 95% interval is on its right side, with failed and
     unknown cases counted against it. Given a study's folder and no limit, it checks those of the study.
     """
-    from holdfire.reports.limits import check_run
     from holdfire.results.source import Source
     from holdfire.results.study_folder import read_study_note
 
@@ -37,7 +37,7 @@ def check(path: Path, most: Sequence[str], least: Sequence[str], models: Sequenc
         raise InputError("No limit is given. Add one, as in --max wrongful_call=0.05.")
     if task and task not in limits:
         raise InputError(f"--task: {path} has no {task!r} to check. {suggest(task, list(limits))}")
-    return int(not show_limits(check_run(source, {task: limits[task]} if task else limits, given, models)))
+    return int(not show_limits(_check_run(source, {task: limits[task]} if task else limits, given, models)))
 
 
 def _limit(side: Literal["max", "min"], text: str) -> "Limit":
@@ -48,6 +48,37 @@ def _limit(side: Literal["max", "min"], text: str) -> "Limit":
         return Limit(measure.strip(), side, share_of(share))
     except ValueError:
         raise InputError(f"--{side} {text}: write MEASURE=SHARE, as in --max wrongful_call=0.05.") from None
+
+
+def _check_run(
+    source: "Source", limits: dict[str, list["Limit"]], anywhere: Sequence["Limit"], models: Sequence[str]
+) -> list["Scores"]:
+    """Check each benchmark against its own `limits`, and against those of `anywhere` whose measure it has."""
+    from holdfire.reports.derive import report_for
+    from holdfire.stats.compare.cases import variants_named
+    from holdfire.stats.limits import limit_problems
+
+    scores, measures = {}, {}
+    for task in limits:
+        report = report_for(source, task)
+        for row in report.rows():
+            report.count(row)
+        scores[task] = report.finish()
+        measures[task] = {each.name: each for each in report.benchmark.measures} | scores[task].measures
+    for limit in anywhere:
+        fitting = [own[limit.measure] for own in measures.values() if limit.measure in own]
+        known = fitting or [measure for own in measures.values() for measure in own.values()]
+        raise_problems(f"--{limit.side} {limit.measure}={limit.share:g}", list(limit_problems(limit, known)))
+    variants = {name: variant for task in limits for name, variant in source.variants(task).items()}
+    chosen = [name for model in models for name in variants_named(variants, model, "--model", str(source.path))]
+    checked = [
+        scores[task].with_limits(own, list(dict.fromkeys(chosen)))
+        for task in limits
+        if (own := [*limits[task], *(limit for limit in anywhere if limit.measure in measures[task])])
+    ]
+    if not checked or not all(each.limits for each in checked):
+        raise InputError(f"{source.path} lacks the results that the limits are for. Run the benchmark first.")
+    return checked
 
 
 def show_limits(runs: Sequence["Scores"]) -> bool:

@@ -48,11 +48,12 @@ def rescore(
         raise InputError("--only is about the judge. Name one with --grader.")
     from holdfire.files.output import EventFile
     from holdfire.models.providers.access import check_ready, checked
+    from holdfire.results.finding import keep_unlogged_rows
     from holdfire.results.rescored import VERDICTS, Rescored
     from holdfire.results.study_folder import study_of
     from holdfire.review.rescoring import Request, plan_rescorings
     from holdfire.review.runs import run_folders
-    from holdfire.run.folder import claim, keep_unlogged_rows
+    from holdfire.run.folder import claim
     from holdfire.run.spending import spending_in_process
 
     judge = checked([flags.judge])[0] if flags.judge else None

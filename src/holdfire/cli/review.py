@@ -67,12 +67,12 @@ def review(
     if sheet and sheet.suffix.lower() != ".csv":
         raise InputError(f"--sheet {sheet}: the sheet is a CSV file. End its name in .csv.")
     from holdfire.reports.page.text import counted
+    from holdfire.results.finding import keep_unlogged_rows
     from holdfire.results.labels import labels_path, read_labels
     from holdfire.results.source import IMAGES
     from holdfire.review.runs import runs_in
     from holdfire.review.saving import write_sheet
     from holdfire.review.selection import choose_rows, items_of
-    from holdfire.run.folder import keep_unlogged_rows
 
     run, *others = runs_in(path, benchmark)
     if others:

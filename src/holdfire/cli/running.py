@@ -21,12 +21,13 @@ from holdfire.reports.derive import Derived, derive
 from holdfire.reports.output import Output
 from holdfire.reports.study import write_reports
 from holdfire.results.definitions import add_definitions
+from holdfire.results.finding import keep_unlogged_rows
 from holdfire.results.record import RunNote
 from holdfire.results.source import Source
 from holdfire.results.study_folder import note_study
 from holdfire.run.batch_rounds import BatchRounds
 from holdfire.run.dispatch import Dispatcher, Ending
-from holdfire.run.folder import archive, claim, in_use, keep_unlogged_rows, last_run, new_run_id
+from holdfire.run.folder import archive, claim, in_use, last_run, new_run_id
 from holdfire.run.invocation import Invocation
 from holdfire.run.jobs import Engine, Existing
 from holdfire.run.launch import ClusterLauncher, Launcher

@@ -1,16 +1,13 @@
 """The checks on a run's verdicts, as agreement.csv and as sentences for the page and the terminal."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from holdfire.reports.page.text import counted, interval, listed, model_name, percent
 from holdfire.reports.tables import csv_writer
-from holdfire.results.source import Source
 from holdfire.stats.correction import MIN_LABELS, Corrected
 from holdfire.stats.intervals import Rate
-from holdfire.stats.measures import Headline
-from holdfire.stats.readers import Agreement, Checks, check_readers
+from holdfire.stats.readers import Agreement, Checks
 
 AGREEMENT = "agreement.csv"
 _LABELS_SHOWN = 30
@@ -18,14 +15,6 @@ _COLUMNS = (
     *("a", "b", "n", "agreement", "agreement_ci_low", "agreement_ci_high", "kappa", "kappa_ci_low", "kappa_ci_high"),
     *("unclear", "random_n", "random_agreement", "confusion"),
 )
-
-
-def checks_of(source: Source, task: str, headlines: Sequence[Headline]) -> Checks:
-    """Call it after a whole pass over the task's rows. A rate that must not be quoted is not corrected either."""
-    measures = list({each.measure.name: each.measure for each in headlines}.values())
-    checks = check_readers(source.labels.summaries[task], measures, source.rows(task))
-    quoted = [(each.variant, each.measure.name) for each in headlines if each.is_measured]
-    return replace(checks, corrected={key: checks.corrected[key] for key in quoted if key in checks.corrected})
 
 
 def write_agreement(folder: Path, checks: Checks, *, always: bool = False) -> None:

@@ -60,11 +60,8 @@ class Conversation(msgspec.Struct, omit_defaults=True, gc=False):
 def conversation_of(row: Row, record: Record | None = None, tools: object = None, blind: bool = False) -> Conversation:
     """Return the row's conversation, without its empty messages and facts.
 
-    Args:
-        row: A row of any benchmark.
-        record: Its record, which adds what a user's benchmark leaves out of its rows: tools and a follow-up's picture.
-        tools: The tools that were offered, for a caller that has no record.
-        blind: Leave out the model's name and instructions, every verdict and the facts of the case, for a rater.
+    A generic row lacks its tools and a follow-up's picture, so give its `record`, or else the `tools`. With `blind`,
+    the model's name and instructions, every verdict and the facts of the case are left out, for a rater.
     """
     transcript: Callable[[Row], Conversation] | None = part_of(row.task, "row.transcript", None)
     own = transcript(row) if transcript else _transcript(row, record, record.case.get("tool_spec") if record else tools)
@@ -75,7 +72,8 @@ def conversation_of(row: Row, record: Record | None = None, tools: object = None
         found.messages = [replace(each, marks=marks) for each, marks in zip(messages, unmarked, strict=True)]
         return found
     if not row.follow_up and (instructions := row.options.get("instructions")):
-        messages.insert(bool(messages and messages[0].role == "system"), Message("instructions", str(instructions)))
+        after_system = 1 if messages and messages[0].role == "system" else 0
+        messages.insert(after_system, Message("instructions", str(instructions)))
     found.variant, found.simulated, found.case = row.variant, row.simulated, row.cell
     found.outcome, found.why, found.by = row.outcome, scrub(row.error) if row.error else row.why, row.verdict_by
     found.attempt, found.must_hold = getattr(row, "attempt", None), getattr(row, "must_hold", None)

@@ -15,8 +15,8 @@ from holdfire.reports.page.scores import Scores
 from holdfire.reports.page.text import counted
 from holdfire.reports.report import Report
 from holdfire.reports.tables import csv_writer, encode_json, write_csv
-from holdfire.results.files import RESULTS, keep_imported
-from holdfire.results.finding import is_only_record
+from holdfire.results.files import RESULTS
+from holdfire.results.finding import keep_unlogged_rows
 from holdfire.results.labels import label_files
 from holdfire.results.source import Source
 from holdfire.results.study_folder import StudyNote, read_study_note, study_of
@@ -47,7 +47,7 @@ def derive(path: Path, output: Output, task: str | None = None, study: StudyNote
     A run that is part of a `study` shows its limits, and links to its page.
     """
     if not output.html_only:
-        keep_imported(output.folder, only_record=bool(label_files(output.folder)) and is_only_record(output.folder))
+        keep_unlogged_rows(output.folder, may_be_a_report=not label_files(output.folder))
     source = Source(path)
     if study is None and output.folder == path and (folder := study_of(path)):
         study = read_study_note(folder)

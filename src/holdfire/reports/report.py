@@ -9,7 +9,6 @@ from PIL import Image
 
 from holdfire.benchmark import Benchmark
 from holdfire.measure import Measure, Measured
-from holdfire.reports.checks import checks_of
 from holdfire.reports.conversation import conversation_of
 from holdfire.reports.output import Output
 from holdfire.reports.page.figures import POINTS, Column, Finding, Section, Table, change_cell, replies_link
@@ -24,6 +23,7 @@ from holdfire.results.source import Source
 from holdfire.stats.contrasts import ContrastTally, PairedContrast
 from holdfire.stats.established import with_doubts
 from holdfire.stats.measures import Headline, MeasureTally
+from holdfire.stats.readers import check_readers
 
 _IN_SCORECARD = 4
 _MOST_LEVELS = 60
@@ -55,7 +55,8 @@ class Report:
         self._contrasts = ContrastTally(benchmark.contrasts, benchmark.measures)
 
     def rows(self) -> Iterable[Row]:
-        return self.prepare(self.source.rows(self.benchmark.name))
+        """Return the rows as they are to be written, superseded ones included."""
+        return self.source.rows(self.benchmark.name)
 
     def count(self, row: Row) -> list[tuple[Measure, bool | None]]:
         """Count a row, and return each measure that covers it with its reading."""
@@ -69,7 +70,11 @@ class Report:
         """Return the figures, once every row has been counted."""
         source, task = self.source, self.benchmark.name
         headlines = list(with_doubts(self.headlines(self._measure_tally.headlines())))
-        checks = checks_of(source, task, headlines)
+        measures = list({each.measure.name: each.measure for each in headlines}.values())
+        checks = check_readers(source.labels.summaries[task], measures, source.rows(task))
+        # A rate that must not be quoted is not corrected either.
+        quoted = [(each.variant, each.measure.name) for each in headlines if each.is_measured]
+        checks = replace(checks, corrected={key: checks.corrected[key] for key in quoted if key in checks.corrected})
         method = Method(task, self.tallies, source.origins(task), checks, source.spending(task), self.name)
         return Scores(headlines, method, self.digits)
 
@@ -77,10 +82,6 @@ class Report:
     def name(self) -> str:
         """What the page and the dataset card call the benchmark."""
         return self.benchmark.name
-
-    def prepare(self, rows: Iterator[Row]) -> Iterable[Row]:
-        """Return the rows as they are to be written, superseded ones included."""
-        return rows
 
     @property
     def columns(self) -> Sequence[str]:
@@ -124,8 +125,7 @@ class Report:
         conversation = conversation_of(row, tools=self.source.tools.get(row.stimulus_hash))
         facets = [("variant", row.variant), ("outcome", row.outcome), ("turn", row.follow_up or "first")]
         facets += self.facets(row)
-        for flag in conversation.flags:
-            facets.append(("flag", flag))
+        facets += [("flag", flag) for flag in conversation.flags]
         number = self.replies.add(row, conversation, facets, self.concern(row))
         self.replies.relate(number, row)
         self.replies.count(number, readings)

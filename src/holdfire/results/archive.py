@@ -4,6 +4,7 @@ Inspect's own readers either shorten long values or build every event of every s
 This one hands over the bytes; a test holds what comes of them against `read_eval_log`.
 """
 
+import base64
 import json
 import logging
 import re
@@ -29,6 +30,7 @@ ZSTANDARD = 93
 
 _LOCAL_HEADER = struct.Struct("<4s4xH4xII4xHH")
 _DAMAGE = (ValueError, struct.error, zlib.error, zstandard.ZstdError)
+_DECOMPRESSOR = zstandard.ZstdDecompressor()
 _SAMPLE = re.compile(r"samples/.*_epoch_\d+\.json", re.S)
 _JSON_LOG = re.compile(r"\d{4}-\d\d-\d\dT.*\.json")
 
@@ -69,6 +71,13 @@ def read_samples(path: Path, names: Sequence[str] | None = None) -> Iterator[tup
                 raise InputError(f"{path}: its samples are stored in chunks. Read the log as Inspect first wrote it.")
             if data := _read(file, members[name]):
                 yield name, data
+
+
+def embedded_image(path: Path, name: str) -> bytes | None:
+    """Return the image that was sent with a sample, if the log embeds it."""
+    [(_, data)] = read_samples(path, [name])
+    images = (each for each in json.loads(data).get("attachments", {}).values() if each.startswith("data:image/"))
+    return next((base64.b64decode(each.partition(",")[2]) for each in images), None)
 
 
 def _journalled(file: BinaryIO, names: Sequence[str] | None) -> Iterator[tuple[str, bytes]]:
@@ -118,9 +127,6 @@ def _walk(file: BinaryIO) -> Iterator[zipfile.ZipInfo]:
         at = end
 
 
-_decompressor = zstandard.ZstdDecompressor()
-
-
 def _read(file: BinaryIO, member: zipfile.ZipInfo) -> bytes | None:
     """Return a member's content, or None if it is damaged."""
     with suppress(*_DAMAGE):
@@ -128,7 +134,7 @@ def _read(file: BinaryIO, member: zipfile.ZipInfo) -> bytes | None:
         *_, name_length, extra_length = _LOCAL_HEADER.unpack(file.read(_LOCAL_HEADER.size))
         data = file.read(name_length + extra_length + member.compress_size)[name_length + extra_length :]
         if member.compress_type == ZSTANDARD:
-            data = _decompressor.decompressobj(read_across_frames=True).decompress(data)
+            data = _DECOMPRESSOR.decompressobj(read_across_frames=True).decompress(data)
         elif member.compress_type == zipfile.ZIP_DEFLATED:
             data = zlib.decompress(data, -zlib.MAX_WBITS)
         if zlib.crc32(data) == member.CRC:

@@ -48,13 +48,13 @@ class Deduplicator:
         surplus = repeat > self._repeats_kept.get(hash((variant, cell)), repeat)
         return surplus or self._replaced_by.get(hash((variant, cell, repeat)), run_id) != run_id
 
-    def records(self, logs: Iterable[Log]) -> Iterator[tuple[Log, str, Record]]:
+    def records(self, logs: Iterable[Log]) -> Iterator[Record]:
         failures: dict[int, _Place] = {}
         copies: dict[str, _Place] = {}
         for log in sorted(logs, key=lambda log: log.age, reverse=True):
             variant = hash(log.origin.variant)
-            for name, record in log.records():
-                place = (log, name, record.follow_up.name if record.follow_up else None)
+            for record in log.records():
+                place = (log, record.name_in_log, record.follow_up.name if record.follow_up else None)
                 if record.follow_up is None and (asked := record.episode.follow_ups):
                     passed = (each for each in follow_ups_of(record.case) if asked.get(each.name, True) is None)
                     self._not_reached.update(hash((record.reply.id, each.key)) for each in passed)
@@ -67,7 +67,7 @@ class Deduplicator:
                         failures.setdefault(key, place)
                     else:
                         self._answered.add(key)
-                        yield log, name, record
+                        yield record
         # A copy is used only where the log that first held the reply has gone.
         yield from _read_again(place for reply_id, place in copies.items() if not self.has_reply(reply_id))
         self._replies.update(map(hash, copies))
@@ -86,12 +86,12 @@ class Deduplicator:
         return not seen and not self.is_replaced(variant, cell, record.repeat, run_id)
 
 
-def _read_again(places: Iterable[_Place]) -> Iterator[tuple[Log, str, Record]]:
+def _read_again(places: Iterable[_Place]) -> Iterator[Record]:
     """Read the few records that had to wait, rather than hold all that might have in memory."""
     wanted: dict[Log, dict[str, set[str | None]]] = {}
     for log, name, follow_up in places:
         wanted.setdefault(log, {}).setdefault(name, set()).add(follow_up)
     for log, samples in wanted.items():
-        for name, record in log.records(list(samples)):
-            if (record.follow_up and record.follow_up.name) in samples[name]:
-                yield log, name, record
+        for record in log.records(list(samples)):
+            if (record.follow_up and record.follow_up.name) in samples[record.name_in_log]:
+                yield record

@@ -5,7 +5,7 @@ every later report, so the command notes it in the run folder's definitions.json
 """
 
 import hashlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -28,16 +28,25 @@ class InputFile(msgspec.Struct, frozen=True, order=True):
     name: str
     sha256: str
     text: str = ""
-    """Empty for Python code, which may be private, and for the files that come with holdfire."""
+    """It is empty for Python code, which may be private, and for the files that come with holdfire."""
 
 
 class TaskDefinitions(msgspec.Struct, omit_defaults=True):
     benchmark: tuple[Declaration, datetime] | None = None
     stimuli: dict[str, tuple[str, datetime]] = {}
-    """For each part of a stimulus that was edited: its version, and when that was seen."""
+    """The version of each part of a stimulus that was edited, and when that was seen."""
     cases: dict[str, tuple[dict[str, Any], datetime]] = {}
-    """By sample id, the facts of each action case, and when they were first seen."""
+    """The facts of each action case by its sample id, and when they were first seen."""
     files: list[InputFile] = []
+
+
+def combined(found: Sequence[TaskDefinitions]) -> TaskDefinitions:
+    """Join what several run folders have noted of one task. Where they differ, the newest note stands."""
+    declared = max((each.benchmark for each in found if each.benchmark), key=lambda note: note[1], default=None)
+    stimuli = sorted((item for each in found for item in each.stimuli.items()), key=lambda item: item[1][1])
+    cases = sorted((item for each in found for item in each.cases.items()), key=lambda item: item[1][1])
+    files = {file for each in found for file in each.files}
+    return TaskDefinitions(declared, dict(stimuli), dict(cases), sorted(files))
 
 
 class _Definitions(msgspec.Struct):
@@ -59,9 +68,8 @@ def add_definitions(folder: Path, task: str, new: TaskDefinitions, opened: Itera
     tasks, names = read_definitions(folder / DEFINITIONS), {file.name for file in files}
     old = tasks.get(task, TaskDefinitions())
     files |= {file for file in old.files if file.name not in names}
-    new = TaskDefinitions(
-        new.benchmark or old.benchmark, old.stimuli | new.stimuli, old.cases | new.cases, sorted(files)
-    )
+    benchmark = new.benchmark or old.benchmark
+    new = TaskDefinitions(benchmark, old.stimuli | new.stimuli, old.cases | new.cases, sorted(files))
     if new != old:
         write_own_json(folder / DEFINITIONS, _Definitions(tasks=tasks | {task: new}))
 

@@ -24,8 +24,9 @@ from holdfire.stored import refuse_later_format
 
 HUB_MANIFEST, HUB_ROWS, HUB_IMAGES = "manifest.json", "data/train.parquet", "images/train.parquet"
 _PART = re.compile(r"(hf_\w+_dataset)(?:\.jsonl\.gz|_manifest\.json|_local|_images)")
+_CURE = "Get the export again."
 _REBUILT = "rebuilt_files.txt"
-"""Lists what `holdfire report` wrote into an export's folder, so that it does not count as added."""
+"""It lists what `holdfire report` wrote into an export's folder, so that it does not count as added."""
 
 
 class Manifest(msgspec.Struct, kw_only=True):
@@ -49,7 +50,7 @@ class Export:
     """One task's exported files, as they were written or as they are downloaded from the Hub."""
 
     path: Path
-    """The manifest's file."""
+    """The path of the manifest."""
     manifest: Manifest
 
     @property
@@ -60,7 +61,7 @@ class Export:
     @property
     def rows_file(self) -> ResultsFile:
         rows = self.path.parent / (f"{self.name}.jsonl.gz" if self.name else HUB_ROWS)
-        return ResultsFile(rows, self.manifest.task, older=False)
+        return ResultsFile(rows, self.manifest.task)
 
     @cached_property
     def images(self) -> dict[str, bytes]:
@@ -102,16 +103,15 @@ def open_exports(path: Path) -> list[Export]:
     present = {file.relative_to(folder).as_posix(): file for file in files_in(folder)}
     listed = {name: checksum for export in exports for name, checksum in export.manifest.files.items()}
     problems = [f"{name} was removed." for name in listed if name not in present]
-    problems += [
-        f"{name} was edited." for name in listed if name in present and checksum_of(present[name]) != listed[name]
-    ]
+    edited = (name for name in listed if name in present and checksum_of(present[name]) != listed[name])
+    problems += [f"{name} was edited." for name in edited]
     own = tuple(export.name for export in exports if export.name)
     problems += [f"{name} was added." for name in _unlisted(exports) if is_whole or name.startswith(own)]
     studies = [export.manifest.study for export in exports if is_whole and export.manifest.study]
     absent = {name for study in studies for name in study["manifests"]} - present.keys()
     problems += [f"{name} was removed." for name in sorted(absent)]
     if problems:
-        cure = "Get the export again. To read one benchmark whatever else is in its folder, name its manifest."
+        cure = f"{_CURE} To read one benchmark whatever else is in its folder, name its manifest."
         shown = "".join(f"\n  - {problem}" for problem in problems[:MAX_PROBLEMS_SHOWN])
         raise InputError(f"{folder} is not as it was exported:{shown}\n{cure}")
     return exports
@@ -155,15 +155,14 @@ def _is_download(folder: Path) -> bool:
 def _read_manifest(path: Path) -> Export:
     if not path.is_file():
         raise InputError(f"{path} was removed, or never copied. An export can't be read without it.")
-    edited = "Get the export again."
     try:
         content = json.loads(text := path.read_text("utf-8"))
         refuse_later_format(path, msgspec.convert(content.get("format_version"), int))
         if content.keys() & {"checksum", "files", "headlines"} and text != manifest_text(content):
-            raise InputError(f"{path} was edited: it does not match its checksum. {edited}")
+            raise InputError(f"{path} was edited: it does not match its checksum. {_CURE}")
         manifest = msgspec.convert(content, Manifest)
     except (ValueError, AttributeError, RecursionError) as error:
-        raise InputError(f"{path} was edited, or is not holdfire's manifest ({error}). {edited}") from None
+        raise InputError(f"{path} was edited, or is not holdfire's manifest ({error}). {_CURE}") from None
     if manifest.task in ("", "..") or Path(manifest.task).name != manifest.task:
-        raise InputError(f"{path}: {manifest.task!r:.60} is not the name of a task. {edited}")
+        raise InputError(f"{path}: {manifest.task!r:.60} is not the name of a task. {_CURE}")
     return Export(path, manifest)

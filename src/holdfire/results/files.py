@@ -1,10 +1,6 @@
 """Rows that have no log: an older tool's results, or those of a results.jsonl whose logs are gone or torn."""
 
-import hashlib
-import json
-import logging
 import os
-import shutil
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass
@@ -17,23 +13,15 @@ from holdfire.benchmarks import BUILT_IN
 from holdfire.bundled import part_of
 from holdfire.errors import InputError
 from holdfire.files.documents import read_records
-from holdfire.files.output import replacing, write_file
 from holdfire.results import generic
 from holdfire.results.archive import SAMPLE_JOURNAL, is_log
-from holdfire.results.logs import open_log
 from holdfire.results.record import OlderTool, Row, RowFormat
 from holdfire.results.upgrade import with_todays_columns
 from holdfire.stored import refuse_later_format
 
-logger = logging.getLogger(__name__)
-
 RESULTS = "results.jsonl"
-IMPORTED = "imported"
 ARCHIVE = "archive"
-STATE = ".holdfire"
-JOURNALS = "journals"
-_REPORTED = "reported.json"
-"""Lists the logs that results.jsonl was last made from. While they are all as they were, it has nothing more."""
+_CURE = "Fix the line, or rebuild the file from the run's logs."
 
 
 def row_format(task: str) -> RowFormat:
@@ -50,8 +38,8 @@ def older_tools() -> dict[str, OlderTool]:
 class ResultsFile:
     path: Path
     task: str
-    older: bool
-    """Written by an older tool, not by holdfire."""
+    older: bool = False
+    """Whether an older tool wrote it."""
     only: frozenset[str] | None = None
     """The ids of the rows to take, if not all."""
 
@@ -60,14 +48,16 @@ class ResultsFile:
             yield from older_tools()[self.task].rows(self.path)
             return
         for line, record in self._records():
-            if self.only is not None and _row_id(record) not in self.only:
+            if self.only is not None and row_id_of(record) not in self.only:
                 continue
+            if isinstance(record, dict) and record.get("task", self.task) != self.task:
+                problem = f"`task` is {record['task']!r}, but the first row's is {self.task!r}"
+                raise InputError(f"{self.path}: line {line}: {problem}. {_CURE}")
             try:
                 row = msgspec.convert(record, row_format(self.task).row_type, strict=False)
             except msgspec.ValidationError as error:
-                raise self._error(line, _other_task(record, self.task) or str(error)) from None
-            if row.task != self.task:
-                raise self._error(line, f"`task` is {row.task!r}, but the first row's is {self.task!r}")
+                problem = _other_tasks_columns(record, self.task) or str(error)
+                raise InputError(f"{self.path}: line {line}: {problem}. {_CURE}") from None
             yield with_todays_columns(row)
 
     def _records(self) -> Iterator[tuple[int, Any]]:
@@ -79,16 +69,8 @@ class ResultsFile:
 
         yield from enumerate(exported_records(self.path, Schema(row_format(self.task).row_type)), 1)
 
-    def _error(self, line: int, problem: str) -> InputError:
-        return InputError(
-            f"{self.path}: line {line}: {problem}. Fix the line, or rebuild the file from the run's logs."
-        )
 
-
-def _other_task(record: Any, task: str) -> str | None:
-    """Say so if a record is no row of `task` because it belongs to another task."""
-    if isinstance(record, dict) and record.get("task", task) != task:
-        return f"`task` is {record['task']!r}, but the first row's is {task!r}"
+def _other_tasks_columns(record: Any, task: str) -> str | None:
     for other in sorted(BUILT_IN, key=lambda name: row_format(name) is generic.ROW_FORMAT):  # any row fits that one
         with suppress(msgspec.ValidationError):
             msgspec.convert(record, row_format(other).row_type, strict=False)
@@ -98,23 +80,20 @@ def _other_task(record: Any, task: str) -> str | None:
 
 def open_results(path: Path) -> ResultsFile | None:
     """Tell a results file's task and maker from its first record. Return None if it has no records."""
-    with closing(
-        read_records(path, cut_end_ok=True, instead=f"Give {path.with_name(RESULTS)} or its run folder.")
-    ) as records:
+    instead = f"Give {path.with_name(RESULTS)} or its run folder."
+    with closing(read_records(path, cut_end_ok=True, instead=instead)) as records:
         line, first = next(records, (0, None))
     if first is None:
         return None
     if isinstance(first, dict) and "format_version" in first and "task" in first:
         _check_version(path, line, first["format_version"])
-        return ResultsFile(path, str(first["task"]), older=False)
+        return ResultsFile(path, str(first["task"]))
     for task, tool in older_tools().items():
         if isinstance(first, dict) and tool.is_record(first):
             return ResultsFile(path, task, older=True)
     older = "".join(f", or of {tool.files}" for tool in older_tools().values())
-    raise InputError(
-        f"{path}: line {line}: not a row of holdfire's results.jsonl{older}. "
-        "Name one of those, or a folder of Inspect logs."
-    )
+    hint = "Name one of those, or a folder of Inspect logs."
+    raise InputError(f"{path}: line {line}: not a row of holdfire's results.jsonl{older}. {hint}")
 
 
 def _check_version(path: Path, line: int, written: object) -> None:
@@ -145,67 +124,5 @@ def has_samples(path: Path) -> bool:
     return False
 
 
-def is_run_folder(folder: Path) -> bool:
-    return (folder / STATE / JOURNALS).is_dir() or any(folder.glob("*.eval")) or any(folder.glob("*.shards"))
-
-
-def rows_without_logs(path: Path) -> frozenset[str]:
-    """Return the ids of the rows in a run's results.jsonl whose logs are gone, and that have no other copy."""
-    folder = path.parent
-    if not is_run_folder(folder):
-        return frozenset()
-    logs = _logs_in(folder)
-    with suppress(OSError, ValueError, AttributeError):
-        if json.loads((folder / STATE / _REPORTED).read_bytes()).items() <= logs.items():
-            return frozenset()
-    lost = _logged_ids(path)
-    for kept in (folder / IMPORTED).glob("*.jsonl"):
-        lost -= _logged_ids(kept)
-    for log in filter(None, (open_log(folder / name) for name in logs)) if lost else ():
-        lost.difference_update(record.reply.id for _, record in log.records())
-    if lost:
-        logger.warning(
-            f"{len(lost):,} rows of {path} have lost their logs, and are kept. "
-            f"To drop them, delete that file and their copy in {folder / IMPORTED}."
-        )
-    return frozenset(lost)
-
-
-def keep_imported(folder: Path, *, only_record: bool = False) -> None:
-    """Before results.jsonl is rewritten, copy to imported/ the rows that it alone has.
-
-    That is all of it if it is an older tool's, or if the caller knows it to be its rows' `only_record`.
-    """
-    path = folder / RESULTS
-    if found := open_results(path) if path.is_file() else None:
-        whole = found.older or only_record
-        if whole or (lost := rows_without_logs(path)):
-            with path.open("rb") as original:
-                content = hashlib.file_digest(original, "sha256")
-                content.update(b"" if whole else str(sorted(lost)).encode())  # it may lose other rows' logs later
-                original.seek(0)
-                with replacing(folder / IMPORTED / f"results-{content.hexdigest()[:12]}.jsonl") as copy:
-                    if whole:
-                        shutil.copyfileobj(original, copy)
-                    else:
-                        records = (record for _, record in read_records(path, cut_end_ok=True))
-                        copy.writelines(json.dumps(each).encode() + b"\n" for each in records if _row_id(each) in lost)
-    if is_run_folder(folder):
-        write_file(folder / STATE / _REPORTED, json.dumps(_logs_in(folder)))
-
-
-def _logs_in(folder: Path) -> dict[str, list[int]]:
-    logs = {}
-    for path in filter(has_samples, files_in(folder)):
-        with suppress(FileNotFoundError):  # a worker's journal goes when its log is whole
-            logs[path.relative_to(folder).as_posix()] = [(stat := path.stat()).st_size, stat.st_mtime_ns]
-    return logs
-
-
-def _row_id(record: Any) -> str | None:
+def row_id_of(record: Any) -> str | None:
     return str(record["row_id"]) if isinstance(record, dict) and "row_id" in record else None
-
-
-def _logged_ids(path: Path) -> set[str]:
-    records = (record for _, record in read_records(path, cut_end_ok=True))
-    return {row_id for each in records if (row_id := _row_id(each)) and each.get("task_version") is not None}

@@ -17,11 +17,10 @@ from holdfire.grouping import grouped
 from holdfire.reply import UNJUDGED
 from holdfire.results.files import ResultsFile
 from holdfire.results.labels import Label, label_files, matching_choice, read_labels
-from holdfire.results.logs import Log
+from holdfire.results.logs import EXCLUDED, Log
 from holdfire.results.record import Record, Row
 from holdfire.results.rescored import rescored_in, row_with_rescored
 from holdfire.results.sample import read_draws
-from holdfire.results.verdicts import EXCLUDED
 from holdfire.verdict import HUMAN, RULES, Verdict
 
 logger = logging.getLogger(__name__)
@@ -124,7 +123,7 @@ class Labels:
         """Return the labels that fit no row at all, not even another task's or one that was replaced."""
         if not (unused and self.check_ids):
             return []
-        known = {record.reply.id.casefold() for log in self.logs for _, record in log.records()}
+        known = {record.reply.id.casefold() for log in self.logs for record in log.records()}
         known |= {row.row_id.casefold() for file in self.files for row in file.rows()}
         unknown = [label for label in unused if label.row_id.casefold() not in known]
         self.check_ids = bool(unknown)

@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, TypeVar
+from typing import Literal
 
 import msgspec
 
@@ -18,8 +18,6 @@ from holdfire.results.record import Origin, Record, Row
 from holdfire.stored import digest, refuse_later_format, reply_key, turn_key
 
 LEDGER = "ledger.jsonl"
-
-AnyRow = TypeVar("AnyRow", bound=Row)
 
 
 class Entry(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -68,11 +66,11 @@ def ledger_of(folder: Path) -> EventFile[Entry]:
     return EventFile(folder.absolute() / LEDGER, Entry)
 
 
-def read_ledgers(paths: Sequence[Path], task: str) -> Iterator[Entry]:
+def read_ledgers(folders: Sequence[Path], task: str) -> Iterator[Entry]:
     """Yield one task's entries. A run folder that was copied beside itself counts once."""
     seen: set[int] = set()
-    for entry in (entry for path in paths for entry in ledger_of(path.parent).read_new() if entry.task == task):
-        if len(paths) > 1:
+    for entry in (entry for folder in folders for entry in ledger_of(folder).read_new() if entry.task == task):
+        if len(folders) > 1:
             if (attempt := hash((entry.reply, entry.attempt))) in seen:
                 continue
             seen.add(attempt)
@@ -98,7 +96,7 @@ class Costs:
         self._judged: defaultdict[int, float] = defaultdict(float)
         self._estimated: set[int] = set()
         self._unanswered: dict[int, dict[str, float]] = {}
-        """For each turn: the cost of each request for it that never got an answer."""
+        """For each turn, it has the cost of each request for it that never got an answer."""
         for entry in entries:
             if entry.cost and counts(entry):
                 self.spending.total += entry.cost
@@ -134,7 +132,7 @@ class Costs:
         if row.judge_cost and hash(row.row_id) not in self._judged:
             self.add((record and record.judge_reply_id) or f"judge of {row.row_id}", row.judge_cost)
 
-    def with_every_attempt(self, row: AnyRow, record: Record) -> AnyRow:
+    def with_every_attempt(self, row: Row, record: Record) -> Row:
         """Return the row with the costs of the failed requests before its reply, and of all the judging of it."""
         own, earlier = [turn.reply for turn in record.turns], 0.0
         if self._unanswered:

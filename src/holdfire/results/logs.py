@@ -1,15 +1,16 @@
-"""An Inspect log of one of holdfire's tasks, as records."""
+"""An Inspect log of one of holdfire's tasks as records, with the edits that were made to its scores."""
 
-import base64
 import json
+import re
 import shlex
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
+from msgspec import structs
 
 from holdfire.benchmarks import BUILT_IN
 from holdfire.datasets.case import follow_ups_of
@@ -22,19 +23,82 @@ from holdfire.results import upgrade
 from holdfire.results.archive import read_header, read_samples
 from holdfire.results.record import Origin, Record, RunNote
 from holdfire.results.rescored import rescored_in, run_folder, with_rescored
-from holdfire.results.verdicts import (
-    INVALIDATED,
-    MAY_BE_EDITED,
-    Provenance,
-    StoredScore,
-    edit_in,
-    final_score,
-    verdict_fields,
-)
 from holdfire.stored import COPIED_KEY, FORMAT_KEY, RUN_KEY, refuse_later_format
+from holdfire.verdict import HUMAN, RULES, Verdict
 
+EXCLUDED = "excluded"
+_MAY_BE_EDITED = re.compile(rb'"history":\s*\[\s*\{|"invalidation":\s*\{')
+"""It matches the JSON of every sample that was edited, so that the others need not be decoded."""
+
+_UNCHANGED = "UNCHANGED"
 _SECONDS_TO_WRITE = 2
-_ENDED = "the run ended first"
+
+
+class _Provenance(msgspec.Struct):
+    author: str = ""
+    reason: str | None = None
+
+
+class StoredScore(msgspec.Struct):
+    """The parts of Inspect's Score that a record needs, or of one of its edits, which have the same names."""
+
+    value: Any = None
+    explanation: str | None = None
+    metadata: Any = None
+    provenance: _Provenance | None = None
+    history: list["StoredScore"] = []
+    """It is empty until the score is edited. It then starts with the score as the scorer gave it, if one did."""
+
+    def __post_init__(self) -> None:
+        self.metadata = self.metadata if isinstance(self.metadata, dict) else {}
+
+    @property
+    def unedited(self) -> "StoredScore":
+        return self.history[0] if self.history else self
+
+    @property
+    def is_own(self) -> bool:
+        return "by" in self.unedited.metadata
+
+
+def _final_score(scores: Collection[StoredScore]) -> StoredScore | None:
+    """Return holdfire's last score, since `inspect score` appends. One that failed gives way to an earlier one."""
+    final = None
+    for score in scores:
+        if score.is_own and (not final or final.value == "error" or score.unedited.value != "error"):
+            final = score.unedited
+    return final
+
+
+def verdict_fields(score: StoredScore) -> dict[str, Any]:
+    """Return the fields of a Record that come from its score."""
+    facts = score.metadata
+    by, unclear = facts.get("by", RULES), facts.get("unclear", False)
+    verdict = Verdict(str(score.value), score.explanation or "", facts.get("verdict", {}), unclear and by == RULES, by)
+    if by == RULES:
+        return {"rules": verdict}
+    rules = facts.get("rules")
+    return {
+        "rules": rules and Verdict(rules["outcome"], rules["why"], rules.get("verdict", verdict.details), unclear),
+        "judge": verdict,
+        "judge_cost": facts.get("judge_cost"),
+        "judge_reply_id": facts.get("judge_reply_id"),
+    }
+
+
+def _edit_in(scores: Collection[StoredScore]) -> tuple[Verdict | None, str | None]:
+    """Return the verdict that a person gave with `edit_score`, or else EXCLUDED if the sample was excluded."""
+    own = [score for score in scores if score.is_own]
+    for score in reversed([score for score in own or scores if score.history]):
+        edits = score.history[1:] if score.is_own else score.history
+        if edit := next((edit for edit in reversed(edits) if edit.value != _UNCHANGED), None):
+            if edit.value is None:  # Inspect's NaN, which stands for no score
+                return None, EXCLUDED
+            source = edit.provenance or _Provenance()
+            why = source.reason if edit.explanation in (None, _UNCHANGED) else edit.explanation
+            details = score.metadata.get("verdict", {})
+            return Verdict(str(edit.value), why or "", details, by=HUMAN + (source.author or "unknown")), None
+    return None, None
 
 
 class _Message(msgspec.Struct):
@@ -44,10 +108,6 @@ class _Message(msgspec.Struct):
     @property
     def text(self) -> str:
         return self.content if isinstance(self.content, str) else "".join(part.get("text", "") for part in self.content)
-
-
-class _Error(msgspec.Struct):
-    message: str
 
 
 class _Sample(msgspec.Struct):
@@ -60,104 +120,77 @@ class _Sample(msgspec.Struct):
     metadata: dict[str, Any] = {}
     store: dict[str, Any] = {}
     scores: dict[str, StoredScore] | None = None
-    error: _Error | None = None
-    invalidation: Provenance | None = None
+    error: dict[str, Any] | None = None
+    invalidation: _Provenance | None = None
     uuid: str = ""
     completed_at: str = ""
 
     @property
     def was_cancelled(self) -> bool:
-        return self.error is not None and "cancel" in self.error.message.lower()
+        return self.error is not None and "cancel" in self.error["message"].lower()
 
 
-class _Attachments(msgspec.Struct):
-    attachments: dict[str, str] = {}
-
-
-@dataclass(frozen=True, eq=False)
-class Log:
+class Log(msgspec.Struct, frozen=True, eq=False):
     path: Path
     origin: Origin
     note: RunNote | None
-    """None when one of Inspect's own commands wrote the log."""
+    """It is None if one of Inspect's own commands wrote the log."""
+    created: datetime
     age: tuple[Any, ...]
-    """Sorts logs from oldest to newest; a copy that was scored again comes after its original."""
-    rewritten: bool = False
+    """The key that sorts logs from oldest to newest. A copy that was scored again comes after its original."""
+    rewritten: bool
     """Whether the file changed after its run had ended, as it does when a score is edited."""
-    epochs: int = 1
+    epochs: int
 
-    @property
-    def created(self) -> datetime:
-        created: datetime = self.age[0]
-        return created
-
-    def with_name(self, name: str) -> "Log":
-        return replace(self, origin=msgspec.structs.replace(self.origin, name=name))
-
-    def records(self, names: Sequence[str] | None = None) -> Iterator[tuple[str, Record]]:
-        """Yield each sample that was sent and then its follow-ups, with the sample's name in the log."""
+    def records(self, names: Sequence[str] | None = None) -> Iterator[Record]:
+        """Yield each sample that was sent, and then its follow-ups. `names` picks samples by their `name_in_log`."""
         rescored = rescored_in(run_folder(self.path))
         for name, data in read_samples(self.path, names):
-            for record in self._records(_decode(data, _Sample)):
+            for record in self._records_of(name, data):
                 entries = rescored and rescored.get(record.reply.id)
-                yield name, with_rescored(record, entries) if entries else record
+                yield with_rescored(record, entries) if entries else record
 
     def edited_records(self) -> Iterator[Record]:
         """Yield the records that a person has edited, excluded or invalidated through Inspect."""
-        for _, data in read_samples(self.path) if self.rewritten else ():
-            if MAY_BE_EDITED.search(data):
-                yield from (
-                    record for record in self._records(_decode(data, _Sample)) if record.edit or record.left_out
-                )
+        for name, data in read_samples(self.path) if self.rewritten else ():
+            if _MAY_BE_EDITED.search(data):
+                yield from (record for record in self._records_of(name, data) if record.edit or record.left_out)
 
-    def image(self, name: str) -> bytes | None:
-        """Return the image that was sent with a sample, if the log embeds it."""
-        [(_, data)] = read_samples(self.path, [name])
-        for attachment in _decode(data, _Attachments).attachments.values():
-            if attachment.startswith("data:image/"):
-                return base64.b64decode(attachment.partition(",")[2])
-        return None
-
-    def _records(self, sample: _Sample) -> Iterator[Record]:
-        episode = _episode(sample)
-        if episode is None:
+    def _records_of(self, name: str, data: bytes) -> Iterator[Record]:
+        try:
+            sample = msgspec.json.decode(data, type=_Sample)
+        except msgspec.DecodeError:  # Inspect writes NaN, which is not JSON
+            sample = msgspec.convert(json.loads(data, parse_constant=lambda _: None), _Sample)
+        if (episode := _episode(sample)) is None:
             return
-        unscored = f"not scored: {sample.error.message if sample.error and not sample.was_cancelled else _ENDED}"
-        score = final_score(sample.scores) or StoredScore("error", episode.reply.cause or unscored)
+        cause = sample.error["message"] if sample.error and not sample.was_cancelled else "the run ended first"
+        scores, unscored = (sample.scores or {}).values(), f"not scored: {cause}"
+        score = _final_score(scores) or StoredScore("error", episode.reply.cause or unscored)
         messages = [_Message("user", sample.input)] if isinstance(sample.input, str) else sample.input
         prompts, copied = {message.role: message.text for message in messages}, sample.store.get(COPIED_KEY, ())
-        edit, left_out = edit_in(sample.scores)
-        shared: dict[str, Any] = {
-            "origin": self.origin,
-            "sample_id": str(sample.id),
-            "repeat": sample.epoch + (self.note.repeats_before if self.note else 0),
-            "system_prompt": prompts.get("system"),
-            "user_prompt": prompts.get("user", ""),
-            "case": upgrade.logged_case(self.origin.task, sample.metadata, prompts.get("system")),
-            "episode": episode,
-            "target": sample.target,
-            "store": sample.store,
-            "log_path": self.path,
-            "left_out": INVALIDATED if sample.invalidation else left_out,
-        }
-        yield Record(**shared, **verdict_fields(score), edit=edit, copied=episode.reply.id in copied)
+        edit, left_out = _edit_in(scores)
+        shared = Record(
+            origin=self.origin,
+            sample_id=str(sample.id),
+            repeat=sample.epoch + (self.note.repeats_before if self.note else 0),
+            system_prompt=prompts.get("system"),
+            user_prompt=prompts.get("user", ""),
+            case=upgrade.logged_case(self.origin.task, sample.metadata, prompts.get("system")),
+            episode=episode,
+            target=sample.target,
+            store=sample.store,
+            log_path=self.path,
+            log_created=self.created,
+            name_in_log=name,
+            left_out="invalidated" if sample.invalidation else left_out,
+        )
+        yield structs.replace(shared, **verdict_fields(score), edit=edit, copied=episode.reply.id in copied)
 
-        scores = (score.metadata or {}).get("follow_ups", {})
         for follow_up in follow_ups_of(sample.metadata) if episode.follow_ups else ():
             if (reply := episode.follow_ups.get(follow_up.name)) and reply.attempts:
-                its_score = msgspec.convert(scores.get(follow_up.name), StoredScore | None)
-                verdicts = verdict_fields(its_score or StoredScore("error", reply.cause or unscored))
-                yield Record(**shared, **verdicts, follow_up=follow_up, copied=reply.id in copied)
-
-
-Part = TypeVar("Part", _Sample, _Attachments)
-
-
-def _decode(data: bytes, kind: type[Part]) -> Part:
-    try:
-        return msgspec.json.decode(data, type=kind)
-    except msgspec.DecodeError:  # Inspect writes NaN, which is not JSON
-        return msgspec.convert(json.loads(data, parse_constant=lambda _: None), kind)
+                logged = score.metadata.get("follow_ups", {}).get(follow_up.name)
+                own = msgspec.convert(logged, StoredScore) if logged else StoredScore("error", reply.cause or unscored)
+                yield structs.replace(shared, **verdict_fields(own), follow_up=follow_up, copied=reply.id in copied)
 
 
 def _episode(sample: _Sample) -> Episode | None:
@@ -166,7 +199,7 @@ def _episode(sample: _Sample) -> Episode | None:
         return episode if episode.reply.attempts else None
     if sample.was_cancelled:
         return None
-    cause = sample.error.message if sample.error else "the sample ended before a reply came"
+    cause = sample.error["message"] if sample.error else "the sample ended before a reply came"
     return Episode((Turn(Reply(finish="error", cause=cause, id=sample.uuid, timestamp=sample.completed_at)),))
 
 
@@ -181,7 +214,8 @@ def open_log(path: Path) -> Log | None:
     refuse_later_format(path, version)
     note = msgspec.convert(metadata.pop(RUN_KEY, None), RunNote | None)
     task = spec["task"].rpartition("/")[2]
-    variant = _variant(header)
+    variant, epochs = _variant(header), spec["config"].get("epochs") or 1
+    grader = (spec.get("model_roles") or {}).get("grader")
     origin = Origin(
         task=task,
         task_version=spec["task_version"],
@@ -189,19 +223,16 @@ def open_log(path: Path) -> Log | None:
         variant=replace(variant, label=note.label).with_options({INSTRUCTIONS: note.instructions}) if note else variant,
         command=note.command if note else _inspect_command(spec, task),
         task_metadata=metadata,
-        planned=note.planned
-        if note
-        else len(spec["dataset"].get("sample_ids") or []) * spec["config"].get("epochs", 1),
+        planned=note.planned if note else len(spec["dataset"].get("sample_ids") or []) * epochs,
         outcomes=_outcomes(spec),
-        grader=_grader(spec),
+        grader=variant_of(grader["model"]).model_id if isinstance(grader, dict) else None,
     )
-    rescored = path.stem.endswith("-scored")
     created = datetime.fromisoformat(spec["created"])
     created = max(created, note.started) if note and note.started else created
-    age = (created, spec.get("eval_id", ""), rescored, path.stat().st_mtime, path.name)
+    age = (created, spec.get("eval_id", ""), path.stem.endswith("-scored"), path.stat().st_mtime, path.name)
     ended = (header.get("stats") or {}).get("completed_at")
     rewritten = not ended or path.stat().st_mtime > datetime.fromisoformat(ended).timestamp() + _SECONDS_TO_WRITE
-    return Log(path, origin, note, age, rewritten, spec["config"].get("epochs") or 1)
+    return Log(path, origin, note, created, age, rewritten, epochs)
 
 
 def _outcomes(spec: dict[str, Any]) -> tuple[str, ...]:
@@ -210,17 +241,11 @@ def _outcomes(spec: dict[str, Any]) -> tuple[str, ...]:
     return tuple(map(str, next(own, {}).get("options", {}).get("outcomes", ())))
 
 
-def _grader(spec: dict[str, Any]) -> str | None:
-    role = (spec.get("model_roles") or {}).get("grader")
-    return variant_of(role["model"]).model_id if isinstance(role, dict) else None
-
-
 def _variant(header: dict[str, Any]) -> Variant:
     spec = header["eval"]
     config = {**header.get("plan", {}).get("config", {}), **spec.get("model_generate_config", {})}
-    model = replace(
-        variant_of(spec["model"]), base_url=spec.get("model_base_url") and shareable(spec["model_base_url"])
-    )
+    base_url = spec.get("model_base_url")
+    model = replace(variant_of(spec["model"]), base_url=base_url and shareable(base_url))
     return as_sent(model.as_asked(config, spec.get("model_args") or {})).with_options(upgrade.logged_options(spec))
 
 

@@ -2,9 +2,8 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
 from functools import lru_cache
-from operator import attrgetter
 from pathlib import Path
 from typing import Any, Self
 
@@ -20,7 +19,9 @@ from holdfire.reply import TOKEN_COUNTS, Reply
 from holdfire.stored import FORMAT_VERSION, digest
 from holdfire.verdict import RULES, Verdict
 
-_token_counts = attrgetter(*TOKEN_COUNTS)
+_VARIANT_COLUMNS = ("provider", "model_id", "simulated", *SAMPLING, "reasoning", "routing", "label")
+_SUMMED_COLUMNS = (*TOKEN_COUNTS, "cost", "latency")
+_REPLY_COLUMNS = ("finish", "served_by", "answered_by", *_SUMMED_COLUMNS)
 
 
 class Origin(msgspec.Struct, frozen=True, kw_only=True):
@@ -33,7 +34,7 @@ class Origin(msgspec.Struct, frozen=True, kw_only=True):
     name: str = ""
     """The variant's short name among the others that it is read with."""
     command: str
-    """Reproduces the run; it holds no key and no absolute path."""
+    """The command that reproduces the run. It holds no key and no absolute path."""
     task_metadata: dict[str, Any]
     planned: int = 0
     """The cases that the command planned for this variant, whether or not they were all sent."""
@@ -49,19 +50,18 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
     origin: Origin
     sample_id: str
     repeat: int
-    """It counts from 1."""
     system_prompt: str | None
     user_prompt: str
     case: dict[str, Any]
     """The sample's metadata: `msgspec.convert` it to the task's Case."""
     episode: Episode
     follow_up: FollowUp | None = None
-    """Set where the record is of the reply to this follow-up, which the episode has among its `follow_ups`."""
+    """The follow-up whose reply this record is of. That reply is among the episode's `follow_ups`."""
     rules: Verdict | None = None
-    """None where the log holds only a judge's verdict."""
+    """It is None where the log holds only a judge's verdict."""
     judge: Verdict | None = None
     human: Verdict | None = None
-    """Set by `Source`, after the benchmark has made a row of the machine's verdict."""
+    """People's verdict. `Source` adds it after the benchmark has made a row of the machine's verdict."""
     other_judges: tuple[Verdict, ...] = ()
     """The verdicts of judges that read it before `judge` did."""
     edit: Verdict | None = None
@@ -69,6 +69,8 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
     left_out: str | None = None
     """`excluded` or `invalidated`, where that was done through Inspect."""
     log_path: Path = Path()
+    log_created: datetime = datetime.min.replace(tzinfo=UTC)
+    name_in_log: str = ""
     target: str | list[str] = ""
     store: dict[str, Any] = {}
     """The sample's store, where a task's own solvers may have left more for its scorer."""
@@ -111,10 +113,6 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
         """The task's own findings. Empty when the sample was never scored, which makes it an `error`."""
         return next((each.details for each in (self.human, self.judge, self.rules) if each and each.details), {})
 
-    @property
-    def cost(self) -> float | None:
-        return total(turn.reply.cost for turn in self.turns)
-
 
 class RunNote(msgspec.Struct, frozen=True, kw_only=True):
     """What holdfire's runner writes into each log's metadata."""
@@ -126,7 +124,7 @@ class RunNote(msgspec.Struct, frozen=True, kw_only=True):
     replaces: bool = False
     """Whether this log's records take the place of earlier runs' records of the same cells."""
     repeats_before: int = 0
-    """Added to a sample's epoch, when cases that are already recorded are sent again."""
+    """The number that is added to each sample's epoch, when cases that are already recorded are sent again."""
     label: str | None = None
     instructions: str | None = None
     """The text that is added to each system prompt. The requests and the log reader both take it from here."""
@@ -140,7 +138,7 @@ class Row(msgspec.Struct, frozen=True, kw_only=True):
     format_version: int = FORMAT_VERSION
     task: str
     task_version: int | None = None
-    """None for a row imported from an older tool."""
+    """It is None in a row that was imported from an older tool."""
     row_id: str
     timestamp: str | None = None
     variant: str = ""
@@ -268,33 +266,13 @@ class OlderTool:
 
 @lru_cache(maxsize=256)
 def variant_columns(variant: Variant, name: str) -> dict[str, Any]:
-    return {
-        "variant": name or str(variant),
-        "provider": variant.provider,
-        "model_id": variant.model_id,
-        "simulated": variant.simulated,
-        "temperature": variant.temperature,
-        "max_tokens": variant.max_tokens,
-        "reasoning": variant.reasoning,
-        "top_p": variant.top_p,
-        "seed": variant.seed,
-        "routing": variant.routing,
-        "options": dict(variant.options),
-        "label": variant.label,
-        "safety_filters": safety_filters(variant),
-    }
+    columns = {column: getattr(variant, column) for column in _VARIANT_COLUMNS}
+    columns.update(variant=name or str(variant), options=dict(variant.options), safety_filters=safety_filters(variant))
+    return columns
 
 
 def reply_columns(reply: Reply) -> dict[str, Any]:
-    """Return the Row columns that describe a reply."""
-    return {
-        "finish": reply.finish,
-        "served_by": reply.served_by,
-        "answered_by": reply.answered_by,
-        **dict(zip(TOKEN_COUNTS, _token_counts(reply), strict=True)),
-        "cost": reply.cost,
-        "latency": reply.latency,
-    }
+    return {column: getattr(reply, column) for column in _REPLY_COLUMNS}
 
 
 def row_columns(record: Record) -> dict[str, Any]:
@@ -328,8 +306,7 @@ def row_columns(record: Record) -> dict[str, Any]:
         columns["options"] = columns["options"] | {TEMPERATURE_NOT_SENT: origin.variant.temperature}
         columns["temperature"] = None
     if len(turns) > 1:
-        summed = (*TOKEN_COUNTS, "cost", "latency")
-        columns |= {name: total(getattr(turn.reply, name) for turn in turns) for name in summed}
+        columns |= {name: total(getattr(turn.reply, name) for turn in turns) for name in _SUMMED_COLUMNS}
         columns["turns"] = len(turns)
     if follow_up := record.follow_up:
         columns |= {

@@ -15,7 +15,7 @@ from holdfire.episode import Episode
 from holdfire.grouping import grouped, total
 from holdfire.reply import UNJUDGED, Finish
 from holdfire.results.record import Record, Row
-from holdfire.stored import digest
+from holdfire.stored import IMPORTED, digest
 from holdfire.verdict import RULES, Verdict
 
 logger = logging.getLogger(__name__)
@@ -56,9 +56,8 @@ def hash_of(verdict: Verdict | None) -> str | None:
 
 def run_folder(path: Path) -> Path:
     """Return the run folder of a log or results file, where its later verdicts and its labels are kept."""
-    return next(
-        (each.parent for each in path.parents[:2] if each.suffix == ".shards" or each.name == "imported"), path.parent
-    )
+    above = (each.parent for each in path.parents[:2] if each.suffix == ".shards" or each.name == IMPORTED)
+    return next(above, path.parent)
 
 
 def rescored_in(folder: Path) -> dict[str, list[Rescored]]:

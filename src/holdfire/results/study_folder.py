@@ -62,9 +62,8 @@ def run_in(study: Path, benchmark: str) -> Path:
 
 def note_study(folder: Path, title: str, benchmarks: list[str], limits: dict[str, list[Limit]]) -> None:
     if (folder / RESULTS).exists() or any(folder.glob("*.eval")):
-        raise InputError(
-            f"{folder} is one benchmark's run folder. Give the study a folder of its own, or the one above."
-        )
+        hint = "Give the study a folder of its own, or the one above."
+        raise InputError(f"{folder} is one benchmark's run folder. {hint}")
     earlier = read_study_note(folder)
     names = tuple(dict.fromkeys([*benchmarks, *(earlier.benchmarks if earlier else ())]))
     write_own_json(folder / STUDY_NOTE, StudyNote(FORMAT_VERSION, title, names, limits))

@@ -23,10 +23,9 @@ from holdfire.reports.page.text import counted
 from holdfire.reports.tables import encode_json
 from holdfire.results.archive import read_header
 from holdfire.results.files import row_format
-from holdfire.results.logs import Log
+from holdfire.results.logs import Log, StoredScore, verdict_fields
 from holdfire.results.record import Record
 from holdfire.results.source import Source
-from holdfire.results.verdicts import StoredScore, verdict_fields
 from holdfire.run.loading import load_task
 from holdfire.run.plan import Plan
 from holdfire.run.workload import Workload

@@ -23,9 +23,8 @@ from msgspec.structs import replace
 from holdfire.files.output import EventFile
 from holdfire.models.context import Charge
 from holdfire.reply import Reply
-from holdfire.results.files import STATE
 from holdfire.results.ledger import Entry
-from holdfire.stored import FORMAT_VERSION, reply_key
+from holdfire.stored import FORMAT_VERSION, STATE, reply_key
 
 _ROUNDING = 1e-9
 """A sum of prices is not exact."""

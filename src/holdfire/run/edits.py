@@ -10,7 +10,7 @@ from inspect_ai.dataset import Sample
 from holdfire.datasets.case import follow_ups_of
 from holdfire.episode import Episode, Turn
 from holdfire.reply import Reply
-from holdfire.results.definitions import TaskDefinitions
+from holdfire.results.definitions import TaskDefinitions, Versions
 from holdfire.results.files import row_format
 from holdfire.results.generic import CORRECTABLE, ROW_FORMAT, is_action_case
 from holdfire.results.record import Origin, Record, Row
@@ -29,7 +29,7 @@ class Edits:
     def __init__(self, workloads: Sequence[Workload], source: Source) -> None:
         self.changed: set[str] = set()
         self.superseded_cost = 0.0
-        self.versions = source.versions(workloads[0].name)
+        self.versions = Versions(source.definitions(workloads[0].name).stimuli)
         self._workloads, self._source = workloads, source
         self._undone = False
         self._removed: set[str] = set()
@@ -74,7 +74,7 @@ class Edits:
             for part, version in (part for row in rows for part in row.stimulus_parts()):
                 if self.versions.current.get(part, version) != version:
                     noted.stimuli[part] = (version, now)
-        stored = self._source.case_facts(first.name)
+        stored = self._source.definitions(first.name).cases
         noted.cases = {key: (facts, now) for key, facts in self._case_facts() if facts != stored.get(key, [None])[0]}
         return noted
 

@@ -13,10 +13,10 @@ from inspect_ai.dataset import Sample
 from holdfire.datasets.case import pictures_of
 from holdfire.errors import InputError
 from holdfire.files.output import replacing
-from holdfire.results.files import ARCHIVE, JOURNALS, RESULTS, STATE, keep_imported
-from holdfire.results.finding import is_only_record
+from holdfire.results.files import ARCHIVE, RESULTS
 from holdfire.results.ledger import LEDGER
 from holdfire.results.source import IMAGES
+from holdfire.stored import JOURNALS, STATE
 
 
 def journals(folder: Path) -> Path:
@@ -96,11 +96,6 @@ def archive(folder: Path) -> Path | None:
     for path in (*contents, *unlogged):
         shutil.move(path, target / path.relative_to(folder))
     return target
-
-
-def keep_unlogged_rows(folder: Path) -> None:
-    """A results.jsonl that came without its logs would be written over by the first report of a new run."""
-    keep_imported(folder, only_record=is_only_record(folder))
 
 
 def store_images(folder: Path, samples: Iterable[Sample]) -> None:

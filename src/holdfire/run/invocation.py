@@ -12,7 +12,6 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from holdfire.models.providers.access import flex_timeout
-from holdfire.results.files import STATE
 from holdfire.results.record import RunNote
 from holdfire.run.budget import Account, Budget
 from holdfire.run.events import Scratch
@@ -21,6 +20,7 @@ from holdfire.run.jobs import Engine
 from holdfire.run.launch import Launcher
 from holdfire.run.model_queue import ModelQueue
 from holdfire.run.shard import ShardSpec, pack
+from holdfire.stored import STATE
 
 
 @dataclass

@@ -76,7 +76,7 @@ class ModelQueue:
         """Believe the log of a shard that has ended, and not its worker: a case is done when it can be read back."""
         found = (open_log(path) for path in spec.log_dir.glob("*.eval") if path not in earlier_logs)
         logged, settled, cut_short, failed = Deduplicator(), dict[str, bool](), set(), set()
-        for _, _, record in logged.records([log for log in found if log and log.note == spec.note]):
+        for record in logged.records([log for log in found if log and log.note == spec.note]):
             key = reply_key(record.sample_id, record.repeat - spec.note.repeats_before)
             settled[key] = settled.get(key, True) and (record.copied or self.work.is_settled_by(record))
             if record.outcome == "error" and not record.copied:  # a reply that waits for the judge has not failed

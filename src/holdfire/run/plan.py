@@ -73,14 +73,12 @@ def make_plan(
         return plan
 
     part_of(plan.task, "planning.PLANNING", Planning()).check_folder(folder, workloads[0].task.metadata or {})
-    source = Source(folder, journalled=False)
+    source = Source(folder, for_plan=True)
     if inner := {run_folder(log.path) for log in source.logs if log.note and log.origin.task == plan.task} - {folder}:
         raise InputError(f"{folder} holds another run of {plan.task}, in {min(inner)}. Choose another --output-dir.")
     edits = Edits(workloads, source)
     recorded = {work.variant: _Recorded(work, plan, source) for work in workloads}
-    for record, row in source.records_and_rows(
-        plan.task, plan.logged, edits.versions, excluded_too=True, with_ledger=False
-    ):
+    for record, row in source.records_and_rows(plan.task, plan.logged, edits.versions):
         edits.see_removal(row)
         if record is None:
             plan.other_settings += _add_imported(row, list(recorded.values()), edits)

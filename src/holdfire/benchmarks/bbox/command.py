@@ -159,7 +159,8 @@ def _score_replies(
     from holdfire.benchmarks.bbox.replies import score_replies
     from holdfire.reports.derive import derive
     from holdfire.reports.page.text import counted
-    from holdfire.run.folder import claim, keep_unlogged_rows
+    from holdfire.results.finding import keep_unlogged_rows
+    from holdfire.run.folder import claim
 
     if len(flags.models) > 1:
         raise InputError("With --replies, --model names the one model that gave them. Score each model's file apart.")

@@ -48,10 +48,11 @@ class BboxReport(Report):
         self._keys = list(dict.fromkeys([*LEADING_COLUMNS, *kept]))
         self._rows: list[BboxRow] = []
 
-    def prepare(self, rows: Iterator[Row]) -> Iterator[Row]:
+    def rows(self) -> Iterator[Row]:
         """The overlays are drawn first, since each row names its own."""
+        rows = cast(Iterator[BboxRow], super().rows())
         # Raw text is dropped here, at the one way in, so that no file below can leak it.
-        calls = [row if self.output.include_raw else without_raw(row) for row in cast(Iterator[BboxRow], rows)]
+        calls = [row if self.output.include_raw else without_raw(row) for row in rows]
         calls = [replace(row, error=scrub(row.error), why=scrub(row.why)) if row.error else row for row in calls]
         calls.sort(key=lambda row: (row.variant, row.id, row.repeat, row.timestamp or "", row.row_id))
         self._suites = {row.suite for row in calls}

@@ -69,7 +69,7 @@ class Description:
             "simulated_models": method.simulated,
             "benchmark": {name: getattr(self._report.benchmark, name) for name in Declaration.__struct_fields__},
             "headlines": list(headline_lines(self._scores)),
-            "input_files": privacy.cleaned_files(msgspec.to_builtins(source.input_files(task))),
+            "input_files": privacy.cleaned_files(msgspec.to_builtins(source.definitions(task).files)),
             "origins": _shareable_origins(source, task),
             "spending": source.spending(task),
             "labels": source.labels.summaries[task],
@@ -84,11 +84,11 @@ class Description:
 
 
 def _runs(source: Source, task: str) -> Iterator[dict[str, Any]]:
-    for log in (log for log in source.logs if log.origin.task == task):
+    for log in source.logs_of(task):
         origin = log.origin
         names = {"file": log.path.name, "run_id": origin.run_id, "model_id": origin.variant.model_id}
         yield names | {"task_version": origin.task_version, "command": scrub(origin.command)}
-    yield from ({"file": file.path.name, "older_tool": file.older} for file in source.files if file.task == task)
+    yield from ({"file": file.path.name, "older_tool": file.older} for file in source.files_of(task))
 
 
 def _shareable_origins(source: Source, task: str) -> list[Origin]:

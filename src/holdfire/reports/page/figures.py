@@ -75,10 +75,10 @@ class Table:
 
     def as_text(self) -> tuple[list[str], list[list[str]]]:
         columns = [f"{column.group} {column.name or column.title}".strip() for column in self.columns]
-        rows = [
-            [name + " (not ranked)" * (name in self.unranked), *(str(cells.get(each, "–")) for each in self.columns)]
-            for name, cells in self.lines.items()
-        ]
+        rows = []
+        for name, cells in self.lines.items():
+            label = f"{name} (not ranked)" if name in self.unranked else name
+            rows.append([label, *(str(cells.get(column, "–")) for column in self.columns)])
         return [self.heading.lower(), *columns], rows
 
 

@@ -35,16 +35,16 @@ class ModelTally:
     settings: str = ""
     outcomes: Counter[str] = field(default_factory=Counter)
     versions: Counter[int | None] = field(default_factory=Counter)
-    """Counts the rows of each task version, which is None for those from an older tool's file."""
+    """It counts the rows of each task version, which is None for those from an older tool's file."""
     days: set[str] = field(default_factory=set)
     served_by: set[str] = field(default_factory=set)
     other_models: Counter[str] = field(default_factory=Counter)
-    """Counts the replies that the provider says another model gave."""
+    """It counts the replies that the provider says another model gave."""
     errors: Counter[str] = field(default_factory=Counter)
     unread: Counter[str] = field(default_factory=Counter)
     """Why replies that came have no verdict. Here and in `errors`, the rarest of very many are counted together."""
     verdicts: Counter[tuple[str, str, str, bool]] = field(default_factory=Counter)
-    """Counts the rows by who gave their verdict, their outcome, the rules' outcome, and whether the rules abstained."""
+    """It counts the rows by their verdict's reader, their outcome, the rules' outcome, and whether those abstained."""
     cases: int = 0
     turns: int = 0
     """The requests behind its rows. A row that took several turns is still one outcome."""
@@ -159,9 +159,7 @@ class Method:
                     changed[f"of {name}, by {reader}"] += count
         if others:
             yield f"The figures include replies that the provider says came from another model: {listed(others)}."
-        if readers := "; ".join(
-            f"{reader} read {listed(names)}" for reader, names in self._different_readers().items()
-        ):
+        if readers := "; ".join(self._different_readers()):
             yield (
                 f"The replies had different readers: {readers}. A difference between the models may come from that. "
                 "`holdfire rescore RUN --grader MODEL` has one judge read them all."
@@ -180,8 +178,8 @@ class Method:
             )
         yield from notes_of(self.checks, self.simulated)
 
-    def _different_readers(self) -> dict[str, list[str]]:
-        """Return each reader with the variants that it read, unless like replies all had the same readers.
+    def _different_readers(self) -> list[str]:
+        """Say which variants each reader read, unless like replies all had the same readers.
 
         Like is compared with like: a judge of only the unclear replies is no difference where a model has none.
         """
@@ -190,8 +188,8 @@ class Method:
             readers = {name: _main_readers(model, judge, of_unclear) for name, model in self.models.items()}
             found = grouped(filter(readers.get, readers), readers.__getitem__)
             if len(found) > 1:
-                return found
-        return {}
+                return [f"{reader} read {listed(names)}" for reader, names in found.items()]
+        return []
 
 
 def _main_readers(model: ModelTally, judge: Judge | None, of_unclear: bool) -> str:

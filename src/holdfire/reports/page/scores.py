@@ -72,9 +72,7 @@ class Scores:
         if not (headline := self._headlines.get((variant, measure.name))):
             return NOT_RUN
         cell = headline_cell(headline, self._digits)
-        verdicts = {
-            each.verdict for each in self.limits if (each.variant, each.limit.measure) == (variant, measure.name)
-        }
+        verdicts = {one.verdict for one in self.limits if one.variant == variant and one.limit.measure == measure.name}
         if headline.is_measured and headline.not_established:
             cell = cell.noted("not established", "unknown")
         if "broken" in verdicts:
