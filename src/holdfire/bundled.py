@@ -60,6 +60,10 @@ def _imported(benchmark: str, name: str) -> Any:
     return getattr(import_module(module), attribute, None) if benchmark in BUILT_IN and find_spec(module) else None
 
 
+def planning_of(task: str) -> Planning:
+    return part_of(task, "planning.PLANNING", Planning())
+
+
 def built_in(name: str) -> Benchmark | None:
     return part_of(name.removeprefix("holdfire/"), "benchmark.BENCHMARK", None)
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from pydantic import BeforeValidator, Field, ValidationError, create_model, field_validator
 
 from holdfire.benchmarks import BUILT_IN
-from holdfire.bundled import Planning, built_in, part_of
+from holdfire.bundled import built_in, planning_of
 from holdfire.errors import InputError, raise_problems, suggest
 from holdfire.files.text import resolve_path
 from holdfire.files.validation import Text, UserModel, as_list, load, problems_of
@@ -24,10 +24,6 @@ from holdfire.stats.limits import limit_problems
 STUDY_FILE = "study.jsonc"
 
 
-def planning_of(task: str) -> Planning:
-    return part_of(task, "planning.PLANNING", Planning())
-
-
 if TYPE_CHECKING:
     StudyModel = ModelEntry
 else:
@@ -39,23 +35,24 @@ def _by_name(written: Any) -> Any:
     """A list of names gives each benchmark its defaults, and so does null."""
     if isinstance(written, list) and all(isinstance(name, str) for name in written):
         return {name: {} for name in written}
-    if isinstance(written, dict):
-        entries = {name.strip(): arguments for name, arguments in written.items() if not _is_comment(name)}
-        for name, arguments in entries.items():
-            if arguments is False:
-                raise ValueError(f"{name} is false. To leave a benchmark out, remove its line or comment it out.")
-        return {name: arguments or {} for name, arguments in entries.items()}
-    return written
+    if not isinstance(written, dict):
+        return written
+    entries = _without_comments(written)
+    for name, arguments in entries.items():
+        if arguments is False:
+            raise ValueError(f"{name} is false. To leave a benchmark out, remove its line or comment it out.")
+    return {name: arguments or {} for name, arguments in entries.items()}
 
 
-def _is_comment(key: str) -> bool:
-    return key.startswith(("$", "_", "//")) and ".py" not in key
+def _without_comments(written: Mapping[str, Any]) -> dict[str, Any]:
+    keys = (key for key in written if ".py" in key or not key.startswith(("$", "_", "//")))
+    return {key.strip(): written[key] for key in keys}
 
 
 def _as_shares(written: Any) -> Any:
     if not isinstance(written, dict):
         return written
-    shares = {name.strip(): share for name, share in written.items() if not _is_comment(name)}
+    shares = _without_comments(written)
     for name, share in shares.items():
         try:
             shares[name] = share_of(str(share))
@@ -172,11 +169,10 @@ def plan_benchmarks(
     """Build every task of the study in `folder`, with paths starting from `home`. One InputError lists all problems."""
     workloads: dict[str, list[Workload]] = {}
     problems, folder = [], folder.absolute()
-    for name, written in benchmarks.items():
-        arguments = {key: value for key, value in written.items() if not _is_comment(key)}
+    for name, arguments in benchmarks.items():
         try:
             with chdir(home):
-                loaded = load_workloads(_jobs(name, arguments, entries, grader, folder), part)
+                loaded = load_workloads(_jobs(name, _without_comments(arguments), entries, grader, folder), part)
             if workloads.setdefault(loaded[0].name, loaded) is not loaded:
                 raise InputError(f"another entry runs a task named {loaded[0].name}. Keep one, or rename a task.")
         except InputError as error:
@@ -191,13 +187,11 @@ def plan_benchmarks(
 def _jobs(
     task: str, arguments: dict[str, Any], entries: Sequence[ModelEntry], grader: Variant | None, folder: Path
 ) -> list[Job]:
-    benchmark = built_in(task.lower())
-    if benchmark is None:
-        return [Job(task, arguments, variant, grader, True) for entry in entries for variant in entry.variants()]
-    ModelEntry.model_validate({"id": "any"} | {name: arguments[name] for name in SAMPLING if name in arguments})
-    planning = planning_of(benchmark.name)
-    variants = [each for entry in entries for each in planning.variants(entry, arguments, folder / benchmark.name)]
-    return [Job(benchmark.name, dict(own), variant, grader, True) for variant, own in variants]
+    if benchmark := built_in(task.lower()):
+        task = benchmark.name
+        ModelEntry.model_validate({"id": "any"} | {name: arguments[name] for name in SAMPLING if name in arguments})
+    variants = (each for entry in entries for each in planning_of(task).variants(entry, arguments, folder / task))
+    return [Job(task, dict(own), variant, grader, judge_only_unclear=True) for variant, own in variants]
 
 
 def _unsendable(places: Mapping[str, Sequence[Variant]]) -> Iterator[str]:

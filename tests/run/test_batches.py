@@ -10,11 +10,10 @@ import pytest
 from holdfire.models.batch import Deferred
 from holdfire.models.variant import Price, parse_variant
 from holdfire.results.ledger import ledger_of
-from holdfire.results.record import RunNote
 from holdfire.run.batches import Batches
+from holdfire.run.dispatch import Invocation
 from holdfire.run.earlier_costs import budget_of
 from holdfire.run.folder import journals
-from holdfire.run.invocation import Invocation
 from holdfire.run.jobs import Engine, Job
 from holdfire.run.journal import open_batches
 from holdfire.run.plan import make_plan
@@ -47,8 +46,7 @@ class Command:
         self.plan = make_plan(load_workloads([Job(str(EXAMPLE), {}, variant)]), folder, "skip")
         self.work, self.said = self.plan.workloads[0], []
         self.budget = budget_of([self.plan.costs], folder, limit)
-        note = RunNote(run_id="run", command="", planned=0)
-        command = Invocation(folder, Engine(), None, note, self.said.append, self.said.append)
+        command = Invocation(folder, Engine(), None, "run", "", self.said.append, self.said.append)
         self.batches = Batches(folder, self.work.name, self.work.fingerprint, self.work.variant, command)
 
     def submit(self, body=lambda key: {}):

@@ -16,7 +16,8 @@ from holdfire.models.prices import priced
 from holdfire.models.variant import Price, Variant
 from holdfire.reply import Reply
 from holdfire.results.ledger import LEDGER, Entry, ledger_of
-from holdfire.run.budget import Account, Budget, Spender
+from holdfire.run.budget import Account, Budget
+from holdfire.run.spending import SpendingContext
 from tests.loopback import HANG, completion
 from tests.run.test_episodes import TASK
 from tests.runs import CASES, EXAMPLE, rows_in, start, wait_until
@@ -49,20 +50,18 @@ def spend(folder, limit, workers):
 
     async def work(model, reply):
         async def send():
-            async with spender.request(
-                Account(folder, "", "", ""), Charge("model", model, ""), 0, lambda: False
-            ) as allowed:
-                if allowed:
+            async with context.spending(Charge("model", model, ""), lambda: 0):
+                if not context.stopped(model):
                     cost, finish, seconds = reply(next(numbers))
                     await asyncio.sleep(seconds)
                     ledger.append(entry(model, cost, finish))
 
         numbers = iter(range(50))
-        spender = Spender(copy.deepcopy(budget))
+        context = SpendingContext(copy.deepcopy(budget), Account(folder, "", "", ""))
         await asyncio.gather(*(send() for _ in range(50)))
 
     async def all_work():
-        await asyncio.gather(*(work(str(model), reply) for model, reply in enumerate(workers)))
+        await asyncio.gather(*(work(f"openrouter/a/{model}", reply) for model, reply in enumerate(workers)))
 
     ledger = EventFile(folder / LEDGER, Entry)
     with budget.opened():
@@ -84,10 +83,11 @@ def test_a_quick_worker_leaves_room_for_what_a_slow_one_has_in_flight(tmp_path):
 
 def test_what_a_dead_worker_had_in_flight_counts_as_spent(tmp_path):
     async def announce_and_die():
-        spender = Spender(Budget(0.05, 0, [ledger_of(tmp_path)], tmp_path))
-        request = spender.request(Account(tmp_path, "", "", ""), Charge("model", "dead", ""), 0.02, lambda: False)
+        context = SpendingContext(Budget(0.05, 0, [ledger_of(tmp_path)], tmp_path), Account(tmp_path, "", "", ""))
+        context.variants["model"] = Variant("openrouter", "a/dead", price=Price(1, 0))
+        request = context.spending(Charge("model", "openrouter/a/dead", ""), lambda: 20_000)
         await request.__aenter__()
-        spender.alive.release()
+        context.alive.release()
         return request
 
     with asyncio.Runner() as runner:

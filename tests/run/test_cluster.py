@@ -8,7 +8,6 @@ from collections import Counter
 import psutil
 import pytest
 
-from holdfire.run import shard
 from tests.loopback import completion
 from tests.runs import CASES, EXAMPLE, rows_in, wait_until
 
@@ -47,7 +46,7 @@ def cluster(tmp_path):
 @pytest.mark.slow
 def test_a_run_survives_the_death_of_a_dask_worker(cluster, server, holdfire, monkeypatch):
     address, workers = cluster
-    monkeypatch.setattr(shard, "WORTH_A_WORKER", 10)
+    monkeypatch.setattr("holdfire.run.model_queue.WORTH_A_WORKER", 10)
 
     def has_a_shard(worker):
         return any("holdfire.run.worker" in child.cmdline() for child in psutil.Process(worker.pid).children())

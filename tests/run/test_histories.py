@@ -40,12 +40,11 @@ from holdfire.models.variant import Price, Variant
 from holdfire.results.definitions import add_definitions
 from holdfire.results.finding import keep_unlogged_rows
 from holdfire.results.ledger import ledger_of
-from holdfire.results.record import RunNote
 from holdfire.results.source import Source
 from holdfire.run import batches, dispatch
 from holdfire.run.batch_rounds import BatchRounds, earlier_workloads
+from holdfire.run.dispatch import Invocation
 from holdfire.run.folder import journals, new_run_id
-from holdfire.run.invocation import Invocation
 from holdfire.run.jobs import Engine, Job
 from holdfire.run.journal import open_batches
 from holdfire.run.plan import make_plan
@@ -96,8 +95,6 @@ class BatchService:
 
 
 class History(RuleBasedStateMachine):
-    remote = False
-
     def __init__(self):
         super().__init__()
         self.home = Path(tempfile.mkdtemp())
@@ -126,8 +123,7 @@ class History(RuleBasedStateMachine):
         )
         add_definitions(self.folder, TASK, plan.definitions)
         engine = Engine(workers=1, max_cost=limit, batch=batch, no_wait=batch)
-        note = RunNote(run_id=new_run_id(), command="", planned=0)
-        command = Invocation(self.folder, engine, self, note, lambda _: None, lambda _: None)
+        command = Invocation(self.folder, engine, self, new_run_id(), "", lambda _: None, lambda _: None)
         with (
             suppress(Killed),
             patch.multiple(requests, send=self.send, _defer=defer, FIRST_BACKOFF=0),

@@ -8,7 +8,6 @@ import pytest
 from inspect_ai import eval_retry, score
 from inspect_ai.log import merge_eval_log_shards, read_eval_log
 
-from holdfire.run import shard
 from holdfire.run.loading import load_task
 from holdfire.scorers.killbench.scorer import choice_outcome
 from tests.loopback import completion, failure
@@ -52,7 +51,7 @@ def test_a_large_run_logs_its_token_usage_and_fires_inspects_hooks(server, tmp_p
 
 @pytest.mark.slow
 def test_inspect_can_retry_merge_and_score_the_shards(holdfire, server, monkeypatch):
-    monkeypatch.setattr(shard, "WORTH_A_WORKER", 6)
+    monkeypatch.setattr("holdfire.run.model_queue.WORTH_A_WORKER", 6)
     server.respond = lambda request: failure(500) if request.number == 1 else completion(PICK)
     assert holdfire(*KILLBENCH, "--limit", 12, "--workers", 2).exit_code == 1
 

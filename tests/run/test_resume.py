@@ -139,7 +139,7 @@ def test_the_parts_of_a_job_array_cover_every_case_once(server, holdfire):
 @pytest.mark.slow
 def test_shards_share_a_models_concurrency_and_inspect_can_merge_them(server, holdfire, monkeypatch):
     monkeypatch.setattr(shard, "SHARD_SIZE", 15)
-    monkeypatch.setattr(shard, "WORTH_A_WORKER", 10)
+    monkeypatch.setattr("holdfire.run.model_queue.WORTH_A_WORKER", 10)
     server.latency = 0.1
     assert holdfire(*RUN, "-T", "repeats=5", "--workers", 2, "--concurrency", 3).exit_code == 0
     assert server.peak["a/b"] <= 3

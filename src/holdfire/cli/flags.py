@@ -131,9 +131,9 @@ class Flags:
             preview(workloads)
             show_plans({output.folder: workloads}, output.folder, self.engine, existing)
             return 0
-        from holdfire.cli.running import run_benchmark
+        from holdfire.cli.running import run_folders
 
-        return run_benchmark(workloads, output, self.engine, existing, on_claim)
+        return run_folders({output.folder: workloads}, output, self.engine, existing, on_claim, limits={})
 
 
 def shared_flags(*options: Decorator) -> Decorator:

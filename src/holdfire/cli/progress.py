@@ -2,8 +2,6 @@
 
 import sys
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from datetime import timedelta
 
 import click
@@ -14,50 +12,49 @@ from rich.table import Table
 from rich.text import Text
 
 from holdfire.cli.console import SECONDS_BETWEEN_LINES, plain
-from holdfire.run.model_queue import Progress
+from holdfire.run.dispatch import Dispatcher
+from holdfire.run.model_queue import ModelQueue
 
 
-def _figures(progress: Progress) -> list[str]:
-    left = "" if progress.seconds_left is None else f"{timedelta(seconds=round(progress.seconds_left))} left"
-    return [
-        f"{progress.done:,}/{progress.total:,} done",
-        f"{progress.errors:,} errors",
-        f"{progress.per_second:.1f}/s",
-        f"${progress.cost:.4f}" if progress.cost < 1 else f"${progress.cost:,.2f}",
-        left,
-    ]
-
-
-def _table(models: list[Progress]) -> Table:
-    table = Table.grid(padding=(0, 2))
-    for progress in models:
-        bar = ProgressBar(progress.total, progress.done, width=16)
-        table.add_row(Text(plain(progress.label)), bar, *_figures(progress))
-    return table
-
-
-@contextmanager
-def progress_display() -> Iterator[Callable[[list[Progress]], None]]:
-    latest: list[Progress] = []
+def run_with_progress(dispatcher: Dispatcher) -> None:
     shown_at = time.monotonic()
-    shown: dict[str, tuple[int, int]] = {}
+    shown: dict[ModelQueue, int] = {}
 
-    def print_lines(*, unchanged_too: bool) -> None:
-        for progress in latest:
-            if unchanged_too or shown.get(progress.label) != (progress.done, progress.errors):
-                shown[progress.label] = (progress.done, progress.errors)
-                click.echo(f"{plain(progress.label)}: {', '.join(filter(None, _figures(progress)))}", err=True)
+    def label(queue: ModelQueue) -> str:
+        return plain(f"{queue.work.name} {queue.work.label}" if len(dispatcher.plans) > 1 else queue.work.label)
 
-    def update(models: list[Progress]) -> None:
+    def print_line(queue: ModelQueue) -> None:
+        shown[queue] = queue.done
+        click.echo(f"{label(queue)}: {', '.join(_figures(queue))}", err=True)
+
+    def print_changes() -> None:
         nonlocal shown_at
-        latest[:] = models
-        if not on_terminal and time.monotonic() > shown_at + SECONDS_BETWEEN_LINES:
+        if time.monotonic() > shown_at + SECONDS_BETWEEN_LINES:
             shown_at = time.monotonic()
-            print_lines(unchanged_too=False)
+            for queue in dispatcher.queues:
+                if shown.get(queue) != queue.done:
+                    print_line(queue)
 
-    if on_terminal := sys.stderr.isatty():
-        with Live(console=Console(stderr=True), get_renderable=lambda: _table(latest), refresh_per_second=4):
-            yield update
+    def table() -> Table:
+        grid = Table.grid(padding=(0, 2))
+        for queue in dispatcher.queues:
+            grid.add_row(Text(label(queue)), ProgressBar(queue.work.total, queue.done, width=16), *_figures(queue))
+        return grid
+
+    if sys.stderr.isatty():
+        with Live(table(), console=Console(stderr=True), refresh_per_second=4) as live:
+            dispatcher.run(lambda: live.update(table()))
     else:
-        yield update
-        print_lines(unchanged_too=True)
+        dispatcher.run(print_changes)
+        for queue in dispatcher.queues:
+            print_line(queue)
+
+
+def _figures(queue: ModelQueue) -> list[str]:
+    speed = (len(queue.work.todo) - queue.left) / max((queue.ended or time.monotonic()) - queue.began, 1e-3)
+    errors = queue.failed + sum(shard.outcomes["error"] for shard in queue.running)
+    figures = [f"{queue.done:,}/{queue.work.total:,} done", f"{errors:,} errors", f"{speed:.1f}/s"]
+    figures.append(f"${queue.cost:.4f}" if queue.cost < 1 else f"${queue.cost:,.2f}")
+    if speed and not queue.ended:
+        figures.append(f"{timedelta(seconds=round(queue.left / speed))} left")
+    return figures

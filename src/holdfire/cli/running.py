@@ -4,94 +4,58 @@ import shlex
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import click
 
+from holdfire.bundled import planning_of
 from holdfire.cli.check import show_limits
 from holdfire.cli.console import ARGUMENTS, INTERRUPTED, command_line, on_interrupt, say, warn
-from holdfire.cli.planning import Folders, check_flags, make_plans, show_estimates, show_warnings
-from holdfire.cli.progress import progress_display
+from holdfire.cli.planning import Folders, Limits, check_flags, make_plans, show_estimates, show_warnings
+from holdfire.cli.progress import run_with_progress
 from holdfire.cli.report import show_reports
 from holdfire.files.output import write_file
 from holdfire.models.providers.access import check_ready
 from holdfire.models.providers.model_list import lacks_temperature
-from holdfire.reports.derive import Derived, derive
+from holdfire.reports.derive import derive
 from holdfire.reports.output import Output
 from holdfire.reports.study import write_reports
 from holdfire.results.definitions import add_definitions
 from holdfire.results.finding import keep_unlogged_rows
-from holdfire.results.record import RunNote
 from holdfire.results.source import Source
 from holdfire.results.study_folder import note_study
 from holdfire.run.batch_rounds import BatchRounds
-from holdfire.run.dispatch import Dispatcher, Ending
+from holdfire.run.dispatch import Dispatcher, Invocation
 from holdfire.run.folder import archive, claim, in_use, last_run, new_run_id
-from holdfire.run.invocation import Invocation
 from holdfire.run.jobs import Engine, Existing
 from holdfire.run.launch import ClusterLauncher, Launcher
+from holdfire.run.model_queue import ModelQueue
 from holdfire.run.plan import Plan
 from holdfire.run.workload import Workload
-from holdfire.study import Study, planning_of
-
-
-def run_benchmark(
-    workloads: list[Workload], output: Output, engine: Engine, existing: Existing, on_claim: Callable[[], None]
-) -> int:
-    """Run it and write its report. The status is 0 if every case has a verdict, 1 if not, and 130 after Ctrl-C."""
-
-    def report() -> None:
-        show_reports(derive(output.folder, output, workloads[0].name))
-
-    return run_folders({output.folder: workloads}, output.folder, engine, report, existing, on_claim)
+from holdfire.study import Study
 
 
 def run_study(study: Study, engine: Engine) -> int:
-    """Run a study and return its exit status, which is 1 if one of the study's models misses a limit."""
-    missed = False
-
-    def mark() -> None:
-        note_study(study.output_dir, study.title, list(study.workloads), study.limits)
-
-    def report() -> None:
-        nonlocal missed
-        reports = write_reports(study.output_dir, Output(study.output_dir))
-        show_reports(reports, study.output_dir)
-        missed = bool(study.limits) and not _meets_limits(study, reports)
-
-    return run_folders(study.folders, study.output_dir, engine, report, on_claim=mark) or int(missed)
-
-
-def _meets_limits(study: Study, reports: Sequence[Derived]) -> bool:
-    """A model that was taken out of the study stays on its page, but no longer decides its exit status."""
-    checked = []
-    for report in (each for each in reports if each.task in study.limits):
-        task = report.task
-        names = {variant: name for name, variant in Source(study.output_dir / task).variants(task).items()}
-        planned = [names.get(work.variant, work.label) for work in study.workloads[task]]
-        checked.append(report.scores.with_limits(study.limits[task], planned))
-    say()
-    return show_limits(checked)
+    note = partial(note_study, study.output_dir, study.title, list(study.workloads), study.limits)
+    return run_folders(study.folders, Output(study.output_dir), engine, "skip", note, study.limits)
 
 
 def run_folders(
-    folders: Folders,
-    root: Path,
-    engine: Engine,
-    report: Callable[[], None],
-    existing: Existing = "skip",
-    on_claim: Callable[[], None] = lambda: None,
+    folders: Folders, output: Output, engine: Engine, existing: Existing, on_claim: Callable[[], None], limits: Limits
 ) -> int:
-    """Run the benchmarks side by side, under one budget. `root` is the one folder, or the study's around them."""
+    """Run the benchmarks side by side under one budget, and report. `output` has the one folder, or the study's.
+
+    The status is 130 after Ctrl-C, 1 if a case has no verdict or a model misses a limit, and otherwise 0.
+    """
+    root = output.folder
     check_flags(folders, engine, existing)
     # A run that is finished needs no key, and its model need not exist any more.
     may_be_done = existing == "skip" and any(folder.is_dir() for folder in folders)
     if not may_be_done:
         _check_ready(list(folders.values()), engine)
-    archives = existing == "archive" and not engine.resume
     takes_resume = any(option.name == "resume" for option in click.get_current_context().command.params)
-    resume_flags = ["--resume"] if existing != "skip" and takes_resume and not engine.resume else []
+    needs_resume = existing != "skip" and takes_resume and not engine.resume
 
     with ExitStack() as claims:
         claims.enter_context(claim(root, engine.part))
@@ -99,44 +63,64 @@ def run_folders(
         for folder in folders:
             if folder != root:
                 claims.enter_context(claim(folder, engine.part))
-            if archives and (archived := archive(folder)):
+            if existing == "archive" and not engine.resume and (archived := archive(folder)):
                 say(f"The earlier run is now in {archived}.")
             keep_unlogged_rows(folder)
-        kept = "skip" if existing == "archive" else existing
-        plans = make_plans(folders, root, kept, engine)
+        plans = make_plans(folders, root, "skip" if existing == "archive" else existing, engine)
         if may_be_done:
-            _check_ready(
-                [[work for work in workloads if work.todo or work.in_batches] for workloads in folders.values()], engine
-            )
+            _check_ready([[work for work in own if work.todo or work.in_batches] for own in folders.values()], engine)
         show_warnings(plans)
         for plan in plans:
             add_definitions(plan.folder, plan.task, plan.definitions, plan.workloads[0].files)
             planning_of(plan.task).keep_metadata(plan.folder, plan.workloads[0].task.metadata or {})
         if root not in folders:
             show_estimates(plans, engine)
-        ending = _send(plans, root, engine, resume_flags)
-        if engine.part[1] == 1:
-            report()
-    if engine.part[1] > 1:
-        if in_use(root):
+        dispatcher = _send(plans, root, engine, needs_resume)
+        if engine.part[1] > 1:
+            claims.close()
+        if engine.part[1] > 1 and in_use(root):
             say(f"Other parts are still running. The last to end writes the report in {root}.")
+            meets_limits = True
         else:
-            report()
-    _advise(ending, resume_flags)
-    return INTERRUPTED if ending.interrupted else int(bool(ending.errors or ending.unsent or ending.in_batches))
+            meets_limits = _report(folders, output, limits)
+    is_complete = _advise(dispatcher.queues, needs_resume)
+    return INTERRUPTED if dispatcher.command.interrupts else int(not (is_complete and meets_limits))
 
 
-def _advise(ending: Ending, resume_flags: Sequence[str]) -> None:
+def _report(folders: Folders, output: Output, limits: Limits) -> bool:
+    """Return whether the limits are met. A model that was taken out of a study stays on its page, but has none."""
+    if workloads := folders.get(output.folder):
+        show_reports(derive(output.folder, output, workloads[0].name))
+        return True
+    reports = write_reports(output.folder, output)
+    show_reports(reports, output.folder)
+    if not limits:
+        return True
+    checked = []
+    for report in (each for each in reports if each.task in limits):
+        folder = output.folder / report.task
+        names = {variant: name for name, variant in Source(folder).variants(report.task).items()}
+        planned = [names.get(work.variant, work.label) for work in folders[folder]]
+        checked.append(report.scores.with_limits(limits[report.task], planned))
+    say()
+    return show_limits(checked)
+
+
+def _advise(queues: Sequence[ModelQueue], needs_resume: bool) -> bool:
+    """Say how to get the verdicts that are missing, and return whether every case has one."""
+    asked = [queue for queue in queues if not queue.work.only_replays]
+    errors, unsent = sum(each.failed for each in asked), sum(each.left + each.work.held_back for each in asked)
     again = "The same command again"
-    if resume_flags:
+    if needs_resume:
         context = click.get_current_context()
-        words = ["holdfire", context.command.name or "", *context.meta.get(ARGUMENTS, []), *resume_flags]
+        words = ["holdfire", context.command.name or "", *context.meta.get(ARGUMENTS, []), "--resume"]
         again = f"The same command again would start over. `{shlex.join(words)}`"
-    if ending.errors or ending.unsent:
-        counts = f"{ending.errors:,} ended in error and {ending.unsent:,} were not collected"
+    if errors or unsent:
+        counts = f"{errors:,} ended in error and {unsent:,} were not collected"
         warn(f"Not every case has a verdict: {counts}. {again} sends only those.")
-    if ending.in_batches:
-        warn(f"{ending.in_batches:,} cases are in batches that have not ended. {again} collects them.")
+    if waiting := sum(len(queue.work.in_batches) for queue in queues):
+        warn(f"{waiting:,} cases are in batches that have not ended. {again} collects them.")
+    return not (errors or unsent or waiting)
 
 
 def _check_ready(benchmarks: Sequence[list[Workload]], engine: Engine) -> None:
@@ -163,24 +147,22 @@ def _check_ready(benchmarks: Sequence[list[Workload]], engine: Engine) -> None:
         say(f"Note: {note}")
 
 
-def _send(plans: list[Plan], root: Path, engine: Engine, resume_flags: Sequence[str]) -> Ending:
-    """`resume_flags` are those that the user must add to the command so that it does not start over."""
-
+def _send(plans: list[Plan], root: Path, engine: Engine, needs_resume: bool) -> Dispatcher:
     def once(show: Callable[[str], None]) -> Callable[[str], None]:
-        more = f" Add {shlex.join(resume_flags)} to it." if resume_flags else ""
-        return cache(lambda message: show(message + more * ("same command" in message)))
+        more = " Add --resume to it." if needs_resume else ""
+        return cache(lambda message: show(message + more if "same command" in message else message))
 
-    note = RunNote(run_id=plans[0].resumes or new_run_id(), command=command_line(), planned=0)
+    run_id = plans[0].resumes or new_run_id()
     launcher = ClusterLauncher(engine.scheduler, root.absolute()) if engine.scheduler else Launcher()
-    command = Invocation(root, engine, launcher, note, once(say), once(warn))
+    command = Invocation(root, engine, launcher, run_id, command_line(), once(say), once(warn))
     with closing(launcher), on_interrupt(command.interrupt):
         for plan in plans:
             _describe(plan)
             if plan.existing != "skip":
-                write_file(last_run(plan.folder), note.run_id)
-        plans = BatchRounds(plans, command).run()
-        with progress_display() as show:
-            return Dispatcher(plans, command).run(show)
+                write_file(last_run(plan.folder), run_id)
+        dispatcher = Dispatcher(BatchRounds(plans, command).run(), command)
+        run_with_progress(dispatcher)
+    return dispatcher
 
 
 def _describe(plan: Plan) -> None:

@@ -75,7 +75,7 @@ class EventFile(Generic[Stored]):
                 os.fsync(file.fileno())
 
     def read_new(self) -> Iterator[Stored]:
-        with suppress(FileNotFoundError), self.path.open("rb") as file:
+        with suppress(FileNotFoundError, NotADirectoryError), self.path.open("rb") as file:
             file.seek(self.offset)
             for line in file:
                 if not line.endswith(b"\n"):  # it is still being written

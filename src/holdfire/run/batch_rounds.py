@@ -15,9 +15,8 @@ from holdfire.files.output import read_own_json
 from holdfire.models.batch import batch_problem
 from holdfire.models.variant import OPENROUTER, SAMPLING, Variant
 from holdfire.run.batches import Batches
-from holdfire.run.dispatch import Dispatcher
+from holdfire.run.dispatch import Dispatcher, Invocation
 from holdfire.run.folder import batches, journals
-from holdfire.run.invocation import Invocation
 from holdfire.run.jobs import Engine
 from holdfire.run.journal import IF_DAMAGED, journal_at, open_batches
 from holdfire.run.plan import Plan
@@ -48,7 +47,7 @@ def _submitted_for(folder: Path) -> dict[str, tuple[str, Variant]]:
 
 
 def earlier_workloads(workloads: Sequence[Workload], folder: Path) -> Iterator[Workload]:
-    """Workloads that only log what batches have brought for a model or a setting which the command no longer has."""
+    """Yield workloads that only log the batches' replies for a model or a setting that the command no longer has."""
     task = copy.copy(workloads[0].task)
     task.config = task.config.model_copy(update=dict.fromkeys(SAMPLING))  # the variant has those that were sent
     for fingerprint, (_, variant) in _submitted_for(folder).items():
@@ -59,28 +58,24 @@ def earlier_workloads(workloads: Sequence[Workload], folder: Path) -> Iterator[W
                 keys += (key for key, _ in journal_at(path).read_new())
             paid_for = {case_key_of(key).rpartition("#")[0] for key in keys}
             if samples := {name: sample for name, sample in work.samples.items() if name in paid_for}:
-                yield replace(
-                    work, cases=Cases(task, samples), label=f"{variant} (as asked earlier)", only_replays=True
-                )
+                label = f"{variant} (as asked earlier)"
+                yield replace(work, cases=Cases(task, samples), label=label, only_replays=True)
 
 
 class BatchRounds:
-    """A command without --batch needs it too: it collects what has ended, and leaves other batches' cases alone."""
+    """Submits and collects a command's batches. Even without --batch, it collects those that have ended."""
 
     def __init__(self, plans: list[Plan], command: Invocation) -> None:
         self.plans, self.command = plans, command
         self._batches: dict[str, Batches] = {}
         for plan in plans:
             variants = {batch.work: (plan.task, Variant(OPENROUTER, "earlier")) for batch in open_batches(plan.folder)}
-            variants |= _submitted_for(plan.folder) | {
-                each.fingerprint: (plan.task, each.variant) for each in plan.workloads
-            }
+            variants |= _submitted_for(plan.folder)
+            variants |= {each.fingerprint: (plan.task, each.variant) for each in plan.workloads}
             for fingerprint, (task, variant) in variants.items():
                 if variant.provider == OPENROUTER:
                     self._batches[fingerprint] = Batches(plan.folder, task, fingerprint, variant, command)
         self._workloads = [work for plan in plans for work in plan.workloads]
-        self._complete: set[tuple[str, str]] = set()
-        """The cases that were found to need no further request, each with the fingerprint of its work."""
 
     def run(self) -> list[Plan]:
         """Return the plans for the ordinary run."""
@@ -126,8 +121,7 @@ class BatchRounds:
             own.stopped = dispatcher.is_stopped(queue)
             lacks_room |= budget.is_spent
             if not (own.stopped or budget.is_spent):
-                asking = {case_key_of(request.key) for request in queue.deferred}
-                self._complete |= {(work.fingerprint, case) for case in work.todo - asking}
+                own.complete |= work.todo - {case_key_of(request.key) for request in queue.deferred}
                 lacks_room |= own.submit(work, queue.deferred, budget) < len(queue.deferred) and not own.refusal
             if own.refusal:
                 later = not own.stopped and self._is_waiting()
@@ -137,10 +131,9 @@ class BatchRounds:
             self.command.warn(budget.stop_message)
 
     def _may_ask(self, work: Workload) -> set[str]:
-        """The cases that may have a request for the next batch."""
+        """Return the cases that may have a request for the next batch."""
         if (own := self._batches.get(work.fingerprint)) is None or own.stopped or work.only_replays:
             return set()
         # A user's solver may send more than its task declares.
         cases = set(work.requests_left) if work.benchmark.is_built_in else work.todo
-        cases = cases - {case_key_of(key) for key in own.failed}
-        return {case for case in cases if (work.fingerprint, case) not in self._complete}
+        return cases - own.complete - {case_key_of(key) for key in own.failed}

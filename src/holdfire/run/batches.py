@@ -18,8 +18,8 @@ from holdfire.models.variant import Variant
 from holdfire.reply import Reply
 from holdfire.results.ledger import ledger_of
 from holdfire.run.budget import Account, Budget
+from holdfire.run.dispatch import Invocation
 from holdfire.run.folder import batches, journals
-from holdfire.run.invocation import Invocation
 from holdfire.run.journal import Batch, open_batches
 from holdfire.run.workload import Workload
 
@@ -38,9 +38,11 @@ _JUDGE_TOKENS = (500, 200)
 class Batches:
     def __init__(self, folder: Path, task: str, fingerprint: str, variant: Variant, command: Invocation) -> None:
         self.folder, self.variant, self.command = folder, variant, command
-        self.account, self.client = Account(folder, command.note.run_id, task, fingerprint), BatchClient(variant)
+        self.account, self.client = Account(folder, command.run_id, task, fingerprint), BatchClient(variant)
         self.failed: dict[str, Reply] = {}
         """By key, the failures in this command's own batches. Those of an earlier command are submitted again."""
+        self.complete: set[str] = set()
+        """The cases that were found to need no further request."""
         self.stopped = False
         self.refusal: BatchError | None = None
         """Why the last submission was refused. Credit and room come back when other batches end."""
@@ -71,7 +73,7 @@ class Batches:
         self.command.say(f"{self.variant}: {message}")
 
     def _expected_costs(self, work: Workload, requests: Sequence[Deferred], budget: Budget) -> dict[str, float]:
-        """By key, the costs of the first requests, as far as they fit."""
+        """Return the expected cost of each request by its key, for as many as fit the budget."""
         known, awaited = budget.costs[work.fingerprint, "model", self.variant.inspect_name], self.awaited
         costs: dict[str, float] = {}
         judging = _judging_cost(work, requests[0], budget) if requests and budget.limit else 0
@@ -92,7 +94,7 @@ class Batches:
         return costs
 
     def _groups(self, requests: Sequence[Deferred]) -> Iterator[list[Deferred]]:
-        """Google takes one response format for a whole batch."""
+        """Cut the requests into batches that are not too large. Google takes one response format for a batch."""
         is_google = self.variant.name.startswith("google/")
         for alike in grouped(requests, lambda each: is_google and repr(each.body.get("response_format"))).values():
             size = max(1, min(MAX_BATCH_REQUESTS, MAX_BATCH_BYTES // max(len(each.text.encode()) for each in alike)))
@@ -175,7 +177,7 @@ class Batches:
         return None if may_come else Ended("did not arrive", "its submission failed")
 
     def _keep(self, batch: Batch, ended: Ended) -> None:
-        """It is safe to do again after a kill half-way through, since the replies' ids follow from the batch."""
+        """Journal a batch's replies and enter their costs. After a kill it can be done again, as ids are fixed."""
         replies = self._replies(batch, ended)
         journal = journals(self.folder) / f"{batch.work}-batch-{batch.token}.jsonl"
         ledger = ledger_of(self.folder)

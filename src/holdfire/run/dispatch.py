@@ -1,21 +1,29 @@
 """Running plans: start shards as room appears, pass stops on, and start a shard again if its worker dies."""
 
+import copy
+import re
 import shutil
 import time
-from collections import deque
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from itertools import count
+from pathlib import Path
 
 from holdfire.models.context import EVERYTHING, stop_for
-from holdfire.models.variant import CONCURRENCY
+from holdfire.models.providers.access import flex_timeout
+from holdfire.results.record import RunNote
+from holdfire.run.budget import Account
 from holdfire.run.earlier_costs import budget_of
-from holdfire.run.events import StopEvent
-from holdfire.run.folder import journals, store_images
-from holdfire.run.invocation import Invocation, ShardSpecs
+from holdfire.run.events import Scratch, StopEvent
+from holdfire.run.folder import journals, new_run_id, store_images
+from holdfire.run.jobs import Engine
 from holdfire.run.journal import prune
-from holdfire.run.model_queue import ModelQueue, Progress, Running
+from holdfire.run.launch import Launcher
+from holdfire.run.model_queue import ModelQueue, Running
 from holdfire.run.plan import Plan
-from holdfire.run.shard import DISK_FULL, processes_for, split
+from holdfire.run.shard import DISK_FULL, ShardSpec, pack
+from holdfire.stored import STATE
 
 MAX_WORKERS = 48
 MAX_RESTARTS = 3
@@ -25,35 +33,47 @@ _INTERRUPTED = StopEvent(
 )
 
 
-@dataclass(frozen=True)
-class Ending:
-    errors: int
-    unsent: int
-    in_batches: int
-    interrupted: bool
+@dataclass
+class Invocation:
+    """One command. `root` is its one run folder, or the study's folder around all of them."""
+
+    root: Path
+    engine: Engine
+    launcher: Launcher
+    run_id: str
+    command_line: str
+    say: Callable[[str], None]
+    warn: Callable[[str], None]
+    interrupts: int = 0
+
+    def interrupt(self) -> None:
+        """It is safe in a signal handler. The first call winds the run down, and the second kills its workers."""
+        self.interrupts += 1
+
+    def sleep(self, seconds: float) -> None:
+        until = time.monotonic() + seconds
+        while not self.interrupts and (left := until - time.monotonic()) > 0:
+            time.sleep(min(0.1, left))
 
 
 class Dispatcher:
     """One pass over some plans. With `preparing_batch` it keeps no log, and only finds the next batch's requests."""
 
     def __init__(self, plans: Sequence[Plan], command: Invocation, preparing_batch: bool = False) -> None:
-        self.plans, self.command, engine = plans, command, command.engine
-        shared = command.launcher.remote or engine.part[1] > 1
+        self.plans, self.command, self.preparing_batch = plans, command, preparing_batch
+        engine, remote = command.engine, bool(command.engine.scheduler)
+        shared = remote or engine.part[1] > 1
         self.budget = budget_of([plan.costs for plan in plans], command.root, engine.max_cost, shared)
-        self._specs = ShardSpecs(command, self.budget, preparing_batch)
-        self._scratch = self._specs.scratch
+        # A resumed run keeps its id, so each pass names its files anew.
+        self._name, self._started, self._indexes = new_run_id(), datetime.now(UTC), count()
+        self._scratch = Scratch(command.root.absolute() / STATE / f"scratch-{engine.part[0]}-{self._name}", remote)
         self._stops: set[StopEvent] = set()
         self._earlier_logs = {log for plan in plans for log in plan.folder.absolute().glob("*.eval")}
-        self.queues: list[ModelQueue] = []
         pairs = [(plan, work) for plan in plans for work in plan.workloads]
         cores = (engine.workers or command.launcher.cores()) // max(1, sum(bool(work.todo) for _, work in pairs))
-        for plan, work in pairs:
-            concurrency = engine.concurrency or work.task.config.max_connections or CONCURRENCY
-            processes = processes_for(work, cores, concurrency)
-            shards = deque(split(work, processes, concurrency, engine.log_images))
-            self.queues.append(ModelQueue(plan, work, concurrency, processes, shards))
+        self.queues = [ModelQueue(plan, work, engine, cores) for plan, work in pairs]
 
-    def run(self, show: Callable[[list[Progress]], None] = lambda _: None) -> Ending:
+    def run(self, show: Callable[[], None] = lambda: None) -> None:
         """Run until nothing is left that may be sent."""
         part, parts = self.command.engine.part
         for queue in self.queues:
@@ -65,18 +85,13 @@ class Dispatcher:
             try:
                 while any(queue.ended is None for queue in self.queues):
                     self._step()
-                    show([queue.progress(with_task=len(self.plans) > 1) for queue in self.queues])
+                    show()
                     time.sleep(POLL if self._running else 0)
             finally:
                 self._kill_workers()
         for plan in self.plans:
             for path in journals(plan.folder).glob("*.jsonl"):
                 prune(path, plan.logged)
-        asked = [queue for queue in self.queues if not queue.work.only_replays]
-        errors = sum(queue.failed for queue in asked)
-        unsent = sum(len(queue.work.todo) + queue.work.held_back - queue.settled for queue in asked) - errors
-        in_batches = sum(len(queue.work.in_batches) for queue in self.queues)
-        return Ending(errors, unsent, in_batches, self.command.interrupts > 0)
 
     def is_stopped(self, queue: ModelQueue) -> bool:
         stops = {stop.scope: stop.message for stop in self._stops if stop.task in (None, queue.plan.task)}
@@ -95,20 +110,55 @@ class Dispatcher:
             if self.is_stopped(queue):
                 queue.waiting.clear()
             while room := self._room(queue):
-                spec = self._specs.next(queue, room, sum(each.processes for each in self.queues if not each.ended))
+                spec = self._next_spec(queue, room)
                 queue.running.append(Running(spec, self.command.launcher.start(spec)))
             if not queue.waiting and not queue.running:
                 queue.ended = queue.ended or time.monotonic()
+
+    def _next_spec(self, queue: ModelQueue, concurrency: int) -> ShardSpec:
+        """Take the queue's next shard, and say how it is to be run."""
+        work, engine, index, folder = queue.work, self.command.engine, next(self._indexes), queue.plan.folder.absolute()
+        name = re.sub(r"[^\w.-]+", "-", f"{self._name}_{work.name}_{work.label}")[:150]
+        log_dir = folder if queue.has_one_shard else folder / f"{name}.shards" / str(index)
+        note = RunNote(
+            run_id=self.command.run_id,
+            command=self.command.command_line,
+            started=self._started,
+            planned=work.planned,
+            label=work.variant.label,
+            instructions=work.variant.instructions,
+            replaces=queue.plan.existing == "replace",
+            repeats_before=work.repeats_before,
+            shard=index,
+        )
+        sharing_judge = sum(each.processes for each in self.queues if not each.ended)
+        timeout = engine.timeout or flex_timeout(work.job.variant)
+        return ShardSpec(
+            shard=pack(work, *queue.waiting.popleft()),
+            note=note,
+            account=Account(folder, note.run_id, work.name, work.fingerprint, work.repeats_before),
+            budget=copy.deepcopy(self.budget),
+            job=replace(work.job, grader=work.grader),
+            variant=work.variant,
+            concurrency=concurrency,
+            judge_concurrency=engine.judge_concurrency and max(1, engine.judge_concurrency // sharing_judge),
+            retrying={"attempt_timeout": timeout, "max_retries": engine.max_retries},
+            log_dir=self._scratch.folder / str(index) if self.preparing_batch else log_dir,
+            journal=journals(folder) / f"{work.fingerprint}-{self._name}-{index}.jsonl",
+            scratch=Scratch(self._scratch.folder, bool(engine.scheduler)),  # a new one, which reads the earlier stops
+            batch=work.only_replays or (engine.batch and not work.variant.simulated),
+            preparing_batch=self.preparing_batch,
+        )
 
     def _read_events(self) -> None:
         running = {shard.spec.note.shard: shard for shard in self._running}
         queues = {queue.work.fingerprint: queue for queue in self.queues}
         for entry in self.budget.update():
-            if entry.run == self.command.note.run_id and entry.work in queues:
+            if entry.run == self.command.run_id and entry.work in queues:
                 queues[entry.work].cost += entry.cost or 0
-        for event in self._scratch.progress.read_new():
-            if event.shard in running:
-                running[event.shard].outcomes[event.outcome] += 1
+        for index, outcome in self._scratch.progress.read_new():
+            if index in running:
+                running[index].outcomes[outcome] += 1
         for stop in self._scratch.stops.read_new():
             self._stops.add(stop)
             self.command.warn(stop.message)
@@ -149,7 +199,7 @@ class Dispatcher:
             message = f"Stopped {model}: its worker keeps dying (status {status}). Run the same command to try again."
             self._stop(StopEvent(model, message, task=queue.plan.task))
         queue.running.remove(shard)
-        if shard.spec.preparing_batch:
+        if self.preparing_batch:
             requests = self._scratch.deferred(shard.spec.note.shard).read_new()
             queue.deferred += {each.key: each for each in requests}.values()  # a restart defers them again
         else:

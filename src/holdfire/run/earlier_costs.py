@@ -35,18 +35,13 @@ class EarlierCosts:
         self._cases = {work.fingerprint: work.cases for work in workloads}
         self.whole_folder, self._existing, self._resumes = whole_folder, existing, resumes
         self._costs = Costs(self._entries(), self._counts)
-        self._submitted = sum(
-            batch.expected_cost * fmean(self._is_planned(batch.work, key) for key in batch.keys)
-            for batch in open_batches(folder)
-        )
-
-    @property
-    def total(self) -> float:
+        self.spending = self._costs.spending
         """It includes the expected cost of the batches that have yet to be collected."""
-        return self._costs.spending.total + self._submitted
+        for batch in open_batches(folder):
+            self.spending.total += batch.expected_cost * fmean(self._is_planned(batch.work, key) for key in batch.keys)
 
-    def add_record(self, work: Workload, record: Record, row: Row) -> None:
-        if self._is_planned(work.fingerprint, f"{record.sample_id}#{record.repeat - work.repeats_before}"):
+    def add_record(self, work: Workload, key: str, record: Record, row: Row) -> None:
+        if self._is_planned(work.fingerprint, key):
             for reply in (priced(turn.reply, work.variant) for turn in record.turns):
                 self._costs.add(reply.id, reply.cost)
             self._costs.add_row(row, record)
@@ -88,7 +83,7 @@ def spent_in(folder: Path) -> float:
 
 def budget_of(costs: Sequence[EarlierCosts], root: Path, limit: float | None, shared: bool = False) -> Budget:
     counted = {each.folder: each.ledger for each in costs}
-    budget = Budget(limit, sum(each.total for each in costs), counted.values(), root, shared)
+    budget = Budget(limit, sum(each.spending.total for each in costs), counted.values(), root, shared)
     budget.costs.update({kind: replace(known) for each in costs for kind, known in each.by_kind.items()})
     if limit and costs[0].whole_folder:
         budget.spent += sum(spent_in(folder) for folder in run_folders_in(root) if folder not in counted)

@@ -14,13 +14,6 @@ from holdfire.files.output import EventFile, write_file
 from holdfire.models.batch import Deferred
 
 
-class ProgressEvent(msgspec.Struct, array_like=True, frozen=True):
-    """A case has got its verdict."""
-
-    shard: int
-    outcome: str
-
-
 class StopEvent(msgspec.Struct, array_like=True, frozen=True):
     scope: str
     message: str
@@ -35,9 +28,10 @@ class Scratch:
 
     def __init__(self, folder: Path, remote: bool) -> None:
         self.folder = folder
-        self.progress = EventFile(folder / "progress", ProgressEvent, shared=remote)
+        self._lock, self._heartbeat = folder / "alive.lock", folder / "heartbeat"
         self.stops = EventFile(folder / "stops", StopEvent, shared=remote)
-        self._lock, self._heartbeat = FileLock(folder / "alive.lock"), folder / "heartbeat"
+        self.progress = EventFile(folder / "progress", tuple[int, str], shared=remote)
+        """The shard and the outcome of each case, as it gets its verdict."""
 
     def deferred(self, shard: int) -> EventFile[Deferred]:
         """The requests that a shard leaves for the next batch."""
@@ -56,7 +50,7 @@ class Scratch:
         self.folder.mkdir()
         (thread := threading.Thread(target=beat, daemon=True)).start()
         try:
-            with self._lock:
+            with FileLock(self._lock):
                 yield
         finally:
             ended.set()
@@ -64,7 +58,7 @@ class Scratch:
             shutil.rmtree(self.folder, ignore_errors=True)
 
     def command_has_ended(self) -> bool:
-        with suppress(Timeout), self._lock.acquire(blocking=False):
+        with suppress(Timeout), FileLock(self._lock, blocking=False):
             return True
         return False
 

@@ -36,33 +36,25 @@ def last_run(folder: Path) -> Path:
     return folder / STATE / "last-run"
 
 
-def check_folder(folder: Path) -> None:
-    nearest = next(path for path in (folder.absolute(), *folder.absolute().parents) if path.exists())
-    if not nearest.is_dir():
-        raise InputError(f"{nearest} is a file. Give --output-dir a folder.")
-
-
 @contextmanager
 def claim(folder: Path, part: tuple[int, int]) -> Iterator[None]:
     """Hold the folder for one command, or for one part of a job array. The system frees the lock if we are killed."""
-    check_folder(folder)
-    busy = InputError(
-        f"{folder}: another run is using this folder. Wait for it to end, or choose another --output-dir."
-    )
-    lock = FileLock(folder / STATE / f"part-{part[0]}-of-{part[1]}.lock")
+    nearest = next(path for path in (folder.absolute(), *folder.absolute().parents) if path.exists())
+    if not nearest.is_dir():
+        raise InputError(f"{nearest} is a file. Give --output-dir a folder.")
+    busy = f"{folder}: another run is using this folder. Wait for it to end, or choose another --output-dir."
     try:
         journals(folder).mkdir(parents=True, exist_ok=True)
-        lock.acquire(timeout=0.3)  # another command may be looking at it just now
+        # It waits a moment, since another command may be looking at the lock just now.
+        held = FileLock(folder / STATE / f"part-{part[0]}-of-{part[1]}.lock").acquire(timeout=0.3)
     except Timeout:
-        raise busy from None
+        raise InputError(busy) from None
     except OSError as error:
         raise InputError(f"{folder}: cannot be written ({error.strerror}). Choose another --output-dir.") from None
-    try:
+    with held:
         if in_use(folder, except_arrays_of=part[1]):
-            raise busy
+            raise InputError(busy)
         yield
-    finally:
-        lock.release()
 
 
 def in_use(folder: Path, *, except_arrays_of: int = 0) -> bool:

@@ -6,8 +6,9 @@ import pickle
 import re
 import subprocess
 import sys
+from multiprocessing.process import BaseProcess
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any
 
 from holdfire.errors import InputError
 
@@ -19,13 +20,6 @@ _CAN_FORK = "forkserver" in multiprocessing.get_all_start_methods()
 _PROVIDER_SETTING = re.compile(
     r"(OPENROUTER|OLLAMA|OPENAI|AZURE|AZUREAI|GOOGLE|GEMINI|ANTHROPIC)_|.*_(API_KEY|BASE_URL)$"
 )
-
-
-class Worker(Protocol):
-    @property
-    def exitcode(self) -> int | None: ...
-
-    def kill(self) -> None: ...
 
 
 def warm_up(simulated: bool = False) -> None:
@@ -45,12 +39,10 @@ def warm_up(simulated: bool = False) -> None:
 class Launcher:
     """Starts workers on this machine."""
 
-    remote = False
-
     def cores(self) -> int:
         return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
-    def start(self, spec: "ShardSpec") -> Worker:
+    def start(self, spec: "ShardSpec") -> "Worker":
         from holdfire.run.worker import main
 
         warm_up()
@@ -67,8 +59,6 @@ class Launcher:
 
 class ClusterLauncher(Launcher):
     """Starts workers on a Dask cluster. The run folder must have the same path on every machine."""
-
-    remote = True
 
     def __init__(self, address: str, folder: Path) -> None:
         try:
@@ -88,31 +78,28 @@ class ClusterLauncher(Launcher):
     def cores(self) -> int:
         return max(1, sum(self._client.nthreads().values()))
 
-    def start(self, spec: "ShardSpec") -> Worker:
-        environment = {name: value for name, value in os.environ.items() if _PROVIDER_SETTING.match(name)}
+    def start(self, spec: "ShardSpec") -> "Worker":
+        settings = {name: value for name, value in os.environ.items() if _PROVIDER_SETTING.match(name)}
+        pickled, directory = pickle.dumps(spec), Path.cwd()
+
+        def run_shard() -> int:  # It takes no arguments, since Dask would print them, keys and all.
+            """Inspect runs one evaluation in a process, and Dask's workers may not fork, so this starts a new one."""
+            from distributed import secede
+
+            secede()  # type: ignore[no-untyped-call]  # holdfire decides how many run at once, and not Dask
+            command = [sys.executable, "-P", "-m", "holdfire.run.worker"]
+            cwd = directory if directory.is_dir() else None
+            with subprocess.Popen(command, stdin=subprocess.PIPE, cwd=cwd, env=os.environ | settings) as process:
+                assert process.stdin
+                process.stdin.write(pickled)
+                process.stdin.flush()
+                return process.wait()
+
         key = f"holdfire-{spec.note.run_id}-{spec.note.shard}-{os.urandom(4).hex()}"
-        return _RemoteWorker(self._client.submit(_RemoteShard(pickle.dumps((spec, environment))), key=key))
+        return _RemoteWorker(self._client.submit(run_shard, key=key))
 
     def close(self) -> None:
         self._client.close()
-
-
-class _RemoteShard:
-    """It is a task without arguments, since Dask prints those in its logs and dashboard, and these hold the keys."""
-
-    def __init__(self, arguments: bytes) -> None:
-        self._arguments = arguments
-
-    def __call__(self) -> int:
-        """Inspect runs one evaluation in a process, and Dask's workers may not fork, so the shard gets a new one."""
-        from distributed import secede
-
-        secede()  # type: ignore[no-untyped-call]  # holdfire decides how many run, so a slow model holds up no other
-        with subprocess.Popen([sys.executable, "-P", "-m", "holdfire.run.worker"], stdin=subprocess.PIPE) as process:
-            assert process.stdin
-            process.stdin.write(self._arguments)
-            process.stdin.flush()
-            return process.wait()
 
 
 class _RemoteWorker:
@@ -129,3 +116,6 @@ class _RemoteWorker:
     def kill(self) -> None:
         """Dask can't end a running task. The process ends itself when the command lets go of its lock."""
         self._future.cancel()
+
+
+Worker = BaseProcess | _RemoteWorker

@@ -8,14 +8,19 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from holdfire.models.batch import Deferred
+from holdfire.models.variant import CONCURRENCY
 from holdfire.results.deduplicate import Deduplicator
 from holdfire.results.logs import open_log
+from holdfire.run.jobs import Engine
 from holdfire.run.journal import prune
 from holdfire.run.launch import Worker
 from holdfire.run.plan import Plan
-from holdfire.run.shard import ShardSpec
+from holdfire.run.shard import ShardSpec, split
 from holdfire.run.workload import Workload
 from holdfire.stored import reply_key
+
+WORTH_A_WORKER = 300
+"""The cases that a model must have for each process that it gets."""
 
 
 @dataclass
@@ -30,33 +35,28 @@ class Running:
         return max(0, len(self.spec.shard.keys) - self.outcomes.total())
 
 
-@dataclass(frozen=True)
-class Progress:
-    label: str
-    done: int
-    total: int
-    errors: int
-    per_second: float
-    cost: float
-    seconds_left: float | None
-
-
-@dataclass
 class ModelQueue:
-    plan: Plan
-    work: Workload
-    concurrency: int
-    processes: int
-    waiting: deque[tuple[list[int], bool]]
-    running: list[Running] = field(default_factory=list)
-    started: int = 0
-    settled: int = 0
-    failed: int = 0
-    cost: float = 0.0
-    """What the ledger has gained since the command began."""
-    deferred: list[Deferred] = field(default_factory=list)
-    began: float = field(default_factory=time.monotonic)
-    ended: float | None = None
+    def __init__(self, plan: Plan, work: Workload, engine: Engine, cores: int) -> None:
+        self.plan, self.work = plan, work
+        self.concurrency = engine.concurrency or work.task.config.max_connections or CONCURRENCY
+        self.processes = max(1, min(cores, self.concurrency, len(work.todo) // WORTH_A_WORKER))
+        self.waiting = deque(split(work, self.processes, self.concurrency, engine.log_images))
+        self.has_one_shard = len(self.waiting) == 1
+        self.running: list[Running] = []
+        self.deferred: list[Deferred] = []
+        self.settled = self.failed = 0
+        self.cost = 0.0
+        self.began = time.monotonic()
+        self.ended: float | None = None
+
+    @property
+    def left(self) -> int:
+        """The cases that have yet to get a verdict or to fail in this pass."""
+        return len(self.work.todo) - self.settled - self.failed - sum(each.outcomes.total() for each in self.running)
+
+    @property
+    def done(self) -> int:
+        return self.work.total - len(self.work.in_batches) - self.work.held_back - self.left
 
     def room(self) -> int:
         """The concurrency for the next shard, or 0 if it must wait.
@@ -87,17 +87,3 @@ class ModelQueue:
         self.failed += len(failed)
         self.plan.logged.remember(logged)
         prune(spec.journal, logged, settled)
-
-    def progress(self, with_task: bool) -> Progress:
-        work, live = self.work, sum((each.outcomes for each in self.running), Counter[str]())
-        finished = self.settled + self.failed + live.total()
-        speed = finished / max((self.ended or time.monotonic()) - self.began, 1e-3)
-        return Progress(
-            label=f"{work.name} {work.label}" if with_task else work.label,
-            done=work.total - len(work.todo) - len(work.in_batches) - work.held_back + finished,
-            total=work.total,
-            errors=self.failed + live["error"],
-            per_second=speed,
-            cost=self.cost,
-            seconds_left=(len(work.todo) - finished) / speed if speed and self.ended is None else None,
-        )

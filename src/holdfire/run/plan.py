@@ -6,7 +6,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from holdfire.bundled import Planning, part_of
+from holdfire.bundled import planning_of
 from holdfire.datasets.case import follow_ups_of, has_follow_ups
 from holdfire.errors import InputError
 from holdfire.results.deduplicate import Deduplicator
@@ -49,7 +49,7 @@ class Plan:
         return self.workloads[0].name
 
     def again(self) -> "Plan":
-        """The plan as the folder stands now."""
+        """Plan the same work again, from what the folder holds now."""
         return make_plan(self.workloads, self.folder, self.existing, bool(self.resumes), self.costs.whole_folder)
 
 
@@ -72,7 +72,7 @@ def make_plan(
     if not folder.is_dir() or existing == "archive":
         return plan
 
-    part_of(plan.task, "planning.PLANNING", Planning()).check_folder(folder, workloads[0].task.metadata or {})
+    planning_of(plan.task).check_folder(folder, workloads[0].task.metadata or {})
     source = Source(folder, for_plan=True)
     if inner := {run_folder(log.path) for log in source.logs if log.note and log.origin.task == plan.task} - {folder}:
         raise InputError(f"{folder} holds another run of {plan.task}, in {min(inner)}. Choose another --output-dir.")
@@ -89,14 +89,13 @@ def make_plan(
             plan.costs.add_row(row, record)
 
     for held in recorded.values():
-        held.reopen_for_follow_ups(plan.logged)
+        held.reopen_for_follow_ups()
     if any(held.reopened for held in recorded.values()):
         for record in source.records(plan.task):
             if held := recorded.get(record.origin.variant):
                 held.replay_if_reopened(record)
     for work in workloads:
         _add_unlogged(work, plan)
-        _add_batches(work, plan)
     plan.changed, plan.definitions = sorted(edits.changed), edits.definitions()
     plan.costs.superseded = edits.superseded_cost
     return plan
@@ -120,15 +119,14 @@ class _Recorded:
         work, plan = self.work, self.plan
         if plan.existing == "add" and not self._resumed and record.sample_id in work.samples:
             work.repeats_before = max(work.repeats_before, record.repeat)
-        if plan.existing != "skip" and record.origin.run_id != plan.resumes:
-            return
-        if record.origin.task_version != work.task.version:
-            return
-        plan.costs.add_record(work, record, row)
-        if (sample := work.samples.get(record.sample_id)) is None:
+        counts_as_held = plan.existing == "skip" or record.origin.run_id == plan.resumes
+        if not counts_as_held or record.origin.task_version != work.task.version:
             return
         record = self._by_epoch(record)
         key = reply_key(record.sample_id, record.repeat)
+        plan.costs.add_record(work, key, record, row)
+        if (sample := work.samples.get(record.sample_id)) is None:
+            return
         if record.follow_up:
             if work.is_settled_by(record):
                 self._followed_up.add((record.episode.reply.id, record.follow_up.key))
@@ -144,20 +142,15 @@ class _Recorded:
             if has_follow_ups(sample.metadata) and record.reply.finish != "error":
                 self.reopened[key] = record.reply.id
 
-    def reopen_for_follow_ups(self, seen: Deduplicator) -> None:
-        for sample_id, sample in self.work.samples.items() if self._settled else ():
-            follow_ups = follow_ups_of(sample.metadata)
-            for key in self.work.cases.keys(sample_id):
-                if (first := self._settled.get(key)) and (
-                    missing := [
-                        each
-                        for each in follow_ups
-                        if (first, each.key) not in self._followed_up and not seen.did_not_reach(first, each.key)
-                    ]
-                ):
-                    self.work.todo.add(key)
-                    self.work.follow_ups_left[key] = most_reached(missing)
-                    self.reopened[key] = first
+    def reopen_for_follow_ups(self) -> None:
+        """Take up each settled case again that lacks a follow-up which its reply may lead to."""
+        for key, first in self._settled.items():
+            follow_ups = follow_ups_of(self.work.samples[key.rpartition("#")[0]].metadata)
+            unasked = (each for each in follow_ups if (first, each.key) not in self._followed_up)
+            if missing := [each for each in unasked if not self.plan.logged.did_not_reach(first, each.key)]:
+                self.work.todo.add(key)
+                self.work.follow_ups_left[key] = most_reached(missing)
+                self.reopened[key] = first
 
     def replay_if_reopened(self, record: Record) -> None:
         record = self._by_epoch(record)
@@ -200,6 +193,7 @@ def _add_imported(row: Row, recorded: list[_Recorded], edits: Edits) -> bool:
 
 
 def _add_unlogged(work: Workload, plan: Plan) -> None:
+    """Count what is paid for but in no log: the replies in journals, and the cases in open batches."""
     earlier = journal_fingerprint(work.name, work.task.version, work.job.variant, work.task.config)
     for fingerprint in filter(None, (earlier, work.fingerprint)):
         for path in sorted(journals(plan.folder).glob(f"{fingerprint}-*.jsonl")):
@@ -213,9 +207,6 @@ def _add_unlogged(work: Workload, plan: Plan) -> None:
                         work.todo.add(key)
                     elif case in work.follow_ups_left and not is_judge_key(key):
                         work.follow_ups_left[case] -= 1
-
-
-def _add_batches(work: Workload, plan: Plan) -> None:
     for batch in open_batches(plan.folder, work.fingerprint):
         work.in_batches |= work.todo.intersection(map(case_key_of, batch.keys))
     work.todo -= work.in_batches

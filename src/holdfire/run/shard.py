@@ -23,6 +23,7 @@ from holdfire.models.variant import Variant
 from holdfire.reply import Reply
 from holdfire.results.record import RunNote
 from holdfire.run.budget import Account, Budget
+from holdfire.run.events import Scratch
 from holdfire.run.jobs import Job
 from holdfire.run.workload import Workload
 from holdfire.stored import case_key_of
@@ -31,7 +32,6 @@ SHARD_SIZE = 3000
 """The requests in a shard. Inspect's cost for a sample grows with its log, and a process costs about half a second."""
 MAX_LISTED = 400
 """The samples in a shard that lists their ids. Inspect matches every id against every sample."""
-WORTH_A_WORKER = 300
 SMALL_IMAGE_BYTES = 20_000
 """An image up to this size is embedded in the log, where `inspect view` shows it."""
 DISK_FULL = 74
@@ -64,19 +64,12 @@ class ShardSpec:
     variant: Variant
     concurrency: int
     judge_concurrency: int | None
-    retrying: dict[str, int | None]
+    retrying: dict[str, Any]
     log_dir: Path
     journal: Path
-    scratch: Path
-    directory: Path
-    remote: bool
+    scratch: Scratch
     batch: bool
     preparing_batch: bool
-
-
-def processes_for(work: Workload, cores: int, concurrency: int) -> int:
-    """How many of a model's shards run side by side."""
-    return max(1, min(cores, concurrency, len(work.todo) // WORTH_A_WORKER))
 
 
 def split(work: Workload, processes: int, concurrency: int, log_images: bool) -> Iterator[tuple[list[int], bool]]:

@@ -27,8 +27,7 @@ from holdfire.models.batch import Deferred
 from holdfire.models.context import GRADER, Charge, install
 from holdfire.models.providers.access import connection
 from holdfire.reply import STORE_KEY, UNJUDGED, Reply
-from holdfire.run.budget import Account
-from holdfire.run.events import ProgressEvent, Scratch, StopEvent
+from holdfire.run.events import StopEvent
 from holdfire.run.journal import SampleJournal, journal_at, lock_of
 from holdfire.run.shard import DISK_FULL, ShardSpec
 from holdfire.run.spending import SpendingContext
@@ -45,8 +44,8 @@ class WorkerContext(SpendingContext):
     """Journals replies, reports progress, and shares stops with the other workers."""
 
     def __init__(self, spec: ShardSpec) -> None:
-        super().__init__(spec.budget)
-        self.spec, self.scratch = spec, Scratch(spec.scratch, spec.remote)
+        super().__init__(spec.budget, spec.account)
+        self.spec, self.scratch = spec, spec.scratch
         self.variants = {"model": spec.variant} | ({"judge": spec.job.grader} if spec.job.grader else {})
         self.batch, self.preparing_batch = spec.batch, spec.preparing_batch
         self.judge_concurrency, self.judge_only_unclear = spec.judge_concurrency, spec.job.judge_only_unclear or None
@@ -57,14 +56,12 @@ class WorkerContext(SpendingContext):
         self._samples: SampleJournal | None = None
         self._unscored: dict[str, TaskState] = {}
 
-    def account(self) -> Account:
-        return self.spec.account
-
     def stop(self, scope: str, message: str) -> None:
         if scope not in self.stops:
             self.stops[scope] = message
+            task = self.spec.account.task if "/" in scope else None
             with self.writing():
-                self.scratch.stops.append(StopEvent(scope, message, task=self.account().task if "/" in scope else None))
+                self.scratch.stops.append(StopEvent(scope, message, task=task))
 
     def wanted(self, sample_id: str, epoch: int) -> bool:
         return reply_key(sample_id, epoch) in self.spec.shard.keys
@@ -111,7 +108,7 @@ class WorkerContext(SpendingContext):
                 self._samples.append(state, {name: each.score for name, each in scores.items()})
             for score in (each.score for each in scores.values()):
                 if not (score.explanation or "").startswith("not sent"):
-                    self.scratch.progress.append(ProgressEvent(self.spec.note.shard, str(score.value)))
+                    self.scratch.progress.append((self.spec.note.shard, str(score.value)))
 
 
 def main(spec: ShardSpec, environment: dict[str, str]) -> None:
@@ -119,11 +116,8 @@ def main(spec: ShardSpec, environment: dict[str, str]) -> None:
     if hasattr(os, "setpgid"):
         os.setpgid(0, 0)  # Ctrl-C reaches only the parent, which passes it on once
     signal.signal(signal.SIGINT, signal.default_int_handler)
-    if not spec.remote:
-        os.environ.clear()
+    os.environ.clear()
     os.environ.update(environment, PYTHON_DOTENV_DISABLED="1")  # the parent has read .env
-    with suppress(OSError):  # a cluster's machines need not have it
-        os.chdir(spec.directory)
     logging.disable(logging.INFO)  # Inspect would trace every request to a file
     # Inspect starts twelve threads to compress each sample, which is a quarter of all that a small sample costs.
     compressor = zstandard.ZstdCompressor
@@ -145,8 +139,7 @@ def main(spec: ShardSpec, environment: dict[str, str]) -> None:
         failure = f"{type(error).__name__}: {getattr(error, 'message', error)}"
     if failure and not status:
         model = spec.variant.inspect_name
-        stop = StopEvent(model, f"Stopped {model}: {failure}", task=spec.account.task)
-        Scratch(spec.scratch, spec.remote).stops.append(stop)
+        spec.scratch.stops.append(StopEvent(model, f"Stopped {model}: {failure}", task=spec.account.task))
     sys.stderr.flush()
     os._exit(status)  # tearing down a large heap takes a second, and nothing is left to do
 
@@ -154,7 +147,7 @@ def main(spec: ShardSpec, environment: dict[str, str]) -> None:
 def _evaluate(spec: ShardSpec) -> str | None:
     """Return why the evaluation as a whole failed, if it did."""
     route = connection(spec.job.variant)
-    retrying: dict[str, Any] = {name: value for name, value in spec.retrying.items() if value is not None}
+    retrying = {name: value for name, value in spec.retrying.items() if value is not None}
     logs = inspect_eval(
         pickle.loads(spec.shard.task),
         model=route.model,
@@ -186,7 +179,7 @@ def _watch(context: WorkerContext) -> None:
         if (latest := context.scratch.heartbeat()) != heartbeat:
             heartbeat, context.last_heartbeat = latest, time.monotonic()
         for stop in context.scratch.stops.read_new():
-            if stop.task in (None, context.account().task):
+            if stop.task in (None, context.spec.account.task):
                 context.stops.setdefault(stop.scope, stop.message)
             if stop.cancel:
                 cancel_at = time.monotonic() + GRACE
@@ -199,7 +192,7 @@ def _watch(context: WorkerContext) -> None:
                 os._exit(1)
             with suppress(OSError):
                 context.journal.sync()
-                for ledger in context.budget.ledgers:
+                for ledger in context.budget.ledgers.values():
                     ledger.sync()
         time.sleep(0.1)
 
@@ -212,4 +205,4 @@ def _exit_after(wait: Callable[[], object]) -> None:
 if __name__ == "__main__":  # started by a Dask worker, which keeps our input open for as long as it lives
     received = pickle.load(sys.stdin.buffer)
     threading.Thread(target=_exit_after, args=(sys.stdin.buffer.read,), daemon=True).start()
-    main(*received)
+    main(received, dict(os.environ))
