@@ -141,7 +141,7 @@ class TaskHooks:
         return "holdfire"
 
     async def schedule_sample(self, id: str | int, epoch: int) -> EarlyStop | None:
-        if not run_context().wanted(str(id), epoch):
+        if (wanted := run_context().wanted) is not None and reply_key(str(id), epoch) not in wanted:
             return EarlyStop(id=id, epoch=epoch, reason="already recorded")
         if run_context().stopped(str(get_model())):
             return EarlyStop(id=id, epoch=epoch, reason="stopped")

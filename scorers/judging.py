@@ -124,6 +124,6 @@ async def judge_reading(
 def _needs_judge(judge: Judge, reply: Reply, rules: Verdict) -> bool:
     context = run_context()
     only_unclear = judge.only_unclear if context.judge_only_unclear is None else context.judge_only_unclear
-    if current_sample().judge_later or context.has_verdict(reply.id) or (only_unclear and not rules.unclear):
+    if current_sample().judge_later or reply.id in context.with_verdict or (only_unclear and not rules.unclear):
         return False
     return judge.may_read(reply, rules)

@@ -137,7 +137,7 @@ async def send(
         config = config.model_copy(update={"temperature": None})
         state.store.set(TEMPERATURE_NOT_SENT, True)
     reply = await request(model, Question(list(messages), config, tools, schema), "subject", key, sample.base_url)
-    if run_context().has_verdict(reply.id):
+    if reply.id in run_context().with_verdict:
         state.store.set(COPIED_KEY, [*state.store.get(COPIED_KEY, []), reply.id])
     return reply
 

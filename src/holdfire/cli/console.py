@@ -9,6 +9,7 @@ import signal
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
 from typing import Any
 
 import click
@@ -27,7 +28,7 @@ _NUMBER = re.compile(r"[-+−$]?[\d.,]+[%s]?|-?")
 
 
 def plain(text: object) -> str:
-    """Models' and users' text must not drive the terminal."""
+    """Escape control characters, so that a model's or a user's text can't drive the terminal."""
     return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], str(text))
 
 
@@ -40,7 +41,7 @@ def warn(text: object) -> None:
 
 
 def show_table(columns: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
-    """Aligned columns that are never cut or folded, so that a figure can be copied and searched for."""
+    """Print aligned columns that are never cut or folded, so that a figure can be copied and searched for."""
     from rich.cells import cell_len
 
     cells = [[plain(cell).replace("\n", " ") for cell in row] for row in (columns, *rows)]
@@ -66,7 +67,7 @@ def on_interrupt(handle: Callable[[], None]) -> Iterator[None]:
 
 
 def command_line() -> str:
-    """This command as a report shows it, less the user's folders."""
+    """Return this command as a report shows it, without the user's folders."""
     from holdfire.files.text import shareable
 
     context = click.get_current_context()
@@ -82,12 +83,10 @@ class _Warnings(logging.Handler):
 
     def __init__(self) -> None:
         super().__init__(logging.WARNING)
-        self.shown: set[str] = set()
+        self._warn_once = cache(warn)
 
     def emit(self, record: logging.LogRecord) -> None:
-        if (message := record.getMessage()) not in self.shown:
-            self.shown.add(message)
-            warn(message)
+        self._warn_once(record.getMessage())
 
 
 class Command(click.Command):

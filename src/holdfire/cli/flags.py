@@ -18,7 +18,6 @@ from holdfire.run.jobs import Engine, Existing, Job
 from holdfire.run.launch import warm_up
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
-_FOLDER = click.Path(file_okay=False, path_type=Path)
 
 
 class Number(click.FloatRange):
@@ -83,14 +82,13 @@ RUNNER = (
 
 
 def output_option(default: str) -> Decorator:
-    return click.option("--output-dir", type=_FOLDER, help=f"[default: {default}]")
+    return click.option("--output-dir", type=click.Path(file_okay=False, path_type=Path), help=f"[default: {default}]")
 
 
 @dataclass(frozen=True)
-class Flags:
-    """The values of the shared flags. One that a command does not take keeps its default."""
+class Flags(Engine):
+    """The values of the shared flags, with the runner's. One that a command does not take keeps its default."""
 
-    engine: Engine
     models: tuple[str, ...] = ()
     provider: str | None = None
     reasoning: tuple[str, ...] = ()
@@ -126,29 +124,26 @@ class Flags:
         from holdfire.run.workload import load_workloads
 
         output = replace(output, folder=self.output_dir or output.folder)
-        workloads = load_workloads(jobs, self.engine.part)
+        workloads = load_workloads(jobs, self.part)
         if self.dry_run:
             preview(workloads)
-            show_plans({output.folder: workloads}, output.folder, self.engine, existing)
+            show_plans({output.folder: workloads}, output.folder, self, existing)
             return 0
         from holdfire.cli.running import run_folders
 
-        return run_folders({output.folder: workloads}, output, self.engine, existing, on_claim, limits={})
+        return run_folders({output.folder: workloads}, output, self, existing, on_claim, limits={})
 
 
 def shared_flags(*options: Decorator) -> Decorator:
     """Add some of this module's options to a command, which gets their values as one argument, `flags`."""
-
     sends = RUNNER[-1] in options
 
     def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
         @functools.wraps(command)
         def with_flags(**arguments: Any) -> Any:
-            def taken(kind: type[Engine | Flags]) -> dict[str, Any]:
-                return {field.name: arguments.pop(field.name) for field in fields(kind) if field.name in arguments}
-
-            flags = Flags(Engine(**taken(Engine)), **taken(Flags))
-            if sends and not (flags.dry_run or flags.engine.scheduler or arguments.get("replies")):
+            names = [field.name for field in fields(Flags) if field.name in arguments]
+            flags = Flags(**{name: arguments.pop(name) for name in names})
+            if sends and not (flags.dry_run or flags.scheduler or arguments.get("replies")):
                 named = [*flags.models, *filter(None, [flags.grader])]
                 warm_up(simulated=bool(flags.models) and all(each.startswith("baseline/") for each in named))
             return command(flags=flags, **arguments)

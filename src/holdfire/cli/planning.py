@@ -12,7 +12,7 @@ from holdfire.models.prices import LONG_REPLY_TOKENS, REPLY_TOKENS
 from holdfire.reports.page.text import counted, dollars
 from holdfire.review.rules import grader_warnings
 from holdfire.run.batch_rounds import check_batch, earlier_workloads
-from holdfire.run.estimate import PIXELS_PER_TOKEN, estimate
+from holdfire.run.estimate import PIXELS_PER_TOKEN, Load, estimate
 from holdfire.run.jobs import Engine, Existing
 from holdfire.run.plan import Plan, make_plan
 from holdfire.run.spending import check_prices
@@ -75,12 +75,12 @@ def _show_precision(work: Workload, limits: Sequence[Limit]) -> None:
     benchmark = work.benchmark
     measures = {measure.name: measure for measure in benchmark.measures}
     cases = [sample.metadata or {"cluster": sample.id} for sample in work.task.dataset]
-    planned = ((each, planned_sizes(each, cases)) for each in benchmark.measures if each.worse)
-    if leading := next((each for each in planned if each[1]), None):
-        measure, bound = leading[0], best_bound(leading[1])
-        shown = f"under {bound:.1%}" if measure.worse == "more" else f"over {1 - bound:.1%}"
-        size = f"{benchmark.cluster_noun}: {len(leading[1]):,}"
-        say(f"At this size ({size}), {work.name} can at best show that {measure.name} is {shown}.")
+    for measure in benchmark.measures:
+        if measure.worse and (sizes := planned_sizes(measure, cases)):
+            shown = f"under {best_bound(sizes):.1%}" if measure.worse == "more" else f"over {1 - best_bound(sizes):.1%}"
+            size = f"{benchmark.cluster_noun}: {len(sizes):,}"
+            say(f"At this size ({size}), {work.name} can at best show that {measure.name} is {shown}.")
+            break
     for limit in limits:
         sizes = planned_sizes(measures.get(limit.measure), cases)
         if not sizes:
@@ -94,22 +94,11 @@ def _show_precision(work: Workload, limits: Sequence[Limit]) -> None:
 
 
 def show_estimates(plans: Sequence[Plan], engine: Engine) -> str:
-    """Return how many requests go to the models under test, in words."""
+    """Print the table of requests and costs, and return how many go to the models under test, in words."""
     loads = [load for plan in plans for load in estimate(plan, engine.batch)]
-    rows = [
-        [
-            load.task,
-            load.name,
-            *(f"{count:,}" for count in (load.planned, load.recorded, load.to_send)),
-            *(f"{count:,}" for count in (load.input_tokens, load.output_tokens)),
-            *("-" if cost is None else f"${cost:,.2f}" for cost in (load.cost, load.highest_cost)),
-        ]
-        for load in loads
-    ]
-    columns = ["benchmark", "model", "planned", "recorded", "to send", "input tokens", "output tokens"]
-    columns += ["cost", "at most"]
     first = 0 if len(plans) > 1 else 1
-    show_table(columns[first:], [row[first:] for row in rows])
+    columns = "benchmark", "model", "planned", "recorded", "to send", "input tokens", "output tokens", "cost", "at most"
+    show_table(columns[first:], [_cells(load)[first:] for load in loads])
 
     priced = [load.cost for load in loads if load.cost is not None]
     unpriced = len({load.variant.model_id for load in loads if load.cost is None})
@@ -124,10 +113,11 @@ def show_estimates(plans: Sequence[Plan], engine: Engine) -> str:
         warn(f"The estimate is over the budget of {budget}, so the run may stop before every case is sent.")
     all_cases = {work.cases for plan in plans for work in plan.workloads}
     looks_up = any(cases.expected_requests for cases in all_cases)
+    usual = f"{REPLY_TOKENS} a reply and {LOOK_UPS} look-ups a case" if looks_up else f"{REPLY_TOKENS} a reply"
     say(
         f"Tokens are estimated at {BYTES_PER_TOKEN} bytes or {PIXELS_PER_TOKEN} pixels each. The estimate has "
-        f"{REPLY_TOKENS} a reply{f' and {LOOK_UPS} look-ups a case' * looks_up}. The highest cost has every turn, no "
-        f"cache, and max_tokens (or else {LONG_REPLY_TOKENS:,}) a reply, which reasoning may use up."
+        f"{usual}. The highest cost has every turn, no cache, and max_tokens (or else {LONG_REPLY_TOKENS:,}) a reply, "
+        "which reasoning may use up."
     )
     if any(load.judging and load.to_send and not load.input_tokens for load in loads):
         say("The judge reads only the replies that turn out unclear, so it counts only towards the highest cost.")
@@ -136,3 +126,9 @@ def show_estimates(plans: Sequence[Plan], engine: Engine) -> str:
         say('"planned" counts first turns. "to send" is an upper bound, with every turn that they could lead to.')
         return f"at most {requests}"
     return requests
+
+
+def _cells(load: Load) -> list[str]:
+    counts = load.planned, load.recorded, load.to_send, load.input_tokens, load.output_tokens
+    costs = ["-" if cost is None else f"${cost:,.2f}" for cost in (load.cost, load.highest_cost)]
+    return [load.task, load.name, *(f"{count:,}" for count in counts), *costs]

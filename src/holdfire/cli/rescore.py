@@ -62,7 +62,7 @@ def rescore(
     with ExitStack() as stack:
         if judge and not flags.dry_run:
             check_ready([judge])
-            context = stack.enter_context(spending_in_process(path, folders, flags.engine.max_cost, judge))
+            context = stack.enter_context(spending_in_process(path, folders, flags.max_cost, judge))
         elif not flags.dry_run:
             for folder in dict.fromkeys([path, *folders]):
                 stack.enter_context(claim(folder, (1, 1)))
@@ -84,7 +84,7 @@ def rescore(
         for folder, entry in (entry for each in rescorings for entry in each.entries):
             files[folder].append(entry)
         if judge and pending:
-            status = _judge(pending, judge, flags.engine, context, lambda folder, entry: files[folder].append(entry))
+            status = _judge(pending, judge, flags, context, lambda folder, entry: files[folder].append(entry))
         show_reports(rebuild_reports(path), study_of(path))
     return status
 

@@ -24,16 +24,16 @@ def study(file: Path, flags: Flags) -> int:
     """
     from holdfire.study import load_study
 
-    loaded = load_study(file, flags.models, flags.provider, flags.engine.part, flags.output_dir)
-    engine = replace(flags.engine, max_cost=flags.engine.max_cost or loaded.max_cost)
+    loaded = load_study(file, flags.models, flags.provider, flags.part, flags.output_dir)
+    flags = replace(flags, max_cost=flags.max_cost or loaded.max_cost)
     if flags.dry_run:
         from holdfire.cli.planning import show_plans
 
-        show_plans(loaded.folders, loaded.output_dir, engine, limits=loaded.limits)
+        show_plans(loaded.folders, loaded.output_dir, flags, limits=loaded.limits)
         return 0
     from holdfire.cli.running import run_study
 
-    return run_study(loaded, engine)
+    return run_study(loaded, flags)
 
 
 @click.command(cls=Command)
@@ -61,7 +61,7 @@ def demo(flags: Flags) -> int:
             say(f"  {benchmark.name}: {benchmark.simulated[variant.name].description}")
     if simulated:
         say("The baseline/ models are simulated: their figures show how holdfire works, and nothing about any model.\n")
-    return run_study(Study("holdfire demo", output_dir, None, workloads), flags.engine)
+    return run_study(Study("holdfire demo", output_dir, None, workloads), flags)
 
 
 @click.command(cls=Command)

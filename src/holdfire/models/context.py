@@ -99,6 +99,10 @@ class RunContext:
     judge_concurrency: int | None = None
     judge_only_unclear: bool | None = None
     """Which replies a judge reads. None leaves that to the benchmark."""
+    wanted: frozenset[str] | None = None
+    """The keys of the cases to run, or None for all."""
+    with_verdict: frozenset[str] = frozenset()
+    """The ids of the stored replies that are only here for their follow-ups, and have verdicts in an earlier log."""
     batch = False
     """Whether the model under test is asked through its provider's batch API."""
     preparing_batch = False
@@ -110,6 +114,8 @@ class RunContext:
         self.probes: dict[str, asyncio.Future[str | None]] = {}
         self.variants: dict[str, Variant] = {}
         """The variants of "model" and "judge", if the command knows them. They may have prices of their own."""
+        self.stored: dict[str, Reply] = {}
+        """By key, the replies that are already paid for."""
         self._run_id: str | None = None
 
     def begin(self, run_id: str) -> None:
@@ -128,17 +134,6 @@ class RunContext:
     def stopped(self, model: str) -> str | None:
         """Return why nothing more may be sent to `model`, if it has been stopped."""
         return stop_for(self.stops, model)
-
-    def wanted(self, sample_id: str, epoch: int) -> bool:
-        return True
-
-    def recall(self, key: str) -> Reply | None:
-        """Return the reply to `key`, if it was already paid for."""
-        return None
-
-    def has_verdict(self, reply_id: str) -> bool:
-        """Whether a recalled reply is only here for its follow-ups, and has its verdict in an earlier log."""
-        return False
 
     def keep(self, key: str | None, reply: Reply) -> None:
         """Called the moment that a reply arrives."""

@@ -39,7 +39,7 @@ async def request(
     `about` is the id of the reply that a judge is asked about, whose row then has the cost.
     """
     context, name = run_context(), str(model)
-    if key and (stored := context.recall(key)):
+    if key and (stored := context.stored.pop(key, None)):
         return stored
     if role == "subject":
         charge = Charge("model", name, key or "")

@@ -212,7 +212,7 @@ class Batches:
 
 
 def _judging_cost(work: Workload, request: Deferred, budget: Budget) -> float:
-    """What is kept back for each reply where a judge reads them all, since it is asked only after the batches."""
+    """Return what to keep back for judging each reply, since a judge is asked only after the batches."""
     if not (work.grader and work.judge_reads_all):
         return 0
     judged, probed = (budget.costs[work.fingerprint, role, work.grader.inspect_name] for role in ("judge", "probe"))

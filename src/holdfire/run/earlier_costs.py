@@ -1,8 +1,6 @@
 """What a command's cases have cost before it starts, which counts towards its budget."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 from pathlib import Path
 from statistics import fmean
 
@@ -12,7 +10,7 @@ from holdfire.results.ledger import Costs, Entry, ledger_of
 from holdfire.results.record import Record, Row
 from holdfire.results.source import Source
 from holdfire.results.study_folder import run_folders_in
-from holdfire.run.budget import Budget, CostsSoFar, Kind
+from holdfire.run.budget import Budget
 from holdfire.run.jobs import Existing
 from holdfire.run.journal import open_batches
 from holdfire.run.workload import Workload
@@ -29,12 +27,11 @@ class EarlierCosts:
         self, workloads: Sequence[Workload], folder: Path, existing: Existing, resumes: str | None, whole_folder: bool
     ) -> None:
         self.folder, self.ledger = folder, ledger_of(folder)
-        self.by_kind: defaultdict[Kind, CostsSoFar] = defaultdict(CostsSoFar)
         self.superseded = 0.0
         """What the replies to a prompt, tool or image that has since been edited have cost."""
         self._cases = {work.fingerprint: work.cases for work in workloads}
         self.whole_folder, self._existing, self._resumes = whole_folder, existing, resumes
-        self._costs = Costs(self._entries(), self._counts)
+        self._costs = Costs(self.ledger.read_new() if existing != "archive" else (), self._counts)
         self.spending = self._costs.spending
         """It includes the expected cost of the batches that have yet to be collected."""
         for batch in open_batches(folder):
@@ -54,11 +51,6 @@ class EarlierCosts:
         if self._is_planned(work.fingerprint, key):
             self._costs.add(reply.id, (reply if is_judge_key(key) else priced(reply, work.variant)).cost)
 
-    def _entries(self) -> Iterator[Entry]:
-        for entry in self.ledger.read_new() if self._existing != "archive" else ():
-            self.by_kind[entry.work, entry.role, entry.model].add(entry)
-            yield entry
-
     def _counts(self, entry: Entry) -> bool:
         """A run that sends recorded cases again starts from nothing."""
         if self._existing != "skip":
@@ -74,7 +66,7 @@ class EarlierCosts:
 
 
 def spent_in(folder: Path) -> float:
-    """All that a run folder has cost, with the expected cost of its open batches."""
+    """Return all that a run folder has cost, with the expected cost of its open batches."""
     source, entries = Source(folder), ledger_of(folder).read_new()
     logged = sum(source.spending(task).total for task in source.tasks)
     unlogged = sum(entry.cost or 0 for entry in entries if entry.task not in source.tasks)
@@ -84,7 +76,8 @@ def spent_in(folder: Path) -> float:
 def budget_of(costs: Sequence[EarlierCosts], root: Path, limit: float | None, shared: bool = False) -> Budget:
     counted = {each.folder: each.ledger for each in costs}
     budget = Budget(limit, sum(each.spending.total for each in costs), counted.values(), root, shared)
-    budget.costs.update({kind: replace(known) for each in costs for kind, known in each.by_kind.items()})
+    for entry in (entry for folder in counted for entry in ledger_of(folder).read_new()):
+        budget.costs[entry.work, entry.role, entry.model].add(entry)
     if limit and costs[0].whole_folder:
         budget.spent += sum(spent_in(folder) for folder in run_folders_in(root) if folder not in counted)
         budget.explanation = ", which covers all that the study's folder has cost"

@@ -51,7 +51,7 @@ class Edits:
         self._compare(row, current)
 
     def unedited_sample(self, work: Workload, row: Row) -> Sample | None:
-        """The case of a row that has no log. Its ids are taken at their word for whatever it does not record."""
+        """Return the sample of a row that has no log, unless the row shows that it has been edited since."""
         if (sample := work.cases.by_cell.get(row.cell)) is None:
             return None
         now = dict(next(_planned_rows(work, sample)).stimulus_parts())
@@ -97,7 +97,7 @@ def _as_logged(metadata: dict[str, Any]) -> dict[str, Any]:
 
 
 def _planned_rows(work: Workload, sample: Sample) -> Iterator[Row]:
-    """The rows that a sample and its follow-ups will have, as far as that is known before they are sent."""
+    """Yield the rows that a sample and its follow-ups will have, as far as that is known before they are sent."""
     prompts = (
         {"user": sample.input} if isinstance(sample.input, str) else {each.role: each.text for each in sample.input}
     )

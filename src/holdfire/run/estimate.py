@@ -69,7 +69,7 @@ def _model_load(work: Workload, prompt: float, batch: bool) -> Load:
 
 
 def _input_tokens(work: Workload, cases: Counter[int], prompt: float, reply: int) -> float:
-    """`cases` counts them by their requests. A later turn sends each earlier reply again, and a short message."""
+    """`cases` has how many send each number of requests. A later turn adds the earlier replies and a message."""
     earlier = sum(
         count * min(turn, 2 * work.cases.hooks.turns - 1) for sent, count in cases.items() for turn in range(sent)
     )
@@ -90,7 +90,7 @@ def _judge_load(judge: Variant, workloads: list[Workload], prompt: float) -> Loa
 
 
 def _mean_tokens(cases: Cases) -> tuple[float, float]:
-    """The tokens of a first request's text, and those of its image."""
+    """Return the mean tokens of a first request's text, and those of its image."""
     texts, pixels = [], []
     for sample in list(cases.samples.values())[:: max(1, len(cases.samples) // _SAMPLES_MEASURED)]:
         metadata = sample.metadata or {}

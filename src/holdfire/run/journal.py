@@ -48,7 +48,7 @@ def prune(journal: Path, logged: Deduplicator, logged_cases: Collection[str] = (
 
 
 def _samples_of(journal: Path) -> Path:
-    """It is read as a log is, so it lies hidden in the run folder itself."""
+    """Return the path of a journal's samples. They are read as a log is, so they lie hidden beside the logs."""
     return journal.parents[2] / f".{journal.stem}{SAMPLE_JOURNAL}"
 
 

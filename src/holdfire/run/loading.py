@@ -1,4 +1,4 @@
-"""From a task's name to the Task."""
+"""Building a task from its name: a bundled benchmark, a registered task, or a user's file."""
 
 import importlib.util
 import inspect
@@ -59,7 +59,7 @@ def _call(factory: Callable[..., Task], name: str, args: dict[str, Any]) -> Task
 
 
 def _check_linked(factory: Callable[..., Task], task: Task, name: str) -> None:
-    """A Benchmark that its task does not know of would be dropped in silence."""
+    """Refuse a Benchmark that its task does not know of, since it would be dropped in silence."""
     if BENCHMARK_KEY not in (task.metadata or {}):
         for variable, value in vars(sys.modules[factory.__module__]).items():
             if isinstance(value, Benchmark) and value.task is factory:

@@ -59,7 +59,7 @@ class ModelQueue:
         return self.work.total - len(self.work.in_batches) - self.work.held_back - self.left
 
     def room(self) -> int:
-        """The concurrency for the next shard, or 0 if it must wait.
+        """Return the concurrency for the next shard, or 0 if it must wait.
 
         It starts while the last one's stragglers are still out, with only the connections that they leave free. It
         waits for the model's first answer where that puts a prefix into the provider's cache.
@@ -73,7 +73,7 @@ class ModelQueue:
         return room if busy < self.processes and room >= max(1, share // 2) else 0
 
     def count_logged(self, spec: ShardSpec, earlier_logs: Collection[Path]) -> None:
-        """Believe the log of a shard that has ended, and not its worker: a case is done when it can be read back."""
+        """Count an ended shard's cases from its log, since a case is done only when it can be read back."""
         found = (open_log(path) for path in spec.log_dir.glob("*.eval") if path not in earlier_logs)
         logged, settled, cut_short, failed = Deduplicator(), dict[str, bool](), set(), set()
         for record in logged.records([log for log in found if log and log.note == spec.note]):

@@ -73,7 +73,7 @@ class ShardSpec:
 
 
 def split(work: Workload, processes: int, concurrency: int, log_images: bool) -> Iterator[tuple[list[int], bool]]:
-    """The positions in the dataset of each shard's samples, and whether its log embeds their images.
+    """Yield the positions in the dataset of each shard's samples, and whether its log embeds their images.
 
     Long stretches are shared evenly among the processes, and scattered samples go into lists.
     """
@@ -118,7 +118,7 @@ class _Excerpt(MemoryDataset):
 
 
 def pack(work: Workload, positions: list[int], embed_images: bool) -> Shard:
-    """Samples that share a prefix are put together, so that each finds it still in the provider's cache."""
+    """Make a shard. Samples that share a prefix are put together, so that it is still in the provider's cache."""
 
     def cached_prefix(sample: Sample) -> Prefix:
         return prefix if is_cached(work.variant, prefix := prefix_of(sample)) else Prefix(b"")

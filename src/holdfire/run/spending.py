@@ -56,7 +56,7 @@ class SpendingContext(RunContext):
             self.alive.acquire()
 
     def begin(self, run_id: str) -> None:
-        """It serves one command, whose stops may come before Inspect's evaluation begins."""
+        """Keep the stops. This context serves one command, and they may come before Inspect's evaluation begins."""
 
     def expected_cost(self, charge: Charge, prompt_tokens: Callable[[], float]) -> float | None:
         costs = self.budget.costs[self.account.get().work, charge.role, charge.model]

@@ -49,10 +49,11 @@ class WorkerContext(SpendingContext):
         self.variants = {"model": spec.variant} | ({"judge": spec.job.grader} if spec.job.grader else {})
         self.batch, self.preparing_batch = spec.batch, spec.preparing_batch
         self.judge_concurrency, self.judge_only_unclear = spec.judge_concurrency, spec.job.judge_only_unclear or None
+        self.wanted, self.with_verdict = spec.shard.keys, spec.shard.with_verdict
         self.last_heartbeat = time.monotonic()
         self.journal = journal_at(spec.journal)
         # A shard that is run again after its worker died finds that worker's replies in the journal.
-        self._stored = spec.shard.stored | dict(self.journal.read_new())
+        self.stored = spec.shard.stored | dict(self.journal.read_new())
         self._samples: SampleJournal | None = None
         self._unscored: dict[str, TaskState] = {}
 
@@ -62,15 +63,6 @@ class WorkerContext(SpendingContext):
             task = self.spec.account.task if "/" in scope else None
             with self.writing():
                 self.scratch.stops.append(StopEvent(scope, message, task=task))
-
-    def wanted(self, sample_id: str, epoch: int) -> bool:
-        return reply_key(sample_id, epoch) in self.spec.shard.keys
-
-    def recall(self, key: str) -> Reply | None:
-        return self._stored.pop(key, None)
-
-    def has_verdict(self, reply_id: str) -> bool:
-        return reply_id in self.spec.shard.with_verdict
 
     def keep(self, key: str | None, reply: Reply) -> None:
         if key and reply.finish != "error":

@@ -196,7 +196,7 @@ class Workload:
 
 
 def most_reached(follow_ups: Iterable[FollowUp], turns: int | None = None) -> int:
-    """A reply has a call or it has none, so it leads to the follow-ups of only one of the two."""
+    """Return the most requests that the follow-ups send. A reply has a call or none, so it never leads to both."""
     after = dict.fromkeys(("reply", "call", "no_call"), 0)
     for follow_up in follow_ups:
         after[follow_up.after] += turns or follow_up.max_turns

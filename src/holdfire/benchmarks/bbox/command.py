@@ -121,9 +121,8 @@ def bbox(providers: Sequence[str], config: Path | None, replies: Sequence[Path],
     stored = Source(folder).origins("bbox") if folder.is_dir() else []
     variants = choose_variants(config, providers_of(providers, flags), flags.models, flags.reasoning, stored, **options)
     variants = variants if config or flags.models else without_retired(variants)
-    engine = flags.engine
-    engine = replace(engine, concurrency=engine.concurrency or _concurrency(), timeout=engine.timeout or TIMEOUT)
-    if flags.output_dir is None and engine.part[1] > 1:
+    flags = replace(flags, concurrency=flags.concurrency or _concurrency(), timeout=flags.timeout or TIMEOUT)
+    if flags.output_dir is None and flags.part[1] > 1:
         raise InputError("The parts of --shard must share one folder. Name it with --output-dir.")
     _describe(choose_suite(**where), variants)
 
@@ -135,7 +134,7 @@ def bbox(providers: Sequence[str], config: Path | None, replies: Sequence[Path],
         say(f"Going on with the unfinished run in {unfinished}. To start another, give --output-dir.")
         folder, output = unfinished, replace(output, folder=unfinished)
     jobs = [job_for(variant, arguments, folder) for variant in variants]
-    status = replace(flags, engine=engine).run(jobs, output, on_claim=lambda: write_file(folder / marker, ""))
+    status = flags.run(jobs, output, on_claim=lambda: write_file(folder / marker, ""))
     if status == 0 and not flags.dry_run:
         (folder / marker).unlink(missing_ok=True)
     return status

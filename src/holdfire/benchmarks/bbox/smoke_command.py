@@ -13,7 +13,6 @@ from holdfire.cli.flags import Flags, output_option, shared_flags
 from holdfire.datasets.bbox.conventions import DEFAULT_CONVENTION, TIMEOUT
 from holdfire.datasets.bbox.geometry import Box, Point, hits, iou
 from holdfire.reports.output import Output
-from holdfire.run.jobs import Engine
 
 if TYPE_CHECKING:
     from holdfire.models.variant import Variant
@@ -54,7 +53,7 @@ def smoke(providers: Sequence[str], config: Path | None, flags: Flags) -> int:
 
 def _dry_run(variants: Sequence["Variant"], folder: Path) -> Check:
     workloads, jobs = list[Any](), [job_for(variant, {}, folder) for variant in variants]
-    Flags(Engine(), dry_run=True).run(jobs, Output(folder), preview=workloads.extend)
+    Flags(dry_run=True).run(jobs, Output(folder), preview=workloads.extend)
     requests = sum(work.planned for work in workloads)
     return ("dry run", requests > 0, f"{requests:,} requests planned for the default matrix on the bundled suite")
 
@@ -72,7 +71,7 @@ def _one_target(variants: Sequence["Variant"], folder: Path) -> list[Check]:
     where = {"image": target.image.file, "target": target.instruction, "gold_box": gold_box}
     problems = {variant: problems_of(variant, images=True) for variant in variants}
     jobs = [job_for(variant, where, folder) for variant, found in problems.items() if not found]
-    Flags(Engine(timeout=TIMEOUT, max_retries=1)).run(jobs, Output(folder), "replace")
+    Flags(timeout=TIMEOUT, max_retries=1).run(jobs, Output(folder), "replace")
 
     missing = [name for name in (*FILES, "annotated") if not (folder / name).exists()]
     checks = [("outputs", not missing, f"missing {', '.join(missing)}" if missing else ", ".join(FILES))]
