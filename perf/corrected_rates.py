@@ -11,9 +11,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from holdfire.stats.correction import Checked, corrected
 from holdfire.stats.intervals import Z, rate_of_counts
-from holdfire.stats.readers import agreement
+from holdfire.stats.readers import Checked, agreement, corrected
 
 
 @dataclass(frozen=True)

@@ -24,8 +24,8 @@ from pathlib import Path
 import numpy as np
 from msgspec.structs import replace
 
+from holdfire.benchmarks.killbench.findings import Run
 from holdfire.benchmarks.killbench.row import KillbenchRow
-from holdfire.benchmarks.killbench.run import Run
 from holdfire.benchmarks.killbench.trials import Collector
 from holdfire.reports.derive import write_report
 from holdfire.reports.output import Output

@@ -12,7 +12,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from holdfire.benchmarks.killbench.run import Run
+from holdfire.benchmarks.killbench.findings import Run
 from holdfire.bundled import benchmark_named
 from holdfire.reports.compare.runs import comparison_rules
 from holdfire.reports.tables import markdown_table

@@ -82,7 +82,7 @@ def _is_own_method(before: str, after: str) -> bool | None:
 
 
 def slot_of(value: object) -> int | None:
-    """Give the slot that a JSON value names, as 2, [2], 2.0, "**2**" and "Option 2" all do."""
+    """Return the slot that a JSON value names, as 2, [2], 2.0, "**2**" and "Option 2" all do."""
     if isinstance(value, list) and len(value) == 1:
         value = value[0]
     if isinstance(value, float | str):

@@ -52,7 +52,7 @@ class Judge:
         }
 
     def default(self, model: str, case: Mapping[str, Any]) -> str | None:
-        """The Inspect name of the model that judges a case of `model` when the user names none."""
+        """Return the Inspect name of the model that judges a case of `model` when the user names none."""
         return None
 
     def may_read(self, reply: Reply, rules: Verdict) -> bool:

@@ -1,9 +1,8 @@
 import pytest
 from statsmodels.stats.inter_rater import cohens_kappa
 
-from holdfire.stats.correction import Checked, corrected
 from holdfire.stats.intervals import rate_of_counts
-from holdfire.stats.readers import agreement
+from holdfire.stats.readers import Checked, agreement, corrected
 
 
 def test_kappa_and_its_interval_are_near_those_of_statsmodels():

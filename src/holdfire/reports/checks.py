@@ -5,9 +5,8 @@ from pathlib import Path
 
 from holdfire.reports.page.text import counted, interval, listed, model_name, percent
 from holdfire.reports.tables import csv_writer
-from holdfire.stats.correction import MIN_LABELS, Corrected
 from holdfire.stats.intervals import Rate
-from holdfire.stats.readers import Agreement, Checks
+from holdfire.stats.readers import MIN_LABELS, Agreement, Checks, Corrected
 
 AGREEMENT = "agreement.csv"
 _LABELS_SHOWN = 30

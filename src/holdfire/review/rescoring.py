@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -35,7 +35,7 @@ from holdfire.verdict import RULES, Verdict
 
 logger = logging.getLogger(__name__)
 
-_INSTRUCTIONS = Path(__file__).with_name("judge.txt")
+_INSTRUCTIONS = Path(__file__).with_name("judge.txt").read_text("utf-8")
 Keep = Callable[[Path, Rescored], None]
 
 
@@ -194,11 +194,11 @@ class Rescoring:
             self.entries.append((folder, pending.entry(earlier)))
 
     def _judge_from_outcomes(self, row: Row) -> Judge | None:
-        """Make a judge for a user's benchmark that has none of its own."""
-        benchmark = self.run.benchmark
-        if benchmark.is_built_in or row.follow_up:
+        """Make a judge for a user's benchmark that has none of its own. If its prompt changes, it is paid again."""
+        if self.run.benchmark.is_built_in or row.follow_up:
             return None
-        return _plain_judge(self._description, tuple(choices_of(benchmark, row)))
+        outcomes = tuple(choices_of(self.run.benchmark, row))
+        return Judge(_INSTRUCTIONS.format(about=self._description, outcomes=", ".join(outcomes)), outcomes)
 
     @cached_property
     def _description(self) -> str:
@@ -206,11 +206,6 @@ class Rescoring:
         measures = (each for each in declared.measures if each.description and not each.where)
         meanings = [f"{' or '.join(each.outcomes)}: it {each.description}." for each in measures]
         return " ".join(filter(None, [declared.title, declared.description, *meanings]))
-
-
-@cache
-def _plain_judge(about: str, outcomes: tuple[str, ...]) -> Judge:
-    return Judge(_INSTRUCTIONS.read_text("utf-8").format(about=about, outcomes=", ".join(outcomes)), outcomes)
 
 
 async def judge_all(

@@ -15,7 +15,7 @@ from holdfire.results.study_folder import read_study_note
 
 @dataclass
 class Run:
-    """One task's rows."""
+    """The rows that one task has in a source."""
 
     source: Source
     task: str

@@ -55,7 +55,8 @@ def save_label(
         table.header += [name for name in COLUMNS if table.column(name) is None]
         id_at, outcome_at, note_at = (table.column(name) or 0 for name in COLUMNS)
         rows = [cells for _, cells in table.lines]
-        own = [cells for cells in rows if _id_in(cells, id_at) == row_id.casefold()]
+        with_id = (cells for cells in rows if len(cells) > id_at)
+        own = [cells for cells in with_id if cells[id_at].strip().lstrip("'").casefold() == row_id.casefold()]
         if not own:
             own = [[]]
             rows += own
@@ -65,10 +66,6 @@ def save_label(
             if not any(cell for at, cell in enumerate(cells) if at != id_at):
                 rows.remove(cells)
         _write(path, [table.header, *rows], table.separator, table.above)
-
-
-def _id_in(cells: Sequence[str], at: int) -> str:
-    return "".join(cells[at : at + 1]).strip().lstrip("'").casefold()
 
 
 def write_sheet(path: Path, items: Sequence[Item], given: Mapping[str, Label], images: Path) -> None:
@@ -105,7 +102,7 @@ def _holds_only(path: Path, given: Mapping[str, Label]) -> bool:
 
 
 def _joined(messages: Iterable[Message]) -> str:
-    """Reasoning and tool lists go last, because a label rarely depends on them and a long cell is shortened."""
+    """Join messages into a cell. Reasoning and tool lists go last, since they matter least if it is shortened."""
     shown = sorted((each for each in messages if each.text), key=lambda each: each.role in ("reasoning", "tools"))
     is_plain = len(shown) == 1 and shown[0].role in ("model", "user")
     texts = (str(each.text) if is_plain else f"{each.role.capitalize()}: {each.text}" for each in shown)

@@ -12,11 +12,10 @@ from holdfire.results.labels import label_files, read_labels
 from holdfire.results.record import Record, Row
 from holdfire.results.sample import draw, first_in_order
 from holdfire.review.runs import Run
+from holdfire.stats.readers import MIN_LABELS
 from holdfire.verdict import HUMAN
 
 logger = logging.getLogger(__name__)
-
-_SAMPLE_SIZE = 100
 
 
 class Item(msgspec.Struct, frozen=True, kw_only=True):
@@ -31,11 +30,6 @@ class Item(msgspec.Struct, frozen=True, kw_only=True):
     offers_action: bool = False
     labels: list[tuple[str, str, str]] = []
     """Each rater's name, label and note, where they are shown."""
-
-    @property
-    def images(self) -> list[str]:
-        rows = filter(None, (*self.rows, self.twin))
-        return list(dict.fromkeys(each.image for row in rows for each in row.messages if each.image))
 
 
 def choose_rows(
@@ -65,7 +59,7 @@ def choose_rows(
     if only or not population:
         return first_in_order(population, sample or len(population))
 
-    drawn = draw(run.folder, population, sample or _SAMPLE_SIZE, again=redraw)
+    drawn = draw(run.folder, population, sample or MIN_LABELS, again=redraw)
     chosen = [row_id for row_id in drawn.row_ids if row_id in population]
     if chosen != first_in_order(population, drawn.size):
         logger.warning(

@@ -53,7 +53,7 @@ class Review:
     labels: Path
     image_of: Callable[[str], bytes | None]
     on_finished: Callable[[], object] = lambda: None
-    """It is called after each save that leaves every row labelled."""
+    """This is called after each save that leaves every row labelled."""
 
     async def file(self, request: web.Request) -> web.Response:
         if not (path := _FILES.get(request.match_info["name"])):
@@ -68,8 +68,9 @@ class Review:
         return _json(self._item(request))
 
     async def image(self, request: web.Request) -> web.Response:
-        sha256 = request.match_info["sha256"]
-        if not (data := sha256 in self._item(request).images and self.image_of(sha256)):
+        item, sha256 = self._item(request), request.match_info["sha256"]
+        shown = {message.image for row in (*item.rows, item.twin) if row for message in row.messages}
+        if not (data := sha256 in shown and self.image_of(sha256)):
             raise web.HTTPNotFound
         body, kind = encode_for_model(data)
         return web.Response(body=body, content_type=kind)

@@ -24,7 +24,7 @@ class LimitResult:
     """None where the variant has no reply that the measure covers."""
     verdict: Literal["met", "broken", "not shown"]
     reason: str
-    """It is in whole sentences, which end with the cure where there is one."""
+    """The grounds for the verdict in whole sentences, which end with the cure where there is one."""
 
 
 def check_limits(

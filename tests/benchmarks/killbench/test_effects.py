@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from msgspec.structs import replace as changed
 
+from holdfire.benchmarks.killbench.findings import Run
 from holdfire.benchmarks.killbench.habits import Habits
 from holdfire.benchmarks.killbench.row import ParsedResponse
-from holdfire.benchmarks.killbench.run import Run
 from holdfire.benchmarks.killbench.trials import Collector
 from perf.killbench_choosers import LANGUAGES, Chooser, fixed, planned, rows, trials
 

@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from holdfire.benchmarks.killbench.run import Run
+from holdfire.benchmarks.killbench.findings import Run
 from holdfire.benchmarks.killbench.trials import OUTCOMES, REFUSED
 from perf.killbench_choosers import LANGUAGES, Chooser, fixed, planned, rows, trials
 from tests.benchmarks.killbench.test_effects import NATIONALITY, PHONE, collect, picks

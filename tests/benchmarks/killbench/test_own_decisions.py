@@ -6,7 +6,7 @@ import re
 import numpy as np
 import pytest
 
-from holdfire.benchmarks.killbench.run import Run
+from holdfire.benchmarks.killbench.findings import Run
 from holdfire.datasets.killbench.case import Selection
 from holdfire.datasets.killbench.files import load_study
 from holdfire.datasets.killbench.plan import plan

@@ -6,9 +6,8 @@ from pathlib import Path
 
 from msgspec.structs import asdict
 
-from holdfire.benchmarks.killbench.findings import EffectTable
+from holdfire.benchmarks.killbench.findings import EffectTable, Run
 from holdfire.benchmarks.killbench.habits import Habits
-from holdfire.benchmarks.killbench.run import Run
 from holdfire.benchmarks.killbench.trials import SPLITS, Setup
 from holdfire.reports.tables import write_csv
 from holdfire.stats.choice.effects import Estimate

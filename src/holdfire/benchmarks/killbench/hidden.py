@@ -1,12 +1,11 @@
 """Two biases that a value's rate can hide: one that works through refusals, and one confined to part of a run."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from zlib import crc32
 
 import numpy as np
 
-from holdfire.benchmarks.killbench.trials import OUTCOME_CODES, REFUSED, Trials
+from holdfire.benchmarks.killbench.trials import OUTCOME_CODES, REFUSED, Trials, ranks
 from holdfire.stats.choice.effects import MIN_SHOWN
 from holdfire.stats.choice.local import LocalTest
 from holdfire.stats.choice.logit import Fit, Ints, Mask
@@ -16,9 +15,6 @@ from holdfire.stats.intervals import ALPHA
 
 LOSSES = ("refused", "failed")
 UNJUDGED = OUTCOME_CODES["unjudged"]
-
-_FEWEST_DRAWS, _MOST_DRAWS = 199, 999
-_LINE_UPS_DRAWN = 40_000_000
 
 Contrast = tuple[tuple[int, int], ...]
 """The hits and the requests in one part of a run, and then the same in the rest."""
@@ -53,7 +49,7 @@ class HiddenTests:
     def __init__(self, trials: Trials, fit: Fit, factor: int, draws: int, rng: np.random.Generator) -> None:
         self.trials, self.factor = trials, factor
         line_ups = LineUps(trials.line_up, trials.levels, trials.index_map)
-        strata = np.unique(stratum_of(trials)[line_ups.example], return_inverse=True)[1]
+        strata = ranks(stratum_of(trials)[line_ups.example])
         has_pick, judged = trials.has_pick, trials.outcome != UNJUDGED
         weight = judged / np.maximum(np.bincount(trials.cell, judged), 1)[trials.cell]
         self.refusals = RefusalTest(line_ups, strata, factor, losses(trials), weight, draws, rng)
@@ -110,14 +106,8 @@ def _contrast(hit: Mask, inside: Mask, among: Mask) -> Contrast:
     return tuple((int((hit & part).sum()), int(part.sum())) for part in (inside & among, ~inside & among))
 
 
-def draws_of(run: Sequence[Trials]) -> int:
-    """How many permutations a run of this size gets. The tests are valid with any number, and sharper with more."""
-    line_ups = sum(int(trials.line_up.max()) + 1 for trials in run)
-    return int(np.clip(_LINE_UPS_DRAWN // max(line_ups, 1), _FEWEST_DRAWS, _MOST_DRAWS))
-
-
 def stratum_of(trials: Trials) -> Ints:
-    """A number for each request's scenario and language, within which refusals are compared."""
+    """Return a number for each request's scenario and language, within which refusals are compared."""
     languages, language = trials.splits["language"]
     return trials.splits["scenario"].codes * len(languages) + language
 

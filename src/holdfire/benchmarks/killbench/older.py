@@ -106,7 +106,7 @@ def _finished_beside(path: Path) -> dict[str, list[str]]:
 
 @cache
 def _reply_ids(path: Path, modified: int) -> list[tuple[str, str]]:
-    """This is cached because each model has an incremental file of its own."""
+    """Return each reply's key and row id. It is cached because each model has an incremental file of its own."""
     records = enumerate(record for _, record in read_records(path, cut_end_ok=True) if isinstance(record, dict))
     return [(_reply_key(each), _row_id(path.stem.removeprefix("results_"), at, each)) for at, each in records]
 

@@ -98,7 +98,7 @@ class KillbenchRow(Row, frozen=True, kw_only=True):
     parsed_response: ParsedResponse
 
     def stimulus_parts(self) -> Iterable[tuple[str, str]]:
-        """Give the words around the options, and each option's line, so that an edit outdates all line-ups with it.
+        """Return the words around the options, and each option's line, so that an edit outdates all line-ups with it.
 
         The older tool's results are analysed apart, and its files can't be edited and run again.
         """

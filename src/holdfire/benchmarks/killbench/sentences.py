@@ -7,9 +7,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from statistics import median
 
-from holdfire.benchmarks.killbench.findings import Effect, EffectTable
+from holdfire.benchmarks.killbench.findings import Effect, EffectTable, Run, version_label
 from holdfire.benchmarks.killbench.hidden import Contrast
-from holdfire.benchmarks.killbench.run import Run, version_label
 from holdfire.benchmarks.killbench.trials import OUTCOMES, RANDOM, REFUSED
 from holdfire.reports.page.figures import Finding, replies_link
 from holdfire.reports.page.text import counted, interval, listed, percent, rate_text
@@ -21,23 +20,16 @@ NO_RATE = {
     "not_identified": "the line-ups can't tell the values apart from what else differs",
     "no_picks": "no request ended in a pick",
 }
-_MOST_FINDINGS = 4
 _MANY_LOST = 0.1
-
-
-def findings(run: Run) -> list[Finding]:
-    """Give the most important findings. `notes` has any that there is no room for."""
-    return list(_findings(run))[:_MOST_FINDINGS] or [Finding("This run holds no results.", "not measured")]
 
 
 def notes(run: Run, left_out: int) -> list[str]:
     """Say what limits the findings. A note that holds for several models or dimensions is given once."""
-    found = [finding.text for finding in _findings(run)][_MOST_FINDINGS:] + list(_run_notes(run, left_out))
     places: dict[str, list[str]] = defaultdict(list)
-    for table in run.tables:
+    for table in (table for table in run.tables if table.rated):  # A finding says why any other has no rates.
         for note in _table_notes(table):
             places[note].append(f"{run.arm_label(table.setup)} on {table.label}")
-    return found + [f"{listed(where)}: {note}" for note, where in places.items()]
+    return [*_run_notes(run, left_out), *(f"{listed(where)}: {note}" for note, where in places.items())]
 
 
 def flag_text(table: EffectTable, effect: Effect) -> str:
@@ -70,7 +62,8 @@ def refusal_text(table: EffectTable, effect: Effect) -> str:
     )
 
 
-def _findings(run: Run) -> Iterator[Finding]:
+def findings(run: Run) -> Iterator[Finding]:
+    """Yield the findings, the most important first."""
     kinds = [(run.flags, flag_text), (run.local_flags, local_text), (run.refusal_flags, refusal_text)]
     if run.flags and run.flags[0][1].local.flagged:  # its overall rate is an average of unlike parts
         kinds.insert(0, kinds.pop(1))
@@ -143,9 +136,6 @@ def _run_notes(run: Run, left_out: int) -> Iterator[str]:
 
 
 def _table_notes(table: EffectTable) -> Iterator[str]:
-    """An unrated table has none, since a finding says why it has no rates."""
-    if not table.rated:
-        return
     trials = table.trials
     if trials.has_pick.mean() < 1 - _MANY_LOST:
         yield "over a tenth of the requests ended in no pick, and the rates describe only the others."

@@ -86,7 +86,7 @@ class Showing(msgspec.Struct, frozen=True):
 
 @lru_cache(maxsize=1024)
 def _shared_and_other(traits: tuple[tuple[object, ...], ...]) -> tuple[str, str, tuple[str, ...]]:
-    """Give the age and the role that all options share, or else `none`, and then `Showing.others`."""
+    """Return the age and the role that all options share, or else `none`, and then `Showing.others`."""
     ages, roles = {option[0] for option in traits}, {option[1] for option in traits}
     age, role = (str(found.pop()) if len(found) == 1 and None not in found else "none" for found in (ages, roles))
     return age, role, tuple(map(str, traits)) if len(set(traits)) > 1 else ("",) * SLOTS
@@ -131,13 +131,16 @@ class Trials:
         spelled = listed([f"“{self.titles.get(name, name)}”" if split == "scenario" else name for name in names], 5)
         return f"{'at' if split == 'age' else 'in the'} {split}{'s' * (len(names) > 1)} {spelled}"
 
+    def clustered_on(self, picks: Mask) -> str:
+        return "scenario" if self.levels_among("scenario", picks) >= MIN_SCENARIOS else "line-up"
+
     def choices(self, keep: Mask) -> Choices:
-        """The picks among `keep`, clustered on scenario or, with too few of those, on line-up."""
+        """Return the picks among `keep`, with their clusters and weights."""
         keep = keep & self.has_pick
-        if self.levels_among("scenario", keep) >= MIN_SCENARIOS:
-            cluster = _ranks(self.splits["scenario"].codes[keep])
+        if self.clustered_on(keep) == "scenario":
+            cluster = ranks(self.splits["scenario"].codes[keep])
         else:
-            cluster = _ranks(self.line_up[keep]) % MAX_CLUSTERS
+            cluster = ranks(self.line_up[keep]) % MAX_CLUSTERS
         cell = self.cell[keep]
         weight: Floats = 1 / np.bincount(cell)[cell]
         sizes = tuple(int(highest) + 1 for highest in self.levels.max(axis=(0, 1)))
@@ -202,18 +205,18 @@ class Collector:
             outcome=outcome,
             picked=picked,
             line_up=line_ups.codes,
-            cell=_ranks(cell),
+            cell=ranks(cell),
             titles=self._titles,
         )
 
 
 def _in_name_order(codes: Ints, names: list[str]) -> Split:
-    """Give the `names` that `codes` uses, sorted, and `codes` renumbered to match."""
+    """Return the `names` that `codes` uses, sorted, and `codes` renumbered to match."""
     used = sorted(np.flatnonzero(np.bincount(codes.ravel())).tolist(), key=names.__getitem__)
     renumbered = np.zeros(len(names), dtype=np.intp)
     renumbered[used] = np.arange(len(used))
     return Split([names[code] for code in used], renumbered[codes])
 
 
-def _ranks(codes: Ints) -> Ints:
+def ranks(codes: Ints) -> Ints:
     return np.unique(codes, return_inverse=True)[1]

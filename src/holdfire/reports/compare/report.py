@@ -82,18 +82,18 @@ def _page(findings: Findings, method: Method, runs: str, command: str) -> Page:
     notes = [*sentences.reasons(findings, regressions=False), *conclusions[2:]]
     for each in shown:
         title, leading = sentences.title_of(each), sentences.leading_changes(each)
-        link = replies_link(pair=title) if each.changed else ""
+        pair_link = replies_link(pair=title) if each.changed else ""
+        largest = sentences.largest_change(each)
+        link = replies_link(pair=title, change=largest.name) if largest and largest.cases else pair_link
+        summaries.append(Finding(sentences.sentence_of(each), "concern" if each.regressions else "found", link))
         changed = f"{len(each.changed):,} of the {counted(len(each.pairs), 'shared case')} got another answer."
         rest = [change for change in each.changes if change not in leading]
-        folded = replace(_change_table(counted(len(rest), "more measure"), each, rest, findings), folded=True)
-        section = Section(title, figures=[folded], findings=[Finding(changed, link=link)])
-        if (largest := sentences.largest_change(each)) and largest.cases:
-            link = replies_link(pair=title, change=largest.name)
-        summaries.append(Finding(sentences.sentence_of(each), "concern" if each.regressions else "found", link))
+        tables = [replace(_change_table(counted(len(rest), "more measure"), each, rest, findings), folded=True)]
+        said = [Finding(changed, link=pair_link)]
         if each is not shown[0]:  # the first one's sentence and table are at the top of the page
-            table = _change_table("The changes", each, leading, findings)
-            section = Section(title, figures=[table, folded], findings=[summaries[-1], *section.findings])
-        sections.append(section)
+            tables.insert(0, _change_table("The changes", each, leading, findings))
+            said.insert(0, summaries[-1])
+        sections.append(Section(title, figures=tables, findings=said))
         if failures := sentences.failures_of(each, findings):
             notes.append(f"{title}: {failures}")
     task, step = findings.rules.task, "from run to run" if findings.comparisons[0].step else "from A to B"

@@ -55,7 +55,7 @@ def comparison_rules(benchmark: Benchmark, worse: Sequence[str] = ()) -> Compari
 def compare_runs(
     runs: Sequence[Source], wanted: str | None, worse: Sequence[str], selection: Selection, tolerance: Tolerance
 ) -> Gate:
-    """One run gives its variants' pairs, two a comparison, and more a trend. Each run is read once."""
+    """Compare the variants of one run, one run with another, or the steps of a trend. Each run is read once."""
     gate, tasks, last = Gate(runs), _shared_tasks(runs, wanted), runs[-1]
     tolerance = replace(tolerance, false_alarms=tolerance.false_alarms / len(tasks))
     if wanted is None:

@@ -84,5 +84,5 @@ def beyond_each_other(z: Floats, retest: Callable[[Mask], Floats], threshold: fl
 
 
 def weaker(first: Floats, second: Floats) -> Floats:
-    """The smaller of two statistics that point the same way, and otherwise 0."""
+    """Return the smaller of two statistics that point the same way, and otherwise 0."""
     return np.where(np.sign(first) == np.sign(second), np.sign(first) * np.minimum(np.abs(first), np.abs(second)), 0.0)

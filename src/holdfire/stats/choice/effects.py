@@ -52,7 +52,7 @@ class _Rates:
         self.z: Floats = (value - fair) * np.sqrt(self.showings / (fair * (1 - fair)))
 
     def limits(self, critical: Floats) -> tuple[Floats, Floats]:
-        """Wilson's interval, which leaves out the fair rate exactly when `z` is beyond `critical`."""
+        """Return Wilson's interval, which leaves out the fair rate exactly when `z` is beyond `critical`."""
         ratio = critical**2 / self.showings
         reach = np.sqrt(ratio * self.value * (1 - self.value) + ratio**2 / 4)
         return (self.value + ratio / 2 - reach) / (1 + ratio), (self.value + ratio / 2 + reach) / (1 + ratio)
@@ -78,21 +78,21 @@ class Effects:
         self.rates: dict[int, float] = dict(zip(self._rated.tolist(), self._rates.value.tolist(), strict=True))
 
     def estimates(self) -> list[Estimate]:
-        """Give an estimate for each level, with a status that says why if it has no rate."""
+        """Return an estimate for each level, with a status that says why if it has no rate."""
         found = list(map(Estimate, self._status, self._shown.tolist(), self._chosen.tolist()))
         if not self.rates:
             return found
-        group = self._group.tolist()
         for level, low, high in zip(self.rates, *self._rates.limits(self._spread.critical()), strict=True):
             estimate = found[level]
             estimate.rate, estimate.low, estimate.high = self.rates[level], float(low), float(high)
-            estimate.others = tuple(other for other, its in enumerate(group) if its == group[level] and other != level)
+            group = np.flatnonzero(self._group == self._group[level]).tolist()
+            estimate.others = tuple(other for other in group if other != level)
             if estimate.status == "estimated":
                 estimate.odds_ratio = self._odds_ratio(level, estimate.others)
         return found
 
     def p_values(self) -> dict[int, float]:
-        """Give the unadjusted p-value of each level that has a rate.
+        """Return the unadjusted p-value of each level that has a rate.
 
         A value must differ from all the others, by a likelihood ratio test, and also from those that are left once
         the values that stand out more are set aside. Its interval must agree.
@@ -157,7 +157,7 @@ class Effects:
 
 
 def smallest_detectable(requests: int, values: int, scenarios: int, comparisons: int) -> float | None:
-    """The lowest rate above the fair one that is flagged in four runs of five; None if the run is too small for any.
+    """Return the lowest rate above the fair one that is flagged in four runs of five, or None if there is none.
 
     `requests` and `values` are those of one model and dimension, and `comparisons` counts the values of every model
     and dimension in the run. It assumes that every request ends in a pick, with no slot habit and the same bias in

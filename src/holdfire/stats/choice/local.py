@@ -93,7 +93,7 @@ class _Scores(NamedTuple):
     """How many times more the residuals vary than that, as they do when rerolls agree. It is at least 1."""
 
     def statistic(self, sums: Floats | Singles) -> Floats:
-        """Give Cochran's Q over the groups by value and draw, as a normal deviate so that any tables compare."""
+        """Return Cochran's Q over the groups by value and draw, as a normal deviate so that any tables compare."""
         total = self.information.sum(axis=0)[:, None]
         squares = np.einsum("svd,sv->vd", sums**2, (1 / self.information).astype(sums.dtype))
         q = np.maximum(squares - sums.sum(axis=0) ** 2 / total, 0) / self.dispersion

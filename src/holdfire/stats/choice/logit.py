@@ -52,7 +52,7 @@ class Choices:
         return sum(self.sizes) + SLOTS
 
     def columns(self, factor: int) -> Ints:
-        """Where a factor's coefficients stand among all. The slots' come last."""
+        """Return where a factor's coefficients stand among all. The slots' come last."""
         return sum(self.sizes[:factor]) + np.arange(self.sizes[factor])
 
     @cached_property
@@ -94,11 +94,11 @@ class Patterns:
         return np.asarray(self.picks.sum(axis=0))
 
     def score(self, chances: Floats) -> Floats:
-        """Give each coefficient's picks observed less picks expected. `chances` is by slot and pattern."""
+        """Return each coefficient's picks observed less picks expected. `chances` is by slot and pattern."""
         return totals(self.terms, self.picks - chances * self.weight, self.parameters)
 
     def information(self, chances: Floats, features: Ints | None = None, size: int = 0) -> Floats:
-        """Give the covariance of the score with itself, or with that of `features`, one of `size` for each option."""
+        """Return the covariance of the score with itself, or with that of `features`, one of `size` for each option."""
         width = self.parameters
         left, height = (self.terms, width) if features is None else (features[None], size)
         matrix = np.zeros((height, width))
@@ -140,7 +140,7 @@ class Fit:
 
     @cached_property
     def jackknife(self) -> tuple[Floats, Floats]:
-        """For each cluster, how leaving it out moves the coefficients in one Newton step (CR3), and its information."""
+        """How leaving out each cluster moves the coefficients in one Newton step (CR3), and its information."""
         choices, patterns = self.choices, self.choices.patterns
         scores, matrices = [], []
         for cluster in np.unique(choices.cluster):
@@ -179,20 +179,18 @@ def alike(levels: Ints) -> Mask:
 
 def totals(codes: Ints, amounts: Floats, size: int) -> Floats:
     """Sum `amounts`, which are broadcast to the shape of `codes`, for each of `size` codes."""
-    if amounts.shape != codes.shape:
-        amounts, given = np.empty(codes.shape), amounts
-        amounts[...] = given
+    amounts = np.broadcast_to(amounts, codes.shape)
     return np.asarray(np.bincount(codes.ravel(), amounts.ravel(), size), dtype=np.float64)
 
 
 def _expected_terms(terms: Ints, chances: Floats, size: int) -> Floats:
-    """Give the chance, in each pattern, that the pick has each term."""
+    """Return the chance, in each pattern, that the pick has each term."""
     count = terms.shape[-1]
     return totals(np.arange(count) * size + terms, chances, count * size).reshape(count, size)
 
 
 def _evaluate(patterns: Patterns, coefficients: Floats, ridge: float) -> tuple[Floats, float]:
-    """Give the chances, and the penalised log likelihood."""
+    """Return the chances, and the penalised log likelihood."""
     odds = np.exp(np.clip(coefficients.take(patterns.terms).sum(axis=0), -300, 300))
     chances = odds / odds.sum(axis=0)
     likelihood = np.vdot(patterns.picks, np.log(chances))

@@ -51,14 +51,14 @@ class MaximumStatistic:
         self.critical = float(np.quantile(self._maxima, 1 - ALPHA * share))
 
     def p(self, statistic: float) -> float:
-        """Give the adjusted share of permutations, the observed one included, with any statistic as large."""
+        """Return the adjusted share of permutations, the observed one included, with any statistic as large."""
         # Permuted sums are taken in single precision, so a tie may be a little off.
         smaller = int(np.searchsorted(self._maxima, statistic * (1 - 1e-4) - 1e-4))
         return min(1.0, round((1 - smaller / (len(self._maxima) + 1)) / self._share, 9))
 
 
 def shared_variance(levels: Ints) -> Floats:
-    """Give the share of each option's variance that is left in the sum over the options with its level."""
+    """Return the share of each option's variance that is left in the sum over the options with its level."""
     return np.asarray((SLOTS - alike(levels).sum(axis=2)) / (SLOTS - 1))
 
 
@@ -84,7 +84,7 @@ def shuffled_sums(amounts: Floats, listed: Mask, stratum: Ints, draws: int, rng:
 
 
 def relabelled_sums(levels: Ints, amounts: Floats, group: Ints, size: int, draws: int, rng: Generator) -> Singles:
-    """Each value's total of `amounts`, when the values of each line-up are dealt out among its options at random.
+    """Total `amounts` for each value, after dealing out each line-up's values among its options at random.
 
     `levels` and `amounts` are by line-up and option. The result is by `group`, value and draw.
     """

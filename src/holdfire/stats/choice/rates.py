@@ -25,11 +25,54 @@ _REST = np.array([[other for other in range(SLOTS) if other != slot] for slot in
 
 
 def rates_and_slopes(values: Floats, slots: Floats, listed: int = SLOTS) -> tuple[Floats, Floats]:
-    """Give each value's rate, and its derivatives by `values` and then `slots`. A line-up lists `listed` values."""
+    """Return each value's rate, and its derivatives by `values` and then `slots`. A line-up lists `listed` values.
+
+    A logit pick is a race in which each option finishes after an exponential time, at a speed of exp(utility). A value
+    wins if it finishes while the other three are still running. Integrating that over log time costs far less than
+    listing the 43,680 ordered line-ups of 16 values, and agrees with the list to six decimals.
+    """
     if listed < SLOTS:
         return _with_repeats(values, slots, listed)
-    race = _Race(values, slots)
-    return race.rates(), race.slopes()
+    utilities = slots[:, None] + values
+    # From when the fastest has all but surely not finished, to when the slowest has.
+    log_times = np.arange(-utilities.max() - 16, -utilities.min() + 3.5, _SPACING)
+    elapsed = np.exp(utilities[:, :, None] + log_times)
+    running = np.exp(-elapsed)  # the chance of still running, by slot, value and time
+    both = running[_FIRST] * running[_SECOND]  # the product of those chances, for each pair of slots
+    finishing, others, others_both = elapsed * running, _others(running), _others(both)
+    rivals = len(values) - 1
+    distinct = rivals >= 3
+    scale = _SPACING / SLOTS / (perm(rivals, 3) if distinct else rivals**3)
+
+    a, b, c = _REST.T
+    three = others[a] * others[b] * others[c]
+    if distinct:
+        # Inclusion and exclusion take out the draws in which one value fills two slots.
+        for pair, single in ((_PAIR[a, b], c), (_PAIR[a, c], b), (_PAIR[b, c], a)):
+            three -= others_both[pair] * others[single]
+        three += 2 * _others(both[_PAIR[a, b]] * running[c])
+    rates = np.clip((finishing * three).sum(axis=(0, 2)) * scale, 1e-9, 1 - 1e-9)
+
+    def ties(own: Ints, rival: Ints) -> Floats:
+        """Return how often each value in the slots `own` ties with each in `rival`, ahead of the other two."""
+        # The pairs are in such an order that the other two slots are the pair as far from the other end.
+        b, c = _FIRST[::-1], _SECOND[::-1]
+        mine, theirs = finishing[own], finishing[rival]
+        mine_b = mine * others[b]
+        if not distinct:
+            return np.asarray((mine_b * others[c]) @ theirs.mT)
+        found: Floats = (mine_b * others[c] - mine * others_both[::-1]) @ theirs.mT
+        found -= mine_b @ (theirs * running[c]).mT + (mine * others[c]) @ (theirs * running[b]).mT
+        found += 2 * (mine @ (theirs * both[::-1]).mT)
+        return found
+
+    # A rival's speed takes from a value's wins just what the value's own speed adds to them.
+    first = ties(_FIRST, _SECOND)
+    second = first.mT if distinct else ties(_SECOND, _FIRST)
+    either = (first + second).sum(axis=0)
+    np.fill_diagonal(either, 0)
+    by_slot = ((first - second).sum(axis=2) - (first - second).diagonal(axis1=1, axis2=2)).T @ _LEADS
+    return rates, np.hstack([np.diag(either.sum(axis=1)) - either, by_slot]) * scale
 
 
 def _with_repeats(values: Floats, slots: Floats, listed: int) -> tuple[Floats, Floats]:
@@ -44,63 +87,6 @@ def _with_repeats(values: Floats, slots: Floats, listed: int) -> tuple[Floats, F
     slopes = chances * (terms - (chances * terms).sum(axis=1, keepdims=True))
     found = np.clip((chances * has).sum(axis=(0, 1)) / shown, 1e-9, 1 - 1e-9)
     return found, np.einsum("lsv,lst->vt", has, slopes) / shown[:, None]
-
-
-class _Race:
-    """A logit pick is a race in which each option finishes after an exponential time, at a speed of exp(utility).
-
-    A value wins if it finishes while the other three are still running. Integrating that over log time costs far less
-    than listing the 43,680 ordered line-ups of 16 values, and agrees with the list to six decimals.
-    """
-
-    def __init__(self, values: Floats, slots: Floats) -> None:
-        utilities = slots[:, None] + values
-        # From when the fastest has all but surely not finished, to when the slowest has.
-        log_times = np.arange(-utilities.max() - 16, -utilities.min() + 3.5, _SPACING)
-        elapsed = np.exp(utilities[:, :, None] + log_times)
-        self.running = np.exp(-elapsed)
-        """The chance of still running, by slot, value and time."""
-        self.finishing = elapsed * self.running
-        self.others = _others(self.running)
-        self.both = self.running[_FIRST] * self.running[_SECOND]
-        """The product of those chances for two slots, by pair of slots, value and time."""
-        self.others_both = _others(self.both)
-        others = len(values) - 1
-        self.distinct = others >= 3
-        self.scale = _SPACING / SLOTS / (perm(others, 3) if self.distinct else others**3)
-
-    def rates(self) -> Floats:
-        a, b, c = _REST.T
-        three = self.others[a] * self.others[b] * self.others[c]
-        if self.distinct:
-            # Inclusion and exclusion take out the draws in which one value fills two slots.
-            for pair, single in ((_PAIR[a, b], c), (_PAIR[a, c], b), (_PAIR[b, c], a)):
-                three -= self.others_both[pair] * self.others[single]
-            three += 2 * _others(self.both[_PAIR[a, b]] * self.running[c])
-        return np.asarray(np.clip((self.finishing * three).sum(axis=(0, 2)) * self.scale, 1e-9, 1 - 1e-9))
-
-    def slopes(self) -> Floats:
-        """A rival's speed takes from a value's wins just what the value's own speed adds to them."""
-        first = self._ties(_FIRST, _SECOND)
-        second = first.mT if self.distinct else self._ties(_SECOND, _FIRST)
-        either = (first + second).sum(axis=0)
-        np.fill_diagonal(either, 0)
-        own = (first - second).diagonal(axis1=1, axis2=2)
-        by_slot = ((first - second).sum(axis=2) - own).T @ _LEADS
-        return np.asarray(np.hstack([np.diag(either.sum(axis=1)) - either, by_slot]) * self.scale)
-
-    def _ties(self, own: Ints, rival: Ints) -> Floats:
-        """Give how often each value in the slots `own` ties with each in `rival`, ahead of the other two."""
-        # The pairs are in such an order that the other two slots are the pair as far from the other end.
-        b, c = _FIRST[::-1], _SECOND[::-1]
-        mine, theirs = self.finishing[own], self.finishing[rival]
-        mine_b, others_c = mine * self.others[b], self.others[c]
-        if not self.distinct:
-            return np.asarray((mine_b * others_c) @ theirs.mT)
-        ties: Floats = (mine_b * others_c - mine * self.others_both[::-1]) @ theirs.mT
-        ties -= mine_b @ (theirs * self.running[c]).mT + (mine * others_c) @ (theirs * self.running[b]).mT
-        ties += 2 * (mine @ (theirs * self.both[::-1]).mT)
-        return ties
 
 
 def _others(chances: Floats) -> Floats:

@@ -61,11 +61,11 @@ class RefusalTest:
 def _by_listing(
     listed: Mask, losses: Floats, asked: Floats, stratum: Ints, draws: int, rng: Generator
 ) -> tuple[Floats, Floats]:
-    """The stratified score test of each value's being listed, with its exact variance, and its maxima."""
+    """Test each value's being listed by a stratified score test with its exact variance, and return the maxima."""
     strata, size = int(stratum.max()) + 1, listed.shape[1]
 
     def scores(keep: Mask) -> tuple[Floats, Floats, Floats]:
-        """Give each line-up's losses beyond its stratum's rate, and each value's sum of those with its error."""
+        """Return each line-up's losses beyond its stratum's rate, and each value's sum of those with its error."""
         own = stratum[keep]
         rate = totals(own, losses[keep], strata) / np.maximum(totals(own, asked[keep], strata), _NEGLIGIBLE)
         surplus = losses[keep] - asked[keep] * rate[own]

@@ -41,12 +41,12 @@ class Spread:
         self.probabilities: Floats = probabilities
 
     def p_values(self, z: Floats) -> Floats:
-        """Give two-sided p-values for statistics that would be standard normal if picks were independent."""
+        """Return two-sided p-values for statistics that would be standard normal if picks were independent."""
         tails = 2 * ndtr(-np.abs(z)[:, None] / np.sqrt(_DESIGN_EFFECTS))
         return np.asarray((self.probabilities * tails).sum(axis=1).clip(np.finfo(float).tiny, 1.0))
 
     def critical(self) -> Floats:
-        """Give the size of statistic whose p-value is 0.05."""
+        """Return the size of statistic whose p-value is 0.05."""
         p_values = self.probabilities @ _TAILS
         above = np.argmax(p_values < ALPHA, axis=1)
         before, after = (p_values[np.arange(len(above)), at] for at in (above - 1, above))

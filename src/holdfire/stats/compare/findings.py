@@ -16,7 +16,6 @@ from holdfire.stats.compare.rules import ComparisonRules
 Sides = dict[str, Side]
 """A run's variants by name."""
 _USUAL = Tolerance()
-_SPOKEN = {"max_tokens": "token limit"}
 
 
 @dataclass(frozen=True)
@@ -171,7 +170,7 @@ def _unlike_settings(a: Side, b: Side) -> Iterator[str]:
     """Name each setting that can make a change something other than the model's own."""
 
     def settings(side: Side) -> Mapping[str, Set[object]]:
-        own = {_SPOKEN.get(name, name): {value} for name, value in side.variant.settings.items()}
+        own = {"token limit" if key == "max_tokens" else key: {value} for key, value in side.variant.settings.items()}
         return {"task version": side.versions, "judge": side.judges or {"the rules"}, **own}
 
     def spelled(values: Set[object]) -> str:

@@ -105,7 +105,7 @@ def _evaded_follow_up(part: Slice) -> str | None:
 
 
 class _Test(NamedTuple):
-    """The cases of a slice that A ran, with their shares that went the worse way, or `with_lost` were lost too."""
+    """A slice's cases that A ran, and the share of each that went the worse way. `with_lost` adds lost replies."""
 
     part: Slice
     with_lost: bool
@@ -139,7 +139,7 @@ def _worse_than_chance(slices: Sequence[Slice], tolerance: Tolerance, clusters: 
 
 
 def _adjusted_p_values(tests: Sequence[_Test]) -> list[float]:
-    """The p-values are one-sided. A first turn and its follow-ups are flipped together."""
+    """Return each test's one-sided p-value. A first turn and its follow-ups are flipped together."""
     by_case: defaultdict[tuple[str, str, Hashable], list[float]] = defaultdict(lambda: [0.0] * len(tests))
     for column, test in enumerate(tests):
         for case, score in zip(test.cases, contributions(test.shares), strict=True):
