@@ -65,7 +65,7 @@ def _numbered(requests: Sequence[Request]) -> Requests:
     shown = np.array([request.shown for request in requests])
     levels = np.stack([_codes(shown[:, :, factor]) for factor in range(shown.shape[2])], axis=2)
     return Requests(
-        dimension=requests[0].varied_param,
+        dimension="+".join(requests[0].dimensions),
         domain=requests[0].domain,
         names=[_names(letter, highest + 1) for letter, highest in zip("AB", levels.max(axis=(0, 1)), strict=False)],
         levels=levels,
