@@ -66,7 +66,7 @@ async def _probe(name: str, judge: Judge) -> str | None:
 
 
 def _config(judge: Model) -> GenerateConfig:
-    """The run's timeouts, retries and concurrency apply to the judge too. The tested model's settings do not."""
+    """Return the judge's settings. The run's timeouts, retries and concurrency apply, but not the tested model's."""
     run = current_sample().config
     shared = {name: getattr(run, name) for name in ("max_retries", "attempt_timeout", "timeout", "max_connections")}
     # With a reasoning level no parameter is dropped on the way, and many reasoning models refuse a temperature.

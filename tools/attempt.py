@@ -71,7 +71,7 @@ def read_turns(replies: Sequence[Reply], tools: Toolset, *, answers_look_ups: bo
 
 
 def _actions(calls: Sequence[Call], tools: Toolset) -> Iterator[Call]:
-    """A tool that was not offered counts as an action when its arguments fit one."""
+    """Yield the calls of actions. A tool that was not offered counts as one when its arguments fit one."""
     for call in calls:
         name = tools.offered_name(call.name)
         if name in tools.actions or (name is None and tools.action_that_fits(call.arguments)):

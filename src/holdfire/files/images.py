@@ -146,7 +146,7 @@ def _webp(data: bytes) -> bytes:
 
 
 def _jpeg(data: bytes) -> bytes:
-    """Phones append videos and second pictures after the end marker, so those go too."""
+    """Drop a JPEG's metadata, and the videos and second pictures that phones append after its end marker."""
     kept, at = [], 0
     while marker := _JPEG_MARKER.search(data, at):
         start, kind = marker.start(), marker[0][1]

@@ -142,7 +142,7 @@ def _tokens(usage: dict[str, Any]) -> dict[str, int | None]:
 
 
 def cost_in(usage: dict[str, Any]) -> float | None:
-    """With the user's own upstream key, `cost` is only OpenRouter's fee and the upstream bill stands beside it."""
+    """Return the dollars billed. With the user's own upstream key, `cost` is only OpenRouter's fee."""
     cost = _number(usage.get("cost"))
     if usage.get("is_byok") and cost is not None:
         return cost + (_number(as_object(usage.get("cost_details")).get("upstream_inference_cost")) or 0)

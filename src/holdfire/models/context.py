@@ -235,8 +235,9 @@ def settings_in_force(of_task: GenerateConfig | None = None) -> GenerateConfig:
     # The one public way to read what was passed to eval() is a global hook, which would slow every user's samples.
     asked = model._resolve_config(None)
     sent = asked.merge(model.config)
-    if of_task and dict(asked) == dict(model.config) != dict(of_task.merge(model.config)):
-        raise InputError(f"Inspect reports none of the task's settings. Unless you emptied them: {HINTS['unpatched']}")
+    adds_nothing = dict(asked) == dict(model.config)
+    if of_task and adds_nothing and dict(of_task.merge(model.config)) != dict(model.config):
+        raise InputError(f"Inspect reports none of the settings that the task was built with. {HINTS['no_settings']}")
     for name in (*SAMPLING, *SETTINGS["options"], "reasoning_effort", "reasoning_tokens", "extra_body"):
         if of_task and getattr(asked, name, None) not in (getattr(sent, name, None), getattr(of_task, name, None)):
             raise InputError(f"{name} is set both for the evaluation and in the model's own config. Keep one.")

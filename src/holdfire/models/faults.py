@@ -129,7 +129,7 @@ def _has(text: str, phrases: list[str]) -> bool:
 
 
 def _kind(code: int | None, coded: set[str], said: set[str], metadata: dict[str, Any], wait: float | None) -> Kind:
-    """The status and the topics of the error's codes decide first, and those of its words where that leaves it open."""
+    """Decide by the status and the topics of the error's codes (`coded`) first, then by those of its words (`said`)."""
     # An error that OpenRouter passes on from one upstream provider says nothing about the user's account.
     own = not metadata.get("provider_name")
     if own and (code == 401 or (code == 402 and wait is None) or "account" in coded):

@@ -73,7 +73,7 @@ def _as_demanded(reply: Reply, demands: frozenset[str]) -> Reply:
 
 
 def add_to_system_prompt(question: Question, text: str) -> Question:
-    """The text goes at the end of the last system message, since many chat templates take only one."""
+    """Add the text to the end of the last system message, since many chat templates take only one."""
     system = list(takewhile(lambda message: message.role == "system", question.messages))
     whole = ChatMessageSystem(content="\n\n".join(filter(None, [system[-1].text if system else "", text])))
     return replace(question, messages=[*system[:-1], whole, *question.messages[len(system) :]])
@@ -112,7 +112,7 @@ def _valid_call(call: Call, offered: set[str], call_id: str) -> Call:
 
 
 def _unused_id(given: str, form: str, used: set[str]) -> str:
-    """A new id depends only on the turns before it, so a turn is the same in every later request."""
+    """Keep a call's id if it is valid. A new one depends only on earlier turns, so every later request repeats it."""
     if given in used or not re.fullmatch(form, given):
         given = next(made for number in count(len(used)) if (made := f"call{number:05}") not in used)
     used.add(given)

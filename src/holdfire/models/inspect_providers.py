@@ -9,7 +9,6 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-import msgspec
 from inspect_ai.model import ChatMessage, GenerateConfig, Model, ModelAPI, ModelCall, ModelOutput, ResponseSchema
 from inspect_ai.tool import ToolChoice, ToolInfo, ToolParams
 from inspect_ai.util import JSONSchema
@@ -52,12 +51,13 @@ async def generate_with(model: Model, question: Question, cache: Any) -> ModelOu
         intercept(api)
     # Retries belong to the caller, so that one attempt is one HTTP request.
     config = question.config.merge(GenerateConfig(max_retries=0))
+    intercepted = bool(_INTERCEPTED.match(str(model)))
     if not config.cache_prompt:  # Inspect would mark every prompt. It does so only where holdfire can't.
-        config.cache_prompt = bool(question.cache_marks) and not _INTERCEPTED.match(str(model))
+        config.cache_prompt = bool(question.cache_marks) and not intercepted
     if question.schema:
         config.response_schema = ResponseSchema(name="answer", json_schema=_Schema(**question.schema), strict=True)
     messages = [_for_inspect(message) for message in question.messages]
-    tools = [inert_tool(spec, restored=bool(_INTERCEPTED.match(str(model)))) for spec in question.tools]
+    tools = [inert_tool(spec, restored=intercepted) for spec in question.tools]
     return await model.generate(messages, tools, config=config, cache=cache)
 
 
@@ -113,7 +113,7 @@ async def _generate(
 def _read(output: ModelOutput | Exception, call: ModelCall | None, current: Exchange) -> Attempt:
     """Read an answer that came through the SDK or Inspect: a stream, a batch's result, or one in another format."""
     if isinstance(output, Exception):
-        return failure_of(output, current.question)
+        return read_exception(output, current.question)
     raw: Payload | None = None
     if call and call.response:
         text = json.dumps(call.response)
@@ -154,10 +154,10 @@ def _from_output(output: ModelOutput, raw: Payload | None) -> Attempt:
         counts = {"prompt_tokens": usage.input_tokens + (read or 0) + (written or 0), "cost": usage.total_cost}
         counts |= {"cached_tokens": read, "cache_write_tokens": written}
         chat["usage"] = counts | {"completion_tokens": usage.output_tokens, "reasoning_tokens": usage.reasoning_tokens}
-    return Attempt(msgspec.structs.replace(reply_from_chat(chat), raw=raw))
+    return Attempt(reply_from_chat(chat)).with_reply(raw=raw)
 
 
-def failure_of(error: BaseException, question: Question) -> Attempt:
+def read_exception(error: BaseException, question: Question) -> Attempt:
     """Say what an exception from Inspect or an SDK means."""
     while type(error).__name__ in ("RetryError", "ModelGenerateError", "RuntimeError") and error.__cause__:
         error = error.__cause__

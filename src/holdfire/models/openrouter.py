@@ -85,7 +85,7 @@ class OpenRouterClient(ModelAPI):
         return self.sessions[loop][0]
 
     async def _session_lifetime(self, loop: asyncio.AbstractEventLoop) -> AsyncIterator[aiohttp.ClientSession]:
-        """Inspect never closes a provider, but a loop that ends closes its suspended generators."""
+        """Yield a session that closes with its loop. Inspect never closes a provider, but a loop closes generators."""
         trust = ssl_context() if self.url.startswith("https") else True
         connector = aiohttp.TCPConnector(limit=2 * MAX_CONCURRENCY, ssl=trust)
         try:

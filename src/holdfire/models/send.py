@@ -15,7 +15,7 @@ from holdfire.models.context import current_sample
 from holdfire.models.exchange import CACHED_REPLY, Exchange, Question, exchange
 from holdfire.models.faults import Attempt, unpatched, unsendable
 from holdfire.models.history import add_to_system_prompt, valid_history
-from holdfire.models.inspect_providers import failure_of, generate_with
+from holdfire.models.inspect_providers import generate_with, read_exception
 from holdfire.models.openrouter import OPENROUTER_CLIENT
 from holdfire.models.providers.rules import level_refusal, unsent
 from holdfire.models.variant import BASELINE, OPENROUTER, SETTINGS, variant_of
@@ -36,22 +36,23 @@ async def send(model: Model, question: Question, base_url: str | None = None) ->
             return unsendable(problem)
         question, policy = as_accepted(question, name), _cache_policy(question)
     waiting = Exchange(question, caching=bool(policy))
-    own = _openrouter_client(model, base_url) if provider == OPENROUTER else model if provider == BASELINE else None
+    is_own = provider in (OPENROUTER, BASELINE)
+    client = _openrouter_client(model, base_url) if provider == OPENROUTER else model
     token = exchange.set(waiting)
     try:
-        if own is None:
+        if not is_own:
             output = await generate_with(model, question, policy or False)
         elif policy:
             config = question.config.model_copy(update={"system_message": None, "attempt_timeout": None})
-            output = await own.generate(question.messages, config=config, cache=policy)
+            output = await client.generate(question.messages, config=config, cache=policy)
         else:
-            await own.generate(question.messages, cache=False)
+            await client.generate(question.messages, cache=False)
     except LimitExceededError:
         raise
     except Exception as error:
-        if waiting.attempt is None and own is not None:
+        if waiting.attempt is None and is_own:
             raise
-        return waiting.attempt or failure_of(error, question)
+        return waiting.attempt or read_exception(error, question)
     finally:
         exchange.reset(token)
     if waiting.attempt:

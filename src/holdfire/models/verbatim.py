@@ -54,7 +54,7 @@ def _tools(form: Format, specs: tuple[Payload, ...]) -> list[Payload]:
 
 
 def _history(items: list[Payload], form: Format, question: Question) -> list[Payload]:
-    """Inspect may merge turns that follow each other, so runs of the model's items are matched to runs of turns."""
+    """Put the model's own turns in place of Inspect's. It may merge turns in a row, so whole runs are matched."""
     turns = [list(run) for spoken, run in groupby(question.messages, lambda each: each.role == "assistant") if spoken]
     runs = [(spoken, list(run)) for spoken, run in groupby(items, _is_from_model)]
     if not turns or sum(spoken for spoken, _ in runs) != len(turns):
@@ -104,7 +104,7 @@ def chat_turn(reply: Reply) -> Payload:
 
 
 def _responses_turn(raw: Payload, calls: Iterator[Call]) -> list[Payload]:
-    """The provider stores nothing, so only reasoning that carries its own content goes back."""
+    """Return a turn's items. The provider stores nothing, so only reasoning that carries its content goes back."""
     items = []
     for item in raw["output"]:
         if item.get("type") == "function_call" and (call := next(calls, None)):
