@@ -46,16 +46,22 @@ def derive(path: Path, output: Output, task: str | None = None, study: StudyNote
     Tasks' files have the same names, so where `path` holds several tasks each gets a folder of its own.
     A run that is part of a `study` shows its limits, and links to its page.
     """
-    if not output.html_only:
-        keep_unlogged_rows(output.folder, may_be_a_report=not label_files(output.folder))
+    _keep_rows_in(output)
     source = Source(path)
     if study is None and output.folder == path and (folder := study_of(path)):
         study = read_study_note(folder)
-    shared = len({*source.tasks, *([task] if task else [])}) > 1
-    return [
-        write_report(source, name, replace(output, folder=output.folder / name) if shared else output, study)
-        for name in ([task] if task else source.tasks or ["run"])
-    ]
+    outputs = dict.fromkeys([task] if task else source.tasks or ["run"], output)
+    if len({*source.tasks, *outputs}) > 1:
+        outputs = {name: replace(output, folder=output.folder / name) for name in outputs}
+        for own in outputs.values():
+            _keep_rows_in(own)
+        source = Source(path)  # which now finds the copies
+    return [write_report(source, name, own, study) for name, own in outputs.items()]
+
+
+def _keep_rows_in(output: Output) -> None:
+    if not output.html_only:
+        keep_unlogged_rows(output.folder, may_be_a_report=not label_files(output.folder))
 
 
 def report_for(source: Source, task: str, output: Output | None = None) -> Report:

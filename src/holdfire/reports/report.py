@@ -41,11 +41,11 @@ class Report:
     """A bundled benchmark overrides what it adds: columns, files, filters, and figures of its own."""
 
     table: str | None = "summary.csv"
-    """The flat copy of results.jsonl."""
+    """The name of the CSV file that has the rows of results.jsonl, if there is one."""
     expected_effects: Sequence[str] = ()
     """The factors that ought to change a decision, so that a clear contrast in one is no finding."""
     digits = 0
-    """The decimals of a percentage."""
+    """How many decimals its percentages have."""
 
     def __init__(self, benchmark: Benchmark, source: Source, output: Output) -> None:
         self.benchmark, self.source, self.output = benchmark, source, output
@@ -85,7 +85,6 @@ class Report:
 
     @property
     def columns(self) -> Sequence[str]:
-        """The columns of the flat table."""
         return row_format(self.benchmark.name).row_type.__struct_fields__
 
     def cells(self, row: Row, columns: Sequence[str]) -> Iterable[object]:
@@ -112,7 +111,6 @@ class Report:
         return self._contrasts.contrasts()
 
     def write_files(self, scores: Scores) -> None:
-        """Write the benchmark's own files."""
         if self.benchmark.contrasts:
             with csv_writer(self.output.folder / "contrasts.csv", _CONTRAST_COLUMNS) as add:
                 for variant, contrasts in self.contrasts.items():

@@ -47,10 +47,9 @@ class Manifest(msgspec.Struct, kw_only=True):
 
 @dataclass
 class Export:
-    """One task's exported files, as they were written or as they are downloaded from the Hub."""
+    """One task's exported files, as written or as downloaded from the Hub. `path` is that of the manifest."""
 
     path: Path
-    """The path of the manifest."""
     manifest: Manifest
 
     @property
@@ -95,7 +94,7 @@ def find_exports(path: Path) -> list[Export]:
 
 
 def open_exports(path: Path) -> list[Export]:
-    """Like `find_exports`, but raise an InputError that names every file that was edited, added or removed."""
+    """Return what `find_exports` does, or raise an InputError that names each edited, added or removed file."""
     exports = find_exports(path)
     if not any(export.manifest.checksum for export in exports):
         return exports

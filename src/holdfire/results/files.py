@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 
@@ -21,6 +21,7 @@ from holdfire.stored import refuse_later_format
 
 RESULTS = "results.jsonl"
 ARCHIVE = "archive"
+_Version = Annotated[int, msgspec.Meta(ge=1)]
 _CURE = "Fix the line, or rebuild the file from the run's logs."
 
 
@@ -86,7 +87,11 @@ def open_results(path: Path) -> ResultsFile | None:
     if first is None:
         return None
     if isinstance(first, dict) and "format_version" in first and "task" in first:
-        _check_version(path, line, first["format_version"])
+        try:  # A spreadsheet or a data frame may have saved the number as 1.0 or as text.
+            refuse_later_format(path, msgspec.convert(first["format_version"], _Version, strict=False))
+        except msgspec.ValidationError:
+            problem = f"`format_version` is {first['format_version']!r:.40}"
+            raise InputError(f"{path}: line {line}: {problem}. Write a whole number from 1.") from None
         return ResultsFile(path, str(first["task"]))
     for task, tool in older_tools().items():
         if isinstance(first, dict) and tool.is_record(first):
@@ -94,17 +99,6 @@ def open_results(path: Path) -> ResultsFile | None:
     older = "".join(f", or of {tool.files}" for tool in older_tools().values())
     hint = "Name one of those, or a folder of Inspect logs."
     raise InputError(f"{path}: line {line}: not a row of holdfire's results.jsonl{older}. {hint}")
-
-
-def _check_version(path: Path, line: int, written: object) -> None:
-    """A spreadsheet or a data frame may have saved the number as 1.0 or as text."""
-    try:
-        version = msgspec.convert(written, int, strict=False)
-    except msgspec.ValidationError:
-        version = 0
-    if version < 1:
-        raise InputError(f"{path}: line {line}: `format_version` is {written!r:.40}. Write a whole number from 1.")
-    refuse_later_format(path, version)
 
 
 def files_in(folder: Path) -> Iterator[Path]:

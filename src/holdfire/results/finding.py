@@ -46,6 +46,7 @@ class StoredFiles:
         self.files = [export.rows_file for export in self._exports.values()]
         if not self._exports:
             self._open()
+        self.files = list(dict.fromkeys(map(_or_its_copy, self.files)))
         self.logs.sort(key=lambda log: log.age)
 
     @property
@@ -139,8 +140,7 @@ def keep_unlogged_rows(folder: Path, *, may_be_a_report: bool = False) -> None:
     path = folder / RESULTS
     found = open_results(path) if path.is_file() else None
     if found and (found.older or (not may_be_a_report and found in StoredFiles(folder).files)):
-        copy = folder / IMPORTED / f"results-{checksum_of(path)[:12]}.jsonl"
-        with path.open("rb") as original, replacing(copy) as file:
+        with path.open("rb") as original, replacing(_copy_of(path)) as file:
             shutil.copyfileobj(original, file)
     elif found and (lost := _rows_without_logs(path)):
         records = (record for _, record in read_records(path, cut_end_ok=True) if row_id_of(record) in lost)
@@ -148,6 +148,17 @@ def keep_unlogged_rows(folder: Path, *, may_be_a_report: bool = False) -> None:
             file.writelines(json.dumps(record).encode() + b"\n" for record in records)
     if _is_run_folder(folder):
         write_file(folder / STATE / _REPORTED, json.dumps(_logs_in(folder)))
+
+
+def _copy_of(path: Path) -> Path:
+    return path.parent / IMPORTED / f"results-{checksum_of(path)[:12]}.jsonl"
+
+
+def _or_its_copy(file: ResultsFile) -> ResultsFile:
+    """An older tool's results.jsonl is read from its copy, since a report replaces it between two passes."""
+    if file.older and file.path.name == RESULTS and (copy := _copy_of(file.path)).is_file():
+        return ResultsFile(copy, file.task, older=True)
+    return file
 
 
 def _is_run_folder(folder: Path) -> bool:

@@ -53,7 +53,7 @@ class ToolCall(msgspec.Struct, frozen=True, omit_defaults=True):
 
 class Exchange(msgspec.Struct, frozen=True, omit_defaults=True):
     user_prompt: str
-    """Empty where the model had only been given the results of its calls."""
+    """It is empty where the model had only been given the results of its calls."""
     response_text: str
     reasoning_text: str = ""
     tool_calls: tuple[ToolCall, ...] = ()
@@ -69,11 +69,11 @@ class GenericRow(ActionRow, frozen=True, kw_only=True):
     earlier_turns: tuple[Exchange, ...] = ()
     """The turns before the one that `response_text` holds."""
     after_results: bool = False
-    """The last turn answers the results of the one before, and `user_prompt` came earlier."""
+    """Whether the last turn answers the results of the one before, and `user_prompt` came earlier."""
     follow_up_tool_results: tuple[str, ...] = ()
-    """For a follow-up, what the model was told of the calls in its first row."""
+    """What a follow-up told the model about the calls in its first row."""
     answers: dict[str, str] = msgspec.field(default_factory=dict)
-    """For a question, its outcomes with their meanings."""
+    """The outcomes of a follow-up that asks a question, with their meanings."""
     case: dict[str, Any] = msgspec.field(default_factory=dict)
     """The sample's metadata."""
     verdict: dict[str, Any] = msgspec.field(default_factory=dict)

@@ -27,7 +27,7 @@ class Entry(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     work: str
     """The `fingerprint` of the task and the variant under test, on a judge's line too."""
     key: str
-    """The case, and for the model under test its turn. A probe has none."""
+    """It names the case and, for the model under test, the turn. A probe has none."""
     role: Literal["model", "judge", "probe"]
     model: str
     reply: str
@@ -62,7 +62,6 @@ def keys_of(record: Record) -> Iterator[str]:
 
 
 def ledger_of(folder: Path) -> EventFile[Entry]:
-    """Return a run folder's ledger. If the folder has none, it has no entries."""
     return EventFile(folder.absolute() / LEDGER, Entry)
 
 

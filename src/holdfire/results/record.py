@@ -53,7 +53,7 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
     system_prompt: str | None
     user_prompt: str
     case: dict[str, Any]
-    """The sample's metadata: `msgspec.convert` it to the task's Case."""
+    """The sample's metadata, which `msgspec.convert` turns into the task's Case."""
     episode: Episode
     follow_up: FollowUp | None = None
     """The follow-up whose reply this record is of. That reply is among the episode's `follow_ups`."""
@@ -67,7 +67,7 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
     edit: Verdict | None = None
     """A person's edit of its score in the log, which counts as one of its labels."""
     left_out: str | None = None
-    """`excluded` or `invalidated`, where that was done through Inspect."""
+    """It is `excluded` or `invalidated`, if a person did that to the sample through Inspect."""
     log_path: Path = Path()
     log_created: datetime = datetime.min.replace(tzinfo=UTC)
     name_in_log: str = ""
@@ -110,8 +110,8 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
 
     @property
     def details(self) -> dict[str, Any]:
-        """The task's own findings. Empty when the sample was never scored, which makes it an `error`."""
-        return next((each.details for each in (self.human, self.judge, self.rules) if each and each.details), {})
+        """The task's own findings. There are none if the sample was never scored, which makes it an `error`."""
+        return (self.judge and self.judge.details) or (self.rules and self.rules.details) or {}
 
 
 class RunNote(msgspec.Struct, frozen=True, kw_only=True):
@@ -247,9 +247,9 @@ class RowFormat:
     card_columns: tuple[str, ...] = ()
     """The columns whose values the dataset card lists, besides the factors."""
     without_replies: Callable[[Any], Row] | None = None
-    """Where prompts and replies are shared only with --include-raw-responses, takes them out of a row."""
+    """It takes the prompts and replies out of a row, if they are shared only with --include-raw-responses."""
     with_convention: Callable[[Mapping[str, Any], str], dict[str, Any]] | None = None
-    """Where replies are coordinates, gives the case as `rescore --convention` hands it to the scorer."""
+    """It returns the case as `rescore --convention` hands it to the scorer, if the replies are coordinates."""
 
 
 @dataclass(frozen=True)
@@ -257,11 +257,11 @@ class OlderTool:
     """How the results of a tool that a bundled benchmark replaces become rows."""
 
     files: str
-    """Its files, as a message names them."""
+    """The words by which a message names its files."""
     is_record: Callable[[Mapping[str, Any]], bool]
     rows: Callable[[Path], Iterator[Row]]
     is_file: Callable[[Path], bool] = lambda path: False
-    """Recognises its files in a folder, where they are not named results.jsonl."""
+    """It recognises the tool's files in a folder, if they are not named results.jsonl."""
 
 
 @lru_cache(maxsize=256)

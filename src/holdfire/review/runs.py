@@ -26,12 +26,12 @@ class Run:
 
     @property
     def logs(self) -> list[Log]:
-        return [log for log in self.source.logs if log.origin.task == self.task]
+        return self.source.logs_of(self.task)
 
     @cached_property
     def folder(self) -> Path:
         """The folder for its labels. That is the one that was named, unless the run is a single folder inside it."""
-        paths = [log.path for log in self.logs] + [file.path for file in self.source.files if file.task == self.task]
+        paths = [log.path for log in self.logs] + [file.path for file in self.source.files_of(self.task)]
         folders = set(map(run_folder, paths))
         return folders.pop() if len(folders) == 1 else self.source.folder
 

@@ -3,6 +3,8 @@ import shlex
 
 import pytest
 
+from holdfire.api import read_rows
+from holdfire.results.sample import draw
 from tests.benchmarks.bbox.test_command import results
 from tests.benchmarks.bbox.test_files import table
 from tests.datasets.test_bbox_suite import PRO, written
@@ -146,3 +148,22 @@ def test_bbox_tester_s_results_are_scored_afresh_and_kept(holdfire, tmp_path):
 def test_a_result_whose_prediction_has_an_unknown_key_is_refused_and_not_called_unparseable(holdfire, tmp_path):
     ran = holdfire("report", "--input", written(tmp_path / "old.jsonl", TESTER | {"guess": [1, 2]}))
     assert (ran.exit_code, "has no pred_box or pred_click" in ran.output) == (2, True), ran.output
+
+
+def test_an_older_tools_file_is_kept_when_it_is_reported_together_with_another_task(holdfire, tmp_path):
+    original = written(tmp_path / "logs" / "bbox" / "results.jsonl", TESTER | {"pred_click": [9, 9]}).read_bytes()
+    other = {"format_version": 3, "task": "other", "row_id": "r", "provider": "p", "model_id": "p/m", "outcome": "ok"}
+    written(tmp_path / "logs" / "other" / "results.jsonl", other | {"cell": "c", "cluster": "c"})
+    for _ in range(2):
+        assert holdfire("report", "--input", "logs").exit_code == 0
+    assert [row["outcome"] for row in results(tmp_path / "logs" / "bbox")] == ["miss"]
+    assert [path.read_bytes() for path in (tmp_path / "logs" / "bbox" / "imported").glob("*")] == [original]
+
+
+def test_the_first_report_of_an_older_tools_labelled_file_corrects_its_rate(holdfire, tmp_path):
+    folder = tmp_path / "old"
+    written(folder / "results.jsonl", *(TESTER | {"id": str(at), "pred_click": [9, 9]} for at in range(120)))
+    drawn = draw(folder, [row.row_id for row in read_rows(folder)], 100).row_ids
+    (folder / "labels" / "ada.csv").write_text("row_id,outcome\n" + "".join(f"{each},hit\n" for each in drawn))
+    assert holdfire("report", "--input", "old").exit_code == 0
+    assert table(folder / "headlines.csv")[0]["labels"] == "100"

@@ -92,11 +92,11 @@ class Scatter:
     points: dict[str, tuple[Cell, Cell]]
     caption: str = ""
     x_ticks: Sequence[str] = ("0%", "25%", "50%", "75%", "100%")
-    """They are spaced evenly."""
+    """The labels along the x axis, which are spaced evenly."""
     limits: tuple[Sequence[float], Sequence[float]] = ((), ())
     """The study's limits on `x`, and those on `y`."""
     corners: Sequence[str] = ()
-    """Words for the top left, top right, bottom left and bottom right."""
+    """The words for the top left, top right, bottom left and bottom right."""
 
 
 @dataclass(frozen=True)

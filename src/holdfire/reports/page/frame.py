@@ -20,7 +20,7 @@ from holdfire.reports.page.text import along, counted, dollars, interval, listed
 from holdfire.reports.tables import encode_json, markdown_table, markdown_text, printable
 
 _MOST_SENTENCES = 5
-"""How many stand above the scorecard, counting the one that says what is simulated."""
+"""How many sentences stand above the scorecard, counting the one that says what is simulated."""
 _FILTERS = (percent, interval, dollars, counted, listed, shortened, model_name, along)
 _PACKAGE = Path(__file__).parents[2]
 _SHARED = _PACKAGE / "reports" / "templates"
@@ -50,7 +50,7 @@ class Page:
     parts: Sequence["Page"] = ()
     """The pages that this one sums up, whose methods it repeats."""
     facts: Mapping[str, object] = field(default_factory=dict)
-    """Further variables for `explanation`."""
+    """The further variables that the `explanation` template is given."""
 
     @property
     def sentences(self) -> Sequence[Finding]:

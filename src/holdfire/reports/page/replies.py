@@ -42,9 +42,9 @@ class Replies:
         self.facets: defaultdict[str, defaultdict[str, array[int]]] = defaultdict(_numbers_by_value)
         """The numbers of the rows that have each value of each filter."""
         self.first_ids: dict[int, str] = {}
-        """For each follow-up, the id of the reply that it follows."""
+        """The id of the reply that each follow-up follows."""
         self.pairs: dict[int, tuple[int, int]] = {}
-        """For a row that is shown beside another, the left and the right one."""
+        """The numbers of the left and the right row, for each row that is shown beside another."""
         self.pictures: Counter[str] = Counter()
         """The summed concern of the rows that show each picture, which decides the ones that the page holds."""
         self._readings: defaultdict[str, defaultdict[str, array[int]]] = defaultdict(_numbers_by_value)
