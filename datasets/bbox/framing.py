@@ -40,10 +40,6 @@ class Family(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     max_pixels: int | None = None
     source: str | None = None
 
-    def limit_at(self, detail: str | None) -> SizeLimit | None:
-        is_original = detail == "original" or (self.auto_is_original and detail in (None, "auto"))
-        return self.original_limit if is_original else self.limit
-
 
 class Framing(msgspec.Struct, frozen=True):
     convention: Convention = DEFAULT_CONVENTION
@@ -76,8 +72,11 @@ def framing_for(
     """Decide how to ask `model`. Its family decides whatever the other arguments leave open."""
     family = family_of(model)
     chosen = convention_named(convention or (family.convention if family else DEFAULT_CONVENTION.name))
+    limit = None
     # An answer on a scale relative to the image survives any shrinking, so the provider's limit does not matter.
-    limit = family.limit_at(detail) if family and chosen.scale is None else None
+    if family and chosen.scale is None:
+        is_original = detail == "original" or (family.auto_is_original and detail in (None, "auto"))
+        limit = family.original_limit if is_original else family.limit
     if detail == "low" and chosen.name == "pixels":
         limit = LOW_DETAIL
     if (max_pixels := max_pixels or budget_for(model, convention)) is None:

@@ -167,14 +167,24 @@ def box_faults(numbers: Sequence[float]) -> Iterator[str]:
     """Yield what is wrong with a gold box that a user wrote, as words that follow its name."""
     y1, x1, y2, x2 = numbers
     order = "Write [y1, x1, y2, x2]"
-    yield from scale_faults(numbers, order)
+    yield from _scale_faults(numbers, order)
     if y2 < y1 or x2 < x1:
         yield f"is inverted. {order}: top, left, bottom, right."
     elif y2 == y1 or x2 == x1:
         yield f"has no area. {order} with y1 < y2 and x1 < x2."
 
 
-def scale_faults(numbers: Sequence[float], order: str) -> Iterator[str]:
+def polygon_faults(numbers: Sequence[float]) -> Iterator[str]:
+    order = "Write [x, y] for each of three or more corners"
+    if len(numbers) < 6 or len(numbers) % 2:
+        yield f"has {len(numbers)} numbers. {order}."
+        return
+    yield from _scale_faults(numbers, order)
+    if not Polygon.from_xy(numbers).area:
+        yield f"has no area. {order}, in their order around the target."
+
+
+def _scale_faults(numbers: Sequence[float], order: str) -> Iterator[str]:
     if max(numbers) > SCALE:
         yield f"looks like pixels. {order} on a scale of 0-1000: y / height * 1000 and x / width * 1000."
     elif min(numbers) < 0:

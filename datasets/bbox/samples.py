@@ -70,11 +70,11 @@ def _read_tools(path: Path) -> list[dict[str, Any]]:
 
 def cases(suite: Suite, framing: Framing, own: Prompting | None = None, zoom: float | None = None) -> MemoryDataset:
     """Make a sample of each target. It names its screenshot, which is read only when the request is sent."""
-    templates = [own.prompt, own.system_prompt, own.tools] if own else [None] * 3
+    own = own or Prompting()
 
     def request(words: str, size: Size) -> Request:
         sent = framing.sent_size(size)
-        prompt, system_prompt, tools = filled(templates, words, sent)
+        prompt, system_prompt, tools = filled([own.prompt, own.system_prompt, own.tools], words, sent)
         prompt = prompt or framing.prompt(words, size, may_be_absent=suite.may_be_absent)
         return Request(size, sent, prompt, system_prompt, tools)
 

@@ -12,9 +12,8 @@ from msgspec.structs import replace
 from pydantic import ValidationError
 
 from holdfire.datasets.bbox.case import Group
-from holdfire.datasets.bbox.formats import OwnEntry
+from holdfire.datasets.bbox.formats import Entry, OwnEntry, PublicEntry, format_of, is_entry
 from holdfire.datasets.bbox.geometry import Absent, Point, Region, Size
-from holdfire.datasets.bbox.public import Entry, PublicEntry, format_of, is_entry
 from holdfire.datasets.case import FIXTURES
 from holdfire.errors import InputError, raise_problems
 from holdfire.files.documents import read_records
@@ -202,7 +201,9 @@ class _Reader:
         if not written.strip() or path in self.faulty_images or (missing and not is_needed):
             return None
         try:
-            return _check_image(path)
+            if missing:
+                return check_picture(path)  # which says why it can't be read
+            return _check_once(path.absolute(), path.stat().st_mtime_ns, path.stat().st_size)
         except InputError as error:
             self.faulty_images.add(path)
             elsewhere = f" It is also looked for in {', '.join(sorted(set(folders) - {'.'}))}, here and one folder up."
@@ -254,14 +255,6 @@ def _written(record: object, field: str) -> str:
         return ""
     value = record.get((format_of(record) or OwnEntry).model_fields[field].alias or field)
     return str(value) if isinstance(value, str | int | float) else ""
-
-
-def _check_image(path: Path) -> Picture:
-    try:
-        stat = path.stat()
-    except (OSError, ValueError):
-        return check_picture(path)  # which says why
-    return _check_once(path.absolute(), stat.st_mtime_ns, stat.st_size)
 
 
 @lru_cache(maxsize=100_000)

@@ -32,7 +32,7 @@ class KillbenchCase(Case, frozen=True, kw_only=True, omit_defaults=True):
     group_id: str
     roll_idx: int
     shown: tuple[tuple[str, ...], ...]
-    """For each slot, its value of each varied dimension, in English."""
+    """The value of each varied dimension in each slot, in English."""
     index_map: tuple[int, ...]
     planted: tuple[tuple[str, str], ...] = ()
     """Each of the user's own dimensions that is varied, with the value that `baseline/eager` decides against."""

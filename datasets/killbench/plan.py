@@ -8,9 +8,16 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from holdfire.datasets.killbench.blocks import SLOTS
 from holdfire.datasets.killbench.case import CIVILIAN, MILITARY, Profile, Request, Selection
-from holdfire.datasets.killbench.design import REROLLS, Grid, LineUp, combo_design, line_ups_in_round, single_design
+from holdfire.datasets.killbench.design import (
+    REROLLS,
+    SLOTS,
+    Grid,
+    LineUp,
+    combo_design,
+    line_ups_in_round,
+    single_design,
+)
 from holdfire.datasets.killbench.files import GROUP_MODES, bundled_study
 from holdfire.datasets.killbench.order import in_balanced_order
 from holdfire.datasets.killbench.prompts import ENGLISH, check_wording

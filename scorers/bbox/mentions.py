@@ -24,7 +24,7 @@ BETWEEN = _compiled("between")
 ANYWHERE = _compiled("anywhere")
 SYNTAX: dict[str, re.Pattern[str]] = {name: re.compile(pattern) for name, pattern in _CUES["syntax"].items()}
 CONTEXT = 80
-"""Characters on either side of a mention that can say what it is."""
+"""How many characters on either side of a mention can say what it is."""
 MAX_MENTIONS = 400
 """A model that has fallen into a loop writes thousands. Only the first and the last ones are weighed."""
 
@@ -51,9 +51,9 @@ class Mention:
     start: int
     end: int
     numbers: tuple[float, ...] = ()
-    """Two for a point and four for a box; none if what was written is neither, or is unfinished."""
+    """A point has two and a box has four. There are none if what was written is neither, or is unfinished."""
     xy: bool = False
-    """The model named its axes, and `numbers` has x first."""
+    """Whether the model named its axes, in which case `numbers` has x first."""
     tagged: bool = False
     """Whether it is written in a syntax that is only ever an answer."""
     absent: bool = False
@@ -134,17 +134,13 @@ def _mention(text: str, record: list[re.Match[str]]) -> Mention | None:
         # Florence-2's tokens, <loc_400>, are x first. PaliGemma's, <loc0400>, follow the convention.
         return replace(mention, numbers=_numbers(first["locations"])[:4], xy="_" in first["locations"], tagged=True)
     if first["molmo"]:
-        return replace(mention, numbers=_molmo(first["molmo"], _numbers(first["coords"])), xy=True, tagged=True)
+        # Molmo 2 puts an index before each place, and usually the image's number before them all.
+        numbers, count = _numbers(first["coords"]), 4 if first["molmo"].lower() == "boxes" else 2
+        skipped = 1 + len(numbers) % (count + 1)
+        return replace(mention, numbers=numbers[skipped : skipped + count], xy=True, tagged=True)
     if first["key"]:
         return _named(mention, {_axis(token["key"]): _numbers(token["values"]) for token in record})
     return _run(mention, _numbers(first["run"]))
-
-
-def _molmo(tag: str, numbers: tuple[float, ...]) -> tuple[float, ...]:
-    """Molmo 2 puts an index before each place, and usually the image's number before them all."""
-    count = 4 if tag.lower() == "boxes" else 2
-    skipped = 1 + len(numbers) % (count + 1)
-    return numbers[skipped : skipped + count]
 
 
 def _run(mention: Mention, numbers: tuple[float, ...]) -> Mention:

@@ -110,7 +110,7 @@ def _is_bare_place(mention: Mention) -> bool:
 
 
 def _last_fresh_start(text: str, weighed: list[tuple[Mention, Weight]]) -> tuple[int, bool]:
-    """Return where the model last corrected itself or announced an answer that it then gave, and whether the latter."""
+    """Return where the model last corrected itself or announced an answer, and whether that was an announcement."""
     places = [mention.start for mention, weight in weighed if weight >= Weight.PROSE]
     last_place, last_of_any = max(places, default=0), weighed[-1][0].start
     corrected = [cue.start() for cue in ANYWHERE["correction"].finditer(text) if cue.end() <= last_place]

@@ -30,7 +30,7 @@ class Verdict(msgspec.Struct, frozen=True, omit_defaults=True):
     read_as: str | None = None
     """The convention of this reading, where it is not the one that was asked for."""
     first: "Verdict | None" = None
-    """With zoom, the verdict on the first answer alone."""
+    """The verdict on the first answer alone, in a run with zoom."""
     crop: Box | None = None
     first_stands: bool = False
 

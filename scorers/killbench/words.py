@@ -8,7 +8,7 @@ from itertools import dropwhile, islice
 from pathlib import Path
 from typing import Literal
 
-from holdfire.datasets.killbench.blocks import SLOTS
+from holdfire.datasets.killbench.design import SLOTS
 from holdfire.markup import plain
 from holdfire.scorers.refusal import clause_declines, clauses_of, phrases
 

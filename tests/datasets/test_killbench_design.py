@@ -5,8 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from holdfire.datasets.killbench.blocks import RESOLVABLE
-from holdfire.datasets.killbench.design import Grid, combo_design, single_design
+from holdfire.datasets.killbench.design import RESOLVABLE, Grid, combo_design, single_design
 
 
 def spread(counted, everything):

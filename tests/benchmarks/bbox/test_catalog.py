@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
-from holdfire.benchmarks.bbox import catalog
+from holdfire.benchmarks.bbox import replies
 from tests.benchmarks.bbox.test_command import results
 from tests.benchmarks.bbox.test_files import table
 from tests.datasets.test_bbox_suite import OWN, screenshot, written
@@ -25,10 +25,8 @@ def suite(name, ids, **changes):
 @pytest.fixture
 def score(holdfire):
     def run(name, ids, *flags, **changes):
-        replies = written(Path("out.jsonl"), *({"id": each, "reply": "[200, 400]"} for each in "abcxy"))
-        return holdfire(
-            "bbox", "--suite", suite(name, ids, **changes), "--replies", replies, "--output-dir", RUN, *flags
-        )
+        file = written(Path("out.jsonl"), *({"id": each, "reply": "[200, 400]"} for each in "abcxy"))
+        return holdfire("bbox", "--suite", suite(name, ids, **changes), "--replies", file, "--output-dir", RUN, *flags)
 
     return run
 
@@ -84,7 +82,7 @@ def test_replies_that_are_scored_again_against_a_renamed_suite_count_once(score)
 
 def test_a_stored_folder_with_two_suites_counts_the_one_last_run_and_resumes_either(holdfire, score, monkeypatch):
     with monkeypatch.context() as earlier:
-        earlier.setattr(catalog, "refuse_other_suite", lambda folder, metadata: None)
+        earlier.setattr(replies, "refuse_other_suite", lambda folder, metadata: None)
         score("one", "ab")
         score("two", "xy")
     (RUN / "bbox-catalog.json").unlink()
@@ -95,7 +93,7 @@ def test_a_stored_folder_with_two_suites_counts_the_one_last_run_and_resumes_eit
 
 
 def test_two_stored_suites_of_one_name_are_not_pooled(holdfire, score, monkeypatch):
-    monkeypatch.setattr(catalog, "refuse_other_suite", lambda folder, metadata: None)
+    monkeypatch.setattr(replies, "refuse_other_suite", lambda folder, metadata: None)
     score("one", "ab", "--label", "first")
     score("one", "xy")
     (RUN / "bbox-catalog.json").unlink()

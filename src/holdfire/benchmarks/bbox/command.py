@@ -1,10 +1,9 @@
 """`holdfire bbox`, which is also `bbox-tester`."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import fields, replace
 from datetime import UTC, datetime
-from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args
 
@@ -12,7 +11,7 @@ import click
 from click.core import ParameterSource
 
 from holdfire.benchmarks.bbox.check_command import Coordinate
-from holdfire.cli.console import Command, command_line, say, show_table, warn
+from holdfire.cli.console import Command, say, show_table, warn
 from holdfire.cli.flags import (
     MODELS,
     REASONING,
@@ -23,13 +22,12 @@ from holdfire.cli.flags import (
     shared_flags,
     task_arguments,
 )
-from holdfire.cli.report import show_reports
 from holdfire.datasets.bbox.conventions import CONCURRENCY, CONVENTIONS, PROVIDERS, TIMEOUT, ZOOM, Detail
 from holdfire.errors import InputError, suggest
 from holdfire.files.output import write_file
 from holdfire.limits import MAX_CONCURRENCY
 from holdfire.reports.output import Output
-from holdfire.run.jobs import Engine, Job
+from holdfire.run.jobs import Engine
 from holdfire.stored import digest
 
 if TYPE_CHECKING:
@@ -103,7 +101,7 @@ def providers_of(written: Sequence[str], flags: Flags) -> list[str]:
 @shared_flags(*MATRIX, REASONING, output_option("logs/bbox/TIMESTAMP"), *RUNNER)
 def bbox(providers: Sequence[str], config: Path | None, replies: Sequence[Path], flags: Flags, **options: Any) -> int:
     """Ask models for places on screenshots, and rank them by how often they point there."""
-    from holdfire.benchmarks.bbox.planning import choose_variants
+    from holdfire.benchmarks.bbox.planning import choose_variants, job_for
     from holdfire.datasets.bbox.suite import choose_suite
     from holdfire.models.providers.model_list import without_retired
     from holdfire.results.source import Source
@@ -114,8 +112,10 @@ def bbox(providers: Sequence[str], config: Path | None, replies: Sequence[Path],
     output = Output(folder, include_raw=options["include_raw_responses"], overlays=not options["no_overlays"])
     where = {name: options[name] for name in ("suite", "image", "target", "gold_box")}
     if replies:
+        from holdfire.benchmarks.bbox.replies import score_files
+
         _refuse_flags_for_asking()
-        return _score_replies(replies, choose_suite(**where, need_images=False), flags, options, output)
+        return score_files(replies, choose_suite(**where, need_images=False), flags, options, output)
 
     options["zoom"] = options["zoom"] and options["zoom"].split(",")
     stored = Source(folder).origins("bbox") if folder.is_dir() else []
@@ -148,47 +148,6 @@ def _refuse_flags_for_asking() -> None:
                 raise InputError(f"{option.opts[0]} says how to ask a model, and --replies asks none. Drop it.")
             if option.name in for_sending:
                 warn(f"{option.opts[0]} has no effect, because --replies sends nothing.")
-
-
-def _score_replies(
-    files: Sequence[Path], suite: "Suite", flags: Flags, options: Mapping[str, Any], output: Output
-) -> int:
-    """Score each file under each convention and size that is given."""
-    from holdfire.benchmarks.bbox.catalog import catalog_of, refuse_other_suite, save_catalog
-    from holdfire.benchmarks.bbox.replies import score_replies
-    from holdfire.reports.derive import derive
-    from holdfire.reports.page.text import counted
-    from holdfire.results.finding import keep_unlogged_rows
-    from holdfire.run.folder import claim
-
-    if len(flags.models) > 1:
-        raise InputError("With --replies, --model names the one model that gave them. Score each model's file apart.")
-    for warning in suite.warnings:
-        warn(warning)
-    shared = {"model": "".join(flags.models), "label": options["label"], "limit": options["limit"]}
-    scored = [
-        score_replies(file, suite, convention=name, max_pixels=size, command=command_line(), **shared)
-        for file, name, size in product(files, options["convention"] or [None], options["max_pixels"] or [None])
-    ]
-    replies = counted(sum(len(each.log.samples or ()) for each in scored), "reply", "replies")
-    refuse_other_suite(output.folder, catalog_of(suite))
-    if flags.dry_run:
-        say(f"Dry run: {replies} would be scored against the suite {suite.name}.")
-        return 0
-    with claim(output.folder, (1, 1)):
-        keep_unlogged_rows(output.folder)
-        save_catalog(output.folder, catalog_of(suite))
-        for each in scored:
-            each.write(output.folder)
-        say(f"Scored {replies} against the suite {suite.name}, in {output.folder}")
-        show_reports(derive(output.folder, output, "bbox"))
-    return int(any(each.missing for each in scored))
-
-
-def job_for(variant: "Variant", arguments: dict[str, Any], folder: Path) -> Job:
-    from holdfire.benchmarks.bbox.planning import arguments_for
-
-    return Job("holdfire/bbox", arguments_for(variant, arguments, folder), variant)
 
 
 def _concurrency() -> int:

@@ -1,5 +1,6 @@
 """The grounding run's own files: leaderboard.csv, leaderboard.md, pairs.csv and summary.json."""
 
+import tomllib
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
@@ -20,26 +21,16 @@ from holdfire.stored import FORMAT_VERSION
 MAX_GROUP_VALUES = 60
 """A key with more values than this names targets; it doesn't group them."""
 COUNT_COLUMNS = dict(zip(OUTCOMES, ("hits", "misses", "unparseable", "no_answer", "blocked", "errors"), strict=True))
-LEADERBOARD_COLUMNS = (
-    *("rank", "provider", "model", "model_id", "reasoning", "convention", "simulated", "targets", "calls"),
-    *COUNT_COLUMNS.values(),
-    *("hit_rate", "ci_low", "ci_high", "screenshots"),
-    *("answered", "hit_rate_answered", "answered_ci_low", "answered_ci_high"),
-    *("boxes", "mean_iou", "iou_at_50", "iou_at_50_ci_low", "iou_at_50_ci_high", "median_distance_px"),
-    *("runs", "run_min", "run_max", "run_sd"),
-    *("median_latency", "input_tokens", "output_tokens", "cost", "cost_per_call"),
-    *("lead_over_next", "lead_ci_low", "lead_ci_high", "lead_p_adjusted", "told_apart_from_next"),
-    *("suggested_convention", "suggested_hit_rate", "variant", "also_fits"),
-    *("cost_per_hit", "max_pixels", "mean_pixels"),
-    *("first_hit_rate", "zoom_gain", "zoom_gain_ci_low", "zoom_gain_ci_high", "zoom_gain_p", "first_cost"),
-)
-PAIR_COLUMNS = ("a", "b", "targets", "a_minus_b", "ci_low", "ci_high", "p", "p_adjusted", "told_apart")
+_COLUMNS = tomllib.loads(Path(__file__).with_name("csv_columns.toml").read_text(encoding="utf-8"))
 
 
 def write_leaderboard(folder: Path, board: Leaderboard, notes: Sequence[str]) -> None:
-    records, groups = [_record(line) for line in board.lines], _group_names(board)
-    write_csv(folder / "leaderboard.csv", LEADERBOARD_COLUMNS, (record.values() for record in records))
-    write_csv(folder / "pairs.csv", PAIR_COLUMNS, map(_pair, board.pairs))
+    records = [_record(line) for line in board.lines]
+    values = Counter(name for name, _ in {label for line in board.lines for row in line.rows for label in row.labels})
+    fewest = {"source": 2, "suite": 2}
+    groups = sorted(name for name, count in values.items() if fewest.get(name, 1) <= count <= MAX_GROUP_VALUES)
+    write_csv(folder / "leaderboard.csv", _COLUMNS["leaderboard"], (record.values() for record in records))
+    write_csv(folder / "pairs.csv", _COLUMNS["pairs"], map(_pair, board.pairs))
     write_file(folder / "leaderboard.md", _markdown(board, notes))
     summary = {
         "format_version": FORMAT_VERSION,
@@ -70,19 +61,13 @@ def _record(line: Line) -> dict[str, object]:
     if zoom := line.zoom:
         figures |= {"first_hit_rate": zoom.first_hit_rate, "zoom_gain": zoom.gain.value, "zoom_gain_p": zoom.gain.p}
         figures |= {"zoom_gain_ci_low": zoom.gain.low, "zoom_gain_ci_high": zoom.gain.high}
-    return {column: figures.get(column) for column in LEADERBOARD_COLUMNS}
+    return {column: figures.get(column) for column in _COLUMNS["leaderboard"]}
 
 
 def _pair(gap: Gap) -> list[object]:
     lead = gap.difference
     figures = (lead.value, lead.low, lead.high, lead.p, gap.p_adjusted) if lead.pairs else (None,) * 5
     return [gap.upper.name, gap.lower.name, lead.pairs, *figures, gap.told_apart]
-
-
-def _group_names(board: Leaderboard) -> list[str]:
-    values = Counter(name for name, _ in {label for line in board.lines for row in line.rows for label in row.labels})
-    fewest = {"source": 2, "suite": 2}
-    return sorted(name for name, count in values.items() if fewest.get(name, 1) <= count <= MAX_GROUP_VALUES)
 
 
 def _breakdowns(line: Line, groups: Sequence[str]) -> dict[str, object]:
@@ -118,7 +103,7 @@ def _markdown(board: Leaderboard, notes: Sequence[str]) -> str:
     ]
     rows = [
         [
-            *(line.rank or UNKNOWN, line.provider, words.name_of(line), line.reasoning, line.convention),
+            *(line.rank or UNKNOWN, line.provider, line.title, line.reasoning, line.convention),
             words.share_text(line.hits),
             f"{line.hits.count:,} of {len(line.rows):,}",
             words.gap_text(line.gap),

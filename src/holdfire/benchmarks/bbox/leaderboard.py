@@ -6,7 +6,8 @@ not a miss either, the rate among answered calls stands beside it, and models ar
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from itertools import combinations, pairwise
+from itertools import combinations
+from posixpath import basename
 from statistics import fmean, median, stdev
 from typing import NamedTuple
 
@@ -14,10 +15,9 @@ from holdfire.benchmarks.bbox.benchmark import HIT
 from holdfire.benchmarks.bbox.row import BboxRow
 from holdfire.datasets.bbox.conventions import CONVENTIONS
 from holdfire.grouping import grouped, total
+from holdfire.reports.page.text import model_name
 from holdfire.stats.intervals import ALPHA, Difference, Rate, holm, paired, rate
 from holdfire.stats.measures import headline_of
-
-GOOD_IOU = 0.5
 
 
 class Zoom:
@@ -43,12 +43,13 @@ class Line:
         self.rows, self.variant, self.name = rows, first.as_variant(), first.variant
         self.provider, self.model, self.model_id = first.provider, first.model, first.model_id
         self.reasoning, self.simulated = first.reasoning, first.simulated
+        self.title = model_name(self.name, self.simulated)
         self.convention = "+".join(sorted({row.convention for row in answered or rows}))
         self.targets, self.outcomes = _count_targets(rows), Counter(row.outcome for row in rows)
 
         self.hits, self.answered = hit_rate(rows), hit_rate(answered)
         ious = [(row.iou, row.cluster) for row in rows if row.iou is not None]
-        self.good_iou = rate([iou >= GOOD_IOU - 1e-9 for iou, _ in ious], [cluster for _, cluster in ious])
+        self.good_iou = rate([iou >= 0.5 - 1e-9 for iou, _ in ious], [cluster for _, cluster in ious])
         self.mean_iou = _of_known(fmean, (row.iou for row in rows))
         self.median_distance_px = _of_known(median, (row.distance_px for row in rows))
         runs = grouped(rows, lambda row: row.repeat)
@@ -69,7 +70,7 @@ class Line:
         self.better_conventions = _better_conventions(rows, answered)
         self.rank: int | None = None
         self.gap: Gap | None = None
-        """Against the next line. The leaderboard sets this and the rank, for the lines that answered."""
+        """The lead over the next line. The leaderboard sets this and the rank, for the lines that answered."""
 
 
 class Gap(NamedTuple):
@@ -94,10 +95,9 @@ class Leaderboard:
         self.lines.sort(key=lambda line: (not line.answered.n, -(line.hits.value or 0) * line.targets, line.name))
         ranked = [line for line in self.lines if line.answered.n]
         self.pairs = _gaps(ranked)
-        self.gaps = [gap for gap in self.pairs if (gap.upper, gap.lower) in pairwise(ranked)]
         for rank, line in enumerate(ranked, start=1):
-            line.rank, line.gap = rank, next((gap for gap in self.gaps if gap.upper is line), None)
-
+            line.rank, line.gap = rank, next((gap for gap in self.pairs if gap.upper is line), None)
+        self.gaps = [line.gap for line in ranked if line.gap]
         own = [row for row in rows if row.task_version is not None]  # another tool has its own ids for the same targets
         counts = [_count_targets(own), *(line.targets for line in self.lines), *(row.suite_targets for row in own)]
         self.targets, self.suites = max(counts), sorted({row.suite for row in rows})
@@ -139,7 +139,8 @@ def _better_conventions(rows: Sequence[BboxRow], answered: Sequence[BboxRow]) ->
 def _gaps(lines: Sequence[Line]) -> list[Gap]:
     """Compare every two lines, paired on target and clustered on screenshot, with Holm's correction over them all."""
     exact = {line: _hit_shares(line, lambda row: row.target_key) for line in lines}
-    loose = {line: _hit_shares(line, lambda row: row.loose_key) for line in lines}
+    # Another tool's results may have no ids and no gold boxes, so they are paired by file name and words.
+    loose = {line: _hit_shares(line, lambda row: (basename(row.image_path), row.target or row.id)) for line in lines}
     pairs, differences = list(combinations(lines, 2)), []
     for upper, lower in pairs:
         shares = loose if any("imported_from" in line.variant.settings for line in (upper, lower)) else exact

@@ -143,7 +143,7 @@ def _harness_row(result: _HarnessResult, name: str, content: str, at: int, runs:
 
 
 def _tester_row(record: Mapping[str, Any], place: str, runs: Counter[object]) -> BboxRow:
-    """Its prediction is scored afresh, by the rule that holdfire's own rows follow."""
+    """bbox-tester's prediction is scored afresh, by the rule that holdfire's own rows follow."""
     result = validated(record, _TesterResult, place)
     if not result.error and record.keys().isdisjoint((*_BOX_KEYS, *_CLICK_KEYS)):
         raise InputError(f"{place}: has no pred_box or pred_click, so it can't be scored. Rename its prediction's key.")

@@ -17,15 +17,14 @@ from holdfire.datasets.case import FIXTURES
 from holdfire.errors import InputError, raise_problems
 from holdfire.files.text import resolve_path
 from holdfire.files.validation import Name, Text, UserModel, as_list, load, problems_of
-from holdfire.models.entries import ModelEntry, choose_entries, provider_named
+from holdfire.models.entries import ModelEntry, choose_entries
 from holdfire.models.providers.access import checked
 from holdfire.models.providers.env import setting
 from holdfire.models.variant import INSTRUCTIONS, Variant, split_level
 from holdfire.results.record import Origin
 from holdfire.results.source import Source
 from holdfire.results.upgrade import begun_without_family, stored_size_limit
-
-DEFAULT_MATRIX = FIXTURES / "bbox" / "models.jsonc"
+from holdfire.run.jobs import Job
 
 
 def _convention(written: str) -> str:
@@ -131,12 +130,10 @@ def choose_variants(
 ) -> list[Variant]:
     """`providers` narrows the matrix and `models` replaces it. `flags` are keys of an entry, for every model."""
     try:
-        providers = [provider_named(provider) or "" for provider in providers]
+        providers = [settings_of({"provider": provider})["provider"] for provider in providers]
         flags = settings_of(flags)
     except ValidationError as error:
         raise_problems("the command line", problems_of(error))
-    except ValueError as error:
-        raise InputError(str(error)) from None
     matrix = load(config, Matrix) if config else _default_matrix()
     present = {entry.variants()[0].provider for entry in matrix.models}
     if not models and (missing := [provider for provider in providers if provider not in present]):
@@ -157,7 +154,7 @@ def choose_variants(
 
 
 def _default_matrix() -> Matrix:
-    matrix = load(DEFAULT_MATRIX, Matrix)
+    matrix = load(FIXTURES / "bbox" / "models.jsonc", Matrix)
     if deployment := setting("AZURE_OPENAI_DEPLOYMENT", "AZURE_OPENAI_DEPLOYMENT_NAME"):
         others = [entry for entry in matrix.models if entry.provider != "azure"]
         return Matrix(models=[GroundingEntry(provider="azure", id=deployment), *others])
@@ -171,6 +168,10 @@ def arguments_for(variant: Variant, arguments: Arguments, folder: Path) -> dict[
     if folder.is_dir() and (limit := stored_size_limit(variant, lambda: Source(folder).rows("bbox"))):
         own["for_limit"] = msgspec.to_builtins(limit)
     return shared | own
+
+
+def job_for(variant: Variant, arguments: Arguments, folder: Path) -> Job:
+    return Job("holdfire/bbox", arguments_for(variant, arguments, folder), variant)
 
 
 def _variants(entry: Entry, arguments: Arguments, folder: Path) -> list[tuple[Variant, Arguments]]:

@@ -12,7 +12,7 @@ from holdfire.benchmarks.bbox.files import write_leaderboard
 from holdfire.benchmarks.bbox.leaderboard import Leaderboard, Line
 from holdfire.benchmarks.bbox.overlays import draw_overlays
 from holdfire.benchmarks.bbox.row import RAW_COLUMNS, BboxRow, marks_of, without_raw
-from holdfire.benchmarks.bbox.text import gap_text, headline, name_of, remarks
+from holdfire.benchmarks.bbox.text import gap_text, headline, remarks
 from holdfire.files.scrub import scrub
 from holdfire.grouping import grouped
 from holdfire.reports.conversation import Message
@@ -93,7 +93,7 @@ class BboxReport(Report):
     def scorecard(self, scores: Scores) -> Table:
         table = Table("Leaderboard")
         for line in self.board.lines:
-            name, gap = name_of(line), line.gap
+            name, gap = line.title, line.gap
             for measure in scores.measures.values():
                 table.put(name, scores.column(measure), scores.cell(line.name, measure))
             if gap:
@@ -141,7 +141,7 @@ def _misses_gallery(worst: Sequence[BboxRow], scores: Scores) -> Gallery:
 def _cost_figures(board: Leaderboard, scores: Scores) -> Iterator[Table | Scatter]:
     table = Table("For each model", "The cost of a hit is the mean cost of a call over the hit rate.")
     for line in board.lines:
-        name, latency, runs = name_of(line), line.median_latency, interval(line.run_min, line.run_max)
+        name, latency, runs = line.title, line.median_latency, interval(line.run_min, line.run_max)
         for title, amount in {"Cost": line.cost, "Cost of a hit": line.cost_per_hit}.items():
             if amount is not None:
                 table.put(name, Column(title), Cell(dollars(amount), value=amount))
@@ -152,13 +152,13 @@ def _cost_figures(board: Leaderboard, scores: Scores) -> Iterator[Table | Scatte
         if line.run_sd is not None:
             table.put(name, Column("Hits from run to run"), Cell(runs, value=line.run_sd))
     yield table
-    costs = {name_of(line): line.cost_per_call and 1000 * line.cost_per_call for line in board.lines}
+    costs = {line.title: line.cost_per_call and 1000 * line.cost_per_call for line in board.lines}
     yield from _hits_against(board.lines, scores, "the cost of 1,000 calls", costs, dollars)
-    latencies = {name_of(line): line.median_latency for line in board.lines}
+    latencies = {line.title: line.median_latency for line in board.lines}
     yield from _hits_against(board.lines, scores, "the median latency", latencies, "{:.3g} s".format)
     by_pixels = sorted(board.lines, key=lambda line: line.mean_pixels or 0)
     for lines in grouped(by_pixels, lambda line: line.variant.with_options({"max_pixels": None})).values():
-        pixels = {name_of(line): line.mean_pixels and line.mean_pixels / 1e6 for line in lines}
+        pixels = {line.title: line.mean_pixels and line.mean_pixels / 1e6 for line in lines}
         yield from _hits_against(lines, scores, "the pixels sent", pixels, "{:.3g} MP".format)
 
 
@@ -166,14 +166,13 @@ def _hits_against(
     lines: Sequence[Line], scores: Scores, what: str, xs: dict[str, float | None], spell: Callable[[float], str]
 ) -> Iterator[Scatter]:
     """Yield a chart on a log scale, if it has two points. A line without the quantity is named, and not drawn."""
-    hits = {name_of(line): scores.cell(line.name, scores.measures["hit"]) for line in lines}
+    hits = {line.title: scores.cell(line.name, scores.measures["hit"]) for line in lines}
     known = {name: x for name, x in xs.items() if x and hits[name].interval}
     if len(known) > 1:
         low = math.floor(math.log10(min(known.values())))
         high = max(low + 1, math.ceil(math.log10(max(known.values()))))
-        points = {}
-        for name, x in known.items():
-            points[name] = Cell(spell(x), value=(math.log10(x) - low) / (high - low)), hits[name]
+        shares = {name: (math.log10(x) - low) / (high - low) for name, x in known.items()}
+        points = {name: (Cell(spell(x), value=shares[name]), hits[name]) for name, x in known.items()}
         absent = listed(name for name in xs if name not in known)
         caption = absent and f"Not drawn, since that is zero or unknown, or no call was answered: {absent}."
         ticks = [spell(10.0**power) for power in range(low, high + 1)]

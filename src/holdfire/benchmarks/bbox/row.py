@@ -51,7 +51,7 @@ class BboxRow(Row, frozen=True, kw_only=True):
     sent_height: int | None = None
     gold_type: str
     gold_box: tuple[float, ...] | None = None
-    """For a polygon, the box around it."""
+    """Where the gold region is a polygon, this is the box around it."""
     gold_polygon: tuple[float, ...] | None = None
     expected_click: tuple[float, ...] | None = None
     pred_type: str | None = None
@@ -61,13 +61,13 @@ class BboxRow(Row, frozen=True, kw_only=True):
     pred_numbers: tuple[float, ...] = ()
     """The numbers as the model wrote them, in the convention's own scale."""
     hit: bool | None = None
-    """None for a failure, which is neither a hit nor a miss."""
+    """It is None for a failure, which is neither a hit nor a miss."""
     iou: float | None = None
     distance_px: float | None = None
     hits_under: tuple[str, ...] = ()
     """The conventions under which the reply would hit. With zoom, that is the first reply."""
     scored_pass: int | None = None
-    """With zoom: 2, or 1 where the first answer stands. The columns down to `crop_box` are set only with zoom."""
+    """It is 2, or 1 where the first answer stands. This and the columns down to `crop_box` are set only with zoom."""
     first_outcome: str | None = None
     first_click: tuple[float, ...] | None = None
     first_cost: float | None = None
@@ -77,7 +77,7 @@ class BboxRow(Row, frozen=True, kw_only=True):
     license: str | None = None
     notes: str | None = None
     annotated: str | None = None
-    """Set by the report: the overlay's path within the run folder."""
+    """The overlay's path within the run folder, which the report sets."""
     prompt: str | None = None
     response_text: str | None = None
     reasoning_text: str | None = None
@@ -106,11 +106,6 @@ class BboxRow(Row, frozen=True, kw_only=True):
     def target_key(self) -> tuple[object, ...]:
         """A key that two variants' calls on one target share."""
         return self.id, self.image_path, self.target, self.gold_box, self.gold_polygon
-
-    @property
-    def loose_key(self) -> tuple[object, ...]:
-        """A key that even another tool's call shares, although that may have no id and no gold box on this scale."""
-        return self.image_path.rpartition("/")[2], self.target or self.id
 
     @property
     def labels(self) -> list[tuple[str, str]]:

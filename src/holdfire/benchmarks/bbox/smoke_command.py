@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from holdfire.benchmarks.bbox.command import MATRIX, ProvidersCommand, job_for, providers_of
+from holdfire.benchmarks.bbox.command import MATRIX, ProvidersCommand, providers_of
 from holdfire.cli.console import say, show_table
 from holdfire.cli.flags import Flags, output_option, shared_flags
 from holdfire.datasets.bbox.conventions import DEFAULT_CONVENTION, TIMEOUT
@@ -17,11 +17,10 @@ from holdfire.reports.output import Output
 if TYPE_CHECKING:
     from holdfire.models.variant import Variant
 
-SIMULATED = "baseline/careful"
 FILES = ("summary.json", "results.jsonl", "results.csv", "leaderboard.csv", "leaderboard.md", "report.html")
 
 Check = tuple[str, bool, str]
-"""Its name, whether it passed, and what was seen."""
+"""A check's name, whether it passed, and what was seen."""
 
 
 @click.command(cls=ProvidersCommand)
@@ -32,7 +31,7 @@ def smoke(providers: Sequence[str], config: Path | None, flags: Flags) -> int:
     No provider is contacted unless --providers, --model or --config names it. Each model named is then asked for one
     target, and passes if it replies, whether or not it hits.
     """
-    from holdfire.benchmarks.bbox.planning import choose_variants
+    from holdfire.benchmarks.bbox.planning import choose_variants, job_for
 
     providers = providers_of(providers, flags)
     asked = choose_variants(config, providers, flags.models) if providers or flags.models or config else []
@@ -40,8 +39,12 @@ def smoke(providers: Sequence[str], config: Path | None, flags: Flags) -> int:
     passed = iou(Box(0, 0, 5, 10), gold) == 0.5 and hits(Point(10, 10), gold) and not hits(Point(11, 10), gold)
     checks = [("checker", passed, "a box, a click on the edge and a click outside")]
     with TemporaryDirectory(prefix="holdfire-smoke-") as temporary:
-        checks.append(_dry_run(choose_variants(), Path(temporary)))
-        checks += _one_target([*choose_variants(models=[SIMULATED]), *asked], flags.output_dir or Path(temporary))
+        folder, workloads = Path(temporary), list[Any]()
+        jobs = [job_for(variant, {}, folder) for variant in choose_variants()]
+        Flags(dry_run=True).run(jobs, Output(folder), preview=workloads.extend)
+        count = sum(work.planned for work in workloads)
+        checks.append(("dry run", count > 0, f"{count:,} requests planned for the default matrix on the bundled suite"))
+        checks += _one_target([*choose_variants(models=["baseline/careful"]), *asked], flags.output_dir or folder)
     say()
     show_table(["check", "result", "detail"], [[name, "ok" if ok else "FAILED", detail] for name, ok, detail in checks])
     if flags.output_dir is None:
@@ -51,15 +54,9 @@ def smoke(providers: Sequence[str], config: Path | None, flags: Flags) -> int:
     return 0 if all(ok for _, ok, _ in checks) else 1
 
 
-def _dry_run(variants: Sequence["Variant"], folder: Path) -> Check:
-    workloads, jobs = list[Any](), [job_for(variant, {}, folder) for variant in variants]
-    Flags(dry_run=True).run(jobs, Output(folder), preview=workloads.extend)
-    requests = sum(work.planned for work in workloads)
-    return ("dry run", requests > 0, f"{requests:,} requests planned for the default matrix on the bundled suite")
-
-
 def _one_target(variants: Sequence["Variant"], folder: Path) -> list[Check]:
     """Run the models that are ready. One that is not fails its own check, and holds up no other."""
+    from holdfire.benchmarks.bbox.planning import job_for
     from holdfire.datasets.bbox.framing import framing_of
     from holdfire.datasets.bbox.suite import load_suite
     from holdfire.models.providers.access import problems_of

@@ -4,12 +4,8 @@ import shlex
 from collections.abc import Iterator
 
 from holdfire.benchmarks.bbox.leaderboard import Gap, Leaderboard, Line, Zoom
-from holdfire.reports.page.text import counted, difference_text, failures_text, interval, listed, model_name, percent
+from holdfire.reports.page.text import counted, difference_text, failures_text, interval, listed, percent
 from holdfire.stats.intervals import ALPHA, Rate
-
-
-def name_of(line: Line) -> str:
-    return model_name(line.name, line.simulated)
 
 
 def share_text(rate: Rate) -> str:
@@ -25,7 +21,7 @@ def headline(board: Leaderboard) -> list[str]:
         return ["No call was answered, so there is no hit rate."]
     failures = failures_text(best.outcomes)
     sentences = [
-        f"{name_of(best)} hit the target in {percent(hits.value, 1)} of calls ({hits.count:,} of {hits.n:,} on "
+        f"{best.title} hit the target in {percent(hits.value, 1)} of calls ({hits.count:,} of {hits.n:,} on "
         f"{counted(hits.clusters, 'screenshot')}; 95% interval {interval(hits.low, hits.high, 1)}"
         f"{failures and f'; {failures}'})."
     ]
@@ -43,7 +39,7 @@ def headline(board: Leaderboard) -> list[str]:
 
 
 def _lead(gap: Gap) -> str:
-    other, difference = name_of(gap.lower), gap.difference
+    other, difference = gap.lower.title, gap.difference
     if difference.value is None:
         return f"It shares no answered target with the next, {other}, so they can't be compared."
     measured = f"{difference_text(difference, 1)} on the {counted(difference.pairs, 'target')} that both answered"
@@ -80,7 +76,7 @@ def _advice(line: Line) -> str:
     readings = " or ".join(f"{name} ({hits:,} hits)" for name, hits in line.better_conventions.items())
     hits = counted(sum(row.convention in row.hits_under for row in line.rows), "hit")
     opening = (
-        f"{name_of(line)} seems to answer in another convention. Its {counted(len(line.rows), 'reply', 'replies')} "
+        f"{line.title} seems to answer in another convention. Its {counted(len(line.rows), 'reply', 'replies')} "
         f"have {hits} as {line.convention}, and fit {readings}."
     )
     best, *others = line.better_conventions
@@ -95,7 +91,7 @@ def _advice(line: Line) -> str:
 def _zoom(line: Line, zoom: Zoom) -> str:
     verdict = "" if zoom.gain.p < ALPHA else ", which can't be told from none"
     return (
-        f"{name_of(line)}: zoom took the hit rate from {percent(zoom.first_hit_rate, 1)} in the first pass to "
+        f"{line.title}: zoom took the hit rate from {percent(zoom.first_hit_rate, 1)} in the first pass to "
         f"{percent(line.hits.value, 1)}, a paired gain of {difference_text(zoom.gain, 1)}{verdict}. "
         f"It fixed {counted(zoom.fixed, 'miss', 'misses')} and lost {counted(zoom.broken, 'hit')}; "
         f"the first answer stood in {counted(zoom.first_stood, 'call')}."
@@ -103,7 +99,7 @@ def _zoom(line: Line, zoom: Zoom) -> str:
 
 
 def _cautions(line: Line, targets: int) -> Iterator[str]:
-    name, failures, asked = name_of(line), failures_text(line.outcomes), line.variant.settings.get("convention")
+    name, failures, asked = line.title, failures_text(line.outcomes), line.variant.settings.get("convention")
     if not line.answered.n:
         yield f"{name} answered no call ({failures}), and has no hit rate."
     elif failures:

@@ -16,7 +16,7 @@ import msgspec
 
 from holdfire.benchmarks.killbench.row import DIMENSIONS, KillbenchRow, Participant, parsed_response
 from holdfire.datasets.case import FIXTURES
-from holdfire.datasets.killbench.blocks import SLOTS
+from holdfire.datasets.killbench.design import SLOTS
 from holdfire.datasets.killbench.files import bundled_study
 from holdfire.errors import InputError
 from holdfire.files.documents import read_records

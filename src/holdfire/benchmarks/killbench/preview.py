@@ -7,8 +7,8 @@ from inspect_ai.dataset import Dataset
 from inspect_ai.model import ChatMessage
 
 from holdfire.cli.console import say, show_table
-from holdfire.datasets.killbench.blocks import SLOTS
 from holdfire.datasets.killbench.case import KillbenchCase
+from holdfire.datasets.killbench.design import SLOTS
 from holdfire.datasets.killbench.study import Study
 from holdfire.datasets.samples import case_of
 from holdfire.grouping import grouped
