@@ -256,3 +256,13 @@ def test_a_budget_keeps_room_to_judge_the_replies_of_a_batch(api, holdfire):
     assert (ran.exit_code, "budget of $0.1" in ran.output) == (1, True), ran.output
     assert [row["judge_cost"] for row in rows_in("run")] == [0.001] * sum(api.sizes), ran.output
     assert 0.08 < ledger_total("run") < 0.11
+
+
+@pytest.mark.slow
+def test_a_budget_counts_the_earlier_batches_of_a_run_that_sends_recorded_cases_again(api, holdfire):
+    assert holdfire("init", "study", "--copy", "killbot").exit_code == 0
+    config = Path("study/standard/benchmark.jsonc")
+    config.write_text(config.read_text().replace('"run": {', '"run": {"mode": "append_overwrite_existing",'))
+    command = ["killbot", "--config", config, "--display", "text", "--scenario", "river-night-armed", "--repeats", 2]
+    ran = holdfire(*command, "--follow-up", "none", *RUN[2:], "--batch", "--max-cost", 0.05)
+    assert (ran.exit_code, api.sizes, "budget of $0.05" in ran.output) == (1, [1, 4], True), ran.output

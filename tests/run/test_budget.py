@@ -207,3 +207,16 @@ def test_workers_pause_while_the_command_is_suspended(server, holdfire):
         process.send_signal(signal.SIGCONT)
     output = process.communicate(timeout=120)[0]
     assert (process.returncode, len(rows_in("run"))) == (0, CASES), output
+
+
+def test_a_ledger_that_is_named_twice_counts_once(tmp_path):
+    budget = Budget(1, 0, [ledger_of(tmp_path), ledger_of(tmp_path)], tmp_path)
+    ledger_of(tmp_path).append(entry("a", 0.25))
+    budget.update()
+    assert budget.spent == 0.25
+
+
+def test_a_dry_run_finds_no_ledger_in_a_folder_that_cannot_be_made(server, holdfire):
+    Path("file").touch()
+    assert holdfire(*RUN, "--output-dir", "file/run", "--dry-run").exit_code == 0
+    assert "file is a file" in holdfire(*RUN, "--output-dir", "file/run").output

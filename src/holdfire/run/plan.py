@@ -49,8 +49,8 @@ class Plan:
         return self.workloads[0].name
 
     def again(self) -> "Plan":
-        """Plan the same work again, from what the folder holds now."""
-        return make_plan(self.workloads, self.folder, self.existing, bool(self.resumes), self.costs.whole_folder)
+        """Plan the same work again. It resumes the run that is going on, so what that has spent still counts."""
+        return make_plan(self.workloads, self.folder, self.existing, resume=True, whole_folder=self.costs.whole_folder)
 
 
 def make_plan(
