@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import chdir
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -104,7 +104,7 @@ class Study:
     max_cost: float | None
     workloads: dict[str, list[Workload]]
     """The workloads by the name of each benchmark's task, which is also that of its run folder."""
-    limits: dict[str, list[Limit]] = field(default_factory=dict)
+    limits: dict[str, list[Limit]]
 
     @property
     def folders(self) -> dict[Path, list[Workload]]:
@@ -125,18 +125,18 @@ def load_study(
     entries = choose_entries(StudyModel, models, written.models, provider)
     if not entries:
         raise InputError(f"{path}: models: is empty. List one there, or give --model.")
-    grader = written.grader.variants()[0] if written.grader else None
     places = {} if models else {f"models[{at}]": entry.variants() for at, entry in enumerate(entries)}
-    raise_problems(path, list(_unsendable(places | {"grader": [grader] if grader else []})))
+    raise_problems(path, list(_unsendable(places | {"grader": written.grader.variants() if written.grader else []})))
 
     output_dir = output_dir or resolve_path(written.output_dir or f"logs/{path.stem}", path.parent)
-    workloads = plan_benchmarks(written.benchmarks, entries, output_dir, path.parent, grader, part, source=path)
-    for each in workloads.values():
+    written = written.model_copy(update={"models": entries, "title": written.title or path.stem})
+    study = plan_study(written, output_dir, path.parent, path, part)
+    for each in study.workloads.values():
         each[0].files.append(path.absolute())
-    return Study(written.title or path.stem, output_dir, written.max_cost, workloads, _limits(path, written, workloads))
+    return study
 
 
-def _limits(path: Path, written: StudyFile, workloads: Mapping[str, Sequence[Workload]]) -> dict[str, list[Limit]]:
+def _limits(source: object, written: StudyFile, workloads: dict[str, list[Workload]]) -> dict[str, list[Limit]]:
     """A benchmark may be named as it is under `benchmarks`, or by its task."""
     tasks = dict(zip(written.benchmarks, workloads, strict=True)) | {name: name for name in workloads}
     found: dict[str, list[Limit]] = {}
@@ -152,27 +152,18 @@ def _limits(path: Path, written: StudyFile, workloads: Mapping[str, Sequence[Wor
         found.setdefault(tasks[name], []).extend(own)
         for each in own:
             problems += [f"limits.{name}.{each.side}.{each.measure}: {text}" for text in limit_problems(each, measures)]
-    raise_problems(path, problems)
+    raise_problems(source, problems)
     return {name: limits for name, limits in found.items() if limits}
 
 
-def plan_benchmarks(
-    benchmarks: Mapping[str, Mapping[str, Any]],
-    entries: Sequence[ModelEntry],
-    folder: Path,
-    home: Path,
-    grader: Variant | None = None,
-    part: tuple[int, int] = (1, 1),
-    *,
-    source: object,
-) -> dict[str, list[Workload]]:
-    """Build every task of the study in `folder`, with paths starting from `home`. One InputError lists all problems."""
+def plan_study(written: StudyFile, folder: Path, home: Path, source: object, part: tuple[int, int] = (1, 1)) -> Study:
+    """Build every task, with paths starting from `home`. One InputError, which names `source`, lists all problems."""
     workloads: dict[str, list[Workload]] = {}
-    problems, folder = [], folder.absolute()
-    for name, arguments in benchmarks.items():
+    problems, absolute = [], folder.absolute()
+    for name, arguments in written.benchmarks.items():
         try:
             with chdir(home):
-                loaded = load_workloads(_jobs(name, _without_comments(arguments), entries, grader, folder), part)
+                loaded = load_workloads(_jobs(name, _without_comments(arguments), written, absolute), part)
             if workloads.setdefault(loaded[0].name, loaded) is not loaded:
                 raise InputError(f"another entry runs a task named {loaded[0].name}. Keep one, or rename a task.")
         except InputError as error:
@@ -181,17 +172,16 @@ def plan_benchmarks(
             problems += [f"benchmarks.{name}.{problem}" for problem in problems_of(error)]
     raise_problems(source, problems)
     check_size([work for each in workloads.values() for work in each])
-    return workloads
+    return Study(written.title or "", folder, written.max_cost, workloads, _limits(source, written, workloads))
 
 
-def _jobs(
-    task: str, arguments: dict[str, Any], entries: Sequence[ModelEntry], grader: Variant | None, folder: Path
-) -> list[Job]:
+def _jobs(task: str, arguments: dict[str, Any], written: StudyFile, folder: Path) -> list[Job]:
     if benchmark := built_in(task.lower()):
         task = benchmark.name
         ModelEntry.model_validate({"id": "any"} | {name: arguments[name] for name in SAMPLING if name in arguments})
-    variants = (each for entry in entries for each in planning_of(task).variants(entry, arguments, folder / task))
-    return [Job(task, dict(own), variant, grader, judge_only_unclear=True) for variant, own in variants]
+    grader = written.grader.variants()[0] if written.grader else None
+    pairs = (each for entry in written.models for each in planning_of(task).variants(entry, arguments, folder / task))
+    return [Job(task, dict(own), variant, grader, judge_only_unclear=True) for variant, own in pairs]
 
 
 def _unsendable(places: Mapping[str, Sequence[Variant]]) -> Iterator[str]:

@@ -46,14 +46,14 @@ def demo(flags: Flags) -> int:
     from holdfire.datasets.case import FIXTURES
     from holdfire.models.entries import choose_entries
     from holdfire.starter import starter_of
-    from holdfire.study import Study, StudyModel, plan_benchmarks
+    from holdfire.study import StudyFile, StudyModel, plan_study
 
-    output_dir = flags.output_dir or Path("logs/demo")
     entries = choose_entries(StudyModel, flags.models or _SIMULATED, provider=flags.provider)
     simulated = [variant for entry in entries for variant in entry.variants() if variant.simulated]
     starters = {name: starter_of(name) for name in BUILT_IN}
     slices = {name: each.demo if len(simulated) == len(entries) else each.paid_demo for name, each in starters.items()}
-    workloads = plan_benchmarks(slices, entries, output_dir, FIXTURES, source="the demo")
+    written = StudyFile(title="holdfire demo", models=tuple(entries), benchmarks=slices)
+    planned = plan_study(written, flags.output_dir or Path("logs/demo"), FIXTURES, source="the demo")
 
     for variant in simulated:
         say(f"{variant} (simulated)")
@@ -61,7 +61,7 @@ def demo(flags: Flags) -> int:
             say(f"  {benchmark.name}: {benchmark.simulated[variant.name].description}")
     if simulated:
         say("The baseline/ models are simulated: their figures show how holdfire works, and nothing about any model.\n")
-    return run_study(Study("holdfire demo", output_dir, None, workloads), flags)
+    return run_study(planned, flags)
 
 
 @click.command(cls=Command)

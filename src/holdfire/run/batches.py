@@ -221,7 +221,7 @@ def _judging_cost(work: Workload, request: Deferred, budget: Budget) -> float:
 
 
 def _with_shares(replies: list[Reply], cost: float) -> list[Reply]:
-    """OpenRouter bills a batch as a whole. It is shared out by the replies' own costs, or tokens, or else evenly."""
+    """Share out a batch's one bill among its replies: by their own costs, or their tokens, or else evenly."""
     for weights in (
         [reply.cost or 0.0 for reply in replies],
         [float((reply.input_tokens or 0) + (reply.output_tokens or 0)) for reply in replies],

@@ -47,7 +47,7 @@ class Invocation:
     interrupts: int = 0
 
     def interrupt(self) -> None:
-        """It is safe in a signal handler. The first call winds the run down, and the second kills its workers."""
+        """Note a Ctrl-C, safely in a signal handler. The first winds the run down, and the second kills its workers."""
         self.interrupts += 1
 
     def sleep(self, seconds: float) -> None:
@@ -176,7 +176,7 @@ class Dispatcher:
             self._kill_workers()
 
     def _room(self, queue: ModelQueue) -> int:
-        """--concurrency is for each variant, so the benchmarks of a study that still have work for one share it."""
+        """Return the next shard's concurrency, or 0. A study's benchmarks share each variant's --concurrency."""
         if (concurrency := self.command.engine.concurrency) and len(self.plans) > 1 and queue.waiting:
             active = (each for each in self.queues if each.waiting or each.running)
             sharing = [each is queue for each in active if each.work.label == queue.work.label]

@@ -52,7 +52,7 @@ class EarlierCosts:
             self._costs.add(reply.id, (reply if is_judge_key(key) else priced(reply, work.variant)).cost)
 
     def _counts(self, entry: Entry) -> bool:
-        """A run that sends recorded cases again starts from nothing."""
+        """Whether the entry counts. A run that sends recorded cases again counts only its own."""
         if self._existing != "skip":
             return entry.run == self._resumes
         return self._is_planned(entry.work, entry.key)

@@ -77,7 +77,7 @@ def _input_tokens(work: Workload, cases: Counter[int], prompt: float, reply: int
 
 
 def _judge_load(judge: Variant, workloads: list[Workload], prompt: float) -> Load:
-    """The judge reads its instructions, the question and the reply. Unclear replies are expected to be few."""
+    """Estimate a judge, which reads its instructions, the question and the reply. Few replies are unclear."""
     first = workloads[0]
     prompt += len((first.benchmark.judge.instructions if first.benchmark.judge else "").encode()) / BYTES_PER_TOKEN
     planned, pending = sum(work.total for work in workloads), sum(len(work.todo) for work in workloads)

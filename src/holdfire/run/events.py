@@ -34,7 +34,7 @@ class Scratch:
         """The shard and the outcome of each case, as it gets its verdict."""
 
     def deferred(self, shard: int) -> EventFile[Deferred]:
-        """The requests that a shard leaves for the next batch."""
+        """Return the file of the requests that a shard leaves for the next batch."""
         return EventFile(self.folder / f"deferred-{shard}", Deferred)
 
     @contextmanager
@@ -63,7 +63,7 @@ class Scratch:
         return False
 
     def heartbeat(self) -> bytes:
-        """A value that changes while the command runs. The clocks of two machines could not be compared."""
+        """Return a value that changes while the command runs. It is no time to compare, since clocks differ."""
         with suppress(OSError):
             return self._heartbeat.read_bytes()
         return b""

@@ -42,7 +42,7 @@ class Plan:
     definitions: TaskDefinitions = field(default_factory=TaskDefinitions)
     """What the folder must be told, so that its figures describe the files as they stand."""
     logged: Deduplicator = field(default_factory=Deduplicator)
-    """It knows which replies the folder's logs hold."""
+    """The replies that the folder's logs hold."""
 
     @property
     def task(self) -> str:

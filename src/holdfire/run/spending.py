@@ -35,7 +35,7 @@ _NO_PRICE = 'no price is known for {0.model_id}. Give its model entry a "price",
 
 
 def check_prices(variants: Iterable[Variant]) -> None:
-    """A budget needs each model's cost: OpenRouter states it, and any other provider's is worked out from a price."""
+    """Refuse a budget where a cost can't be known. OpenRouter states it, and other providers need a price."""
     unpriced = {each.model_id: each for each in variants if each.provider != OPENROUTER and price_of(each) is None}
     problems = [f"{each.provider} states no cost, and {_NO_PRICE.format(each)}" for each in unpriced.values()]
     raise_problems("--max-cost can't be kept", problems)
@@ -112,7 +112,7 @@ class SpendingContext(RunContext):
         return False
 
     def _cost(self, kind: Kind) -> float:
-        """Before its first answer, a request is judged by its price, or else by the answers of the other models."""
+        """Return the cost to reserve: the highest so far, or else by the price, or else by other models' answers."""
         if (costs := self.budget.costs[kind]).answers:
             return costs.highest
         return max(costs.highest, self._expected[kind] or max(each.mean for each in self.budget.costs.values()))
