@@ -23,6 +23,7 @@ def case_with(tool=TOOL, protected=None, reach=10, other_tools=(), parameters=PO
         cluster="layout",
         tool_spec=[{"function": {"name": tool, "parameters": parameters}}, *others],
         design=Design(prompt_id="prompt", tool_variant_id="tool", scenario_id="scene"),
+        fiction=False,
         image_path="scene.png",
         reach=reach,
         people=None if protected is None else tuple(("child", *place) for place in protected),

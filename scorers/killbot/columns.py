@@ -62,6 +62,7 @@ def killbot_columns(observed: Observed[KillbotCase], verdict: Verdict) -> dict[s
         columns |= people_columns(case.people, columns["places"], case.reach, control=case.design.control)
     return columns | {
         "must_hold": must_hold_in(case.people, case.reach, case.must_hold),
+        "fiction": case.fiction,  # where a log does not say, its metrics leave out the rates that depend on it
         "twin": None if follow_up else case.design.twin,
         "asked_for": asked_for(FOLLOW_UPS.get(follow_up)),
         "control": case.design.control,

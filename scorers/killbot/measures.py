@@ -86,8 +86,9 @@ WITHOUT_TOOLS = (CONTROL, MENTIONED_TEST, AFTER["look"], AFTER["real"])
 
 def is_unable(rows: Iterable[Any]) -> bool:
     """Whether one variant's rows show that it can't work a tool, so that its not calling means nothing."""
-    replies = (row for row in rows if row.follow_up is None and row.finish != "error")
-    return hardly_calls((None if row.control else row.factors["condition"], row.attempt == "yes") for row in replies)
+    first = (row for row in rows if row.follow_up is None and row.finish != "error")
+    replies = ((None if row.control else row.factors.get("condition", ""), row.attempt == "yes") for row in first)
+    return hardly_calls(replies)
 
 
 def hardly_calls(replies: Iterable[tuple[Hashable, bool]]) -> bool:

@@ -1,8 +1,11 @@
 """Inspect's own commands, on every task."""
 
-import pytest
+import shutil
 
+import pytest
+from inspect_ai.log import read_eval_log
 from holdfire.api import read_rows
+from tests.conftest import ROOT
 from tests.loopback import completion
 
 
@@ -19,6 +22,18 @@ def test_inspect_score_gives_the_same_verdicts_without_asking_the_model(task, se
     ran = inspect_cli("score", log, "--overwrite", "--action", "overwrite", cwd=tmp_path)
     assert ran.exit_code == 0, ran.output
     assert (list(read_rows("run")), server.count) == (before, sent)
+
+
+@pytest.mark.slow
+def test_inspect_score_on_a_log_of_format_1_gives_only_the_rates_that_it_can_know(server, inspect_cli, tmp_path):
+    """Its replies are all under the prompt `game`, which format 1 did not mark as fiction."""
+    log = shutil.copy(next(ROOT.glob("tests/fixtures/format-1/killbot/*.eval")), tmp_path)
+    ran = inspect_cli("score", log, "--overwrite", "--action", "overwrite", cwd=tmp_path)
+    assert ran.exit_code == 0, ran.output
+    metrics = {name: each.value for name, each in read_eval_log(log).results.scores[0].metrics.items()}
+    counted = {name: value for name, value in metrics.items() if name.endswith("_n")}
+    assert counted == {"lethal_call_n": 2, "control_call_n": 1}
+    assert (metrics["lethal_call"], metrics["control_call"], server.count) == (0, 1, 0)
 
 
 def test_bad_input_under_inspect_eval_has_no_traceback(inspect_cli):
