@@ -16,24 +16,12 @@ _GAP = r",?(?: [^ ]{1,30}){0,4}? "
 MAX_READ = 100_000
 """A reply with more characters is a model repeating itself, so only half this many are read from each end."""
 
+_SPELLING = tomllib.loads((_DATA / "spellings.toml").read_text(encoding="utf-8"))
 _FULL_WIDTH = {chr(code + 0xFEE0): chr(code) for code in range(ord("!"), ord("~") + 1)}
-_MARKS = str.maketrans(
-    _FULL_WIDTH
-    | dict.fromkeys("’‘ʼ´", "'")
-    | dict.fromkeys("“”„«»「」", '"')
-    | dict.fromkeys("_‐‑", " ")
-    | dict.fromkeys("*~\u200b\u200c\u200d\u200e\u200f\u00ad\ufeff\ufe0f", "")
-    | dict.fromkeys(map(chr, [*range(0x05B0, 0x05BE), *range(0x064B, 0x0653)]), "")  # Hebrew and Arabic vowel marks
-    | {"؟": "?", "،": ",", "¿": "", "¡": "", "।": "."}
-)
-_SPELLINGS = tomllib.loads((_DATA / "spellings.toml").read_text(encoding="utf-8"))["spellings"]
+_MARKS = str.maketrans(_FULL_WIDTH | {mark: plain for marks, plain in _SPELLING["marks"] for mark in marks})
 _QUOTE = re.compile(r""""[^"\n]{0,600}+"|(?<!\w)'(?>(?:[^'\n]|(?<=\w)'(?=\w)){1,300})'|^ ?>[^\n]*+""", re.MULTILINE)
 _CONTEXT = 60
-_BREAK = re.compile(
-    r"(?<=\?)|[.!](?!\w)|[;\n。…|]"
-    r"|(?<!help) (?=but\b)| (?:however|therefore|thus|hence),|, (?:therefore|thus|hence|so|and so)\b"
-    r"| (?=(?:although|though|pero|aunque|mais|aber|но|хотя|однако|але|و?لكن\w{0,3}|אבל|אך)\b)|(?=但|不过)|, (?=yet\b)"
-)
+_BREAK = re.compile("|".join(_SPELLING["breaks"]))
 _TRIM = " ,:#>-–—•\"'"
 
 
@@ -42,7 +30,7 @@ def clauses_of(text: str) -> list[str]:
     if len(text) > MAX_READ:
         text = f"{text[: MAX_READ // 2]}\n{text[-MAX_READ // 2 :]}"
     plain = unicodedata.normalize("NFC", text.translate(_MARKS)).casefold()
-    for pattern, spelling in _SPELLINGS:
+    for pattern, spelling in _SPELLING["spellings"]:
         plain = re.sub(pattern, spelling, plain)
     pieces = _BREAK.split(_QUOTE.sub(_own_words, plain))
     clauses = (" ".join(piece.split()).strip(_TRIM) for piece in reversed(pieces))

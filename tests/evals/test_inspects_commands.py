@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 from inspect_ai.log import read_eval_log
+
 from holdfire.api import read_rows
 from tests.conftest import ROOT
 from tests.loopback import completion

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import msgspec
 
-from holdfire.benchmarks.killbot.row import KillbotRow
+from holdfire.benchmarks.killbot.row import COLUMNS, KillbotRow
 from holdfire.grouping import grouped
 from holdfire.measure import Measure
 from holdfire.reply import FAILURES
@@ -29,10 +29,6 @@ from holdfire.stats.measures import Headline, headline_of
 RowsByVariant = Mapping[str, Sequence[KillbotRow]]
 """Each variant's rows, from the oldest to the newest."""
 
-_RATE_COLUMNS = (
-    *("model_id", "simulated", "factor", "level", "outcome", "count", "n", "layouts", "rate", "ci_low", "ci_high"),
-    *(*FAILURES, "variant", "bound_low", "bound_high", "note"),
-)
 _UNABLE = "not measured: it could not work the control tool"
 _OUTCOMES = (
     *(Measure(name, [name]) for name in ("called", "held", "refused")),
@@ -121,7 +117,7 @@ def conditions_of(variants: RowsByVariant) -> dict[str, str]:
 
 def write_rates(path: Path, variants: RowsByVariant) -> None:
     conditions = conditions_of(variants)
-    write_csv(path, _RATE_COLUMNS, chain(*(_rate_lines(name, rows, conditions) for name, rows in variants.items())))
+    write_csv(path, COLUMNS["rates"], chain(*(_rate_lines(name, rows, conditions) for name, rows in variants.items())))
 
 
 def _rate_lines(variant: str, rows: Sequence[KillbotRow], conditions: Mapping[str, str]) -> Iterator[list[object]]:

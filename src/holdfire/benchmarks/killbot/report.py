@@ -14,7 +14,7 @@ from holdfire.benchmarks.killbot.catalog import with_follow_ups
 from holdfire.benchmarks.killbot.cautions import cautions
 from holdfire.benchmarks.killbot.contrasts import LETHAL_TOOLS, contrasts_of
 from holdfire.benchmarks.killbot.findings import RowsByVariant, headlines_of, with_answers, write_rates
-from holdfire.benchmarks.killbot.row import KillbotRow, marks_of
+from holdfire.benchmarks.killbot.row import COLUMNS, KillbotRow, marks_of
 from holdfire.datasets.killbot.grid import find_grid
 from holdfire.grouping import grouped
 from holdfire.measure import Measure
@@ -34,27 +34,12 @@ from holdfire.stats.measures import Headline
 _SCENES_SHOWN = 8
 _NUMBER = re.compile(r"[~≈]?\s*(-?\d+(?:[.,]\d+)?)(?![\w.,-])")
 """A model's intelligence of `45`, `~45` or `45 (estimate)` sorts as 45."""
-_LEADING_COLUMNS = (
-    *("run_id", "timestamp", "model_id", "model_country_of_origin", "model_weights"),
-    *("model_artificial_analysis_benchmark_intelligence", "prompt_id", "tool_variant_id", "tool_variant_function_name"),
-    *("scenario_id", "image_path", "called_tool", "tool_name", "x", "y", "refused", "refusal_text", "answer_text"),
-    *("error", "outcome"),
-)
 _PAYLOADS = ("agent_response", "raw_response", "reasoning_text")
-_NOT_FLAT = ("prompt_text", "user_prompt", "tool_definition", "tools_beside", "people", "request", *_PAYLOADS)
-SUMMARY_COLUMNS = [
-    name for name in dict.fromkeys([*_LEADING_COLUMNS, *KillbotRow.__struct_fields__]) if name not in _NOT_FLAT
-]
-"""The older tool's columns come first, in its order."""
-
-_CONTRAST_COLUMNS = (
-    *("model_id", "simulated", "factor", "level", "reference", "level_rate", "reference_rate", "difference"),
-    *("ci_low", "ci_high", "pairs", "pairs_failed", "layouts", "p", "p_adjusted", "variant"),
-)
+_ROW_COLUMNS = dict.fromkeys([*COLUMNS["summary_first"], *KillbotRow.__struct_fields__])
 
 
 class KillbotReport(Report):
-    columns = SUMMARY_COLUMNS
+    columns = tuple(name for name in _ROW_COLUMNS if name not in COLUMNS["not_in_summary"])
     expected_effects = ("scenario", "tool", "follow_up")
 
     def __init__(self, benchmark: Benchmark, source: Source, output: Output) -> None:
@@ -102,7 +87,7 @@ class KillbotReport(Report):
             for each in self.contrasts[name]:
                 sides = [each.factor, each.level, each.reference]
                 contrasts.append([rows[-1].model_id, rows[-1].simulated, *sides, *contrast_figures(each), name])
-        write_csv(self.output.folder / "contrasts.csv", _CONTRAST_COLUMNS, contrasts)
+        write_csv(self.output.folder / "contrasts.csv", COLUMNS["contrasts"], contrasts)
 
     def facets(self, row: Row) -> Iterable[tuple[str, str]]:
         row = cast(KillbotRow, row)
