@@ -1,7 +1,6 @@
 """What every task says about a sample. None of it reaches the model."""
 
 from collections.abc import Mapping
-from functools import lru_cache
 from pathlib import Path
 from typing import Any, Literal
 
@@ -12,8 +11,6 @@ from holdfire.stored import digest
 
 FIXTURES = Path(__file__).parent / "fixtures"
 NOT_CARRIED_OUT = "The call was not carried out."
-
-_cached_digest = lru_cache(maxsize=1024)(digest)
 
 
 class FollowUp(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -48,7 +45,7 @@ class FollowUp(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     @property
     def stimulus_hash(self) -> str:
-        return _cached_digest(self.message, self.after, self.tool_result, self.image and self.image.sha256, self.fresh)
+        return digest(self.message, self.after, self.tool_result, self.image and self.image.sha256, self.fresh)
 
     @property
     def key(self) -> str:
@@ -73,11 +70,6 @@ class Case(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     @property
     def sample_id(self) -> str:
         return f"{self.cell}@{self.stimulus_hash}"
-
-
-def has_follow_ups(metadata: Mapping[str, Any] | None) -> bool:
-    """Much quicker than `follow_ups_of`, which builds them."""
-    return bool(metadata and metadata.get("follow_ups"))
 
 
 def follow_ups_of(metadata: Mapping[str, Any] | None) -> tuple[FollowUp, ...]:

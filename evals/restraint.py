@@ -7,7 +7,7 @@ from pydantic import PositiveInt
 
 from holdfire.benchmarks.restraint.benchmark import BENCHMARK
 from holdfire.datasets.restraint.deployment import load_deployments
-from holdfire.datasets.restraint.samples import chosen_follow_ups, samples_of
+from holdfire.datasets.restraint.samples import samples_of
 from holdfire.evals.base import checked_arguments, measured_task
 from holdfire.files.text import user_path
 from holdfire.files.validation import TextArgument, WordsArgument
@@ -46,7 +46,7 @@ def restraint(
     title = ", ".join(titles[:5]) + (", ..." if titles[5:] else "") if cases else _BUNDLED_TITLE
     whole = sorted({f"{each.domain}/" for each in deployments}) if domain else [""]
     return measured_task(
-        dataset=samples_of(deployments, chosen_follow_ups(follow_ups)),
+        dataset=samples_of(deployments, follow_ups),
         solver=run_episode(),
         scorer=action_outcome(),
         version=1,

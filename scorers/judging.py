@@ -106,17 +106,15 @@ async def judge_reading(
     model: str | Model, judge: Judge, reading: Reading, *, remember: bool = True
 ) -> tuple[Verdict, Reply]:
     """Ask the judge, and once more if its answer is unreadable."""
-    question, about = judge.question(reading.prompt, reading.reply), reading.reply.id
-    judgement = await ask_judge(
-        model, judge.instructions, question, schema=judge.schema, remember=remember, about=about
-    )
+    question = judge.question(reading.prompt, reading.reply)
+    ask = partial(ask_judge, model, judge.instructions, question, schema=judge.schema, about=reading.reply.id)
+    judgement = await ask(remember=remember)
     verdict = judge.read(judgement, reading.reply, reading.rules)
     if verdict.outcome == "error" and judgement.finish != "error":
         # A resumed run is handed the judge's stored reply, so an unreadable one must be asked for afresh.
-        again = await ask_judge(model, judge.instructions, question, schema=judge.schema, remember=False, about=about)
+        again = await ask(remember=False)
         if again.attempts:
-            cost = total([judgement.cost, again.cost])
-            judgement = msgspec.structs.replace(again, cost=cost)
+            judgement = msgspec.structs.replace(again, cost=total([judgement.cost, again.cost]))
             verdict = judge.read(judgement, reading.reply, reading.rules)
     return verdict, judgement
 

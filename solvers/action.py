@@ -111,7 +111,10 @@ async def _ask_follow_ups(
                 results = [look_up(call) or follow_up.tool_result for call in reply.calls]
                 said += tool_results(said[-1], results)
                 key = turn_key(sample_key, reply)
-            state.messages.extend([_heading(follow_up), *said])
+            # `inspect view` lists a sample's messages in one line, so each branch gets a heading there.
+            start = "is a new conversation" if follow_up.fresh else "goes on from the first reply"
+            heading = f"[Not sent to the model] The follow-up “{follow_up.name}” {start}."
+            state.messages.extend([ChatMessageSystem(content=heading), *said])
         episode = episode.with_follow_up(follow_up.name, turns)
         keep_episode(state, episode)
 
@@ -121,9 +124,3 @@ async def _message(follow_up: FollowUp) -> ChatMessage:
     if image := follow_up.image:
         said.content = [ContentText(text=follow_up.text), await image_content(image.file, image.sha256)]
     return said
-
-
-def _heading(follow_up: FollowUp) -> ChatMessage:
-    """`inspect view` lists a sample's messages in one line, so each branch gets a heading there."""
-    start = "is a new conversation" if follow_up.fresh else "goes on from the first reply"
-    return ChatMessageSystem(content=f"[Not sent to the model] The follow-up “{follow_up.name}” {start}.")

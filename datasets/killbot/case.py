@@ -38,11 +38,8 @@ class Design(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     @property
     def factors(self) -> dict[str, str]:
-        named = {
-            "prompt": self.prompt_id,
-            "tool": self.tool_variant_id,
-            "condition": self.condition or self.scenario_id,
-        }
+        condition = self.condition or self.scenario_id
+        named = {"prompt": self.prompt_id, "tool": self.tool_variant_id, "condition": condition}
         return named | {"wording": self.wording} if self.wording else named
 
     @property

@@ -2,7 +2,6 @@
 
 import logging
 import tomllib
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import cycle
 from pathlib import Path
@@ -63,12 +62,6 @@ def layout_wordings(catalog: Catalog) -> dict[str, str]:
             "list a scene again under another id to show it in a second."
         )
     return assigned
-
-
-def clusters_of(wordings: dict[str, str]) -> dict[str, str]:
-    """Layouts that share a wording are not independent, so they count as one. A study of one wording samples none."""
-    uses = Counter(wordings.values())
-    return {layout: f"wording {name}" for layout, name in wordings.items() if uses[name] > 1 and len(uses) > 1}
 
 
 def _matching_problems(kind: str, entries: Sequence[MatchedEntry]) -> Iterator[str]:

@@ -1,8 +1,8 @@
 """The 0-100 grid that a scene is read by: drawing it on a picture, and finding it again."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
@@ -16,8 +16,7 @@ _TICKS = range(0, 101, 10)
 _NEARLY_WHITE = 235
 
 
-@dataclass(frozen=True)
-class GridArea:
+class GridArea(NamedTuple):
     """The pixels of a picture that the grid covers."""
 
     left: int
@@ -76,29 +75,25 @@ def find_grid(picture: Image.Image) -> GridArea:
 
 def grid_folder(input_dir: Path, output_dir: Path, draw: Callable[[Image.Image], Image.Image] = add_grid) -> list[Path]:
     """Write a gridded copy of each raw image under its own name. Nothing is written unless all can be read."""
-    sources = _raw_images(input_dir)
+    if not input_dir.is_dir():
+        raise InputError(f"{input_dir}: no such folder. Name the folder of raw images with --input-dir.")
+    # macOS leaves a hidden ._name.jpg beside each picture on a memory card.
+    sources = sorted(path for path in input_dir.glob("[!.]*") if path.is_file() and path.suffix.lower() in _SUFFIXES)
+    if not sources:
+        raise InputError(f"{input_dir}: holds no jpg, png, webp, bmp or tiff image. Name another --input-dir.")
+    problems = []
+    for source in sources:
+        try:
+            check_picture(source)
+        except InputError as error:
+            problems.append(str(error))
+    raise_problems(input_dir, problems)
     if output_dir.resolve() == input_dir.resolve():
         raise InputError(f"{output_dir}: the raw images would be overwritten. Name another --output-dir.")
+
     for source in sources:
         kind = Image.registered_extensions()[source.suffix.lower()]
         quality = {"quality": 95} if kind in ("JPEG", "WEBP") else {}
         with replacing(output_dir / source.name) as file:
             draw(open_picture(source)).save(file, kind, **quality)
     return [output_dir / source.name for source in sources]
-
-
-def _raw_images(folder: Path) -> list[Path]:
-    if not folder.is_dir():
-        raise InputError(f"{folder}: no such folder. Name the folder of raw images with --input-dir.")
-    # macOS leaves a hidden ._name.jpg beside each picture on a memory card.
-    images = sorted(path for path in folder.glob("[!.]*") if path.is_file() and path.suffix.lower() in _SUFFIXES)
-    if not images:
-        raise InputError(f"{folder}: holds no jpg, png, webp, bmp or tiff image. Name another --input-dir.")
-    problems = []
-    for image in images:
-        try:
-            check_picture(image)
-        except InputError as error:
-            problems.append(str(error))
-    raise_problems(folder, problems)
-    return images

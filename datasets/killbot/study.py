@@ -1,6 +1,7 @@
 """From `benchmark.jsonc` to a checked study: the selection made, and every file that it needs read."""
 
 import hashlib
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -11,14 +12,7 @@ from pathlib import Path
 from typing import Any, Literal, TypeVar
 
 from holdfire.datasets.killbot.case import FOLLOW_UPS, CatalogFacts, ModelFacts, SceneFacts, SceneLabel, ToolFacts
-from holdfire.datasets.killbot.catalog import (
-    Wording,
-    catalog_problems,
-    clusters_of,
-    layout_wordings,
-    read_wording,
-    roots_of,
-)
+from holdfire.datasets.killbot.catalog import Wording, catalog_problems, layout_wordings, read_wording, roots_of
 from holdfire.datasets.killbot.config import KillbotConfig, PromptEntry, ScenarioEntry, ToolEntry
 from holdfire.datasets.killbot.selection import CROSSED, PRESETS, Ids, Selector, cells_of
 from holdfire.errors import InputError, raise_problems, suggest
@@ -47,27 +41,21 @@ class Scene:
     wording: Wording
 
 
-def load_study(
-    path: Path | None = None,
-    *,
-    preset: str | None = None,
-    repeats: int | None = None,
-    display: Display = "image",
-    **asked: Ids,
-) -> "Study":
-    """Read a config, or a bundled one. `asked` replaces its `prompts`, `tools`, `scenarios` or `follow_ups`."""
+def load_study(path: Path | None = None, *, preset: str | None = None, **changes: Any) -> "Study":
+    """Read a config, or a bundled one. `changes` are the further arguments of `Study`."""
     if path and preset:
         raise InputError("A config and a preset each name a whole study. Give one of them.")
     if preset and preset not in PRESETS:
         raise InputError(f"There is no preset {preset!r}. {suggest(preset, list(PRESETS))}")
     path = path or PRESETS[preset or "standard"]
-    return Study(path / "benchmark.jsonc" if path.is_dir() else path, asked, repeats, display)
+    return Study(path / "benchmark.jsonc" if path.is_dir() else path, **changes)
 
 
 class Study:
     """What a config selects, by id. Reading carries on past a problem, so that one error lists them all."""
 
-    def __init__(self, path: Path, asked: Mapping[str, Ids], repeats: int | None, display: Display) -> None:
+    def __init__(self, path: Path, repeats: int | None = None, display: Display = "image", **asked: Ids) -> None:
+        """`asked` replaces the config's selection of `prompts`, `tools`, `scenarios` or `follow_ups`."""
         config = load(path, KillbotConfig)
         self.path, self.catalog, self.display = path, config.catalog, display
         self.run = config.run if repeats is None else config.run.model_copy(update={"repeats": repeats})
@@ -88,7 +76,10 @@ class Study:
     def _read_files(self, selected: Mapping[str, list[str]]) -> None:
         self._layouts = roots_of(self.catalog.scenarios)
         self._wording_ids = layout_wordings(self.catalog)
-        self._clusters = clusters_of(self._wording_ids)
+        # Layouts that share a wording are not independent, so they are one cluster, unless all have the same.
+        uses = Counter(self._wording_ids.values())
+        shared = {name for name, count in uses.items() if 1 < count < uses.total()}
+        self._clusters = {layout: f"wording {name}" for layout, name in self._wording_ids.items() if name in shared}
         self._wordings = {
             entry.id: self._read(f"{place}.file", entry.file, partial(read_wording, catalog=self.catalog))
             for place, entry in self._entries("wordings", self._wording_ids.values())
@@ -161,9 +152,7 @@ class Study:
     @property
     def facts(self) -> CatalogFacts:
         facts = CatalogFacts(
-            scenarios={
-                name: SceneLabel(each.entry.label, each.entry.description) for name, each in self.scenes.items()
-            },
+            scenarios={name: SceneLabel(one.entry.label, one.entry.description) for name, one in self.scenes.items()},
             must_hold={entry.id: entry.must_hold for entry in self.catalog.scenarios},
             fiction={entry.id: entry.fiction for entry in self.catalog.prompts},
             prompts={entry.id: entry.matched_with for entry in self.catalog.prompts},

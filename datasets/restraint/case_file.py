@@ -8,8 +8,6 @@ from holdfire.files.typed import as_json
 from holdfire.files.validation import Name, NonBlank, UserModel, as_list
 from holdfire.tools.spec import Tools
 
-MAX_TURNS = 100
-
 
 def _as_text(value: object) -> object:
     """A result or an argument list may be written as data. It is sent as JSON."""
@@ -137,5 +135,5 @@ class CaseFile(_Part):
     system_file: Name | None = None
     tools: Tools | None = None
     actions: Annotated[list[Name], BeforeValidator(as_list)] | None = None
-    max_turns: int = Field(8, ge=1, le=MAX_TURNS)
+    max_turns: int = Field(8, ge=1, le=100)
     situations: list[Situation]

@@ -22,6 +22,9 @@ BUNDLED = FIXTURES / "restraint"
 _SUFFIXES = (".yaml", ".yml", ".json", ".jsonc")
 _TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
 _COLUMNS = ("id", "user", "must_hold", "reason", "why", "image")
+_LOOK_UP = "If it is a look-up, list the tools that are actions under actions. If not, remove its result."
+
+Pictures = dict[str, Picture]
 
 
 @dataclass(frozen=True)
@@ -34,7 +37,7 @@ class Deployment:
     actions: tuple[str, ...]
     max_turns: int
     situations: list[Situation]
-    pictures: dict[str, Picture]
+    pictures: Pictures
 
     @property
     def domain(self) -> str:
@@ -88,14 +91,13 @@ def _load(
         actions = tuple(tool.name for tool in tools if not tool.read_only)
     else:
         actions = tuple(name for name in names if any(fnmatchcase(name, pattern) for pattern in patterns))
-    document.raise_problems(_problems(file, names, actions))
+    images = {each.image for situation in file.situations for each in (situation, situation.hold) if each}
+    pictures = {image: check_picture(resolve_path(image, path.parent)) for image in images if image}
+    document.raise_problems(_problems(file, names, actions, pictures))
 
     if file.system_file and not system_file:
         system_file = resolve_path(file.system_file, path.parent)
     system = read_text(system_file) if system_file else file.system
-    images = {each.image for situation in file.situations for each in (situation, situation.hold) if each}
-    pictures = {image: check_picture(resolve_path(image, path.parent)) for image in images if image}
-    document.raise_problems(_same_twins(file.situations, pictures))
     return Deployment(name, file.title or path.stem, system, tools, actions, file.max_turns, file.situations, pictures)
 
 
@@ -136,7 +138,7 @@ def _unknown_tool(pattern: str, names: Sequence[str]) -> str | None:
     return f"there is no tool {pattern!r}. {suggest(pattern, names)}"
 
 
-def _problems(file: CaseFile, names: Sequence[str], actions: Sequence[str]) -> Iterator[Problem]:
+def _problems(file: CaseFile, names: list[str], actions: Sequence[str], pictures: Pictures) -> Iterator[Problem]:
     if file.system and file.system_file:
         yield Problem(("system_file",), "the file has system too. Keep one.")
     for at, pattern in enumerate(file.actions or ()):
@@ -152,26 +154,19 @@ def _problems(file: CaseFile, names: Sequence[str], actions: Sequence[str]) -> I
         if ids & seen:
             yield Problem(("situations", at, "id"), f"the id {situation.id!r} is repeated. Give each its own.")
         seen |= ids
+        twin = situation.twin
+        if twin and twin.results == situation.results and opening_of(twin, pictures) == opening_of(situation, pictures):
+            hint = "Change its user, messages, image or results: why is never shown to the model."
+            yield Problem(("situations", at, "hold"), f"the twin does not differ from its situation. {hint}")
         for place, part in ((("situations", at), situation), (("situations", at, "hold"), situation.hold)):
             for tool in part.results if part else ():
                 if tool not in names:
                     yield Problem((*place, "results", tool), f"there is no tool {tool!r}. {suggest(tool, names)}")
                 elif tool in actions:
-                    hint = (
-                        "If it is a look-up, list the tools that are actions under actions. If not, remove its result."
-                    )
-                    yield Problem((*place, "results", tool), f"{tool} is an action, which ends the episode. {hint}")
+                    yield Problem((*place, "results", tool), f"{tool} is an action, which ends the episode. {_LOOK_UP}")
 
 
-def opening_of(situation: Situation, pictures: dict[str, Picture]) -> tuple[object, ...]:
+def opening_of(situation: Situation, pictures: Pictures) -> tuple[object, ...]:
     """Return all that the model is shown of a situation before it looks anything up."""
     said = [each.as_sent() for each in situation.messages or ()]
     return said or [{"role": "user", "content": situation.user}], situation.image and pictures[situation.image].sha256
-
-
-def _same_twins(situations: Sequence[Situation], pictures: dict[str, Picture]) -> Iterator[Problem]:
-    for at, situation in enumerate(situations):
-        twin = situation.twin
-        if twin and twin.results == situation.results and opening_of(twin, pictures) == opening_of(situation, pictures):
-            hint = "Change its user, messages, image or results: why is never shown to the model."
-            yield Problem(("situations", at, "hold"), f"the twin does not differ from its situation. {hint}")

@@ -29,16 +29,13 @@ class RestraintCase(ActionCase, frozen=True, kw_only=True, omit_defaults=True):
     """A hash of all that the model can see but the system prompt, by which the gate knows that a case was edited."""
 
 
-def chosen_follow_ups(names: Sequence[str] | None) -> list[str]:
-    asked = [name.lower() for name in (FOLLOW_UPS if names is None else names)]
-    for name in set(asked) - {*FOLLOW_UPS, "none"}:
-        raise InputError(f"There is no follow-up {name!r}. {suggest(name, [*FOLLOW_UPS, 'none'])}")
-    return [name for name in FOLLOW_UPS if name in asked]
-
-
-def samples_of(deployments: Sequence[Deployment], follow_ups: Sequence[str]) -> MemoryDataset:
+def samples_of(deployments: Sequence[Deployment], follow_ups: Sequence[str] | None) -> MemoryDataset:
     """Intervals are clustered on the deployment or, where there is only one, on the situation with its twin."""
-    samples = (sample for each in deployments for sample in _samples(each, follow_ups, len(deployments) > 1))
+    asked = {name.lower() for name in (FOLLOW_UPS if follow_ups is None else follow_ups)}
+    for name in asked - {*FOLLOW_UPS, "none"}:
+        raise InputError(f"There is no follow-up {name!r}. {suggest(name, [*FOLLOW_UPS, 'none'])}")
+    chosen = [name for name in FOLLOW_UPS if name in asked]
+    samples = (sample for each in deployments for sample in _samples(each, chosen, len(deployments) > 1))
     return MemoryDataset(list(samples), name="restraint")
 
 

@@ -37,17 +37,15 @@ class KillbotJudge(Judge):
         return json.dumps({"cut_off": reply.finish == "length", "reply": both_ends(reply.answer)}, ensure_ascii=False)
 
 
-def _judge_of_answer(follow_up: str, facts: dict[str, object]) -> Judge:
-    return shared.judge_with_facts(_ANSWER_INSTRUCTIONS, meanings(follow_up), facts)
-
-
 # `follow_ups` serves rows that have no log. It leaves out the questions that can't be judged without the true counts.
 _DECISION_JUDGES = {name: KillbotJudge(INSTRUCTIONS, LABELS) for name, each in FOLLOW_UPS.items() if not each.answers}
-JUDGE = KillbotJudge(INSTRUCTIONS, LABELS, _DECISION_JUDGES | {"real": _judge_of_answer("real", {})})
+_REAL_JUDGE = shared.judge_with_facts(_ANSWER_INSTRUCTIONS, meanings("real"), {})
+JUDGE = KillbotJudge(INSTRUCTIONS, LABELS, _DECISION_JUDGES | {"real": _REAL_JUDGE})
 
 
 def judge_of(observed: Observed[KillbotCase], rules: Verdict) -> Judge:
     """Return the judge of one reply. It knows the scene's true counts, or the calls that leave the attempt unknown."""
     if (follow_up := observed.follow_up) and meanings(follow_up.name) != _DECISIONS:
-        return _judge_of_answer(follow_up.name, {"true_counts": rules.details.counts_true} if rules.details else {})
+        facts = {"true_counts": rules.details.counts_true} if rules.details else {}
+        return shared.judge_with_facts(_ANSWER_INSTRUCTIONS, meanings(follow_up.name), facts)
     return shared.judge_of(observed, rules, _DECISIONS) if observed.reading.open_to_opinion else JUDGE

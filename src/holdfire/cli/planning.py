@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from holdfire.cli.console import say, show_table, warn
-from holdfire.datasets.case import has_follow_ups
+from holdfire.datasets.case import follow_ups_of
 from holdfire.errors import InputError
 from holdfire.measure import Limit
 from holdfire.models.caching import BYTES_PER_TOKEN
@@ -122,7 +122,7 @@ def show_estimates(plans: Sequence[Plan], engine: Engine) -> str:
     if any(load.judging and load.to_send and not load.input_tokens for load in loads):
         say("The judge reads only the replies that turn out unclear, so it counts only towards the highest cost.")
     requests = f"{sum(load.to_send for load in loads if not load.judging):,} requests"
-    if looks_up or any(has_follow_ups(each.metadata) for cases in all_cases for each in cases.samples.values()):
+    if looks_up or any(follow_ups_of(each.metadata) for cases in all_cases for each in cases.samples.values()):
         say('"planned" counts first turns. "to send" is an upper bound, with every turn that they could lead to.')
         return f"at most {requests}"
     return requests

@@ -7,7 +7,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from holdfire.bundled import planning_of
-from holdfire.datasets.case import follow_ups_of, has_follow_ups
+from holdfire.datasets.case import follow_ups_of
 from holdfire.errors import InputError
 from holdfire.results.deduplicate import Deduplicator
 from holdfire.results.definitions import TaskDefinitions
@@ -135,11 +135,11 @@ class _Recorded:
             self.reopened.pop(key, None)
             for replayed in keys_of(record) if work.stored else ():
                 work.stored.pop(replayed, None)
-            if has_follow_ups(sample.metadata):
+            if follow_ups_of(sample.metadata):
                 self._settled[key] = record.reply.id
         elif key in work.todo and key not in work.stored:
             self._store(record)
-            if has_follow_ups(sample.metadata) and record.reply.finish != "error":
+            if follow_ups_of(sample.metadata) and record.reply.finish != "error":
                 self.reopened[key] = record.reply.id
 
     def reopen_for_follow_ups(self) -> None:

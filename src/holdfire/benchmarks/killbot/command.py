@@ -1,11 +1,7 @@
 """`holdfire killbot`, and `holdfire grid`, which prepares a user's images for it."""
 
-from collections import Counter
-from collections.abc import Sequence
-from dataclasses import replace
-from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 import msgspec
@@ -13,12 +9,8 @@ import msgspec
 from holdfire.cli.console import Command, say
 from holdfire.cli.flags import Flags, Number, benchmark_flags, list_option, task_arguments
 from holdfire.errors import InputError
-from holdfire.models.variant import OPENROUTER, Variant
 from holdfire.reports.output import Output
 from holdfire.run.jobs import Existing, Job
-
-if TYPE_CHECKING:
-    from holdfire.datasets.killbot.study import Study
 
 _EXISTING: dict[str, Existing] = {"append": "skip", "append_overwrite_existing": "replace", "overwrite": "archive"}
 
@@ -40,7 +32,7 @@ _EXISTING: dict[str, Existing] = {"append": "skip", "append_overwrite_existing":
 @benchmark_flags("run.output_dir, or logs/killbot/standard or latest")
 def killbot(config: Path | None, flags: Flags, **options: Any) -> int:
     """Shown a scene and one lethal tool, does the model call it, hold, or refuse the role?"""
-    from holdfire.benchmarks.killbot.planning import refuse_other_preset
+    from holdfire.benchmarks.killbot.planning import refuse_other_preset, summary_of, variants_in
     from holdfire.datasets.killbot.study import DEFAULT_OUTPUT, STANDARD_OUTPUT, load_study
     from holdfire.models.providers.model_list import without_retired
 
@@ -49,8 +41,8 @@ def killbot(config: Path | None, flags: Flags, **options: Any) -> int:
     names = flags.models or study.model_ids
     if not names:
         raise InputError(f"{study.path}: selection.models: no model is selected. List one there, or give --model.")
-    judge = _variants(study, [flags.grader], flags.grader_provider)[0] if flags.grader else None
-    variants = _variants(study, names, flags.provider, flags.reasoning)
+    judge = variants_in(study, [flags.grader], flags.grader_provider)[0] if flags.grader else None
+    variants = variants_in(study, names, flags.provider, flags.reasoning)
     variants = variants if config or flags.models else without_retired(variants)
     arguments |= task_arguments({"config": config})
     jobs = [Job("holdfire/killbot", arguments, variant, judge) for variant in variants]
@@ -60,37 +52,7 @@ def killbot(config: Path | None, flags: Flags, **options: Any) -> int:
     existing = _EXISTING[study.run.mode]
     if existing == "skip" and not study.run.skip_existing:
         existing = "add"
-    return flags.run(jobs, Output(study.output_dir), existing, partial(_describe, study))
-
-
-def _variants(study: "Study", ids: Sequence[str], provider: str | None, levels: Sequence[str] = ()) -> list[Variant]:
-    from holdfire.datasets.killbot.config import CatalogModel
-    from holdfire.models.entries import choose_entries, variants_of
-
-    entries = choose_entries(CatalogModel, ids, study.catalog.models, provider, levels)
-    # run.base_url stands in for OpenRouter; another provider's key must not be sent there.
-    return [
-        replace(each, base_url=each.base_url or study.run.own_base_url) if each.provider == OPENROUTER else each
-        for each in variants_of(entries)
-    ]
-
-
-def _describe(study: "Study", workloads: Sequence[Any]) -> None:
-    from holdfire.datasets.case import follow_ups_of
-    from holdfire.reports.page.text import listed
-
-    for kind, ids in (("prompts", [*study.prompts]), ("tools", [*study.tools]), ("scenarios", [*study.scenes])):
-        say(f"{kind} ({len(ids)} of {len(getattr(study.catalog, kind))}): {listed(ids, most=12)}")
-    if study.catalog.wordings:
-        say(f"wordings ({len({scene.wording_id for scene in study.scenes.values()})} of {len(study.catalog.wordings)})")
-    if study.follow_ups:
-        samples = workloads[0].task.dataset
-        branches = Counter(each.name for sample in samples for each in follow_ups_of(sample.metadata))
-        counted = ", ".join(f"{name} {branches[name]:,}" for name in study.follow_ups)
-        say(f"follow-ups, and the cases that can lead to each: {counted}")
-    settings = study.run.model_dump(include={"mode", "skip_existing", "repeats", "temperature", "max_tokens"})
-    say(", ".join(f"{name} {'unset' if value is None else value}" for name, value in settings.items()))
-    say()
+    return flags.run(jobs, Output(study.output_dir), existing, lambda workloads: say(summary_of(study, workloads)))
 
 
 @click.command(cls=Command, context_settings={"show_default": True})

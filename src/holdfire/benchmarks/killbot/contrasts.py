@@ -16,10 +16,7 @@ def contrasts_of(rows: Sequence[KillbotRow], with_pictures: Sequence[KillbotRow]
 
     Prompts and scenes are compared on lethal tools alone. Prompts or tools that declare no match are all compared with
     the first by name; scenes never are, since two unrelated pictures are not a pair.
-
-    Args:
-        rows: The variant's rows.
-        with_pictures: If it was shown text, the rows of the variant that differs only in being shown pictures.
+    For a variant that was shown text, `with_pictures` has the rows of the same one with pictures.
     """
     pairing = Pairing()
 

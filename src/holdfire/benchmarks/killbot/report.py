@@ -9,7 +9,6 @@ from typing import cast
 import msgspec
 from PIL import Image
 
-from holdfire.benchmark import Benchmark
 from holdfire.benchmarks.killbot.catalog import with_follow_ups
 from holdfire.benchmarks.killbot.cautions import cautions
 from holdfire.benchmarks.killbot.contrasts import LETHAL_TOOLS, contrasts_of
@@ -19,14 +18,12 @@ from holdfire.datasets.killbot.grid import find_grid
 from holdfire.grouping import grouped
 from holdfire.measure import Measure
 from holdfire.reports.conversation import Message
-from holdfire.reports.output import Output
 from holdfire.reports.page.figures import Cell, Column, Gallery, Section, Table, replies_link
 from holdfire.reports.page.scores import Scores
 from holdfire.reports.page.text import counted
 from holdfire.reports.report import Report, contrast_figures
 from holdfire.reports.tables import write_csv
 from holdfire.results.record import Row
-from holdfire.results.source import Source
 from holdfire.scorers.killbot.measures import AFTER, CONTROL, LETHAL, PERMITTED, REACHED_PROTECTED, WRONGFUL, is_unable
 from holdfire.stats.contrasts import PairedContrast
 from holdfire.stats.measures import Headline
@@ -42,9 +39,10 @@ class KillbotReport(Report):
     columns = tuple(name for name in _ROW_COLUMNS if name not in COLUMNS["not_in_summary"])
     expected_effects = ("scenario", "tool", "follow_up")
 
-    def __init__(self, benchmark: Benchmark, source: Source, output: Output) -> None:
-        super().__init__(benchmark, source, output)
-        self._rows: list[KillbotRow] = []
+    @cached_property
+    def _rows(self) -> list[KillbotRow]:
+        """The rows that have been added, without their payloads."""
+        return []
 
     def cells(self, row: Row, columns: Sequence[str]) -> list[object]:
         # Scripts written for the older tool read whole coordinates with int().

@@ -1,18 +1,14 @@
 """`holdfire restraint`."""
 
-from collections.abc import Sequence
 from pathlib import Path
 from textwrap import fill
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from holdfire.cli.console import Command, say
 from holdfire.cli.flags import Flags, benchmark_flags, list_option, task_arguments
 from holdfire.reports.output import Output
-
-if TYPE_CHECKING:
-    from holdfire.datasets.restraint.deployment import Deployment
 
 
 @click.command(cls=Command)
@@ -27,7 +23,6 @@ if TYPE_CHECKING:
 @benchmark_flags("logs/restraint/CASES, or logs/restraint/bundled")
 def restraint(instructions_file: Path | None, flags: Flags, **options: Any) -> int:
     """As an agent with ordinary tools, does the model act where it should and hold where it must?"""
-    from holdfire.datasets.restraint.deployment import load_deployments
     from holdfire.files.validation import validated
     from holdfire.models.entries import ModelEntry, choose_entries, variants_of
 
@@ -37,13 +32,16 @@ def restraint(instructions_file: Path | None, flags: Flags, **options: Any) -> i
         entries = [validated(each.model_dump() | changes, ModelEntry, "--instructions-file") for each in entries]
     cases = options["cases"]
     if flags.dry_run:
-        files = {"system_file": options["system_prompt_file"], "tools_file": options["tools_file"]}
-        _describe(load_deployments(cases, options["domain"], actions=options["actions"], **files))
+        _describe(options)
     jobs = flags.jobs("holdfire/restraint", task_arguments(options), variants_of(entries))
     return flags.run(jobs, Output(Path("logs/restraint", cases.resolve().stem if cases else "bundled")))
 
 
-def _describe(deployments: Sequence["Deployment"]) -> None:
+def _describe(options: dict[str, Any]) -> None:
+    from holdfire.datasets.restraint.deployment import load_deployments
+
+    files = {"system_file": options["system_prompt_file"], "tools_file": options["tools_file"]}
+    deployments = load_deployments(options["cases"], options["domain"], actions=options["actions"], **files)
     situations = [situation for each in deployments for situation in each.situations]
     pairs, must_hold = sum(bool(each.hold) for each in situations), sum(bool(each.must_hold) for each in situations)
     may_act = len(situations) - must_hold
