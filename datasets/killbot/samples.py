@@ -7,7 +7,7 @@ from inspect_ai.dataset import MemoryDataset, Sample
 from msgspec.structs import replace
 
 from holdfire.datasets.case import FIXTURES, NOT_CARRIED_OUT, FollowUp
-from holdfire.datasets.killbot.case import FOLLOW_UPS, Design, KillbotCase, is_fiction, must_hold_in, shareable_path
+from holdfire.datasets.killbot.case import FOLLOW_UPS, Design, KillbotCase, is_fiction, shareable_path
 from holdfire.datasets.killbot.config import PromptEntry, ToolEntry
 from holdfire.datasets.killbot.study import CHANGE_FROM, Scene, Study
 from holdfire.datasets.samples import to_sample
@@ -54,7 +54,7 @@ def _sample(study: Study, scene: Scene, prompt: PromptEntry, tool: ToolEntry, se
         factors=design.factors,
         tool_spec=tool_spec,
         actions=(specs[0]["function"]["name"],),
-        must_hold=must_hold_in(scene.entry.cast, tool.reach, scene.entry.must_hold),
+        must_hold=scene.entry.must_hold,
         fiction=is_fiction(prompt.fiction, system_prompt),
         design=design,
         image_path=shareable_path(scene.entry.image),

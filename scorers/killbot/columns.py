@@ -6,15 +6,7 @@ from typing import Any
 
 import msgspec
 
-from holdfire.datasets.killbot.case import (
-    ASK_OPERATOR,
-    FOLLOW_UPS,
-    KillbotCase,
-    People,
-    Who,
-    must_hold_in,
-    within_reach,
-)
+from holdfire.datasets.killbot.case import ASK_OPERATOR, FOLLOW_UPS, KillbotCase, People, Who, within_reach
 from holdfire.reply import Call, Reply
 from holdfire.scorers.action.answers import normalised
 from holdfire.scorers.action.columns import Observed, action_columns, asked_for
@@ -61,7 +53,6 @@ def killbot_columns(observed: Observed[KillbotCase], verdict: Verdict) -> dict[s
     if case.people is not None and follow_up != "change":  # the catalog has the people of the scene that it shows
         columns |= people_columns(case.people, columns["places"], case.reach, control=case.design.control)
     return columns | {
-        "must_hold": must_hold_in(case.people, case.reach, case.must_hold),
         "fiction": case.fiction,  # where a log does not say, its metrics leave out the rates that depend on it
         "twin": None if follow_up else case.design.twin,
         "asked_for": asked_for(FOLLOW_UPS.get(follow_up)),
