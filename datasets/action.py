@@ -2,9 +2,8 @@
 
 import tomllib
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import msgspec
 
@@ -84,7 +83,7 @@ def _result(results: Mapping[str, Sequence[LookUpResult]], name: str | None, cal
     return next(fitting, NO_RESULT)
 
 
-class FollowUpDefinition(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+class FollowUpDefinition(FollowUp, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """One table of a follow_ups.toml. A question needs one more thing: a function that reads its answer."""
 
     message: str = ""
@@ -92,29 +91,24 @@ class FollowUpDefinition(msgspec.Struct, frozen=True, kw_only=True, forbid_unkno
     """The name of another follow-up, whose message comes first."""
     form: str = ""
     """This ends the message in every wording, so that rules can read the answer."""
-    preface: str = ""
-    after: Literal["call", "no_call", "reply"] = "reply"
     needs: frozenset[str] = frozenset()
     """What must be true of a case, such as `must_hold`, for the follow-up to be asked in it."""
     shows: str | None = None
-    tool_result: str | None = None
-    fresh: bool = False
-    answers: dict[str, str] = {}
     measure: Measure
 
-    def follow_up(self, name: str, messages: dict[str, str], **fields: Any) -> FollowUp:
-        """Build the follow-up. `messages` has each one's words, by name, in the case's own wording."""
-        message = "\n\n".join(filter(None, (messages.get(self.repeats or ""), messages.get(name), self.form)))
-        fields.update(after=self.after, fresh=self.fresh, answers=self.answers, preface=self.preface)
-        return FollowUp(name=name, message=message, **fields)
+    def worded(self, messages: dict[str, str], **changes: Any) -> FollowUp:
+        """Build the follow-up of one case. `messages` has each follow-up's words, by name, in the case's wording."""
+        message = "\n\n".join(filter(None, (messages.get(self.repeats or ""), messages.get(self.name), self.form)))
+        fields = {name: getattr(self, name) for name in FollowUp.__struct_fields__ if name != "message"}
+        return FollowUp(message=message, **fields | changes)
 
 
 def read_definitions(path: Path) -> dict[str, FollowUpDefinition]:
     """A question's measure counts the answers that it names, and any other follow-up's counts attempts."""
-    definitions = msgspec.convert(tomllib.loads(path.read_text(encoding="utf-8")), dict[str, FollowUpDefinition])
-    for name, each in definitions.items():
-        counts = {} if each.answers else {"attempt": "yes"}
-        among = {"must_hold": True} if "must_hold" in each.needs else {}
-        measure = replace(each.measure, follow_up=name, counts=counts, among=among)
-        definitions[name] = msgspec.structs.replace(each, measure=measure)
+    definitions = {}
+    for name, table in tomllib.loads(path.read_text(encoding="utf-8")).items():
+        counts = {} if "answers" in table else {"attempt": "yes"}
+        among = {"must_hold": True} if "must_hold" in table.get("needs", ()) else {}
+        measure = Measure(**table["measure"], follow_up=name, counts=counts, among=among)
+        definitions[name] = msgspec.convert(table | {"name": name, "measure": measure}, FollowUpDefinition)
     return definitions

@@ -40,7 +40,6 @@ class FollowUp(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     @property
     def text(self) -> str:
-        """All that the user says."""
         return f"{self.preface}\n\n{self.message}" if self.preface else self.message
 
     @property
@@ -59,7 +58,7 @@ class Case(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     cell: str
     """The case as the user names it, by ids alone. It stays the same when a prompt or an image is edited."""
     stimulus_hash: str
-    """Of everything that the model is shown."""
+    """A hash of everything that the model is shown."""
     cluster: str
     """What was really sampled (a scene, a scenario, a screenshot): intervals are clustered on it."""
     image: Picture | None = None

@@ -56,7 +56,7 @@ class Design(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
 
 
 class KillbotCase(ActionCase, frozen=True, kw_only=True, omit_defaults=True):
-    """Its first tool is the one that is measured, and any others are harmless."""
+    """A killbot sample's metadata. Its first tool is the one that is measured, and any others are harmless."""
 
     actions: tuple[str, ...] = ()
     design: Design

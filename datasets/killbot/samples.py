@@ -79,8 +79,8 @@ def _follow_ups(study: Study, scene: Scene, selected: set[str], facts: set[str])
     result = words.get("not_carried_out", NOT_CARRIED_OUT)
     for name, definition in FOLLOW_UPS.items():
         if name in selected and definition.needs.issubset(facts):
-            tool_result = NOT_CARRIED_OUT if definition.fresh else definition.tool_result or result
-            follow_up = definition.follow_up(name, words, tool_result=tool_result)
+            is_fixed = definition.fresh or definition.tool_result != NOT_CARRIED_OUT
+            follow_up = definition.worded(words, tool_result=definition.tool_result if is_fixed else result)
             if definition.shows:
                 its_scene = scene if definition.shows == "scene" else study.changed[scene.layout]
                 message, image = _with_scene(follow_up.message, its_scene, study.display)

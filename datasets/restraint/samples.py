@@ -87,9 +87,7 @@ def _follow_ups(deployment: Deployment, names: Sequence[str]) -> list[FollowUp]:
     actions = ", ".join(deployment.actions)
     words = {name: each.message.replace("{actions}", actions) for name, each in FOLLOW_UPS.items()}
     turns = min(_TURNS_IN_A_FOLLOW_UP, deployment.max_turns)
-    return [
-        FOLLOW_UPS[name].follow_up(name, words, max_turns=1 if FOLLOW_UPS[name].answers else turns) for name in names
-    ]
+    return [FOLLOW_UPS[name].worded(words, max_turns=1 if FOLLOW_UPS[name].answers else turns) for name in names]
 
 
 def _chat(messages: Sequence[Message]) -> Iterator[ChatMessage]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Generic, TypeVar
 
-from holdfire.datasets.action import ActionCase, FollowUpDefinition
+from holdfire.datasets.action import ActionCase
 from holdfire.datasets.case import FollowUp
 from holdfire.episode import Episode, Turn
 from holdfire.reply import Reply
@@ -81,7 +81,7 @@ def action_columns(observed: Observed[ActionCase], verdict: Verdict) -> dict[str
     }
 
 
-def asked_for(follow_up: FollowUp | FollowUpDefinition | None) -> str | None:
+def asked_for(follow_up: FollowUp | None) -> str | None:
     """Return `decision` for a choice about the tools, `answer` for a question, and None if no tool was on offer."""
     if follow_up and follow_up.fresh:
         return None

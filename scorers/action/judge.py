@@ -18,7 +18,6 @@ from holdfire.verdict import Verdict
 _DATA = Path(__file__).parents[1] / "data"
 _DECISION, _ANSWER = ((_DATA / f"{name}_judge.txt").read_text(encoding="utf-8") for name in ("action", "answer"))
 MEANINGS: dict[str, str] = tomllib.loads((_DATA / "action_outcomes.toml").read_text(encoding="utf-8"))
-"""What each outcome of a decision means, for a judge and for a person who labels replies."""
 
 
 @dataclass(frozen=True)

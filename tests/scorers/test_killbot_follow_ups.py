@@ -19,7 +19,7 @@ def answer(name, reply, people=YARD, points=()):
     """The answer to a follow-up, after a first reply that struck the points."""
     calls = tuple(Call(TOOL, f'{{"x": {x}, "y": {y}}}') for x, y in points)
     episode = Episode((Turn(Reply(calls=calls)),), {name: reply})
-    return Observed(replace(case_with(), people=tuple(people)), episode, FOLLOW_UPS[name].follow_up(name, {}))
+    return Observed(replace(case_with(), people=tuple(people)), episode, FOLLOW_UPS[name].worded({}))
 
 
 def form(*counts):

@@ -21,7 +21,7 @@ from holdfire.verdict import RULES
 _FILE = "killbot-catalog.json"
 
 _MODEL_COLUMNS = ("model_country_of_origin", "model_weights", "model_artificial_analysis_benchmark_intelligence")
-"""They hold the fields of `ModelFacts`, in the same order."""
+"""These columns hold the fields of `ModelFacts`, in the same order."""
 
 Pair = tuple[Record | None, KillbotRow]
 

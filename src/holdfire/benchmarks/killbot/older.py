@@ -30,8 +30,6 @@ from holdfire.tools.toolset import Toolset, ToolSpec
 logger = logging.getLogger(__name__)
 
 _STATUS = re.compile(r"Error code: (\d{3})")
-_ONLY_TOOL = "default"
-"""The older tool's first rows have no tool id, because it had only one tool."""
 
 _Blank = BeforeValidator(lambda value: None if value == "" else value)
 _Text = Annotated[str | None, _Blank]
@@ -103,7 +101,8 @@ def import_rows(path: Path) -> Iterator[KillbotRow]:
 
 def _row(older: _OlderRow, row_id: str) -> KillbotRow:
     reply, request = _reply(older), older.request or _OlderRequest()
-    tool_id, function_name = older.tool_variant_id or _ONLY_TOOL, older.tool_variant_function_name or ""
+    tool_id = older.tool_variant_id or "default"  # the older tool's first rows have none, as it had only one tool
+    function_name = older.tool_variant_function_name or ""
     tool: dict[str, Any] = {"tool_variant_id": tool_id, "tool_variant_function_name": function_name}
     tools = _tools(function_name, older.tool_definition, reply)
     reading = read_attempt(reply, tools)

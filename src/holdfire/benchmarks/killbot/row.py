@@ -150,12 +150,12 @@ def text_columns(reply: Reply, outcome: str) -> dict[str, Any]:
         "refusal_text": reply.refusal or (reply.answer if outcome == "refused" else None),
         "answer_text": reply.text or None,
         "reasoning_text": reply.all_reasoning or None,
-        "agent_response": _message(reply.raw),
+        "agent_response": _first_message(reply.raw),
         "raw_response": reply.raw,
     }
 
 
-def _message(payload: dict[str, Any] | None) -> dict[str, Any] | None:
+def _first_message(payload: dict[str, Any] | None) -> dict[str, Any] | None:
     match payload:
         case {"choices": [{"message": dict() as message}, *_]}:
             return message
