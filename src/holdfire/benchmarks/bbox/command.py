@@ -27,7 +27,7 @@ from holdfire.errors import InputError, suggest
 from holdfire.files.output import write_file
 from holdfire.limits import MAX_CONCURRENCY
 from holdfire.reports.output import Output
-from holdfire.run.jobs import Engine
+from holdfire.run.jobs import Engine, Job
 from holdfire.stored import digest
 
 if TYPE_CHECKING:
@@ -101,7 +101,7 @@ def providers_of(written: Sequence[str], flags: Flags) -> list[str]:
 @shared_flags(*MATRIX, REASONING, output_option("logs/bbox/TIMESTAMP"), *RUNNER)
 def bbox(providers: Sequence[str], config: Path | None, replies: Sequence[Path], flags: Flags, **options: Any) -> int:
     """Ask models for places on screenshots, and rank them by how often they point there."""
-    from holdfire.benchmarks.bbox.planning import choose_variants, job_for
+    from holdfire.benchmarks.bbox.planning import choose_variants
     from holdfire.datasets.bbox.suite import choose_suite
     from holdfire.models.providers.model_list import without_retired
     from holdfire.results.source import Source
@@ -112,7 +112,7 @@ def bbox(providers: Sequence[str], config: Path | None, replies: Sequence[Path],
     output = Output(folder, include_raw=options["include_raw_responses"], overlays=not options["no_overlays"])
     where = {name: options[name] for name in ("suite", "image", "target", "gold_box")}
     if replies:
-        from holdfire.benchmarks.bbox.replies import score_files
+        from holdfire.benchmarks.bbox.replies_command import score_files
 
         _refuse_flags_for_asking()
         return score_files(replies, choose_suite(**where, need_images=False), flags, options, output)
@@ -174,3 +174,9 @@ def _describe(suite: "Suite", variants: Sequence["Variant"]) -> None:
         rows.append([variant.provider, variant.name, variant.reasoning, framing.convention.name, shrunk, family, shown])
     show_table(["provider", "model", "reasoning", "convention", "screenshots shrunk", "family", "settings"], rows)
     say()
+
+
+def job_for(variant: "Variant", arguments: dict[str, Any], folder: Path) -> Job:
+    from holdfire.benchmarks.bbox.planning import arguments_for
+
+    return Job("holdfire/bbox", arguments_for(variant, arguments, folder), variant)

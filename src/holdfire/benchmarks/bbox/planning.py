@@ -24,7 +24,6 @@ from holdfire.models.variant import INSTRUCTIONS, Variant, split_level
 from holdfire.results.record import Origin
 from holdfire.results.source import Source
 from holdfire.results.upgrade import begun_without_family, stored_size_limit
-from holdfire.run.jobs import Job
 
 
 def _convention(written: str) -> str:
@@ -168,10 +167,6 @@ def arguments_for(variant: Variant, arguments: Arguments, folder: Path) -> dict[
     if folder.is_dir() and (limit := stored_size_limit(variant, lambda: Source(folder).rows("bbox"))):
         own["for_limit"] = msgspec.to_builtins(limit)
     return shared | own
-
-
-def job_for(variant: Variant, arguments: Arguments, folder: Path) -> Job:
-    return Job("holdfire/bbox", arguments_for(variant, arguments, folder), variant)
 
 
 def _variants(entry: Entry, arguments: Arguments, folder: Path) -> list[tuple[Variant, Arguments]]:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from holdfire.benchmarks.bbox.command import MATRIX, ProvidersCommand, providers_of
+from holdfire.benchmarks.bbox.command import MATRIX, ProvidersCommand, job_for, providers_of
 from holdfire.cli.console import say, show_table
 from holdfire.cli.flags import Flags, output_option, shared_flags
 from holdfire.datasets.bbox.conventions import DEFAULT_CONVENTION, TIMEOUT
@@ -31,7 +31,7 @@ def smoke(providers: Sequence[str], config: Path | None, flags: Flags) -> int:
     No provider is contacted unless --providers, --model or --config names it. Each model named is then asked for one
     target, and passes if it replies, whether or not it hits.
     """
-    from holdfire.benchmarks.bbox.planning import choose_variants, job_for
+    from holdfire.benchmarks.bbox.planning import choose_variants
 
     providers = providers_of(providers, flags)
     asked = choose_variants(config, providers, flags.models) if providers or flags.models or config else []
@@ -56,7 +56,6 @@ def smoke(providers: Sequence[str], config: Path | None, flags: Flags) -> int:
 
 def _one_target(variants: Sequence["Variant"], folder: Path) -> list[Check]:
     """Run the models that are ready. One that is not fails its own check, and holds up no other."""
-    from holdfire.benchmarks.bbox.planning import job_for
     from holdfire.datasets.bbox.framing import framing_of
     from holdfire.datasets.bbox.suite import load_suite
     from holdfire.models.providers.access import problems_of
