@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
-from holdfire.benchmarks.bbox import replies
+from holdfire.benchmarks.bbox import replies_command
 from tests.benchmarks.bbox.test_command import results
 from tests.benchmarks.bbox.test_files import table
 from tests.datasets.test_bbox_suite import OWN, screenshot, written
@@ -82,7 +82,7 @@ def test_replies_that_are_scored_again_against_a_renamed_suite_count_once(score)
 
 def test_a_stored_folder_with_two_suites_counts_the_one_last_run_and_resumes_either(holdfire, score, monkeypatch):
     with monkeypatch.context() as earlier:
-        earlier.setattr(replies, "refuse_other_suite", lambda folder, metadata: None)
+        earlier.setattr(replies_command, "refuse_other_suite", lambda folder, metadata: None)
         score("one", "ab")
         score("two", "xy")
     (RUN / "bbox-catalog.json").unlink()
@@ -93,7 +93,7 @@ def test_a_stored_folder_with_two_suites_counts_the_one_last_run_and_resumes_eit
 
 
 def test_two_stored_suites_of_one_name_are_not_pooled(holdfire, score, monkeypatch):
-    monkeypatch.setattr(replies, "refuse_other_suite", lambda folder, metadata: None)
+    monkeypatch.setattr(replies_command, "refuse_other_suite", lambda folder, metadata: None)
     score("one", "ab", "--label", "first")
     score("one", "xy")
     (RUN / "bbox-catalog.json").unlink()
