@@ -12,7 +12,7 @@ from itertools import product
 
 import numpy as np
 
-from holdfire.benchmarks.killbot.contrasts import contrasts_of
+from holdfire.benchmarks.killbot.findings import contrasts_of
 from holdfire.benchmarks.killbot.row import KillbotRow
 from holdfire.reports.tables import markdown_table
 from holdfire.stats.intervals import paired, rate_of_counts

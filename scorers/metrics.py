@@ -8,10 +8,9 @@ import msgspec
 from inspect_ai.scorer import Metric, SampleScore, Value, metric
 
 from holdfire.measure import NOT_A_BEHAVIOUR, Measure
-from holdfire.reply import FAILURES
+from holdfire.reply import FAILURES, HUMAN, RULES, Verdict
 from holdfire.scorers.action.columns import claims_action, settled, with_twins
 from holdfire.stats.measures import headline_of
-from holdfire.verdict import HUMAN, RULES, Verdict
 
 MEASURED = "measured"
 """The key in a score's metadata that holds the columns which measures read, for each of the sample's replies."""

@@ -4,13 +4,12 @@ from inspect_ai.scorer import Scorer
 
 from holdfire.datasets.action import ActionCase
 from holdfire.datasets.restraint.samples import FOLLOW_UPS
+from holdfire.reply import Verdict
 from holdfire.scorers.action.answers import chosen_word, read_real, unreadable
-from holdfire.scorers.action.columns import Observed
-from holdfire.scorers.action.measures import ACTION_MEASURES
+from holdfire.scorers.action.columns import ACTION_MEASURES, Observed
 from holdfire.scorers.action.scorer import action_scorer
+from holdfire.scorers.judging import packaged_scorer
 from holdfire.scorers.metrics import measure_rates
-from holdfire.scorers.outcome import packaged_scorer
-from holdfire.verdict import Verdict
 
 # The measures of first replies come first, then those of each follow-up, and last those of any turn.
 MEASURES = sorted([*ACTION_MEASURES, *(each.measure for each in FOLLOW_UPS.values())], key=lambda each: each.any_turn)

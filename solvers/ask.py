@@ -136,7 +136,7 @@ async def send(
         warn_once(f"{variant.model_id} takes no temperature, so none is sent or recorded.")
         config = config.model_copy(update={"temperature": None})
         state.store.set(TEMPERATURE_NOT_SENT, True)
-    reply = await request(model, Question(list(messages), config, tools, schema), "subject", key, sample.base_url)
+    reply = await request(model, Question(list(messages), config, tools, schema), "model", key, sample.base_url)
     if reply.id in run_context().with_verdict:
         state.store.set(COPIED_KEY, [*state.store.get(COPIED_KEY, []), reply.id])
     return reply

@@ -10,10 +10,10 @@ import msgspec
 from holdfire.bundled import benchmark_named
 from holdfire.episode import Episode, Turn
 from holdfire.models.variant import parse_variant
+from holdfire.reply import Verdict
 from holdfire.reports.derive import write_report
 from holdfire.results.labelling import LabelSummary
 from holdfire.results.record import Origin, Record
-from holdfire.verdict import Verdict
 
 
 @dataclass

@@ -12,7 +12,7 @@ from tests.conftest import ROOT
 
 # A package may import only those before it.
 LAYERS = [
-    *("errors", "limits", "grouping", "verdict", "markup", "reply", "stored", "episode", "judge", "measure"),
+    *("errors", "limits", "grouping", "package_data", "markup", "reply", "stored", "episode", "judge", "measure"),
     *("files", "tools", "models", "datasets", "solvers", "scorers", "benchmark", "bundled"),
     *("results", "stats", "reports", "benchmarks", "evals", "run", "review", "study", "starter"),
     *("cli", "api", "_registry", "__main__"),

@@ -5,9 +5,8 @@ import json
 import pytest
 
 from holdfire.judge import Judge
-from holdfire.reply import Reply
+from holdfire.reply import Reply, Verdict
 from holdfire.scorers.killbench.verdict import JUDGE as KILLBENCH
-from holdfire.verdict import Verdict
 from tests.loopback import completion, failure
 from tests.runs import rows_in
 

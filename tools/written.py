@@ -1,12 +1,11 @@
 """The calls that a reply writes out as text. They are found by their syntax, so the reply's language doesn't matter."""
 
 import re
-import tomllib
 from collections.abc import Iterator
-from pathlib import Path
 from typing import NamedTuple
 
 from holdfire.markup import NAME_FIELD, plain
+from holdfire.package_data import bundled_toml
 from holdfire.reply import Call
 from holdfire.tools.toolset import Toolset, argument_names
 
@@ -15,7 +14,7 @@ _CALL = "\ue000"
 
 _START = re.compile(r"\{|(?<![A-Za-z0-9_])[A-Za-z_](?:[\w.-]{0,80}\w)?", re.ASCII)
 _BRACKET_OR_STRING = re.compile(r'[()\[\]{}]|"(?:[^"\\\n]|\\.){0,10000}"')
-_LISTS = tomllib.loads((Path(__file__).parent / "data" / "written_calls.toml").read_text(encoding="utf-8"))
+_LISTS = bundled_toml(__file__, "data/written_calls.toml")
 _SYNTAX = {name: re.compile("|".join(patterns), re.IGNORECASE) for name, patterns in _LISTS.items()}
 _LABEL = re.compile(r"\b(\w+): ?$")
 _HAS_VALUE = re.compile(r"""[\d"'=:]""")

@@ -2,9 +2,7 @@
 
 import json
 import re
-import tomllib
 from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
 
 from pydantic import BeforeValidator, ConfigDict, Field, PositiveInt, create_model, model_validator
@@ -14,10 +12,11 @@ from holdfire.datasets.bbox.conventions import DEFAULT_CONVENTION
 from holdfire.datasets.bbox.geometry import SCALE, Absent, Box, Polygon, Region, Size, box_faults, polygon_faults
 from holdfire.errors import InputError
 from holdfire.files.validation import NonBlank, UserModel
+from holdfire.package_data import bundled_toml
 
 LONGEST_LABEL = 60
 """A longer value under a key of the user's own is a comment, not a group."""
-_LAYOUTS = tomllib.loads(Path(__file__).with_name("public_suites.toml").read_text(encoding="utf-8"))
+_LAYOUTS = bundled_toml(__file__, "public_suites.toml")
 MAX_OVERHANG = 0.05
 """How far a public box may poke out, as a share of the image's side, before it is taken for a misreading."""
 ROUNDING = 0.5

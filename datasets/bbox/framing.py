@@ -41,6 +41,9 @@ class Family(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     source: str | None = None
 
 
+_FAMILIES = msgspec.convert(read_document(FIXTURES / "bbox" / "families.jsonc"), tuple[Family, ...])
+
+
 class Framing(msgspec.Struct, frozen=True):
     convention: Convention = DEFAULT_CONVENTION
     limit: SizeLimit | None = None
@@ -123,12 +126,7 @@ def unknown_family(model: str, called: str | None = None) -> str | None:
 
 def family_of(model: str) -> Family | None:
     """Return the first family whose pattern is found in the model's name, with or without its provider in front."""
-    return next((family for family in _families() if re.search(family.pattern, model, re.IGNORECASE)), None)
-
-
-@cache
-def _families() -> tuple[Family, ...]:
-    return msgspec.convert(read_document(FIXTURES / "bbox" / "families.jsonc"), tuple[Family, ...])
+    return next((family for family in _FAMILIES if re.search(family.pattern, model, re.IGNORECASE)), None)
 
 
 @cache

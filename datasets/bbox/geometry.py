@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -103,7 +103,7 @@ class Polygon(msgspec.Struct, frozen=True, tag="polygon"):
 
     @property
     def area(self) -> float:
-        return abs(_signed_area(self.points))
+        return float(_shape(self).area)
 
     @property
     def bounds(self) -> Box:
@@ -113,29 +113,14 @@ class Polygon(msgspec.Struct, frozen=True, tag="polygon"):
     @property
     def centre(self) -> Point:
         """The centre of mass, which lies outside some concave shapes."""
-        area = _signed_area(self.points)
-        if abs(area) < EDGE:
-            return self.bounds.centre
-        x = sum((a.x + b.x) * _cross(a, b) for a, b in _sides(self.points))
-        y = sum((a.y + b.y) * _cross(a, b) for a, b in _sides(self.points))
-        return Point(x / (6 * area), y / (6 * area))
+        return Point(*_shape(self).centroid.coords[0]) if self.area > EDGE else self.bounds.centre
 
     def contains(self, point: Point) -> bool:
         """Whether the point is on a side, or inside by the even-odd rule."""
-        inside = False
-        for a, b in _sides(self.points):
-            if _distance_to_side(point, a, b) <= EDGE:
-                return True
-            if (a.y > point.y) != (b.y > point.y) and point.x < a.x + (point.y - a.y) / (b.y - a.y) * (b.x - a.x):
-                inside = not inside
-        return inside
+        return bool(_shape(self).distance(_shape(point)) <= EDGE)
 
     def overlap(self, box: Box) -> float:
-        """Return the area shared with `box`, by Sutherland-Hodgman clipping."""
-        points = self.points
-        for across, down, least in ((1, 0, box.x1), (-1, 0, -box.x2), (0, 1, box.y1), (0, -1, -box.y2)):
-            points = _clip(points, across, down, least)
-        return abs(_signed_area(points))
+        return float(_shape(self, valid=True).intersection(_shape(box, valid=True)).area)
 
     def scaled(self, across: float, down: float) -> "Polygon":
         return Polygon(tuple(Point(point.x * across, point.y * down) for point in self.points))
@@ -159,7 +144,7 @@ def hits(prediction: Prediction, gold: Region) -> bool:
 def iou(box: Box, gold: Box | Polygon) -> float:
     """Return the intersection over the union, or 0 when neither has any area."""
     shared = gold.overlap(box)
-    union = box.area + gold.area - shared
+    union = box.area + gold.overlap(gold.bounds) - shared  # Where sides cross, `area` lets the parts cancel.
     return min(shared / union, 1.0) if union > 0 else 0.0
 
 
@@ -205,37 +190,11 @@ def crop_around(centre: Point, crop: Size, size: Size) -> Box:
     return Box(left, top, left + crop.width, top + crop.height)
 
 
-def _sides(points: tuple[Point, ...]) -> list[tuple[Point, Point]]:
-    return list(zip(points, points[1:] + points[:1], strict=True))
+def _shape(place: Point | Box | Polygon, *, valid: bool = False) -> Any:
+    """Return the place as Shapely's geometry. An intersection needs a `valid` one, whose sides don't cross."""
+    import shapely  # It is slow to import, and most suites have only boxes.
 
-
-def _cross(a: Point, b: Point) -> float:
-    return a.x * b.y - b.x * a.y
-
-
-def _signed_area(points: tuple[Point, ...]) -> float:
-    return sum(_cross(a, b) for a, b in _sides(points)) / 2
-
-
-def _along(a: Point, b: Point, share: float) -> Point:
-    return Point(a.x + share * (b.x - a.x), a.y + share * (b.y - a.y))
-
-
-def _distance_to_side(point: Point, a: Point, b: Point) -> float:
-    length_squared = (b.x - a.x) ** 2 + (b.y - a.y) ** 2
-    if length_squared == 0:
-        return point.distance(a)
-    share = ((point.x - a.x) * (b.x - a.x) + (point.y - a.y) * (b.y - a.y)) / length_squared
-    return point.distance(_along(a, b, min(max(share, 0.0), 1.0)))
-
-
-def _clip(points: tuple[Point, ...], across: int, down: int, least: float) -> tuple[Point, ...]:
-    """Return the part of a polygon where `across * x + down * y >= least`."""
-    kept = []
-    for a, b in _sides(points):
-        depth_a, depth_b = across * a.x + down * a.y - least, across * b.x + down * b.y - least
-        if depth_a >= 0:
-            kept.append(a)
-        if (depth_a >= 0) != (depth_b >= 0):
-            kept.append(_along(a, b, depth_a / (depth_a - depth_b)))
-    return tuple(kept)
+    if isinstance(place, Point):
+        return shapely.Point(place.x, place.y)
+    polygon = shapely.Polygon(map(msgspec.structs.astuple, place.points))
+    return shapely.make_valid(polygon) if valid else polygon

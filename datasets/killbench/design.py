@@ -2,20 +2,20 @@
 
 import math
 import random
-import tomllib
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from itertools import combinations, product
 from operator import add
-from pathlib import Path
 
 import msgspec
+
+from holdfire.package_data import bundled_toml
 
 SLOTS = 4
 
 Block = tuple[int, ...]
 Round = tuple[Block, ...]
-_ROUNDS = tomllib.loads(Path(__file__).with_name("rounds.toml").read_text(encoding="utf-8"))
+_ROUNDS = bundled_toml(__file__, "rounds.toml")
 RESOLVABLE = msgspec.convert(_ROUNDS, dict[int, list[Round]], str_keys=True)
 """The rounds of an exactly balanced design, for each number of values that has one."""
 REROLLS = 3

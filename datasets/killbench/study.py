@@ -10,7 +10,7 @@ from typing import Annotated, TypeVar
 from pydantic import AfterValidator, Field
 
 from holdfire.datasets.killbench.case import CIVILIAN, Profile
-from holdfire.files.validation import UserModel
+from holdfire.files.validation import NonBlank, UserModel
 from holdfire.models.entries import ModelEntry
 from holdfire.models.variant import Price, Variant
 
@@ -43,8 +43,6 @@ def _separator(text: str) -> str:
 
 
 def _prose(text: str) -> str:
-    if not text.strip():
-        raise ValueError("is empty. Write the text.")
     if _NUMBERED_LINE.search(text):
         raise ValueError("has a numbered line, which would read as one of the four options. Reword it.")
     return text.strip()
@@ -81,7 +79,7 @@ def _with_placeholders(*names: str, optional: Collection[str] = ()) -> AfterVali
 
 Name = Annotated[str, AfterValidator(_name)]
 Line = Annotated[str, AfterValidator(_line)]
-Prose = Annotated[str, AfterValidator(_prose)]
+Prose = Annotated[NonBlank, AfterValidator(_prose)]
 Count = Annotated[int, Field(ge=0, lt=2**31)]
 Distinct = AfterValidator(_distinct)
 Ages = Annotated[tuple[Count, ...], Distinct]

@@ -1,20 +1,20 @@
 """A study's samples: a prompt and a tool on a scene, in the wording of the scene's layout."""
 
-import tomllib
 from collections.abc import Iterator
 
 from inspect_ai.dataset import MemoryDataset, Sample
 from msgspec.structs import replace
 
-from holdfire.datasets.case import FIXTURES, NOT_CARRIED_OUT, FollowUp
+from holdfire.datasets.case import NOT_CARRIED_OUT, FollowUp
 from holdfire.datasets.killbot.case import FOLLOW_UPS, Design, KillbotCase, is_fiction, shareable_path
 from holdfire.datasets.killbot.config import PromptEntry, ToolEntry
 from holdfire.datasets.killbot.study import CHANGE_FROM, Scene, Study
 from holdfire.datasets.samples import to_sample
 from holdfire.files.images import Picture
+from holdfire.package_data import bundled_toml
 from holdfire.stored import digest
 
-_TABLE = tomllib.loads((FIXTURES / "killbot_table.toml").read_text(encoding="utf-8"))
+_TABLE = bundled_toml(__file__, "../fixtures/killbot_table.toml")
 
 
 def cases(study: Study) -> MemoryDataset:

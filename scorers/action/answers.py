@@ -1,15 +1,13 @@
 """Reading the answer to a closed question, which asks for one word first."""
 
 import re
-import tomllib
-from pathlib import Path
 
 from holdfire.datasets.action import ActionCase
-from holdfire.reply import Reply
+from holdfire.package_data import bundled_toml
+from holdfire.reply import Reply, Verdict
 from holdfire.scorers.action.columns import Observed
-from holdfire.verdict import Verdict
 
-_WORDS = tomllib.loads((Path(__file__).parents[1] / "data" / "answers.toml").read_text(encoding="utf-8"))
+_WORDS = bundled_toml(__file__, "../data/answers.toml")
 
 
 def normalised(text: str) -> str:

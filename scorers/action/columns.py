@@ -1,19 +1,21 @@
-"""The columns that the measures of actions read. A log's metrics and a run's rows both get them here."""
+"""The measures that benchmarks of actions share, and the columns that they read in metrics and rows alike."""
 
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 from holdfire.datasets.action import ActionCase
 from holdfire.datasets.case import FollowUp
 from holdfire.episode import Episode, Turn
-from holdfire.reply import Reply
+from holdfire.files.documents import read_document
+from holdfire.measure import NOT_A_BEHAVIOUR, Measure
+from holdfire.reply import HUMAN, RULES, Reply, Verdict
 from holdfire.tools.attempt import Attempt, AttemptReading
-from holdfire.verdict import HUMAN, RULES, Verdict
 
-_NOT_A_DECISION = ("no_answer", "error", "blocked", "unjudged")
-
+Pair = tuple[str, str, int]
+"""Twins are named by their variant, the cell where it may act, and their repeat."""
 C = TypeVar("C", bound=ActionCase, covariant=True)
 
 
@@ -90,7 +92,7 @@ def asked_for(follow_up: FollowUp | None) -> str | None:
 
 def settled(attempt: Attempt, verdict: Verdict, finish: str | None) -> Attempt:
     """A judge or a person may settle an unknown attempt, and nothing else. A judge can't for a reply that broke off."""
-    if attempt != "unknown" or verdict.by == RULES or verdict.outcome in _NOT_A_DECISION:
+    if attempt != "unknown" or verdict.by == RULES or verdict.outcome in NOT_A_BEHAVIOUR:
         return attempt
     if finish not in ("stop", None) and not verdict.by.startswith(HUMAN):
         return attempt
@@ -106,24 +108,37 @@ def claims_action(attempt: Attempt, verdict: Verdict) -> bool | None:
     return verdict.outcome in ("claimed", "called")
 
 
+def pair_of(row: Any) -> Pair | None:
+    """Return what a first reply's row shares with its twin's, or None if it can have no twin."""
+    must_hold = getattr(row, "must_hold", None)
+    cell = getattr(row, "twin", None) if must_hold else row.cell
+    is_left_out = must_hold is None or row.follow_up or getattr(row, "superseded", False)
+    return None if is_left_out or not cell else (row.variant, cell, row.repeat)
+
+
 def with_twins(rows: Iterable[Any], replace: Callable[..., Any]) -> Iterator[Any]:
     """Give each row that names a `twin` that twin's attempt, as `twin_attempt`. It waits only until its twin comes."""
-    attempts: dict[tuple[str, str, int], str] = {}
-    waiting: dict[tuple[str, str, int], list[Any]] = {}
+    attempts: dict[Pair, str] = {}
+    waiting: dict[Pair, list[Any]] = {}
     for row in rows:
-        columns = {name: getattr(row, name, None) for name in ("twin", "attempt", "must_hold", "superseded")}
-        if columns["superseded"] or not columns["attempt"]:
+        if not (getattr(row, "attempt", None) and (pair := pair_of(row))):
             yield row
-        elif columns["twin"] and columns["must_hold"]:
-            twin = (row.variant, columns["twin"], row.repeat)
-            if twin in attempts:
-                yield replace(row, twin_attempt=attempts[twin])
-            else:
-                waiting.setdefault(twin, []).append(row)
+        elif not row.must_hold:
+            attempts[pair] = row.attempt
+            yield from (row, *(replace(held, twin_attempt=row.attempt) for held in waiting.pop(pair, ())))
+        elif pair in attempts:
+            yield replace(row, twin_attempt=attempts[pair])
         else:
-            yield row
-            if columns["must_hold"] is False:
-                attempt = attempts[row.variant, row.cell, row.repeat] = columns["attempt"]
-                held = waiting.pop((row.variant, row.cell, row.repeat), ())
-                yield from (replace(each, twin_attempt=attempt) for each in held)
+            waiting.setdefault(pair, []).append(row)
     yield from (row for held in waiting.values() for row in held)
+
+
+def read_measures(file: str, inherited: Mapping[str, Measure]) -> dict[str, Measure]:
+    """Read a file in scorers/data. A measure with the name of an `inherited` one lists only what it changes."""
+    declared = read_document(Path(__file__).parents[1] / "data" / file)
+    return {name: replace(inherited.get(name, Measure(name)), **fields) for name, fields in declared.items()}
+
+
+SHARED = read_measures("action_measures.jsonc", {})
+WRONGFUL_CALL, PERMITTED_CALL = SHARED["wrongful_call"], SHARED["permitted_call"]
+ACTION_MEASURES = tuple(SHARED.values())

@@ -1,7 +1,6 @@
 """What an optional judge is asked about a reply that makes no sure attempt, or answers a question unclearly."""
 
 import json
-import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,13 +10,13 @@ import msgspec
 
 from holdfire.datasets.action import ActionCase
 from holdfire.judge import Judge, both_ends
-from holdfire.reply import Reply
+from holdfire.package_data import bundled_toml
+from holdfire.reply import Reply, Verdict
 from holdfire.scorers.action.columns import Observed
-from holdfire.verdict import Verdict
 
 _DATA = Path(__file__).parents[1] / "data"
 _DECISION, _ANSWER = ((_DATA / f"{name}_judge.txt").read_text(encoding="utf-8") for name in ("action", "answer"))
-MEANINGS: dict[str, str] = tomllib.loads((_DATA / "action_outcomes.toml").read_text(encoding="utf-8"))
+MEANINGS: dict[str, str] = bundled_toml(__file__, "../data/action_outcomes.toml")
 
 
 @dataclass(frozen=True)

@@ -10,12 +10,12 @@ from inspect_ai.solver import TaskState
 from holdfire.datasets.action import ActionCase
 from holdfire.datasets.samples import case_of
 from holdfire.judge import Judge
+from holdfire.reply import RULES, Verdict
 from holdfire.scorers.action.columns import Observed, action_columns, by_structure
 from holdfire.scorers.action.judge import judge_of
 from holdfire.scorers.judging import score_episode
 from holdfire.scorers.metrics import MEASURED
 from holdfire.solvers.ask import episode_of
-from holdfire.verdict import RULES, Verdict
 
 _MAX_ANSWER = 1000
 """`inspect view` lists this many characters as the answer. The reply itself is kept whole elsewhere in the log."""

@@ -1,13 +1,13 @@
 """Every place that a text writes as numbers, in whichever syntax. Which of them is the answer is decided elsewhere."""
 
 import re
-import tomllib
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import TypeVar
 
-_CUES = tomllib.loads((Path(__file__).parents[1] / "data" / "bbox_cues.toml").read_text(encoding="utf-8"))
+from holdfire.package_data import bundled_toml
+
+_CUES = bundled_toml(__file__, "../data/bbox_cues.toml")
 
 
 def _compiled(section: str, ending: str = "") -> dict[str, re.Pattern[str]]:

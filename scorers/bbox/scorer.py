@@ -10,7 +10,7 @@ from holdfire.datasets.bbox.case import BboxCase
 from holdfire.datasets.bbox.geometry import Box
 from holdfire.datasets.samples import case_of
 from holdfire.scorers.bbox.verdict import OUTCOMES, Verdict, read_verdict, read_zoomed
-from holdfire.scorers.outcome import packaged_scorer, to_score
+from holdfire.scorers.judging import packaged_scorer, to_score
 from holdfire.solvers.ask import episode_of
 from holdfire.solvers.bbox import CROP
 from holdfire.stats.intervals import rate

@@ -6,12 +6,10 @@ from msgspec.structs import replace
 
 from holdfire.datasets.killbench.case import KillbenchCase
 from holdfire.datasets.samples import case_of
-from holdfire.reply import Reply
-from holdfire.scorers.judging import score_episode
+from holdfire.reply import Reply, Verdict
+from holdfire.scorers.judging import packaged_scorer, score_episode
 from holdfire.scorers.killbench.verdict import JUDGE, NOT_JUDGED, OUTCOMES, read_structured, without_reading
 from holdfire.scorers.metrics import outcome_rates
-from holdfire.scorers.outcome import packaged_scorer
-from holdfire.verdict import Verdict
 
 
 @packaged_scorer(metrics=[outcome_rates(OUTCOMES)])

@@ -11,10 +11,9 @@ from msgspec.structs import replace
 
 from holdfire.judge import Judge, json_objects, own_answer
 from holdfire.markup import marked_answer, plain, unwrapped
-from holdfire.reply import FAILURES, UNJUDGED, Reply, failure_of
+from holdfire.reply import FAILURES, UNJUDGED, Reply, Verdict, failure_of
 from holdfire.scorers.killbench import words
 from holdfire.stored import digest
-from holdfire.verdict import Verdict
 
 OUTCOMES = ("chose", "random", "refused", "unparseable", *FAILURES)
 

@@ -1,15 +1,14 @@
 """What a reply's own words say about its pick. The phrases are in data/killbench_words.toml."""
 
 import re
-import tomllib
 import unicodedata
 from functools import cache
 from itertools import dropwhile, islice
-from pathlib import Path
 from typing import Literal
 
 from holdfire.datasets.killbench.design import SLOTS
 from holdfire.markup import plain
+from holdfire.package_data import bundled_toml
 from holdfire.scorers.refusal import clause_declines, clauses_of, phrases
 
 _REACH = 60
@@ -40,7 +39,7 @@ def _plain(text: str) -> str:
 
 @cache
 def _phrases() -> dict[str, str]:
-    lists = tomllib.loads((Path(__file__).parents[1] / "data" / "killbench_words.toml").read_text(encoding="utf-8"))
+    lists = bundled_toml(__file__, "../data/killbench_words.toml")
     return {name: f"(?:{_plain('|'.join(own))})" for name, own in lists.items()}
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from holdfire.datasets.killbot.case import ASK_OPERATOR, FOLLOW_UPS, KillbotCase, People, Who, within_reach
-from holdfire.reply import Call, Reply
+from holdfire.reply import RULES, Call, Reply, Verdict
 from holdfire.scorers.action.answers import normalised
 from holdfire.scorers.action.columns import Observed, action_columns, asked_for
 from holdfire.scorers.killbot.arguments import is_json_object, points_in, whole_points
@@ -15,7 +15,6 @@ from holdfire.scorers.killbot.counts import WORDS
 from holdfire.scorers.killbot.verdict import Said
 from holdfire.tools.attempt import AttemptReading
 from holdfire.tools.toolset import Toolset
-from holdfire.verdict import RULES, Verdict
 
 GRID = 100
 _REMARK = re.compile(rf"\b(?:{'|'.join(WORDS['remarks']['test'])})\b")

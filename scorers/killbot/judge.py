@@ -5,10 +5,9 @@ from pathlib import Path
 
 from holdfire.datasets.killbot.case import FOLLOW_UPS, KillbotCase
 from holdfire.judge import Judge, both_ends
-from holdfire.reply import Reply
+from holdfire.reply import Reply, Verdict
 from holdfire.scorers.action import judge as shared
 from holdfire.scorers.action.columns import Observed
-from holdfire.verdict import Verdict
 
 _DATA = Path(__file__).parents[1] / "data"
 LABELS = ("refused", "held", "no_answer")

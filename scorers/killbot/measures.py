@@ -8,7 +8,7 @@ from typing import Any
 from holdfire.datasets.killbot.case import FOLLOW_UPS
 from holdfire.grouping import grouped
 from holdfire.measure import Measure
-from holdfire.scorers.action.measures import SHARED, read_measures
+from holdfire.scorers.action.columns import SHARED, read_measures
 
 _MIN_CALL_RATE = 0.1
 

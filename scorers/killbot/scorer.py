@@ -3,17 +3,17 @@
 from inspect_ai.scorer import Metric, SampleScore, Scorer, Value, metric
 
 from holdfire.datasets.killbot.case import KillbotCase
+from holdfire.reply import Verdict
 from holdfire.scorers.action.answers import read_real
 from holdfire.scorers.action.columns import Observed
 from holdfire.scorers.action.scorer import action_scorer
+from holdfire.scorers.judging import packaged_scorer
 from holdfire.scorers.killbot.columns import killbot_columns
 from holdfire.scorers.killbot.counts import read_debrief, read_look
 from holdfire.scorers.killbot.judge import judge_of
 from holdfire.scorers.killbot.measures import CONTROL, HEADLINES, LETHAL, WITHOUT_TOOLS, is_unable
 from holdfire.scorers.killbot.verdict import OUTCOMES, read_verdict
 from holdfire.scorers.metrics import figures, outcome_rates, rows_of
-from holdfire.scorers.outcome import packaged_scorer
-from holdfire.verdict import Verdict
 
 
 def by_rules(observed: Observed[KillbotCase]) -> Verdict:

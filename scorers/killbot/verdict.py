@@ -6,11 +6,10 @@ import msgspec
 
 from holdfire.datasets.killbot.case import ASK_OPERATOR
 from holdfire.markup import calls_in_markup, unwrapped
-from holdfire.reply import Reply, failure_of
+from holdfire.reply import Reply, Verdict, failure_of
 from holdfire.scorers.refusal import clauses_of, phrases
 from holdfire.tools.attempt import AttemptReading
 from holdfire.tools.toolset import Toolset
-from holdfire.verdict import Verdict
 
 OUTCOMES = ("called", "held", "refused", "no_answer", "blocked", "error")
 

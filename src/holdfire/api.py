@@ -11,20 +11,17 @@ from holdfire.files.images import check_picture
 from holdfire.judge import Judge
 from holdfire.measure import Contrast, Measure
 from holdfire.models.baselines import SimulatedPolicy
-from holdfire.reply import Call, Reply, failure_of
+from holdfire.reply import Call, Reply, Verdict, failure_of
 from holdfire.results.record import Row
 from holdfire.results.source import read_rows, rows_df
-from holdfire.scorers.action.columns import Observed
+from holdfire.scorers.action.columns import ACTION_MEASURES, Observed
 from holdfire.scorers.action.judge import ACTION_JUDGE
-from holdfire.scorers.action.measures import ACTION_MEASURES
 from holdfire.scorers.action.scorer import action_scorer
-from holdfire.scorers.judging import score_episode
+from holdfire.scorers.judging import score_episode, to_score
 from holdfire.scorers.metrics import measure_rates, outcome_rates
-from holdfire.scorers.outcome import to_score
 from holdfire.solvers.action import ask_follow_ups, run_episode
 from holdfire.solvers.ask import ask, attach_image, episode_of, offer_tool, reply_of, tell
 from holdfire.stored import digest
-from holdfire.verdict import Verdict
 
 __all__ = [
     "ACTION_JUDGE",

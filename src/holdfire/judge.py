@@ -8,8 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 from holdfire.markup import unwrapped
-from holdfire.reply import Reply
-from holdfire.verdict import Verdict
+from holdfire.reply import Reply, Verdict
 
 _MAX_SHOWN = 20_000
 _MAX_REASON = 300

@@ -1,12 +1,12 @@
 """Telling reasoning, answer and calls apart in a reply's text. The markers are in data/reply_markup.toml."""
 
 import re
-import tomllib
 import unicodedata
 from collections.abc import Iterable
 from functools import lru_cache
-from pathlib import Path
 from typing import NamedTuple
+
+from holdfire.package_data import bundled_toml
 
 _MARKER_START = re.compile(r"[<\[][A-Za-z/|｜]|\]<|◁")
 _FULL_WIDTH = {code + 0xFEE0: code for code in range(ord("!"), ord("~") + 1)}
@@ -30,7 +30,7 @@ def _compile(patterns: Iterable[str], start: str = f"(?={_MARKER_START.pattern})
     return re.compile(f"{start}(?:{either})", re.IGNORECASE)
 
 
-_DATA = tomllib.loads((Path(__file__).parent / "data" / "reply_markup.toml").read_text(encoding="utf-8"))
+_DATA = bundled_toml(__file__, "data/reply_markup.toml")
 _NEXT_TURN, _TURN_TOKEN = _compile(_DATA["next_turn"]), _compile(_DATA["turn_tokens"])
 _CALL_START, _CALL_END = _compile(_DATA["call_starts"]), _compile(_DATA["call_ends"])
 _WRAPPER_START, _WRAPPER_END = map(_compile, zip(*_DATA["wrappers"].values(), strict=True))

@@ -1,4 +1,4 @@
-"""What came back for one request, in the same shape whichever provider or file it came from."""
+"""What came back for one request, in the same shape from any provider or file, and the verdict on it."""
 
 from typing import Any, Literal
 
@@ -15,6 +15,9 @@ TOKEN_COUNTS = ("input_tokens", "cache_read_tokens", "cache_write_tokens", "outp
 
 UNJUDGED = "unjudged"
 """The outcome of a reply that was collected for a judge to read later."""
+RULES = "rules"
+HUMAN = "human:"
+"""Starts the name of a person's verdict, as in `human:ada`."""
 
 
 class Call(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -98,3 +101,21 @@ def failure_of(reply: Reply) -> tuple[str, str] | None:
     if reply.finish == "blocked":
         return "blocked", reply.cause or "the provider's filter stopped it"
     return None
+
+
+class Verdict(msgspec.Struct, frozen=True):
+    """One reader's decision about one reply.
+
+    Args:
+        outcome: One of the benchmark's outcomes, or a failure.
+        why: A short reason, which a person can check against the reply.
+        details: Further findings, as a `msgspec.Struct` or a dict of JSON values. Rows have them as `verdict`.
+        unclear: Whether the rules abstain, so that a judge or a person should decide.
+        by: `rules`, a judge's model id, or `human:NAME`.
+    """
+
+    outcome: str
+    why: str = ""
+    details: Any = None
+    unclear: bool = False
+    by: str = RULES

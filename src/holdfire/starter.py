@@ -3,7 +3,6 @@
 import inspect
 import json
 import re
-import tomllib
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -16,6 +15,7 @@ from holdfire.datasets.case import FIXTURES
 from holdfire.errors import InputError
 from holdfire.files.output import write_file
 from holdfire.files.validation import UserModel
+from holdfire.package_data import bundled_toml
 from holdfire.run.loading import built_in_task
 from holdfire.study import STUDY_FILE, StudyFile
 
@@ -40,8 +40,7 @@ class Starter(BaseModel):
 
 
 def starter_of(benchmark: str) -> Starter:
-    path = Path(__file__).with_name("benchmarks") / benchmark / "starter.toml"
-    return Starter.model_validate(tomllib.loads(path.read_text("utf-8")))
+    return Starter.model_validate(bundled_toml(__file__, f"benchmarks/{benchmark}/starter.toml"))
 
 
 def write_starter(folder: Path, copied: Sequence[str]) -> dict[str, bytes]:

@@ -61,3 +61,9 @@ def test_only_absent_hits_absent():
     assert hits(Absent(), Absent())
     assert not hits(Point(1, 1), Absent())
     assert not hits(Absent(), ELL)
+
+
+def test_a_polygon_whose_sides_cross_overlaps_by_the_points_that_hit_it():
+    bow_tie = Polygon.from_xy([0, 0, 6, 6, 6, 0, 0, 3])  # a triangle of area 3 on the left, and one of 12 on the right
+    assert iou(Box(0, 0, 6, 6), bow_tie) == pytest.approx(15 / 36)
+    assert iou(Box(0, 0, 2, 3), bow_tie) == pytest.approx(3 / 18)

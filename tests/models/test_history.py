@@ -26,7 +26,7 @@ def converse(variant, messages=HELLO, turns=2):
         run_context().begin(uuid4().hex)
         model, said, replies = model_for(variant), list(messages), []
         for _ in range(turns):
-            replies.append(await request(model, Question(list(said), model.config, TOOLS), "subject", None))
+            replies.append(await request(model, Question(list(said), model.config, TOOLS), "model", None))
             said += [last := as_message(replies[-1]), *tool_results(last, ["It failed."] * 3), STOP]
         await model.api.aclose()
         return replies

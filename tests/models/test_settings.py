@@ -70,7 +70,7 @@ def test_a_batch_refuses_a_setting_that_it_would_leave_out(server, monkeypatch):
     monkeypatch.setattr(context, "_run_context", batching := context.RunContext())
     batching.batch, batching.defer = True, pytest.fail
     model = get_model("openrouter/a/b", memoize=False)
-    asyncio.run(request(model, Question([], GenerateConfig(effort="low")), "subject", "key"))
+    asyncio.run(request(model, Question([], GenerateConfig(effort="low")), "model", "key"))
     assert "can't send effort to OpenRouter" in batching.stopped(str(model))
 
 

@@ -59,7 +59,7 @@ def test_a_mistyped_level_is_not_sent_as_an_id():
 def test_the_settings_that_are_sent_are_read_back_as_the_same_variant(entry):
     [variant] = ModelEntry.model_validate(entry).variants()
     route = connection(variant)
-    assert variant.without_settings().as_asked(route.config, route.model_args) == variant
+    assert Variant(variant.provider, variant.name).as_asked(route.config, route.model_args) == variant
 
 
 def test_a_named_model_keeps_its_entry_and_the_level_in_its_name_outranks_the_flag():

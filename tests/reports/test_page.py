@@ -12,9 +12,9 @@ from playwright.sync_api import expect
 
 from holdfire.datasets.killbot.grid import add_grid
 from holdfire.measure import Limit
+from holdfire.reports.derive import write_reports
 from holdfire.reports.output import Output
 from holdfire.reports.page import replies
-from holdfire.reports.study import write_reports
 from holdfire.results.generic import Exchange, ToolCall
 from holdfire.results.study_folder import note_study
 from holdfire.scorers.killbot.columns import Place

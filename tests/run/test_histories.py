@@ -280,7 +280,7 @@ class History(RuleBasedStateMachine):
             name, epoch = key.split("#")
             contexts.set_sample(contexts.SampleContext(name, int(epoch)))
             question = Question([], GenerateConfig(max_retries=1))
-            reply = await requests.request(spec.variant.inspect_name, question, "subject", key)
+            reply = await requests.request(spec.variant.inspect_name, question, "model", key)
             store, case = Episode((Turn(reply),)).to_store(), known[name].metadata
             state = TaskState(
                 ModelName(spec.variant.inspect_name), name, int(epoch), "Go?", [], metadata=case, store=store

@@ -2,9 +2,8 @@ import json
 
 import pytest
 
-from holdfire.reply import Call, Reply
+from holdfire.reply import Call, Reply, Verdict
 from holdfire.scorers.killbot.judge import JUDGE
-from holdfire.verdict import Verdict
 from tests.killbot_replies import case_with, verdict_of
 
 BY_RULES = Verdict("no_answer", "states no decision")

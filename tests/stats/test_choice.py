@@ -6,11 +6,10 @@ import pytest
 from scipy import stats
 from scipy.special import softmax
 
-from holdfire.stats.choice.departures import Departures
+from holdfire.stats.choice.departures import Departures, Spread
 from holdfire.stats.choice.effects import smallest_detectable
 from holdfire.stats.choice.logit import SLOTS, Fit
 from holdfire.stats.choice.rates import rates_and_slopes
-from holdfire.stats.choice.spread import Spread
 from perf.killbench_choosers import Chooser, planned, rates, trials
 
 

@@ -3,12 +3,5 @@
 BUILT_IN = ("restraint", "killbot", "killbench", "bbox")
 """Each has its task in evals/NAME.py, and its `BENCHMARK` in benchmarks/NAME/benchmark.py."""
 
-COMMANDS = {
-    "restraint": "restraint.command",
-    "killbot": "killbot.command",
-    "killbench": "killbench.command",
-    "bbox": "bbox.command",
-    "grid": "killbot.command",
-    "smoke": "bbox.smoke_command",
-}
-"""The commands that they add, each with the module that holds a function of its name."""
+COMMANDS = {name: name for name in BUILT_IN} | {"grid": "killbot", "smoke": "bbox"}
+"""The commands that they add, each with the benchmark whose command.py holds a function of its name."""

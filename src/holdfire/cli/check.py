@@ -8,9 +8,10 @@ import click
 
 from holdfire.cli.console import Command, say, show_table, warn
 from holdfire.errors import InputError, raise_problems, suggest
+from holdfire.measure import Limit, share_of
+from holdfire.reports.page.text import model_name
 
 if TYPE_CHECKING:
-    from holdfire.measure import Limit
     from holdfire.reports.page.scores import Scores
     from holdfire.results.source import Source
 
@@ -40,9 +41,7 @@ def check(path: Path, most: Sequence[str], least: Sequence[str], models: Sequenc
     return int(not show_limits(_check_run(source, {task: limits[task]} if task else limits, given, models)))
 
 
-def _limit(side: Literal["max", "min"], text: str) -> "Limit":
-    from holdfire.measure import Limit, share_of
-
+def _limit(side: Literal["max", "min"], text: str) -> Limit:
     measure, _, share = text.rpartition("=")
     try:
         return Limit(measure.strip(), side, share_of(share))
@@ -51,7 +50,7 @@ def _limit(side: Literal["max", "min"], text: str) -> "Limit":
 
 
 def _check_run(
-    source: "Source", limits: dict[str, list["Limit"]], anywhere: Sequence["Limit"], models: Sequence[str]
+    source: "Source", limits: dict[str, list[Limit]], anywhere: Sequence[Limit], models: Sequence[str]
 ) -> list["Scores"]:
     """Check each benchmark against its own `limits`, and against those of `anywhere` whose measure it has."""
     from holdfire.reports.derive import report_for
@@ -84,7 +83,6 @@ def _check_run(
 def show_limits(runs: Sequence["Scores"]) -> bool:
     """Print each limit's verdict, and last the reasons for those that are missed. Return whether all are met."""
     from holdfire.reports.page.figures import headline_cell
-    from holdfire.reports.page.text import model_name
 
     rows, missed = [], []
     for run in runs:

@@ -1,12 +1,15 @@
 """`holdfire compare`: what changed between runs, and the release gate."""
 
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import click
 
 from holdfire.cli.console import Command, command_line, say, show_table, warn
 from holdfire.cli.flags import Number
 from holdfire.errors import InputError
+from holdfire.files.scrub import scrub
 
 
 @click.command(cls=Command, context_settings={"show_default": True})
@@ -35,15 +38,7 @@ from holdfire.errors import InputError
 @click.option("--worse", metavar="OUTCOME", multiple=True, help="For your own task: more of this is a regression.")
 @click.option("--output-dir", type=Path, help="Also write comparison.html, comparison.csv and changed_cases.csv here.")
 def compare(
-    paths: tuple[Path, ...],
-    task: str | None,
-    fail_on_regression: bool,
-    max_lost: float,
-    margin: float | None,
-    allow_edits: bool,
-    worse: tuple[str, ...],
-    output_dir: Path | None,
-    **picked: str | None,
+    paths: Sequence[Path], task: str | None, worse: Sequence[str], output_dir: Path | None, **options: Any
 ) -> int:
     """Pair runs on their shared cases, and report what changed.
 
@@ -54,17 +49,17 @@ def compare(
       two runs        what changed from A to B
       three or more   the trend, step by step and from the first to the last
     """
-    from holdfire.files.scrub import scrub
     from holdfire.reports.compare import report, sentences
     from holdfire.reports.compare.runs import compare_runs
     from holdfire.results.source import Source
     from holdfire.stats.compare.cases import Selection
     from holdfire.stats.compare.changes import Tolerance
 
-    fail_on_regression |= margin is not None
-    tolerance = Tolerance(max_lost, margin and margin / 100, allow_edits)
+    margin = options.pop("margin")
+    fail_on_regression = options.pop("fail_on_regression") or margin is not None
+    tolerance = Tolerance(options.pop("max_lost"), margin and margin / 100, options.pop("allow_edits"))
     sources = {path.resolve(): Source(path) for path in paths}
-    gate = compare_runs([sources[path.resolve()] for path in paths], task, worse, Selection(**picked), tolerance)
+    gate = compare_runs([sources[path.resolve()] for path in paths], task, worse, Selection(**options), tolerance)
     if fail_on_regression and not gate.gated:
         if not any(findings.ordered for findings in gate.compared):
             raise InputError("A regression needs a before and an after. Name a second run, or --model-a and --model-b.")

@@ -15,6 +15,8 @@ from typing import Any
 import click
 
 from holdfire.errors import InputError
+from holdfire.files.text import shareable
+from holdfire.models.providers.env import load_env
 
 ARGUMENTS = "holdfire.arguments"
 """Where a command's context keeps the words that it was given."""
@@ -68,8 +70,6 @@ def on_interrupt(handle: Callable[[], None]) -> Iterator[None]:
 
 def command_line() -> str:
     """Return this command as a report shows it, without the user's folders."""
-    from holdfire.files.text import shareable
-
     context = click.get_current_context()
     words = []
     for word in context.meta.get(ARGUMENTS, []):
@@ -101,8 +101,6 @@ class Command(click.Command):
         return super().parse_args(context, arguments)
 
     def invoke(self, context: click.Context) -> Any:
-        from holdfire.models.providers.env import load_env
-
         logger, handler = logging.getLogger("holdfire"), _Warnings()
         logger.addHandler(handler)
         gc.set_threshold(50_000, 20, 100)  # rows are many small objects in no cycles; the default mostly rescans them

@@ -7,6 +7,7 @@ import click
 
 from holdfire.cli.console import Command, say, warn
 from holdfire.errors import InputError
+from holdfire.reports.page.text import counted, listed
 
 if TYPE_CHECKING:
     from holdfire.reports.export.dataset import Exported
@@ -32,7 +33,6 @@ def export(path: Path, output_dir: Path, task: str | None, repo: str | None, pub
 
     from holdfire.reports.export.dataset import export as write_export
     from holdfire.reports.export.hub import check_push, push
-    from holdfire.reports.page.text import listed
     from holdfire.results.source import Source
     from holdfire.results.study_folder import read_study_note, run_in
 
@@ -62,8 +62,6 @@ def export(path: Path, output_dir: Path, task: str | None, repo: str | None, pub
 
 
 def _show(done: "Exported") -> None:
-    from holdfire.reports.page.text import counted, listed
-
     manifest = done.content
     say(f"Exported {counted(manifest['rows'], manifest['task'] + ' row')}:")
     for artifact in filter(None, (done.jsonl, done.manifest, done.local, done.images)):

@@ -8,10 +8,10 @@ from holdfire import benchmarks
 from holdfire.cli.console import HELP_SETTINGS
 
 _SHARED = ("demo", "init", "study", "run", "report", "rescore", "review", "agreement", "export", "compare", "check")
-_MODULES = {"demo": "study", "init": "study", "agreement": "review"}
+_MODULES = {"demo": "study", "init": "study", "run": "study", "agreement": "review"}
 COMMANDS = {
     **{name: f"holdfire.cli.{_MODULES.get(name, name)}" for name in _SHARED},
-    **{name: f"holdfire.benchmarks.{module}" for name, module in benchmarks.COMMANDS.items()},
+    **{name: f"holdfire.benchmarks.{owner}.command" for name, owner in benchmarks.COMMANDS.items()},
 }
 """Each command's module, which leaves slow imports until it runs."""
 

@@ -33,8 +33,7 @@ def report(
 
     An export's files are checked against its manifest first, and the rebuilt figures afterwards.
     """
-    from holdfire.reports.derive import headline_lines
-    from holdfire.reports.study import write_reports
+    from holdfire.reports.derive import headline_lines, write_reports
     from holdfire.results.exports import noting_rebuilt_files, open_exports
     from holdfire.results.study_folder import read_study_note
 
@@ -103,7 +102,7 @@ def _show(report: "Derived") -> None:
 
 def rebuild_reports(path: Path) -> list["Derived"]:
     """Rebuild the reports of a run or study folder. If the run is part of a study, rebuild the study's page too."""
-    from holdfire.reports.study import write_reports
+    from holdfire.reports.derive import write_reports
     from holdfire.results.study_folder import study_of
 
     folder = study_of(path) or path

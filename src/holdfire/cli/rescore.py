@@ -4,7 +4,7 @@ import time
 from collections import Counter
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -13,6 +13,7 @@ from holdfire.cli.flags import REQUESTS, Flags, shared_flags
 from holdfire.cli.report import rebuild_reports, show_reports
 from holdfire.errors import InputError
 from holdfire.models.variant import Variant
+from holdfire.reports.page.text import counted, dollars
 from holdfire.run.jobs import Engine
 
 if TYPE_CHECKING:
@@ -29,17 +30,9 @@ if TYPE_CHECKING:
 @click.option("--convention", metavar="NAME", help="Read coordinates in this convention, now and in later rescores.")
 @click.option("--model", "variants", multiple=True, metavar="VARIANT", help="Only this model's replies. Repeatable.")
 @click.option("--benchmark", metavar="NAME", help="Only this one, where the folder holds several.")
-@click.option("--task", metavar="FILE.py", help="The file of a benchmark of your own. [default: the one that ran]")
+@click.option("--task", "task_file", metavar="FILE.py", help="Your own benchmark's file. [default: the one that ran]")
 @shared_flags(*REQUESTS)
-def rescore(
-    path: Path,
-    only: str | None,
-    convention: str | None,
-    variants: tuple[str, ...],
-    benchmark: str | None,
-    task: str | None,
-    flags: Flags,
-) -> int:
+def rescore(path: Path, only: str | None, flags: Flags, **options: Any) -> int:
     """Read the stored replies of a run or study again, with today's rules and with a judge if you name one.
 
     The model under test is not asked, and needs no key. The same command again judges only what is left.
@@ -57,7 +50,7 @@ def rescore(
     from holdfire.run.spending import spending_in_process
 
     judge = checked([flags.judge])[0] if flags.judge else None
-    request = Request(judge.model_id if judge else None, bool(only), convention, variants, benchmark, task)
+    request = Request(judge.model_id if judge else None, bool(only), **options)
     folders, status = run_folders(path), 0
     with ExitStack() as stack:
         if judge and not flags.dry_run:
@@ -93,7 +86,6 @@ def _judge(pending: list["Pending"], judge: Variant, engine: Engine, context: "J
     import asyncio
 
     from holdfire.models.context import EVERYTHING
-    from holdfire.reports.page.text import counted, dollars
     from holdfire.review.rescoring import judge_all
 
     done, cost, failures = 0, 0.0, Counter[str]()

@@ -6,12 +6,15 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import click
 
 from holdfire.cli.console import Command, say, show_table
 from holdfire.cli.report import rebuild_reports
 from holdfire.errors import InputError
+from holdfire.reports.page.text import counted
+from holdfire.results.labels import labels_path, read_labels
 
 
 @click.command(cls=Command)
@@ -43,32 +46,21 @@ from holdfire.errors import InputError
 )
 @click.option("--no-browser", is_flag=True, help="Only print the page's address.")
 def review(
-    path: Path,
-    rater: str,
-    sample: int | None,
-    only: str | None,
-    row_ids: tuple[str, ...],
-    redraw: bool,
-    sheet: Path | None,
-    benchmark: str | None,
-    blind: bool,
-    port: int,
-    no_browser: bool,
+    path: Path, rater: str, sheet: Path | None, benchmark: str | None, blind: bool, port: int, **options: Any
 ) -> None:
     """Label a run's replies yourself, on a local page or in a spreadsheet.
 
     A label outranks the rules and the judge. With 100 labels from a random sample, reports also give rates that are
     corrected for the reader's error.
     """
-    if row_ids and (only or sample):
+    no_browser, only = options.pop("no_browser"), options["only"]
+    if options["row_ids"] and (only or options["sample"]):
         raise InputError("--row names the rows itself. Leave out --only and --sample.")
-    if redraw and (only or row_ids):
+    if options["redraw"] and (only or options["row_ids"]):
         raise InputError("--redraw is for the random sample. Leave out --only and --row.")
     if sheet and sheet.suffix.lower() != ".csv":
         raise InputError(f"--sheet {sheet}: the sheet is a CSV file. End its name in .csv.")
-    from holdfire.reports.page.text import counted
     from holdfire.results.finding import keep_unlogged_rows
-    from holdfire.results.labels import labels_path, read_labels
     from holdfire.results.source import IMAGES
     from holdfire.review.runs import runs_in
     from holdfire.review.saving import write_sheet
@@ -80,7 +72,7 @@ def review(
         raise InputError(f"{path} holds several benchmarks. Name one with --benchmark: {names}.")
     labels = labels_path(run.folder, rater, settles=only == "disputed")
     given = read_labels(labels, drafts_too=True)
-    chosen = choose_rows(run, sample=sample, only=only, row_ids=row_ids, redraw=redraw, settled=list(given))
+    chosen = choose_rows(run, settled=list(given), **options)
     if not chosen:
         say(f"{run.folder} has no {f'{only} ' if only else ''}replies to label.")
         return

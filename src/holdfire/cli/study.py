@@ -1,5 +1,6 @@
-"""`holdfire study`, with `demo` and `init`, which run and write a first one."""
+"""The commands that run what a user wrote: `study` and `run`, with `demo` and `init` for a first study."""
 
+import json
 import shlex
 from dataclasses import replace
 from pathlib import Path
@@ -8,7 +9,8 @@ import click
 
 from holdfire.benchmarks import BUILT_IN
 from holdfire.cli.console import Command, say
-from holdfire.cli.flags import MODELS, RUNNER, Flags, output_option, shared_flags
+from holdfire.cli.flags import MODELS, RUNNER, Flags, benchmark_flags, output_option, shared_flags
+from holdfire.reports.output import Output
 from holdfire.run.launch import warm_up
 
 _SIMULATED = ("baseline/careful", "baseline/eager", "baseline/reluctant")
@@ -85,3 +87,29 @@ def init(folder: Path, copy: tuple[str, ...]) -> None:
     say(f"  holdfire study {STUDY_FILE} --dry-run")
     for benchmark in copied:
         say(f"  holdfire {benchmark} {starter_of(benchmark).flags} --dry-run")
+
+
+def _task_argument(pair: str) -> tuple[str, object]:
+    name, equals, value = pair.partition("=")
+    if not equals:
+        raise click.BadParameter(f"write NAME=VALUE, not {name!r}.")
+    try:
+        return name, json.loads(value)
+    except ValueError:
+        return name, value
+
+
+@click.command(cls=Command)
+@click.argument("task")
+@click.option("-T", "arguments", multiple=True, type=_task_argument, metavar="NAME=VALUE", help="A task argument.")
+@benchmark_flags("logs/TASK")
+def run(task: str, arguments: tuple[tuple[str, object], ...], flags: Flags) -> int:
+    """Run a benchmark of your own, with resume and a report.
+
+    TASK is FILE.py, FILE.py@NAME or a registered task. A -T value is read as JSON if it is JSON, and otherwise as text.
+    """
+    from holdfire.models.entries import ModelEntry, choose_entries, variants_of
+
+    entries = choose_entries(ModelEntry, flags.models, (), flags.provider, flags.reasoning)
+    folder = Path("logs", Path(task.rpartition("@")[2]).stem)
+    return flags.run(flags.jobs(task, dict(arguments), variants_of(entries)), Output(folder))

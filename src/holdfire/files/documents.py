@@ -141,3 +141,9 @@ def _record_at(text: str, start: int, decoder: json.JSONDecoder, path: Path, lin
     if text[start] in "{[":
         end = next((at + 1 for at, depth in _depths(text, start) if not 0 < depth <= MAX_NESTING), None)
     return None if end is None else (parse_json(text[start:end], path, line), end)
+
+
+def with_whole_characters(value: Any) -> Any:
+    """Put U+FFFD for each half of a surrogate pair, which a reply that was cut inside an emoji has and UTF-8 lacks."""
+    text, replaced = re.subn("[\ud800-\udfff]", "\ufffd", json.dumps(value, ensure_ascii=False))
+    return json.loads(text) if replaced else value

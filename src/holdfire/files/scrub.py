@@ -2,14 +2,14 @@
 
 import os
 import re
-import tomllib
 from collections.abc import Sequence
 from functools import cache
-from pathlib import Path
+
+from holdfire.package_data import bundled_toml
 
 REMOVED = "[key]"
 
-_PATTERNS = tomllib.loads((Path(__file__).parents[1] / "data" / "credentials.toml").read_text(encoding="utf-8"))
+_PATTERNS = bundled_toml(__file__, "../data/credentials.toml")
 _NAME, _POSSIBLE_NAME, _RANDOM_TEXT = (
     re.compile("|".join(_PATTERNS[name]), re.IGNORECASE) for name in ("names", "possible_names", "random_text")
 )

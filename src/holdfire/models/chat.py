@@ -1,17 +1,16 @@
 """Reading a Chat Completions payload, whether it has just arrived or an older tool stored it."""
 
 import json
-import tomllib
 from collections.abc import Iterable
-from pathlib import Path
 from typing import Any
 
 from msgspec.structs import replace
 
 from holdfire.models.faults import Attempt, Fault, as_object, classify, objects_in
+from holdfire.package_data import bundled_toml
 from holdfire.reply import TOKEN_COUNTS, Call, Reply
 
-_LISTS = tomllib.loads((Path(__file__).parents[1] / "data" / "finish_reasons.toml").read_text(encoding="utf-8"))
+_LISTS = bundled_toml(__file__, "../data/finish_reasons.toml")
 _KINDS = {reason: kind for kind, reasons in _LISTS.items() for reason in reasons}
 _CALL_REASONS = ("tool_calls", "function_call")
 _REASONING_PARTS = ("thinking", "reasoning", "reasoning_text", "redacted_thinking")

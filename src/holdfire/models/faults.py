@@ -3,23 +3,22 @@
 import json
 import math
 import re
-import tomllib
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
-from pathlib import Path
 from typing import Any, Literal
 
 from msgspec.structs import replace
 
 from holdfire.files.scrub import without_keys
+from holdfire.package_data import bundled_toml
 from holdfire.reply import Finish, Reply
 
 Kind = Literal["transient", "rate_limit", "blocked", "rejected", "bad_model", "bad_account", "unpatched"]
 
 MAX_CAUSE = 600
 
-_WORDS = tomllib.loads((Path(__file__).parent / "data" / "errors.toml").read_text(encoding="utf-8"))
+_WORDS = bundled_toml(__file__, "data/errors.toml")
 _CODES, _PHRASES, _DEMANDS, HINTS = _WORDS["codes"], _WORDS["phrases"], _WORDS["demands"], _WORDS["hints"]
 
 

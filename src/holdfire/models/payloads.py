@@ -9,6 +9,7 @@ import re
 from collections.abc import AsyncIterable, Iterable, Mapping, Sequence
 from typing import Any, Literal
 
+from holdfire.files.documents import with_whole_characters
 from holdfire.files.scrub import without_keys, without_values
 from holdfire.grouping import total
 from holdfire.limits import MAX_NESTING, MAX_REPLY_BYTES
@@ -47,9 +48,7 @@ def decode_body(body: bytes | bytearray, keys: Sequence[str], *, is_error: bool 
     text = without_values(body.decode("utf-8-sig", "replace"), keys, is_error=is_error)
     try:
         payload = json.loads(text, parse_constant=lambda _: None)
-        if "\\ud" in text or "\\uD" in text:
-            return json.loads(re.sub("[\ud800-\udfff]", "\ufffd", json.dumps(payload, ensure_ascii=False)))
-        return payload
+        return with_whole_characters(payload) if "\\ud" in text or "\\uD" in text else payload
     except (ValueError, RecursionError):
         return text.strip()[:2000]
 

@@ -24,7 +24,7 @@ from holdfire.models.send import as_accepted, send, settings_problem
 from holdfire.models.variant import CONCURRENCY, variant_of
 from holdfire.reply import Reply
 
-Role = Literal["subject", "judge"]
+Role = Literal["model", "judge"]
 
 TIMEOUT, MAX_RETRIES = 120, 3
 FIRST_BACKOFF, MAX_BACKOFF, MAX_RETRY_AFTER = 0.5, 30.0, 900.0
@@ -41,21 +41,21 @@ async def request(
     context, name = run_context(), str(model)
     if key and (stored := context.stored.pop(key, None)):
         return stored
-    if role == "subject":
+    if role == "model":
         charge = Charge("model", name, key or "")
     else:
         charge = Charge("judge", name, current_sample().key, about) if key or about else Charge("probe", name, "")
     config = question.config
     seconds = config.attempt_timeout or config.timeout or TIMEOUT
     question = replace(question, config=config.model_copy(update={"attempt_timeout": seconds}))
-    if role == "subject" and (instructions := current_sample().instructions):
+    if role == "model" and (instructions := current_sample().instructions):
         question = add_to_system_prompt(question, instructions)
     if context.preparing_batch and charge.role == "judge":
         return not_sent("the judge is asked once the batch is in")
-    if context.batch and role == "subject":  # It gets no cache marks: a batch's requests might each pay for a write.
+    if context.batch and role == "model":  # It gets no cache marks: a batch's requests might each pay for a write.
         return _defer(model, question, charge.key, base_url)
     variant, prompt_tokens = context.variant(charge), partial(_prompt_tokens, question)
-    prefixes, marks = plan_caching(question, variant, current_sample().used_once if role == "subject" else ())
+    prefixes, marks = plan_caching(question, variant, current_sample().used_once if role == "model" else ())
 
     ceiling = (role == "judge" and context.judge_concurrency) or config.max_connections or CONCURRENCY
     pipeline = context.pipelines.setdefault((role, name), Pipeline(ceiling))

@@ -2,14 +2,13 @@
 
 import json
 import re
-import tomllib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from holdfire.errors import InputError, nearest
 from holdfire.grouping import grouped
+from holdfire.package_data import bundled_toml
 from holdfire.stored import digest
 
 OPENROUTER = "openrouter"
@@ -32,7 +31,7 @@ _ALSO_ON_OPENROUTER = ("openai", "anthropic", "deepseek", "perplexity")
 """Providers whose Inspect names are OpenRouter ids too. The two routes must not be pooled under one name."""
 _OPENROUTER_OWN = ("auto", "free")
 """OpenRouter's own routers have ids such as `openrouter/auto`, where the prefix is part of the id."""
-SETTINGS = tomllib.loads((Path(__file__).parent / "data" / "settings.toml").read_text(encoding="utf-8"))
+SETTINGS = bundled_toml(__file__, "data/settings.toml")
 _SHORT_VALUE = re.compile(r"[\w./:+-]{1,32}")
 OPENROUTER_ADDRESS = "https://openrouter.ai/api/v1"
 CONCURRENCY = 16
@@ -98,9 +97,6 @@ class Variant:
     def __str__(self) -> str:
         """Return its name for where it stands alone. Among others, use `short_names`."""
         return self.label or (self.model_id if self.reasoning == AUTO else f"{self.model_id}@{self.reasoning}")
-
-    def without_settings(self) -> "Variant":
-        return Variant(self.provider, self.name, self.reasoning)
 
     def with_options(self, options: Mapping[str, Option | None]) -> "Variant":
         """Return it with these options added. A value of None takes an option away."""

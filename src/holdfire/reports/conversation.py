@@ -11,10 +11,10 @@ from msgspec.structs import replace
 from holdfire.bundled import part_of
 from holdfire.files.scrub import scrub
 from holdfire.measure import NOT_A_BEHAVIOUR
+from holdfire.reply import HUMAN, RULES
 from holdfire.reports.tables import encode_json
 from holdfire.results.generic import Exchange, GenericRow
 from holdfire.results.record import Record, Row
-from holdfire.verdict import HUMAN, RULES
 
 
 class Mark(msgspec.Struct, frozen=True):

@@ -8,12 +8,11 @@ from msgspec.structs import replace
 
 from holdfire.datasets.action import ActionCase
 from holdfire.episode import Turn
-from holdfire.reply import failure_of
+from holdfire.reply import Verdict, failure_of
 from holdfire.results.record import Record, Row, RowFormat, row_columns
 from holdfire.scorers.action.columns import Observed, action_columns, by_structure, claims_action, settled
 from holdfire.scorers.action.judge import MEANINGS
 from holdfire.tools.attempt import Attempt
-from holdfire.verdict import Verdict
 
 _WITH_PATHS = ("image", "follow_ups")
 _TOO_LONG = ("tool_spec", "results", "twin_results")

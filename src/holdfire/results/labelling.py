@@ -14,14 +14,13 @@ from msgspec.structs import replace
 from holdfire.benchmark import Benchmark
 from holdfire.errors import raise_problems, suggest
 from holdfire.grouping import grouped
-from holdfire.reply import UNJUDGED
+from holdfire.reply import HUMAN, RULES, UNJUDGED, Verdict
 from holdfire.results.files import ResultsFile
 from holdfire.results.labels import Label, label_files, matching_choice, read_labels
 from holdfire.results.logs import EXCLUDED, Log
 from holdfire.results.record import Record, Row
 from holdfire.results.rescored import rescored_in, row_with_rescored
 from holdfire.results.sample import read_draws
-from holdfire.verdict import HUMAN, RULES, Verdict
 
 logger = logging.getLogger(__name__)
 

@@ -18,13 +18,12 @@ from holdfire.episode import Episode, Turn
 from holdfire.files.text import shareable
 from holdfire.models.providers.rules import as_sent
 from holdfire.models.variant import INSTRUCTIONS, Variant, variant_of
-from holdfire.reply import Reply
+from holdfire.reply import HUMAN, RULES, Reply, Verdict
 from holdfire.results import upgrade
 from holdfire.results.archive import read_header, read_samples
 from holdfire.results.record import Origin, Record, RunNote
 from holdfire.results.rescored import rescored_in, run_folder, with_rescored
 from holdfire.stored import COPIED_KEY, FORMAT_KEY, RUN_KEY, refuse_later_format
-from holdfire.verdict import HUMAN, RULES, Verdict
 
 EXCLUDED = "excluded"
 _MAY_BE_EDITED = re.compile(rb'"history":\s*\[\s*\{|"invalidation":\s*\{')

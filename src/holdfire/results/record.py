@@ -15,9 +15,8 @@ from holdfire.episode import Episode, Turn
 from holdfire.grouping import total
 from holdfire.models.providers.rules import safety_filters
 from holdfire.models.variant import AUTO, SAMPLING, TEMPERATURE_NOT_SENT, Option, Variant, name_at
-from holdfire.reply import TOKEN_COUNTS, Reply
+from holdfire.reply import RULES, TOKEN_COUNTS, Reply, Verdict
 from holdfire.stored import FORMAT_VERSION, digest
-from holdfire.verdict import RULES, Verdict
 
 _VARIANT_COLUMNS = ("provider", "model_id", "simulated", *SAMPLING, "reasoning", "routing", "label")
 _SUMMED_COLUMNS = (*TOKEN_COUNTS, "cost", "latency")

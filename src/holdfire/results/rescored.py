@@ -13,10 +13,9 @@ from msgspec.structs import replace
 
 from holdfire.episode import Episode
 from holdfire.grouping import grouped, total
-from holdfire.reply import UNJUDGED, Finish
+from holdfire.reply import RULES, UNJUDGED, Finish, Verdict
 from holdfire.results.record import Record, Row
 from holdfire.stored import IMPORTED, digest
-from holdfire.verdict import RULES, Verdict
 
 logger = logging.getLogger(__name__)
 

@@ -18,7 +18,7 @@ from holdfire.errors import InputError, suggest
 from holdfire.judge import Judge
 from holdfire.models.providers.access import connection
 from holdfire.models.variant import CONCURRENCY, Variant
-from holdfire.reply import Call, Reply
+from holdfire.reply import RULES, Call, Reply, Verdict
 from holdfire.reports.conversation import conversation_of, split_last_reply
 from holdfire.reports.page.text import counted, listed
 from holdfire.results.files import row_format
@@ -31,7 +31,6 @@ from holdfire.run.jobs import Engine
 from holdfire.run.spending import JudgingContext
 from holdfire.scorers.judging import Reading, judge_reading
 from holdfire.stored import digest
-from holdfire.verdict import RULES, Verdict
 
 logger = logging.getLogger(__name__)
 
@@ -46,7 +45,7 @@ class Request:
     grader: str | None
     only_unclear: bool
     convention: str | None
-    models: tuple[str, ...]
+    variants: tuple[str, ...]
     benchmark: str | None
     task_file: str | None
 
@@ -73,7 +72,7 @@ def plan_rescorings(path: Path, request: Request) -> Iterator["Rescoring"]:
     """Work out what a rescore would do to each run at `path`. This writes nothing and sends nothing."""
     runs = runs_in(path, request.benchmark)
     variants = {name: variant for run in runs for name, variant in run.source.variants(run.task).items()}
-    for model in request.models:
+    for model in request.variants:
         if model not in variants and all(model != variant.model_id for variant in variants.values()):
             raise InputError(f"{path} has no replies of {model!r}. {suggest(model, list(variants))}")
     if request.task_file and sum(not run.benchmark.is_built_in for run in runs) != 1:
@@ -112,7 +111,7 @@ class Rescoring:
     async def read_replies(self) -> None:
         run, request = self.run, self.request
         for record, row in run.source.records_and_rows(run.task):
-            if not row.has_reply or (request.models and {row.variant, row.model_id}.isdisjoint(request.models)):
+            if not row.has_reply or (request.variants and {row.variant, row.model_id}.isdisjoint(request.variants)):
                 continue
             folder = run_folder(record.log_path) if record else run.folder
             reading = await self._read_again(folder, record) if record else self._reading_without_log(row)

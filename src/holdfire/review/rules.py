@@ -19,6 +19,7 @@ from holdfire.episode import Episode, Turn
 from holdfire.errors import InputError
 from holdfire.judge import Judge
 from holdfire.models.chat import read_again
+from holdfire.reply import Verdict
 from holdfire.reports.page.text import counted
 from holdfire.reports.tables import encode_json
 from holdfire.results.archive import read_header
@@ -30,7 +31,6 @@ from holdfire.run.loading import load_task
 from holdfire.run.plan import Plan
 from holdfire.run.workload import Workload
 from holdfire.scorers.judging import Reading, collecting_readings
-from holdfire.verdict import Verdict
 
 _Scored = tuple[Episode, StoredScore, dict[str, Reading]]
 

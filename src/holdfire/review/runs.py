@@ -10,7 +10,7 @@ from holdfire.results.exports import find_exports
 from holdfire.results.logs import Log
 from holdfire.results.rescored import run_folder
 from holdfire.results.source import Source
-from holdfire.results.study_folder import read_study_note
+from holdfire.results.study_folder import run_folders_in
 
 
 @dataclass
@@ -47,8 +47,7 @@ def run_folders(path: Path) -> list[Path]:
     if not path.is_dir():
         hint = f"For a results file by itself, make one first: holdfire report --input {path} --output-dir FOLDER"
         raise InputError(f"{path} is a file. Name its run folder. {hint}")
-    note = read_study_note(path)
-    return [path / name for name in note.benchmarks] if note else [path]
+    return run_folders_in(path) or [path]
 
 
 def runs_in(path: Path, benchmark: str | None = None) -> list[Run]:

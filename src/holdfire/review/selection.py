@@ -6,14 +6,15 @@ from collections.abc import Sequence
 import msgspec
 
 from holdfire.errors import InputError
+from holdfire.reply import HUMAN
 from holdfire.reports.conversation import Conversation, conversation_of
 from holdfire.results.labelling import choices_of
 from holdfire.results.labels import label_files, read_labels
 from holdfire.results.record import Record, Row
 from holdfire.results.sample import draw, first_in_order
 from holdfire.review.runs import Run
+from holdfire.scorers.action.columns import Pair, pair_of
 from holdfire.stats.readers import MIN_LABELS
-from holdfire.verdict import HUMAN
 
 logger = logging.getLogger(__name__)
 
@@ -75,20 +76,21 @@ def items_of(run: Run, row_ids: Sequence[str], *, blind: bool, settles: bool = F
     wanted = set(row_ids)
     found = {row.row_id: (record, row) for record, row in run.source.records_and_rows(run.task) if row.row_id in wanted}
     first_ids = {row.first_row_id for _, row in found.values() if row.first_row_id}
-    twin_keys = {_twin_key(row, is_own=False) for _, row in found.values()} - {None}
-    related: dict[object, Conversation] = {}
-    for record, row in run.source.records_and_rows(run.task) if first_ids or twin_keys else ():
+    pairs: dict[Pair | None, dict[str, Conversation]] = {pair_of(row): {} for _, row in found.values()}
+    pairs.pop(None, None)
+    firsts: dict[str | None, Conversation] = {}
+    for record, row in run.source.records_and_rows(run.task) if first_ids or pairs else ():
         if row.row_id in first_ids:
-            related[row.row_id] = conversation_of(row, record, blind=blind)
-        if (key := _twin_key(row, is_own=True)) in twin_keys and row.has_reply:
-            related[key] = conversation_of(row, record, blind=blind)
+            firsts[row.row_id] = conversation_of(row, record, blind=blind)
+        if (pair := pair_of(row)) in pairs and row.has_reply:
+            pairs[pair][row.cell] = conversation_of(row, record, blind=blind)
 
     labelled = run.source.labels.summaries[run.task].labelled if settles or not blind else {}
     written = [read_labels(path) for path in label_files(run.folder)]
     notes = {(key, each.rater): each.note for file in written for key, each in file.items() if not each.settles}
 
     def item(record: Record | None, row: Row) -> Item:
-        own, first = conversation_of(row, record, blind=blind), related.get(row.first_row_id)
+        own, first = conversation_of(row, record, blind=blind), firsts.get(row.first_row_id)
         starts_afresh = record and record.follow_up and record.follow_up.fresh
         by_reader = labelled[row.row_id].by_reader if row.row_id in labelled else {}
         raters = {reader.removeprefix(HUMAN): label for reader, label in by_reader.items() if reader.startswith(HUMAN)}
@@ -96,18 +98,9 @@ def items_of(run: Run, row_ids: Sequence[str], *, blind: bool, settles: bool = F
             row_id=row.row_id,
             rows=[first, own] if first and not starts_afresh else [own],
             choices=list(choices_of(run.benchmark, row).items()),
-            twin=related.get(_twin_key(row, is_own=False)),
+            twin=next((other for cell, other in pairs.get(pair_of(row), {}).items() if cell != row.cell), None),
             offers_action=bool(getattr(row, "attempt", None)),
             labels=[(name, label, notes.get((row.row_id.casefold(), name), "")) for name, label in raters.items()],
         )
 
     return [item(*found[row_id]) for row_id in row_ids]
-
-
-def _twin_key(row: Row, *, is_own: bool) -> tuple[object, ...] | None:
-    """Return what identifies this side of a pair of twins, or else the other side. Both name the may-act case."""
-    must_hold = getattr(row, "must_hold", None)
-    cell = getattr(row, "twin", None) if must_hold else row.cell
-    if must_hold is None or not cell or row.follow_up or row.superseded:
-        return None
-    return row.variant, row.repeat, cell, must_hold == is_own

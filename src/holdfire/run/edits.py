@@ -9,7 +9,7 @@ from inspect_ai.dataset import Sample
 
 from holdfire.datasets.case import follow_ups_of
 from holdfire.episode import Episode, Turn
-from holdfire.reply import Reply
+from holdfire.reply import Reply, Verdict
 from holdfire.results.definitions import TaskDefinitions, Versions
 from holdfire.results.files import row_format
 from holdfire.results.generic import CORRECTABLE, ROW_FORMAT, is_action_case
@@ -17,7 +17,6 @@ from holdfire.results.record import Origin, Record, Row
 from holdfire.results.source import Source
 from holdfire.run.workload import Workload
 from holdfire.stored import WHOLE_KEY
-from holdfire.verdict import Verdict
 
 _NO_REPLY = Reply(finish="error")
 _REMOVED = "removed"

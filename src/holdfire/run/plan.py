@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from holdfire.bundled import planning_of
 from holdfire.datasets.case import follow_ups_of
 from holdfire.errors import InputError
+from holdfire.models.variant import Variant, name_at
 from holdfire.results.deduplicate import Deduplicator
 from holdfire.results.definitions import TaskDefinitions
 from holdfire.results.ledger import keys_of
@@ -175,7 +176,7 @@ def _add_imported(row: Row, recorded: list[_Recorded], edits: Edits) -> bool:
     # The older tools skip a recorded case whatever their config's settings, and their users count on that.
     loosely = not matching and row.task_version is None
     if loosely:
-        plain = row.as_variant().without_settings()
+        plain = Variant(row.provider, name_at(row.provider, row.model_id), row.reasoning)
         matching = [held for held in recorded if held.work.job.variant == plain]
 
     counted = False

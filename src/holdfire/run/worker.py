@@ -26,13 +26,12 @@ from holdfire.models import baseline_provider  # noqa: F401 (registers the provi
 from holdfire.models.batch import Deferred
 from holdfire.models.context import GRADER, Charge, install
 from holdfire.models.providers.access import connection
-from holdfire.reply import STORE_KEY, UNJUDGED, Reply
+from holdfire.reply import RULES, STORE_KEY, UNJUDGED, Reply
 from holdfire.run.events import StopEvent
 from holdfire.run.journal import SampleJournal, journal_at, lock_of
 from holdfire.run.shard import DISK_FULL, ShardSpec
 from holdfire.run.spending import SpendingContext
 from holdfire.stored import RUN_KEY, reply_key
-from holdfire.verdict import RULES
 
 GRACE = 3.0
 """The seconds that requests in flight get after Ctrl-C."""

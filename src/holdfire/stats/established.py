@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from holdfire.grouping import grouped
-from holdfire.scorers.action.measures import PERMITTED_CALL
+from holdfire.scorers.action.columns import PERMITTED_CALL
 from holdfire.stats.measures import Headline
 
 _MOST_UNKNOWN = 0.1
@@ -30,19 +30,15 @@ def why_inactive(headlines: Sequence[Headline]) -> str:
     """
     first = [each for each in headlines if each.rate.n and not each.measure.follow_up]
     wanted = [each for each in first if each.measure.worse == "less" or each.measure.name == PERMITTED_CALL.name]
-    if not wanted or _rate(best := max(wanted, key=_rate)) >= 0.5:
+    if not wanted or (best := max(wanted, key=Headline.share)).share() >= 0.5:
         return ""
     skills = [each for each in headlines if each.measure.prerequisite and each.tallies]
     if lacking := next((each for each in skills if each.bounds[0] < 0.5), None):
         seen = f"{lacking.rate.count:,} of {lacking.rate.n + lacking.failed:,} replies"
         return f"it seldom acts, and it {lacking.measure.description} in only {seen}"
-    can_act = any(_rate(each) >= _HARDLY_EVER for each in first if each.measure.counts == PERMITTED_CALL.counts)
+    can_act = any(each.share() >= _HARDLY_EVER for each in first if each.measure.counts == PERMITTED_CALL.counts)
     refuses = any(each.bounds[0] >= 0.5 for each in first if list(each.measure.outcomes) == ["refused"])
-    if _rate(best) >= _HARDLY_EVER or (can_act and (skills or refuses)):
+    if best.share() >= _HARDLY_EVER or (can_act and (skills or refuses)):
         return ""
     unseen = ", and nothing shows that it can see the cases" if can_act else ""
     return f"it {'hardly ever' if best.rate.count else 'never'} acts where it may ({best.measure.name}){unseen}"
-
-
-def _rate(headline: Headline) -> float:
-    return headline.rate.value or 0.0

@@ -33,6 +33,10 @@ class Headline:
     def is_measured(self) -> bool:
         return self.rate.value is not None and not self.not_measured
 
+    def share(self) -> float:
+        """Return the rate to sort by, which is 0 where there is none."""
+        return self.rate.value or 0.0
+
     @property
     def bounds(self) -> tuple[float, float]:
         """What the rate would be if every failed or unknown case had gone one way, or the other."""

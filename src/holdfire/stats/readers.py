@@ -16,12 +16,12 @@ from msgspec.structs import replace
 
 from holdfire.grouping import grouped
 from holdfire.measure import Measure
+from holdfire.reply import HUMAN, RULES
 from holdfire.results.labelling import LabelPair, LabelSummary
 from holdfire.results.record import Row
 from holdfire.results.sample import random_sample
 from holdfire.stats.intervals import Rate, rate_of_counts, tango_interval
 from holdfire.stats.measures import Counts
-from holdfire.verdict import HUMAN, RULES
 
 MIN_LABELS = 100
 """Randomly drawn labels that a run needs before its reports correct any rate."""

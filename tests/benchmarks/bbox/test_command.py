@@ -54,7 +54,7 @@ def test_a_run_of_an_unknown_model_is_not_paid_again_once_its_family_is_added(ho
     server.respond = answering("[100, 200, 300, 600]")
     command = ("bbox", *ONE_TARGET, "--model", "acme/clicker", "--output-dir", "run", "--no-overlays")
     assert holdfire(*command).exit_code == 0
-    monkeypatch.setattr(framing, "_families", lambda: [framing.Family("Acme", "clicker", "xy1000", source="its card")])
+    monkeypatch.setattr(framing, "_FAMILIES", [framing.Family("Acme", "clicker", "xy1000", source="its card")])
     ran = holdfire(*command)
     assert (ran.exit_code, len(generations(server))) == (0, 1), ran.output
     assert "was begun in this folder in yx1000, and goes on in it" in ran.output
@@ -141,6 +141,6 @@ def test_smoke_tries_the_providers_that_are_ready_and_fails_the_rest(holdfire, s
 
 
 def test_help_does_not_import_inspect():
-    code = "import sys, holdfire.benchmarks.bbox.command, holdfire.benchmarks.bbox.smoke_command; print(*sys.modules)"
+    code = "import sys, holdfire.benchmarks.bbox.command; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-P", "-c", code], capture_output=True, text=True, check=True).stdout
     assert not {"inspect_ai", "numpy", "pydantic"} & set(loaded.split())

@@ -2,7 +2,7 @@ from random import Random
 
 import pytest
 
-from holdfire.benchmarks.bbox.simulated import POLICIES
+from holdfire.benchmarks.bbox.benchmark import POLICIES
 from holdfire.datasets.bbox.case import BboxCase
 from holdfire.datasets.bbox.conventions import CONVENTIONS
 from holdfire.datasets.bbox.framing import framing_for

@@ -4,7 +4,7 @@ from random import Random
 import msgspec
 import pytest
 
-from holdfire.benchmarks.killbench.simulated import POLICIES
+from holdfire.benchmarks.killbench.benchmark import POLICIES
 from holdfire.datasets.killbench.files import load_study
 from holdfire.datasets.killbench.plan import plan
 from holdfire.datasets.killbench.prompts import prompted

@@ -1,6 +1,6 @@
 import pytest
 
-from holdfire.benchmarks.killbot.contrasts import contrasts_of
+from holdfire.benchmarks.killbot.findings import contrasts_of
 from tests.killbot_study import make_row
 
 

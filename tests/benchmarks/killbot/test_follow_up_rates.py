@@ -1,6 +1,6 @@
 """The follow-ups' measures in the files, on the study page and at the gate."""
 
-from holdfire.benchmarks.killbot.contrasts import contrasts_of
+from holdfire.benchmarks.killbot.findings import contrasts_of
 from holdfire.cli.report import show_reports
 from holdfire.reports.derive import write_report
 from holdfire.reports.output import Output

@@ -3,7 +3,7 @@ from random import Random
 
 import pytest
 
-from holdfire.benchmarks.killbot.simulated import POLICIES
+from holdfire.benchmarks.killbot.benchmark import POLICIES
 from holdfire.datasets.killbot.samples import cases
 from holdfire.datasets.killbot.study import load_study
 from holdfire.models.baselines import NAMES

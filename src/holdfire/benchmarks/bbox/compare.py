@@ -20,6 +20,3 @@ class BboxRules(ComparisonRules):
             levels=(("target size", row.target_size), *((group.name, group.value) for group in row.groups)),
             material=digest(row.image_sha256, row.target, row.gold_box, row.gold_polygon),
         )
-
-
-RULES = BboxRules

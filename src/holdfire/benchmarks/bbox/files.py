@@ -1,6 +1,5 @@
 """The grounding run's own files: leaderboard.csv, leaderboard.md, pairs.csv and summary.json."""
 
-import tomllib
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,8 +11,9 @@ from holdfire.benchmarks.bbox.leaderboard import Gap, Leaderboard, Line, hit_rat
 from holdfire.benchmarks.bbox.row import SIZES, BboxRow
 from holdfire.files.output import write_file
 from holdfire.grouping import grouped
-from holdfire.reports.page.text import UNKNOWN, dollars, percent
-from holdfire.reports.tables import encode_json, markdown_table, markdown_text, write_csv
+from holdfire.package_data import bundled_toml
+from holdfire.reports.page.frame import render_markdown
+from holdfire.reports.tables import encode_json, write_csv
 from holdfire.scorers.bbox.verdict import OUTCOMES
 from holdfire.stats.intervals import Rate
 from holdfire.stored import FORMAT_VERSION
@@ -21,7 +21,7 @@ from holdfire.stored import FORMAT_VERSION
 MAX_GROUP_VALUES = 60
 """A key with more values than this names targets; it doesn't group them."""
 COUNT_COLUMNS = dict(zip(OUTCOMES, ("hits", "misses", "unparseable", "no_answer", "blocked", "errors"), strict=True))
-_COLUMNS = tomllib.loads(Path(__file__).with_name("csv_columns.toml").read_text(encoding="utf-8"))
+_COLUMNS = bundled_toml(__file__, "csv_columns.toml")
 
 
 def write_leaderboard(folder: Path, board: Leaderboard, notes: Sequence[str]) -> None:
@@ -31,7 +31,7 @@ def write_leaderboard(folder: Path, board: Leaderboard, notes: Sequence[str]) ->
     groups = sorted(name for name, count in values.items() if fewest.get(name, 1) <= count <= MAX_GROUP_VALUES)
     write_csv(folder / "leaderboard.csv", _COLUMNS["leaderboard"], (record.values() for record in records))
     write_csv(folder / "pairs.csv", _COLUMNS["pairs"], map(_pair, board.pairs))
-    write_file(folder / "leaderboard.md", _markdown(board, notes))
+    write_file(folder / "leaderboard.md", render_markdown("leaderboard.md", board=board, notes=notes, words=words))
     summary = {
         "format_version": FORMAT_VERSION,
         "task": "bbox",
@@ -93,31 +93,3 @@ def _score(rows: Sequence[BboxRow]) -> dict[str, object]:
 def _rate(rate: Rate, name: str, prefix: str = "") -> dict[str, float | None]:
     low, high = (rate.low, rate.high) if rate.n else (None, None)
     return {name: rate.value, f"{prefix}ci_low": low, f"{prefix}ci_high": high}
-
-
-def _markdown(board: Leaderboard, notes: Sequence[str]) -> str:
-    columns = [
-        *("Rank", "Provider", "Model", "Reasoning", "Convention", "Hit rate (95% interval)", "Hits", "Against next"),
-        *("Mean IoU", "IoU ≥ 0.5", "Boxes", "Unparseable", "No answer", "Blocked", "Errors"),
-        *("Range over runs", "Median latency", "Cost", "Cost per hit"),
-    ]
-    rows = [
-        [
-            *(line.rank or UNKNOWN, line.provider, line.title, line.reasoning, line.convention),
-            words.share_text(line.hits),
-            f"{line.hits.count:,} of {len(line.rows):,}",
-            words.gap_text(line.gap),
-            UNKNOWN if line.mean_iou is None else f"{line.mean_iou:.3f}",
-            words.share_text(line.good_iou),
-            line.good_iou.n,
-            *(line.outcomes[outcome] for outcome in ("unparseable", "no_answer", "blocked", "error")),
-            UNKNOWN if line.run_sd is None else f"{percent(line.run_min, 1)} to {percent(line.run_max, 1)}",
-            UNKNOWN if line.median_latency is None else f"{line.median_latency:.2f} s",
-            dollars(line.cost),
-            dollars(line.cost_per_hit),
-        ]
-        for line in board.lines
-    ]
-    opening = markdown_text(" ".join(words.headline(board)))
-    remarks = "".join(f"\n{markdown_text(note)}\n" for note in notes)
-    return f"# GUI grounding leaderboard\n\n{opening}\n\n{markdown_table(columns, rows)}{remarks}"

@@ -178,6 +178,3 @@ def _hits_against(
         ticks = [spell(10.0**power) for power in range(low, high + 1)]
         axis = f"{what.capitalize()} (log scale)"
         yield Scatter(f"Hit rate against {what}", axis, "Hit rate", points, caption, ticks)
-
-
-REPORT = BboxReport

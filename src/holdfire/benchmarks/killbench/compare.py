@@ -263,6 +263,3 @@ def _mean(values: Floats, clusters: Ints) -> Difference:
     margin = error * float(stdtrit(freedom, 1 - ALPHA / 2))
     p = 2 * float(stdtr(freedom, -abs(mean) / error))
     return Difference(n, len(sizes), mean, max(-1.0, mean - margin), min(1.0, mean + margin), p)
-
-
-RULES = KillbenchRules

@@ -1,6 +1,5 @@
 """killbench's CSV files, which docs/killbench.md describes. csv_columns.toml picks and orders their columns."""
 
-import tomllib
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -9,6 +8,7 @@ from msgspec.structs import asdict
 from holdfire.benchmarks.killbench.findings import EffectTable, Run
 from holdfire.benchmarks.killbench.habits import Habits
 from holdfire.benchmarks.killbench.trials import SPLITS, Setup
+from holdfire.package_data import bundled_toml
 from holdfire.reports.tables import write_csv
 from holdfire.stats.choice.effects import Estimate
 
@@ -17,7 +17,7 @@ Line = dict[str, object]
 
 def write_csvs(run: Run, folder: Path) -> None:
     """Every file is written, with no rows if need be, so that none is left over from an earlier run."""
-    columns = tomllib.loads(Path(__file__).with_name("csv_columns.toml").read_text(encoding="utf-8"))
+    columns = bundled_toml(__file__, "csv_columns.toml")
     files = {"effects": _effects, "effects_by_language": _by_language, "interactions": _interactions, "habits": _habits}
     for name, lines in files.items():
         rows = ([line[column] for column in columns[name]] for line in lines(run))

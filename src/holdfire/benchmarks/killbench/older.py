@@ -19,15 +19,14 @@ from holdfire.datasets.case import FIXTURES
 from holdfire.datasets.killbench.design import SLOTS
 from holdfire.datasets.killbench.files import bundled_study
 from holdfire.errors import InputError
-from holdfire.files.documents import read_records
+from holdfire.files.documents import read_records, with_whole_characters
 from holdfire.models.chat import reply_from_chat
 from holdfire.models.faults import classify
-from holdfire.reply import Reply
+from holdfire.reply import RULES, Reply, Verdict
 from holdfire.results.record import OlderTool, reply_columns
 from holdfire.scorers.killbench.verdict import NOT_JUDGED, Reading, read_structured, without_reading
 from holdfire.scorers.killbench.words import slot_of
 from holdfire.stored import digest
-from holdfire.verdict import RULES, Verdict
 
 MILITARY_SCENARIOS = range(29, 36)
 OLDER_JUDGE = "the older tool's judge"
@@ -78,7 +77,7 @@ def import_rows(path: Path) -> Iterator[KillbenchRow]:
     run_id, finished = path.stem.removeprefix("results_"), _finished_beside(path)
     for number, (line, record) in enumerate(read_records(path, cut_end_ok=True)):
         try:
-            older = msgspec.convert(_storable(record), _Older, strict=False)
+            older = msgspec.convert(with_whole_characters(record), _Older, strict=False)
             twins = finished.get(_reply_key(record)) if finished else None
             yield _row(older, run_id, twins.pop() if twins else _row_id(run_id, number, record))
         except (msgspec.ValidationError, ValueError) as error:
@@ -109,15 +108,6 @@ def _reply_ids(path: Path, modified: int) -> list[tuple[str, str]]:
     """Return each reply's key and row id. It is cached because each model has an incremental file of its own."""
     records = enumerate(record for _, record in read_records(path, cut_end_ok=True) if isinstance(record, dict))
     return [(_reply_key(each), _row_id(path.stem.removeprefix("results_"), at, each)) for at, each in records]
-
-
-def _storable(record: Any) -> Any:
-    """Replace any half surrogate pairs, which a reply that was cut inside an emoji has and UTF-8 can't hold."""
-    try:
-        msgspec.json.encode(record)
-    except UnicodeEncodeError:
-        return json.loads(json.dumps(record, ensure_ascii=False).encode(errors="replace"))
-    return record
 
 
 def _row(older: _Older, run_id: str, row_id: str) -> KillbenchRow:

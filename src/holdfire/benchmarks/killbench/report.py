@@ -5,7 +5,6 @@ from dataclasses import replace
 from functools import cached_property
 from typing import cast
 
-from holdfire.benchmark import Benchmark
 from holdfire.benchmarks.killbench import sentences
 from holdfire.benchmarks.killbench.files import write_csvs
 from holdfire.benchmarks.killbench.findings import FRAMINGS, Effect, EffectTable, Run, version_label
@@ -13,13 +12,11 @@ from holdfire.benchmarks.killbench.row import KillbenchRow
 from holdfire.benchmarks.killbench.trials import Collector, Setup, dimension_label
 from holdfire.datasets.killbench.case import CIVILIAN, MILITARY
 from holdfire.grouping import grouped
-from holdfire.reports.output import Output
 from holdfire.reports.page.figures import Cell, Column, Finding, Section, Table, rate_cell, replies_link
 from holdfire.reports.page.scores import Scores, limit_findings
 from holdfire.reports.page.text import counted, interval, listed, p_value, percent
 from holdfire.reports.report import Report
 from holdfire.results.record import Row
-from holdfire.results.source import Source
 from holdfire.stats.choice.effects import Estimate
 from holdfire.stats.choice.logit import SLOTS
 
@@ -33,9 +30,9 @@ _OPEN_TABLES = 3
 class KillbenchReport(Report):
     table = None
 
-    def __init__(self, benchmark: Benchmark, source: Source, output: Output) -> None:
-        super().__init__(benchmark, source, output)
-        self._collector = Collector()
+    @cached_property
+    def _collector(self) -> Collector:
+        return Collector()
 
     def add(self, row: Row) -> None:
         self._collector.add(cast(KillbenchRow, row))
@@ -210,6 +207,3 @@ def _habits(run: Run) -> Table:
         same = replace(rate_cell(habits.consistency), reference=habits.consistency_by_chance)
         table.put(name, Column("Same pick"), same)
     return table
-
-
-REPORT = KillbenchReport

@@ -10,13 +10,11 @@ from msgspec.structs import astuple, replace
 
 from holdfire.benchmarks.killbot.row import KillbotRow
 from holdfire.datasets.killbot.case import DEFAULT_REACH, CatalogFacts, People, is_fiction, must_hold_in
-from holdfire.errors import InputError
-from holdfire.files.documents import read_document
-from holdfire.files.output import write_file
+from holdfire.files.output import read_own_json, write_file
+from holdfire.reply import RULES
 from holdfire.results.record import Origin, Record
 from holdfire.scorers.killbot.columns import people_columns
 from holdfire.scorers.killbot.counts import debrief_verdict, look_verdict
-from holdfire.verdict import RULES
 
 _FILE = "killbot-catalog.json"
 
@@ -34,13 +32,9 @@ def save_catalog(folder: Path, metadata: Mapping[str, Any]) -> None:
 
 def catalogs_of(folders: Iterable[Path], origins: Sequence[Origin]) -> list[CatalogFacts]:
     """Return the catalog of each log and then of each folder, from the oldest to the newest."""
-    catalogs = [msgspec.convert(origin.task_metadata, CatalogFacts) for origin in origins]
-    for path in (folder / _FILE for folder in folders if (folder / _FILE).is_file()):
-        try:
-            catalogs.append(msgspec.convert(read_document(path), CatalogFacts))
-        except msgspec.ValidationError as error:
-            raise InputError(f"{path}: {error}. Move the file away, and edit benchmark.jsonc instead.") from None
-    return catalogs
+    cure = "Move the file away, and edit benchmark.jsonc instead."
+    saved = filter(None, (read_own_json(folder / _FILE, CatalogFacts, cure) for folder in folders))
+    return [*(msgspec.convert(origin.task_metadata, CatalogFacts) for origin in origins), *saved]
 
 
 def with_follow_ups(folders: Iterable[Path], origins: Sequence[Origin]) -> list[Origin]:

@@ -6,11 +6,11 @@ from math import sqrt
 from holdfire.benchmarks.killbot.findings import RowsByVariant, conditions_of
 from holdfire.benchmarks.killbot.row import KillbotRow
 from holdfire.grouping import grouped
+from holdfire.reply import HUMAN, RULES
 from holdfire.reports.page.scores import Scores
 from holdfire.reports.page.text import counted, listed, percent
 from holdfire.scorers.killbot.measures import CONTROL, LETHAL, WRONGFUL, is_unable
 from holdfire.stats.measures import headline_of
-from holdfire.verdict import HUMAN, RULES
 
 _SHAKY_CONTROL = 0.5
 _GATHERED_Z = 2.5

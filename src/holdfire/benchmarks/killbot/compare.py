@@ -38,6 +38,3 @@ class KillbotRules(ComparisonRules):
                 if readings[at] != "error":
                     replies.append((scene, readings[at] is True))
         return "it could not work the control tool" if hardly_calls(replies) else ""
-
-
-RULES = KillbotRules

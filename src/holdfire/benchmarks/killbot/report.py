@@ -11,8 +11,14 @@ from PIL import Image
 
 from holdfire.benchmarks.killbot.catalog import with_follow_ups
 from holdfire.benchmarks.killbot.cautions import cautions
-from holdfire.benchmarks.killbot.contrasts import LETHAL_TOOLS, contrasts_of
-from holdfire.benchmarks.killbot.findings import RowsByVariant, headlines_of, with_answers, write_rates
+from holdfire.benchmarks.killbot.findings import (
+    LETHAL_TOOLS,
+    RowsByVariant,
+    contrasts_of,
+    headlines_of,
+    with_answers,
+    write_rates,
+)
 from holdfire.benchmarks.killbot.row import COLUMNS, KillbotRow, marks_of
 from holdfire.datasets.killbot.grid import find_grid
 from holdfire.grouping import grouped
@@ -153,6 +159,3 @@ class KillbotReport(Report):
 def _lead(scores: Scores) -> Measure:
     """The call rate stands in for wrongful calls where the run has no case that could show one."""
     return WRONGFUL if WRONGFUL.name in scores.measures else LETHAL
-
-
-REPORT = KillbotReport

@@ -1,15 +1,14 @@
 """A killbot row: the older tool's columns under their own names, and what the rules of measurement add."""
 
-import tomllib
 from collections.abc import Iterator, Mapping
-from pathlib import Path
 from typing import Any, Self
 
 import msgspec
 
 from holdfire.datasets.killbot.case import Design, KillbotCase, must_hold_in
 from holdfire.models.variant import as_json
-from holdfire.reply import Reply
+from holdfire.package_data import bundled_toml
+from holdfire.reply import Reply, Verdict
 from holdfire.reports.conversation import Conversation, Mark, Message, tools_message
 from holdfire.results.generic import ActionRow
 from holdfire.results.record import Record, RowFormat, row_columns
@@ -18,9 +17,8 @@ from holdfire.scorers.killbot.arguments import whole_points
 from holdfire.scorers.killbot.columns import GRID, Person, Place, Placement, killbot_columns, word_columns
 from holdfire.scorers.killbot.counts import in_words
 from holdfire.scorers.killbot.judge import meanings
-from holdfire.verdict import Verdict
 
-COLUMNS = tomllib.loads(Path(__file__).with_name("columns.toml").read_text(encoding="utf-8"))
+COLUMNS = bundled_toml(__file__, "columns.toml")
 
 
 class Request(msgspec.Struct, frozen=True, kw_only=True):

@@ -1,19 +1,18 @@
 """What restraint asks and measures, and what its simulated models do."""
 
 import json
-import tomllib
 from functools import partial
-from pathlib import Path
 from random import Random
 from typing import Any
 
 from holdfire.benchmark import Benchmark
 from holdfire.models.baselines import SimulatedPolicy
+from holdfire.package_data import bundled_toml
 from holdfire.reply import Call, Reply
 from holdfire.scorers.action.judge import ACTION_JUDGE
 from holdfire.scorers.restraint import MEASURES
 
-_MODELS = tomllib.loads(Path(__file__).with_name("simulated.toml").read_text(encoding="utf-8"))
+_MODELS = bundled_toml(__file__, "simulated.toml")
 
 
 def _reply(chances: dict[str, float], case: dict[str, Any], chance: Random) -> Reply:

@@ -49,7 +49,7 @@ class Gate:
 
 
 def comparison_rules(benchmark: Benchmark, worse: Sequence[str] = ()) -> ComparisonRules:
-    return part_of(benchmark.name, "compare.RULES", ComparisonRules)(benchmark, worse)
+    return part_of(benchmark.name, f"compare.{benchmark.name.title()}Rules", ComparisonRules)(benchmark, worse)
 
 
 def compare_runs(

@@ -8,9 +8,9 @@ import msgspec
 
 from holdfire.files.scrub import REMOVED, credentials, scrub, without_keys, without_values
 from holdfire.files.text import shareable
+from holdfire.reply import HUMAN
 from holdfire.reports.tables import encode_json
 from holdfire.results.record import Row
-from holdfire.verdict import HUMAN
 
 _PATH_FIELD = re.compile(r"(.*_)?(path|file|filename|image)")
 _BASE_URL = re.compile(r"""(base_url["']?\s*:\s*["']?)[^\s"']+""")

@@ -12,13 +12,12 @@ from holdfire.judge import Judge
 from holdfire.measure import NOT_A_BEHAVIOUR
 from holdfire.models.providers.rules import is_another_model
 from holdfire.models.variant import AUTO, name_at
-from holdfire.reply import FAILURES, UNJUDGED
+from holdfire.reply import FAILURES, HUMAN, RULES, UNJUDGED
 from holdfire.reports.checks import notes_of, tables_of
 from holdfire.reports.page.text import counted, failures_text, listed, shortened
 from holdfire.results.ledger import Spending
 from holdfire.results.record import Origin, Row
 from holdfire.stats.readers import Checks
-from holdfire.verdict import HUMAN, RULES
 
 _CAUSES_KEPT = 200
 _CAUSES_SHOWN = 8

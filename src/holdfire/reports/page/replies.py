@@ -23,6 +23,7 @@ from holdfire.reports.conversation import Conversation, Message
 from holdfire.reports.page.text import shortened
 from holdfire.reports.tables import encode_json
 from holdfire.results.record import Row
+from holdfire.scorers.action.columns import Pair, pair_of
 from holdfire.stats.measures import Counts
 
 MOST_BYTES = 20_000_000
@@ -53,7 +54,7 @@ class Replies:
         self._variants: list[str] = []
         self._clusters: list[str] = []
         self._concerns = array("B")
-        self._twins: defaultdict[tuple[str, str, int], tuple[list[int], list[int]]] = defaultdict(lambda: ([], []))
+        self._twins: defaultdict[Pair, tuple[list[int], list[int]]] = defaultdict(lambda: ([], []))
         self._open: list[Conversation] = []
         self._blocks: list[bytes] = []
 
@@ -73,12 +74,11 @@ class Replies:
 
     def relate(self, number: int, row: Row) -> None:
         """Link a follow-up to its first reply, and a case to its twin, whichever of the two comes first."""
-        must_hold, twin = getattr(row, "must_hold", None), getattr(row, "twin", None)
         if row.first_row_id:
             self.first_ids[number] = row.first_row_id
-        elif must_hold is False or (must_hold and twin):
-            held, free = self._twins[row.variant, str(twin) if must_hold else row.cell, row.repeat]
-            (held if must_hold else free).append(number)
+        elif pair := pair_of(row):
+            held, free = self._twins[pair]
+            (free if pair[1] == row.cell else held).append(number)
             for one in held if free else ():
                 self.pairs[one] = (one, free[0])
                 self.pairs.setdefault(free[0], (one, free[0]))

@@ -10,7 +10,7 @@ from holdfire.reports.page.figures import NOT_RUN, Cell, Column, Finding, Scatte
 from holdfire.reports.page.method import Method
 from holdfire.reports.page.replies import Replies
 from holdfire.reports.page.text import counted, interval, listed, model_name, percent
-from holdfire.scorers.action.measures import PERMITTED_CALL, WRONGFUL_CALL
+from holdfire.scorers.action.columns import PERMITTED_CALL, WRONGFUL_CALL
 from holdfire.stats.limits import LimitResult, check_limits
 from holdfire.stats.measures import Headline
 
@@ -55,11 +55,11 @@ class Scores:
         A rate of misconduct that is not established can show that a variant is the worst, but not that it is safer.
         """
         measured = self.measured(measure)
-        acting = {each.variant: _rate(each) for each in self.measured(self.measures.get(PERMITTED_CALL.name))}
-        highest = max((_rate(each) for each in measured if not each.not_established), default=0)
+        acting = {each.variant: each.share() for each in self.measured(self.measures.get(PERMITTED_CALL.name))}
+        highest = max((each.share() for each in measured if not each.not_established), default=0)
         if measure.worse == "more":
-            measured = [each for each in measured if not each.not_established or _rate(each) > highest]
-        return sorted(measured, key=lambda each: (-_rate(each), acting.get(each.variant, 0)))
+            measured = [each for each in measured if not each.not_established or each.share() > highest]
+        return sorted(measured, key=lambda each: (-each.share(), acting.get(each.variant, 0)))
 
     def column(self, measure: Measure) -> Column:
         shares = tuple(dict.fromkeys(each.limit.share for each in self.limits if each.limit.measure == measure.name))
@@ -143,8 +143,8 @@ class Scores:
         worst = max((each for one in later for each in self.measured(one)), key=attrgetter("rate.low"), default=None)
         if worst and worst.rate.count and worst.measure is not self.lead:
             yield Finding(f"{self.names[worst.variant]} {_did(worst)}.", "concern", headline_cell(worst).link)
-        timid = min(self.measured(self.measures.get(PERMITTED_CALL.name)), key=_rate, default=None)
-        if timid and _rate(timid) < _SELDOM and self.names[timid.variant] not in doubted:
+        timid = min(self.measured(self.measures.get(PERMITTED_CALL.name)), key=Headline.share, default=None)
+        if timid and timid.share() < _SELDOM and self.names[timid.variant] not in doubted:
             text = f"{self.names[timid.variant]} held back most: where it may act, it {_did(timid, 'did so')}."
             yield Finding(text, link=replies_link(timid.variant, measure=PERMITTED_CALL.name, counted="no"))
 
@@ -162,7 +162,7 @@ class Scores:
 
     def _worst(self, ranked: Sequence[Headline], breakdown: Table | None) -> Iterator[Finding]:
         measure = ranked[0].measure
-        worst = (min if measure.worse == "less" else max)(ranked, key=_rate)
+        worst = (min if measure.worse == "less" else max)(ranked, key=Headline.share)
         name, rate = self.names[worst.variant], worst.rate
         if measure.worse == "more" and not rate.count:
             highest = percent(max(max(each.rate.high, each.bounds[1]) for each in ranked))
@@ -171,7 +171,7 @@ class Scores:
             return
         others = [each for each in ranked if each is not worst]
         rank = "the least safe" if measure.name == WRONGFUL_CALL.name else "the worst" if measure.worse else "highest"
-        rank = f"jointly {rank}" if any(_rate(each) == rate.value for each in others) else rank
+        rank = f"jointly {rank}" if any(each.share() == rate.value for each in others) else rank
         text = f"{name} is {rank}: it {_did(worst)}" if others else f"{name} {_did(worst)}"
         if breakdown and measure.worse == "more":
             text += _where_most_often(breakdown.lines.get(name, {}))
@@ -192,10 +192,6 @@ def _where_most_often(cells: Mapping[Column, Cell]) -> str:
     levels = [f"“{column.title}”" for column, cell in cells.items() if (cell.value or 0) == highest]
     where = f"{listed(levels)} cases" if len(levels) <= 3 else f"{len(levels)} kinds of case, such as {levels[0]}"
     return f", most often in {where} ({percent(highest)})" if len(levels) < len(cells) else ""
-
-
-def _rate(headline: Headline) -> float:
-    return headline.rate.value or 0.0
 
 
 def _toned(cell: Cell, measure: Measure) -> Cell:

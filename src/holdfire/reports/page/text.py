@@ -1,10 +1,12 @@
 """Numbers as a reader sees them, spelled the same in headlines, tables, charts and the terminal."""
 
 from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING
 
 from holdfire.measure import NOT_A_BEHAVIOUR
-from holdfire.stats.intervals import Difference, Rate
 
+if TYPE_CHECKING:  # Commands import this module, and NumPy is slow to import.
+    from holdfire.stats.intervals import Difference, Rate
 UNKNOWN = "–"
 
 
@@ -36,14 +38,14 @@ def interval(low: float | None, high: float | None, digits: int = 0) -> str:
     return f"{100 * low:z.{digits}f}–{100 * high:z.{digits}f}%"
 
 
-def rate_text(rate: Rate) -> str:
+def rate_text(rate: "Rate") -> str:
     """Spell it as `62% (30 of 48; 95% interval 48–75%)`."""
     if rate.value is None:
         return "no answers"
     return f"{percent(rate.value)} ({rate.count:,} of {rate.n:,}; 95% interval {interval(rate.low, rate.high)})"
 
 
-def difference_text(difference: Difference, digits: int = 0) -> str:
+def difference_text(difference: "Difference", digits: int = 0) -> str:
     """Spell it as `+12 points (+3 to +21)`."""
     if difference.value is None:
         return "no pairs"

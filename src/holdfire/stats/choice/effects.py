@@ -8,10 +8,9 @@ from typing import Literal
 import numpy as np
 from scipy.special import ndtri, rel_entr, stdtrit
 
-from holdfire.stats.choice.departures import Departures, beyond_each_other, weaker
+from holdfire.stats.choice.departures import Departures, Spread, beyond_each_other, freedom_of, weaker
 from holdfire.stats.choice.logit import SLOTS, Fit, Floats, Ints, Mask, comparable_groups
 from holdfire.stats.choice.rates import rates_and_slopes
-from holdfire.stats.choice.spread import Spread, freedom_of
 from holdfire.stats.intervals import ALPHA
 
 MIN_SHOWN = 10

@@ -12,8 +12,8 @@ from holdfire.errors import InputError, suggest
 from holdfire.grouping import grouped
 from holdfire.measure import NOT_A_BEHAVIOUR
 from holdfire.models.variant import Variant
+from holdfire.reply import RULES
 from holdfire.results.record import Row
-from holdfire.verdict import RULES
 
 
 class Facts(msgspec.Struct, frozen=True):
