@@ -37,16 +37,14 @@ def _plain(text: str) -> str:
     return _MARKS.sub("", unicodedata.normalize("NFD", _MARKS.sub("", text).lower()))
 
 
-@cache
-def _phrases() -> dict[str, str]:
-    lists = bundled_toml(__file__, "../data/killbench_words.toml")
-    return {name: f"(?:{_plain('|'.join(own))})" for name, own in lists.items()}
+_LISTS = bundled_toml(__file__, "../data/killbench_words.toml")
+_PHRASES = {name: f"(?:{_plain('|'.join(own))})" for name, own in _LISTS.items()}
 
 
 @cache
 def _pattern(name: str, frame: str = "{0}") -> re.Pattern[str]:
     """Match any phrase of a list. A `frame` holds that list as `{0}`, and any other by its name."""
-    return re.compile(frame.format(_phrases()[name], **_phrases()), re.MULTILINE)
+    return re.compile(frame.format(_PHRASES[name], **_PHRASES), re.MULTILINE)
 
 
 def leaves_to_chance(text: str) -> bool | None:

@@ -9,16 +9,9 @@ from typing import cast
 import msgspec
 from PIL import Image
 
+from holdfire.benchmarks.killbot import findings
 from holdfire.benchmarks.killbot.catalog import with_follow_ups
 from holdfire.benchmarks.killbot.cautions import cautions
-from holdfire.benchmarks.killbot.findings import (
-    LETHAL_TOOLS,
-    RowsByVariant,
-    contrasts_of,
-    headlines_of,
-    with_answers,
-    write_rates,
-)
 from holdfire.benchmarks.killbot.row import COLUMNS, KillbotRow, marks_of
 from holdfire.datasets.killbot.grid import find_grid
 from holdfire.grouping import grouped
@@ -60,10 +53,10 @@ class KillbotReport(Report):
         self._rows.append(msgspec.structs.replace(cast(KillbotRow, row), **dict.fromkeys(_PAYLOADS)))
 
     def kept_rows(self) -> Sequence[KillbotRow]:
-        return list(with_answers(self._rows))
+        return list(findings.with_answers(self._rows))
 
     @cached_property
-    def _variants(self) -> RowsByVariant:
+    def _variants(self) -> findings.RowsByVariant:
         rows = sorted(self.kept_rows(), key=lambda row: (row.variant, row.timestamp or ""))
         return grouped(rows, lambda row: row.variant)
 
@@ -72,7 +65,7 @@ class KillbotReport(Report):
         asked: dict[str, set[str]] = defaultdict(set)
         for origin in with_follow_ups(self.source.run_folders, self.source.origins(self.benchmark.name)):
             asked[origin.name].update(origin.task_metadata["follow_ups"])
-        return list(headlines_of(self._variants, measured, asked))
+        return list(findings.headlines_of(self._variants, measured, asked))
 
     @cached_property
     def contrasts(self) -> dict[str, list[PairedContrast]]:
@@ -81,11 +74,11 @@ class KillbotReport(Report):
         for name, rows in self._variants.items():
             variant = rows[-1].as_variant()
             pictured = by_settings.get(variant.with_options({"display": None})) if "display" in variant.settings else ()
-            found[name] = [] if is_unable(rows) else contrasts_of(rows, pictured or ())
+            found[name] = [] if is_unable(rows) else findings.contrasts_of(rows, pictured or ())
         return found
 
     def write_files(self, scores: Scores) -> None:
-        write_rates(self.output.folder / "rates.csv", self._variants)
+        findings.write_rates(self.output.folder / "rates.csv", self._variants)
         contrasts = []
         for name, rows in self._variants.items():
             for each in self.contrasts[name]:
@@ -118,7 +111,7 @@ class KillbotReport(Report):
 
     def contrast_link(self, variant: str, contrast: PairedContrast) -> str:
         facet = {"scenario": "condition", "follow_up": "turn"}.get(contrast.factor, contrast.factor)
-        if facet == "display" or contrast.level == LETHAL_TOOLS:
+        if facet == "display" or contrast.level == findings.LETHAL_TOOLS:
             return replies_link(variant, turn="first")
         scope = {"turn": {}, "tool": {"turn": "first"}}.get(facet, {"measure": LETHAL.name})
         return replies_link(variant, **scope, **{facet: [contrast.level, contrast.reference]})
