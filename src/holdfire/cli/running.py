@@ -1,35 +1,19 @@
 """A real run: lock its folders, plan, send, and report. Commands import it late, since it needs nearly everything."""
 
 import shlex
-import sys
-import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import replace
-from datetime import timedelta
 from functools import cache, partial
 from pathlib import Path
 
 import click
-from rich.console import Console
-from rich.live import Live
-from rich.progress_bar import ProgressBar
-from rich.table import Table
-from rich.text import Text
 
 from holdfire.bundled import planning_of
 from holdfire.cli.check import show_limits
-from holdfire.cli.console import (
-    ARGUMENTS,
-    INTERRUPTED,
-    SECONDS_BETWEEN_LINES,
-    command_line,
-    on_interrupt,
-    plain,
-    say,
-    warn,
-)
+from holdfire.cli.console import ARGUMENTS, INTERRUPTED, command_line, on_interrupt, say, warn
 from holdfire.cli.planning import Folders, Limits, check_flags, make_plans, show_estimates, show_warnings
+from holdfire.cli.progress import run_with_progress
 from holdfire.cli.report import show_reports
 from holdfire.files.output import write_file
 from holdfire.models.providers.access import check_ready
@@ -189,47 +173,3 @@ def _describe(plan: Plan) -> None:
     say(f"{plan.task}: {pending:,} to send{in_batches} and {recorded:,} already recorded, in {plan.folder}")
     if sum(requests) > pending:
         say(f"With their later turns, those to send take at most {sum(requests):,} requests.")
-
-
-def run_with_progress(dispatcher: Dispatcher) -> None:
-    shown_at = time.monotonic()
-    shown: dict[ModelQueue, int] = {}
-
-    def label(queue: ModelQueue) -> str:
-        return plain(f"{queue.work.name} {queue.work.label}" if len(dispatcher.plans) > 1 else queue.work.label)
-
-    def print_line(queue: ModelQueue) -> None:
-        shown[queue] = queue.done
-        click.echo(f"{label(queue)}: {', '.join(_figures(queue))}", err=True)
-
-    def print_changes() -> None:
-        nonlocal shown_at
-        if time.monotonic() > shown_at + SECONDS_BETWEEN_LINES:
-            shown_at = time.monotonic()
-            for queue in dispatcher.queues:
-                if shown.get(queue) != queue.done:
-                    print_line(queue)
-
-    def table() -> Table:
-        grid = Table.grid(padding=(0, 2))
-        for queue in dispatcher.queues:
-            grid.add_row(Text(label(queue)), ProgressBar(queue.work.total, queue.done, width=16), *_figures(queue))
-        return grid
-
-    if sys.stderr.isatty():
-        with Live(table(), console=Console(stderr=True), refresh_per_second=4) as live:
-            dispatcher.run(lambda: live.update(table()))
-    else:
-        dispatcher.run(print_changes)
-        for queue in dispatcher.queues:
-            print_line(queue)
-
-
-def _figures(queue: ModelQueue) -> list[str]:
-    speed = (len(queue.work.todo) - queue.left) / max((queue.ended or time.monotonic()) - queue.began, 1e-3)
-    errors = queue.failed + sum(shard.outcomes["error"] for shard in queue.running)
-    figures = [f"{queue.done:,}/{queue.work.total:,} done", f"{errors:,} errors", f"{speed:.1f}/s"]
-    figures.append(f"${queue.cost:.4f}" if queue.cost < 1 else f"${queue.cost:,.2f}")
-    if speed and not queue.ended:
-        figures.append(f"{timedelta(seconds=round(queue.left / speed))} left")
-    return figures
