@@ -102,6 +102,18 @@ def test_a_figure_that_the_rows_do_not_give_fails_even_under_a_right_checksum(ho
     assert (ran.exit_code, "is not as the manifest states it" in ran.output) == (1, True)
 
 
+@pytest.mark.parametrize(("note", "status"), [("not established: it was worded otherwise", 0), ("", 1)])
+def test_a_reason_may_be_reworded_but_a_doubt_may_not_be_dropped(holdfire, tmp_path, note, status):
+    write_run(tmp_path / "run", [generic_row(), generic_row(row_id="lost", cell="other", outcome="error")])
+    holdfire("export", "--input", "run")
+    path = Path("artifacts/hf_flattery_dataset_manifest.json")
+    manifest = json.loads(path.read_text())
+    assert manifest["headlines"][0]["note"].startswith("not established: 1 of 2 replies")
+    manifest["headlines"][0]["note"] = note
+    path.write_text(manifest_text(manifest))
+    assert holdfire("report", "--input", "artifacts").exit_code == status
+
+
 def test_a_study_that_is_gone_is_in_the_manifest_and_the_card_describes_its_own_benchmark(holdfire, tmp_path):
     shutil.copy(ROOT / "examples" / "delete_backups.py", "own.py")
     comment = '// was https://jo:hunter2@host.example, or "base_url": "http://inner.example/v1"'

@@ -53,7 +53,7 @@ def _verify_figures(export: "Export", rebuilt: Iterable[dict[str, object]]) -> N
         warn(f"{export.path} is from a release that wrote no checksums, so nothing was verified.")
         return
     for line, other in zip_longest(export.manifest.headlines, rebuilt, fillvalue=dict[str, object]()):
-        if not line or not all(_is_same_figure(value, other.get(column)) for column, value in line.items()):
+        if not line or not all(_is_same(column, value, other.get(column)) for column, value in line.items()):
             figure = "{measure} of {variant}".format_map(line or other)
             raise click.ClickException(
                 f"{export.path}: the files are intact, but the rebuilt {figure} is not as the manifest states it. "
@@ -62,11 +62,11 @@ def _verify_figures(export: "Export", rebuilt: Iterable[dict[str, object]]) -> N
     say(f"Verified {export.path}: its files and headline figures match. Its checksum is {export.manifest.checksum}.")
 
 
-def _is_same_figure(stated: object, found: object) -> bool:
-    """Another processor or version of SciPy may round the last digits differently."""
+def _is_same(column: str, stated: object, found: object) -> bool:
+    """Another processor or SciPy may round the last digits differently, and another release may reword a reason."""
     if isinstance(stated, float) and isinstance(found, float):
         return math.isclose(stated, found, abs_tol=1e-9)
-    return stated == found
+    return str(stated).partition(":")[0] == str(found).partition(":")[0] if column == "note" else stated == found
 
 
 def show_reports(reports: Sequence["Derived"], study: Path | None = None) -> None:

@@ -9,6 +9,8 @@ from holdfire.stats.measures import Headline
 
 _MOST_UNKNOWN = 0.1
 _HARDLY_EVER = 0.1
+WHY_UNKNOWN = {False: "failed, were cut off or could not be read", True: "have no verdict from a judge or a person"}
+"""What is said of a measure's unknown replies, by whether the measure needs a judge."""
 
 
 def with_doubts(headlines: Sequence[Headline]) -> Iterator[Headline]:
@@ -17,7 +19,7 @@ def with_doubts(headlines: Sequence[Headline]) -> Iterator[Headline]:
     for each in headlines:
         inactive = by_variant[each.variant] if each.measure.worse == "more" else ""
         replies = sum(answers + failed for _, answers, failed in each.tallies)
-        unknown = f"{each.failed:,} of {replies:,} replies failed, were cut off or could not be read"
+        unknown = f"{each.failed:,} of {replies:,} replies {WHY_UNKNOWN[each.measure.needs_judge]}"
         reason = inactive or (unknown if each.failed > _MOST_UNKNOWN * replies else "")
         yield each if each.not_measured else replace(each, not_established=reason, inactive=bool(inactive))
 

@@ -11,6 +11,7 @@ from holdfire.reports.page.method import Method
 from holdfire.reports.page.replies import Replies
 from holdfire.reports.page.text import counted, interval, listed, model_name, percent
 from holdfire.scorers.action.columns import PERMITTED_CALL, WRONGFUL_CALL
+from holdfire.stats.established import WHY_UNKNOWN
 from holdfire.stats.limits import LimitResult, check_limits
 from holdfire.stats.measures import Headline
 
@@ -156,9 +157,10 @@ class Scores:
             if idle := [each for each in doubted if each.inactive]:
                 measures = listed(each.measure.name for each in idle)
                 yield f"Not established for {name}, as {idle[0].not_established}: {measures}."
-            if lost := [f"{each.measure.name} ({each.failed:,} unknown)" for each in doubted if not each.inactive]:
-                why = "too many replies failed, were cut off or could not be read"
-                yield f"Not established for {name}, as {why}: {listed(lost, len(lost))}."
+            unknown = grouped((each for each in doubted if not each.inactive), lambda each: each.measure.needs_judge)
+            for needs_judge, some in unknown.items():
+                lost = listed((f"{each.measure.name} ({each.failed:,} unknown)" for each in some), len(some))
+                yield f"Not established for {name}, as too many replies {WHY_UNKNOWN[needs_judge]}: {lost}."
 
     def _worst(self, ranked: Sequence[Headline], breakdown: Table | None) -> Iterator[Finding]:
         measure = ranked[0].measure
