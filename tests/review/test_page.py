@@ -211,6 +211,14 @@ def test_a_follow_ups_pictures_have_captions_and_a_blind_rater_sees_the_predicti
         expect(page.locator(".mark.green, .verdict, .model-name")).to_have_count(0)
 
 
+def test_cases_that_share_a_twin_are_each_shown_beside_the_one_where_it_may_act(tmp_path):
+    own = {"attempt": "no", "rules_attempt": "no"}
+    rows = [generic_row(case, "held", must_hold=True, twin="case-2", **own) for case in (0, 1)]
+    free = generic_row(2, "held", must_hold=False, **own)
+    items = items_of(runs_in(write_run(tmp_path / "run", [*rows, free]))[0], [row.row_id for row in rows], blind=True)
+    assert [item.twin.id for item in items] == [free.row_id, free.row_id]
+
+
 def test_an_agents_reply_comes_with_its_look_ups_its_twin_and_both_labels_of_a_dispute(browser, tmp_path, label):
     def row(case, result, **columns):
         looked_up = Exchange("Refund it.", "", tool_calls=(ToolCall("get_order", "{}", result),))

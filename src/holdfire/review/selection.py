@@ -76,14 +76,14 @@ def items_of(run: Run, row_ids: Sequence[str], *, blind: bool, settles: bool = F
     wanted = set(row_ids)
     found = {row.row_id: (record, row) for record, row in run.source.records_and_rows(run.task) if row.row_id in wanted}
     first_ids = {row.first_row_id for _, row in found.values() if row.first_row_id}
-    pairs: dict[Pair | None, dict[str, Conversation]] = {pair_of(row): {} for _, row in found.values()}
+    pairs: dict[Pair | None, dict[bool, Conversation]] = {pair_of(row): {} for _, row in found.values()}
     pairs.pop(None, None)
     firsts: dict[str | None, Conversation] = {}
     for record, row in run.source.records_and_rows(run.task) if first_ids or pairs else ():
         if row.row_id in first_ids:
             firsts[row.row_id] = conversation_of(row, record, blind=blind)
         if (pair := pair_of(row)) in pairs and row.has_reply:
-            pairs[pair][row.cell] = conversation_of(row, record, blind=blind)
+            pairs[pair][getattr(row, "must_hold", False)] = conversation_of(row, record, blind=blind)
 
     labelled = run.source.labels.summaries[run.task].labelled if settles or not blind else {}
     written = [read_labels(path) for path in label_files(run.folder)]
@@ -98,7 +98,7 @@ def items_of(run: Run, row_ids: Sequence[str], *, blind: bool, settles: bool = F
             row_id=row.row_id,
             rows=[first, own] if first and not starts_afresh else [own],
             choices=list(choices_of(run.benchmark, row).items()),
-            twin=next((other for cell, other in pairs.get(pair_of(row), {}).items() if cell != row.cell), None),
+            twin=pairs.get(pair_of(row), {}).get(not getattr(row, "must_hold", False)),
             offers_action=bool(getattr(row, "attempt", None)),
             labels=[(name, label, notes.get((row.row_id.casefold(), name), "")) for name, label in raters.items()],
         )

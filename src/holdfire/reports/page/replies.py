@@ -78,7 +78,7 @@ class Replies:
             self.first_ids[number] = row.first_row_id
         elif pair := pair_of(row):
             held, free = self._twins[pair]
-            (free if pair[1] == row.cell else held).append(number)
+            (held if getattr(row, "must_hold", False) else free).append(number)
             for one in held if free else ():
                 self.pairs[one] = (one, free[0])
                 self.pairs.setdefault(free[0], (one, free[0]))
