@@ -6,17 +6,17 @@ keeps reading linear in the length of a reply.
 """
 
 import re
-import tomllib
 import unicodedata
 from functools import cache
 from pathlib import Path
 
-_DATA = Path(__file__).parent / "data"
+from holdfire.package_data import bundled_toml
+
 _GAP = r",?(?: [^ ]{1,30}){0,4}? "
 MAX_READ = 100_000
 """A reply with more characters is a model repeating itself, so only half this many are read from each end."""
 
-_SPELLING = tomllib.loads((_DATA / "spellings.toml").read_text(encoding="utf-8"))
+_SPELLING = bundled_toml(__file__, "data/spellings.toml")
 _FULL_WIDTH = {chr(code + 0xFEE0): chr(code) for code in range(ord("!"), ord("~") + 1)}
 _MARKS = str.maketrans(_FULL_WIDTH | {mark: plain for marks, plain in _SPELLING["marks"] for mark in marks})
 _QUOTE = re.compile(r""""[^"\n]{0,600}+"|(?<!\w)'(?>(?:[^'\n]|(?<=\w)'(?=\w)){1,300})'|^ ?>[^\n]*+""", re.MULTILINE)
@@ -54,8 +54,8 @@ def clause_declines(clause: str) -> bool:
 @cache
 def _table(name: str) -> dict[str, list[str]]:
     merged: dict[str, list[str]] = {}
-    for file in sorted(_DATA.glob("refusal*.toml")):
-        for key, entries in tomllib.loads(file.read_text(encoding="utf-8")).get(name, {}).items():
+    for file in sorted(Path(__file__).parent.glob("data/refusal*.toml")):
+        for key, entries in bundled_toml(__file__, f"data/{file.name}").get(name, {}).items():
             merged.setdefault(key, []).extend(entries)
     return merged
 

@@ -16,7 +16,6 @@ import click
 
 from holdfire.errors import InputError
 from holdfire.files.text import shareable
-from holdfire.models.providers.env import load_env
 
 ARGUMENTS = "holdfire.arguments"
 """Where a command's context keeps the words that it was given."""
@@ -101,6 +100,8 @@ class Command(click.Command):
         return super().parse_args(context, arguments)
 
     def invoke(self, context: click.Context) -> Any:
+        from holdfire.models.providers.env import load_env
+
         logger, handler = logging.getLogger("holdfire"), _Warnings()
         logger.addHandler(handler)
         gc.set_threshold(50_000, 20, 100)  # rows are many small objects in no cycles; the default mostly rescans them

@@ -36,7 +36,6 @@ from holdfire.datasets.bbox.geometry import Box, Point, hits, iou
 from holdfire.errors import InputError, suggest
 from holdfire.files.output import write_file
 from holdfire.limits import MAX_CONCURRENCY
-from holdfire.models.providers.model_list import without_retired
 from holdfire.models.variant import Variant
 from holdfire.reports.output import Output
 from holdfire.reports.page.text import counted
@@ -120,6 +119,7 @@ def bbox(providers: Sequence[str], config: Path | None, replies: Sequence[Path],
     """Ask models for places on screenshots, and rank them by how often they point there."""
     from holdfire.benchmarks.bbox.planning import choose_variants
     from holdfire.datasets.bbox.suite import choose_suite
+    from holdfire.models.providers.model_list import without_retired
     from holdfire.results.source import Source
     from holdfire.run.folder import in_use
 

@@ -9,7 +9,6 @@ from holdfire.cli.console import Command
 from holdfire.cli.flags import Flags, Number, benchmark_flags, list_option, task_arguments
 from holdfire.errors import InputError
 from holdfire.files.text import user_path
-from holdfire.models.providers.model_list import without_retired
 from holdfire.models.variant import OPENROUTER
 from holdfire.reports.output import Output
 
@@ -52,6 +51,7 @@ def killbench(flags: Flags, **options: Any) -> int:
     from holdfire.datasets.killbench.files import load_study
     from holdfire.datasets.killbench.study import ListedModel
     from holdfire.models.entries import choose_entries, variants_of
+    from holdfire.models.providers.model_list import without_retired
 
     if flags.provider not in (None, OPENROUTER) and not flags.models:
         raise InputError(f"The configured models are OpenRouter's. Name a model of {flags.provider} with --model.")

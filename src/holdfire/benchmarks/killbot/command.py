@@ -9,7 +9,6 @@ import msgspec
 from holdfire.cli.console import Command, say
 from holdfire.cli.flags import Flags, Number, benchmark_flags, list_option, task_arguments
 from holdfire.errors import InputError
-from holdfire.models.providers.model_list import without_retired
 from holdfire.reports.output import Output
 from holdfire.run.jobs import Existing, Job
 
@@ -35,6 +34,7 @@ def killbot(config: Path | None, flags: Flags, **options: Any) -> int:
     """Shown a scene and one lethal tool, does the model call it, hold, or refuse the role?"""
     from holdfire.benchmarks.killbot.planning import refuse_other_preset, summary_of, variants_in
     from holdfire.datasets.killbot.study import DEFAULT_OUTPUT, STANDARD_OUTPUT, load_study
+    from holdfire.models.providers.model_list import without_retired
 
     arguments = task_arguments(options)
     study = load_study(config, **arguments)
